@@ -1,0 +1,190 @@
+package leakguard
+
+import "time"
+
+// A Status is a snapshot of what the guard knows. In its JSON form a key with
+// nothing to say is left out; it is never 0, NaN or Inf in place of "unknown".
+// Later releases may add keys, resources and verdicts.
+type Status struct {
+	// Time is that of the latest sample.
+	Time time.Time `json:"time,omitzero"`
+	// Started is when the guard started.
+	Started time.Time `json:"started,omitzero"`
+	// Findings has one entry for each resource: the built-in ones, then the gauges.
+	Findings []Finding `json:"findings"`
+	// Restart is the latest restart decision, or nil if none stands.
+	Restart *Restart `json:"restart,omitempty"`
+	// Lives are the earlier lives found in [Options.Dir], oldest first.
+	Lives []Life `json:"lives,omitempty"`
+	// Notes say what limits the guard at present, such as a Dir that is full.
+	Notes []string `json:"notes,omitempty"`
+	// Health describes the guard itself.
+	Health Health `json:"health,omitzero"`
+}
+
+// Finding returns the finding for a resource, and whether there is one.
+func (s Status) Finding(r Resource) (Finding, bool) {
+	for _, f := range s.Findings {
+		if f.Resource == r {
+			return f, true
+		}
+	}
+	return Finding{}, false
+}
+
+// A Finding is the guard's conclusion about one resource. Amounts are in its
+// Unit. A nil number or a zero time is unknown, or does not apply.
+type Finding struct {
+	// Name is the series' name in the output of "leakguard analyze". A guard leaves it empty.
+	Name     string   `json:"name,omitempty"`
+	Resource Resource `json:"resource"`
+	Unit     Unit     `json:"unit"`
+	Verdict  Verdict  `json:"verdict"`
+	// Reason explains the verdict in a sentence. Its wording may change.
+	Reason string `json:"reason,omitempty"`
+	// Since is when this verdict began.
+	Since time.Time `json:"since,omitzero"`
+
+	// Value is the latest reading.
+	Value *float64 `json:"value,omitempty"`
+	// Limit is the tighter of the budget and the discovered limit.
+	Limit *float64 `json:"limit,omitempty"`
+	// SuggestedLimit is a limit that would fit, when the verdict is [Tight].
+	SuggestedLimit *float64 `json:"suggested_limit,omitempty"`
+
+	// RatePerHour is the fitted rate of growth.
+	RatePerHour *float64 `json:"rate_per_hour,omitempty"`
+	// Onset is when the growth began.
+	Onset time.Time `json:"onset,omitzero"`
+	// Fitted is the fitted line's value at the latest sample.
+	Fitted *float64 `json:"fitted,omitempty"`
+	// LimitAt is when the limit is expected to be reached.
+	LimitAt time.Time `json:"limit_at,omitzero"`
+	// LimitAtEarliest and LimitAtLatest bound that forecast.
+	LimitAtEarliest time.Time `json:"limit_at_earliest,omitzero"`
+	LimitAtLatest   time.Time `json:"limit_at_latest,omitzero"`
+
+	// Suspects are the likely causes, most likely first.
+	Suspects []Suspect `json:"suspects,omitempty"`
+}
+
+// A Suspect is something that grew along with a resource.
+type Suspect struct {
+	// What names it: "TCP sockets to 127.0.0.1:8443".
+	What string `json:"what"`
+	// Growth is how much it grew, in Unit, which may differ from the resource's.
+	Growth float64 `json:"growth"`
+	Unit   Unit    `json:"unit"`
+	// Share is its part, from 0 to 1, of all the growth in its census.
+	Share float64 `json:"share,omitempty"`
+
+	// Function, File and Line are the innermost frame in your own code, or else
+	// the innermost outside the standard library. For the heap this is where the
+	// memory was made, which need not be what holds it.
+	Function string `json:"function,omitempty"`
+	File     string `json:"file,omitempty"`
+	Line     int    `json:"line,omitempty"`
+	// Stack is the call stack, innermost first.
+	Stack []Frame `json:"stack,omitempty"`
+
+	// Advice is one sentence on what to do, where the pattern is known.
+	Advice string `json:"advice,omitempty"`
+	// Weak is set when the evidence is too thin to rely on.
+	Weak bool `json:"weak,omitempty"`
+}
+
+// A Frame is one call in a stack.
+type Frame struct {
+	Function string `json:"function"`
+	File     string `json:"file,omitempty"`
+	Line     int    `json:"line,omitempty"`
+}
+
+// A Restart is a decision about restarting.
+type Restart struct {
+	State RestartState `json:"state"`
+	// Resource is the one that calls for a restart.
+	Resource Resource `json:"resource"`
+	// Reason says why, in a sentence. Its wording may change.
+	Reason string `json:"reason"`
+	// Time is when this state began.
+	Time time.Time `json:"time"`
+	// Deadline is the last safe moment to begin shutting down.
+	Deadline time.Time `json:"deadline,omitzero"`
+	// Unpermitted is set if the restart went ahead at its deadline without
+	// the consent of [RestartOptions.Permit].
+	Unpermitted bool `json:"unpermitted,omitempty"`
+}
+
+// A RestartState is how far a restart has come. Later releases may add states.
+type RestartState string
+
+// The states of a restart.
+const (
+	// RestartPending is the wait for jitter and Permit. If the leak ends or the
+	// limit is raised meanwhile, the restart is called off.
+	RestartPending RestartState = "pending"
+	// RestartLeaving means that readiness is off, and Shutdown is or will soon be called.
+	RestartLeaving RestartState = "leaving"
+	// RestartRefused means that the limit is near, but a restart is not allowed or would not help.
+	RestartRefused RestartState = "refused"
+	// RestartDryRun means that the guard would have restarted, but for [RestartOptions.DryRun].
+	RestartDryRun RestartState = "dry_run"
+)
+
+// A Life is an earlier run of the program, as its flight record tells it.
+type Life struct {
+	Started time.Time `json:"started"`
+	// LastSeen is when its record was last written.
+	LastSeen time.Time `json:"last_seen"`
+	Ending   Ending    `json:"ending"`
+	// Reason says how it ended, and how near to which limit. Its wording may change.
+	Reason string `json:"reason"`
+	// Findings are its last ones.
+	Findings []Finding `json:"findings,omitempty"`
+	// Suspects are the likely causes of its end. Where none had been found, they
+	// are its heap's largest allocation sites.
+	Suspects []Suspect `json:"suspects,omitempty"`
+	// Evidence is the bundle that was kept of it, if any.
+	Evidence string `json:"evidence,omitempty"`
+}
+
+// An Ending is how a [Life] ended. Later releases may add endings.
+type Ending string
+
+// The endings.
+const (
+	// EndingStopped is a call of Stop, or the end of the guard's context.
+	EndingStopped Ending = "stopped"
+	// EndingRestart is a restart by the guard.
+	EndingRestart Ending = "restart"
+	// EndingAbrupt is anything else: a kill, a crash, or an exit without Stop.
+	EndingAbrupt Ending = "abrupt"
+)
+
+// Health describes the guard itself. Its counts start with the guard.
+type Health struct {
+	// Samples counts the samples taken.
+	Samples uint64 `json:"samples"`
+	// Failures counts the guard's own failures: reads that used to work,
+	// writes of evidence, and callbacks that failed, hung or panicked.
+	Failures uint64 `json:"failures"`
+	// DroppedEvents counts the events and log lines that a stuck listener or logger missed.
+	DroppedEvents uint64 `json:"dropped_events"`
+	// Bundles counts the evidence bundles written.
+	Bundles uint64 `json:"bundles"`
+	// RecentRestarts counts the guard's restarts within [RestartOptions.Window],
+	// over all the lives recorded in Dir.
+	RecentRestarts int `json:"recent_restarts"`
+	// Blind lists the resources that could be read once and cannot be now.
+	Blind []Resource `json:"blind,omitempty"`
+}
+
+// A Point sums up a resource over a stretch of its history.
+type Point struct {
+	// Time is the middle of the stretch.
+	Time time.Time `json:"time"`
+	Low  float64   `json:"low"`
+	Mean float64   `json:"mean"`
+	High float64   `json:"high"`
+}
