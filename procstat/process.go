@@ -1,0 +1,153 @@
+package procstat
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/leakguard/go-leakguard/internal/kernfile"
+)
+
+// A Process reads the calling process's figures from /proc. It holds four
+// descriptors until it is closed. Its methods may be called from any goroutine,
+// and a long listing does not hold up the counts.
+type Process struct {
+	proc    string // where /proc is
+	live    bool   // proc is the kernel's, so descriptor numbers in it are ours
+	sized   bool   // the size of the fd directory is the count
+	pid     int    // as proc numbers it
+	started time.Time
+
+	// mu is held for a system call or two at a time. It keeps Close from
+	// freeing a descriptor's number while a read is about to use it.
+	mu     sync.Mutex
+	closed bool
+	fds    *kernfile.File
+	statm  *kernfile.File
+	status *kernfile.File
+	spare  *kernfile.File // given up to open a file when the table is full
+	buf    kernfile.Buffer
+	// shmem was read from status when statm showed sharedPages.
+	shmem, sharedPages uint64
+}
+
+// Open prepares to read the calling process. It fails where there is no /proc;
+// on systems other than Linux the error is [errors.ErrUnsupported].
+func Open() (*Process, error) { return OpenRoot("/") }
+
+// OpenRoot is like [Open], but finds proc/self under root. A test can put
+// files of its own there: stat, statm, status and a directory fd of links.
+// The descriptor limit is always the real one.
+func OpenRoot(root string) (*Process, error) {
+	p := &Process{proc: filepath.Join(root, "proc")}
+	if err := p.open(); err != nil {
+		return nil, fmt.Errorf("procstat: %w", errors.Join(err, p.Close()))
+	}
+	return p, nil
+}
+
+func (p *Process) self(name string) string { return filepath.Join(p.proc, "self", name) }
+
+// Close releases the descriptors. Later reads fail with [fs.ErrClosed]. It may
+// be called more than once, and during a read.
+func (p *Process) Close() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.closed = true
+	return errors.Join(p.fds.Close(), p.statm.Close(), p.status.Close(), p.spare.Close())
+}
+
+func (p *Process) checkOpen() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return fmt.Errorf("procstat: %w", fs.ErrClosed)
+	}
+	return nil
+}
+
+// Started returns when the kernel created the process, to a hundredth of a
+// second. If a script became this program through exec, that is when the
+// script started.
+func (p *Process) Started() time.Time { return p.started }
+
+// Memory is the process's resident memory, in bytes.
+type Memory struct {
+	// Resident is the resident set size (RSS). It includes mapped files, such
+	// as the program's code, which the kernel can drop and read again.
+	Resident uint64
+	// Unreclaimable is the part of Resident that has no file on disk behind
+	// it: heaps, stacks, anonymous mappings and mapped shared memory.
+	Unreclaimable uint64
+	// Shared is the part of Unreclaimable that is shared memory or mapped
+	// tmpfs files.
+	Shared uint64
+}
+
+// Memory returns the process's resident memory. It does not allocate.
+func (p *Process) Memory() (Memory, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+
+	// statm is "size resident shared text lib data dirty", in pages.
+	text, err := p.statm.Read(&p.buf)
+	if err != nil {
+		return Memory{}, err
+	}
+	_, text, _ = kernfile.CutNumber(text)
+	resident, text, _ := kernfile.CutNumber(text)
+	shared, _, ok := kernfile.CutNumber(text)
+	if !ok || shared > resident {
+		return Memory{}, p.statm.Error("parse", errors.New("want size, resident and shared pages"))
+	}
+
+	// "shared" lumps mapped files with shared memory. Only status tells them
+	// apart, at several times the cost, so it is read when their sum has moved.
+	if shared != p.sharedPages {
+		if text, err = p.status.Read(&p.buf); err != nil {
+			return Memory{}, err
+		}
+		kib, _ := kernfile.Field(text, "RssShmem:") // sandboxed kernels leave it out
+		p.shmem, p.sharedPages = kib<<10, shared
+	}
+	page := uint64(os.Getpagesize())
+	shmem := min(p.shmem, shared*page)
+	return Memory{Resident: resident * page, Unreclaimable: (resident-shared)*page + shmem, Shared: shmem}, nil
+}
+
+// Threads returns the kernel's count of the process's threads, those started
+// by C code included. It does not allocate.
+func (p *Process) Threads() (int, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	n, err := p.status.Field(&p.buf, "Threads:")
+	return int(n), err
+}
+
+// A Child is a process that this one started, or inherited as PID 1.
+type Child struct {
+	PID int
+	// Name is the program's name, which the kernel cuts at 15 bytes.
+	Name string
+	// State is "running", "sleeping", "waiting" (uninterruptibly), "stopped",
+	// "zombie" (ended, and not waited for), or the kernel's letter for another.
+	State string
+	// Memory is the child's resident anonymous memory, in bytes.
+	Memory uint64
+}
+
+// Children lists the process's direct children, by rising PID.
+//
+// Where there are any it has to open files. With the descriptor table full it
+// gives up a spare descriptor to do so, and fails if another goroutine takes
+// the free slot first.
+func (p *Process) Children() ([]Child, error) {
+	if err := p.checkOpen(); err != nil {
+		return nil, err
+	}
+	return p.children()
+}

@@ -1,0 +1,140 @@
+package procstat
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"runtime/metrics"
+	"time"
+)
+
+// Runtime holds the Go runtime's figures at one moment. Sizes are in bytes.
+type Runtime struct {
+	// LiveHeap is what the last collection found reachable. It changes only
+	// when GCCycles does, and means nothing while GCCycles is 0.
+	LiveHeap uint64
+	// HeapGoal is the heap size by which the next collection means to finish.
+	// With GOGC off and no GOMEMLIMIT it is larger than any machine's memory.
+	HeapGoal uint64
+	// Roots is the size of the stacks and globals that the last collection
+	// scanned. GOGC's percentage applies to LiveHeap plus Roots.
+	Roots uint64
+	// GCCycles counts finished collections.
+	GCCycles uint64
+	// GCCPU is the runtime's estimate of the processor time spent collecting.
+	GCCPU time.Duration
+
+	// Mapped is all that the runtime has mapped for reading and writing, and
+	// Released is the part of it that was given back to the system. GOMEMLIMIT
+	// applies to the difference.
+	Mapped, Released uint64
+	// HeapObjects is held by objects, live or not yet swept. HeapUnused is the
+	// space between them, and HeapFree could be released but has not been.
+	HeapObjects, HeapUnused, HeapFree uint64
+	// Stacks is held by goroutine stacks, which are no part of LiveHeap.
+	Stacks uint64
+
+	// Goroutines counts live goroutines, the runtime's own included.
+	Goroutines int
+	// Threads counts the threads that the runtime owns. For those started by C
+	// code as well, see [Process.Threads].
+	Threads int
+
+	// GOGC is the collector's target percentage, or -1 if it is off.
+	GOGC int
+	// GOMEMLIMIT is the runtime's soft memory limit, or 0 if there is none.
+	GOMEMLIMIT uint64
+}
+
+// Positions in a RuntimeReader's samples.
+const (
+	liveHeap = iota
+	heapGoal
+	scanStacks
+	scanGlobals
+	gcCycles
+	gcCPU
+	mapped
+	released
+	heapObjects
+	heapUnused
+	heapFree
+	stacks
+	goroutines
+	threads
+	gogc
+	gomemlimit
+	numMetrics
+)
+
+func runtimeSamples() [numMetrics]metrics.Sample {
+	return [numMetrics]metrics.Sample{
+		liveHeap:    {Name: "/gc/heap/live:bytes"},
+		heapGoal:    {Name: "/gc/heap/goal:bytes"},
+		scanStacks:  {Name: "/gc/scan/stack:bytes"},
+		scanGlobals: {Name: "/gc/scan/globals:bytes"},
+		gcCycles:    {Name: "/gc/cycles/total:gc-cycles"},
+		gcCPU:       {Name: "/cpu/classes/gc/total:cpu-seconds"},
+		mapped:      {Name: "/memory/classes/total:bytes"},
+		released:    {Name: "/memory/classes/heap/released:bytes"},
+		heapObjects: {Name: "/memory/classes/heap/objects:bytes"},
+		heapUnused:  {Name: "/memory/classes/heap/unused:bytes"},
+		heapFree:    {Name: "/memory/classes/heap/free:bytes"},
+		stacks:      {Name: "/memory/classes/heap/stacks:bytes"},
+		goroutines:  {Name: "/sched/goroutines:goroutines"},
+		threads:     {Name: "/sched/threads/total:threads"},
+		gogc:        {Name: "/gc/gogc:percent"},
+		gomemlimit:  {Name: "/gc/gomemlimit:bytes"},
+	}
+}
+
+// A RuntimeReader reads the Go runtime's figures without allocating or
+// stopping the world. The zero value is ready. It is for one goroutine at a
+// time.
+type RuntimeReader struct {
+	samples [numMetrics]metrics.Sample
+}
+
+// Read returns the figures. It fails only if a later Go has withdrawn one of
+// the metrics; the error names it, and the other figures are still filled in.
+func (r *RuntimeReader) Read() (Runtime, error) {
+	if r.samples[0].Name == "" {
+		r.samples = runtimeSamples()
+	}
+	metrics.Read(r.samples[:])
+
+	var (
+		v   [numMetrics]uint64
+		err error
+	)
+	for i := range r.samples {
+		switch s := &r.samples[i]; {
+		case i == gcCPU && s.Value.Kind() == metrics.KindFloat64:
+			v[i] = uint64(s.Value.Float64() * float64(time.Second))
+		case i != gcCPU && s.Value.Kind() == metrics.KindUint64:
+			v[i] = s.Value.Uint64()
+		default:
+			err = errors.Join(err, fmt.Errorf("procstat: this version of Go has no metric %s", s.Name))
+		}
+	}
+	if v[gomemlimit] == math.MaxInt64 {
+		v[gomemlimit] = 0
+	}
+	return Runtime{
+		LiveHeap:    v[liveHeap],
+		HeapGoal:    v[heapGoal],
+		Roots:       v[scanStacks] + v[scanGlobals],
+		GCCycles:    v[gcCycles],
+		GCCPU:       time.Duration(v[gcCPU]),
+		Mapped:      v[mapped],
+		Released:    v[released],
+		HeapObjects: v[heapObjects],
+		HeapUnused:  v[heapUnused],
+		HeapFree:    v[heapFree],
+		Stacks:      v[stacks],
+		Goroutines:  int(v[goroutines]),
+		Threads:     int(v[threads]),
+		GOGC:        int(int32(v[gogc])), // "off" arrives as an unsigned -1
+		GOMEMLIMIT:  v[gomemlimit],
+	}, err
+}
