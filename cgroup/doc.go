@@ -1,0 +1,32 @@
+// Package cgroup says how near the calling process's control group is to its
+// memory and task limits, on cgroup v1, v2 and a mix of both.
+//
+//	g, err := cgroup.Open()
+//	if err != nil {
+//		return err // not Linux, or no cgroup can be read
+//	}
+//	defer g.Close()
+//	m, err := g.Memory(0)
+//	if err == nil && m.Limited {
+//		fmt.Println(m.Used, "of", m.Limit)
+//	}
+//
+// The kernel's usage figure, and the kubelet's working set, include caches that
+// the kernel drops before it kills anything: a healthy process that writes
+// files sits at its limit by those measures. [Memory.Used] leaves them out.
+//
+// A limit can be set on any ancestor, and applies to all that is below it. Each
+// reading is therefore of one level, the one with the least headroom, and pairs
+// that level's limit with that level's usage. Limits are read afresh each time,
+// since Kubernetes changes them in place.
+//
+// Readings use files that [Open] keeps open. They do not allocate, and they
+// work with the descriptor table full.
+//
+// # What it cannot see
+//
+// A cgroup namespace hides the ancestors. On v2 a limit that is set only on the
+// pod is then invisible, and Limited is false; a program has to be told that
+// limit some other way. Swap and memory.high are not taken into account. A
+// process that is moved to another cgroup after Open goes on reading the old one.
+package cgroup

@@ -1,0 +1,132 @@
+package cgroup
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"sync"
+
+	"github.com/leakguard/go-leakguard/internal/kernfile"
+)
+
+// A Group reads the calling process's cgroup and its visible ancestors. It holds
+// about five descriptors for each level until it is closed. Its methods may be
+// called from any goroutine.
+type Group struct {
+	proc string // where /proc is
+
+	// mu keeps Close from freeing a descriptor's number during a read.
+	mu     sync.Mutex
+	buf    kernfile.Buffer
+	memory controller
+	pids   controller
+	events *kernfile.File // holds the count of OOM kills; nil if there is none
+	files  []*kernfile.File
+}
+
+// A controller is memory or pids: each has its own version and place.
+type controller struct {
+	v1     bool
+	levels []level // the process's own first; empty if err is set
+	err    error
+}
+
+// A level is one cgroup on the way from the process to the root.
+type level struct {
+	path string // in the hierarchy
+	dir  string // in the file system
+
+	usage, limit *kernfile.File
+	stat         *kernfile.File // memory only
+	kernel       *kernfile.File // v1 memory only; nil if kernel memory is not counted
+}
+
+// Open finds the calling process's cgroups. It fails if neither the memory nor
+// the pids controller can be read. If only one can, the other's methods return
+// the reason. On systems other than Linux the error is [errors.ErrUnsupported].
+func Open() (*Group, error) {
+	if runtime.GOOS != "linux" && runtime.GOOS != "android" {
+		return nil, fmt.Errorf("cgroup: %s has no cgroups: %w", runtime.GOOS, errors.ErrUnsupported)
+	}
+	return OpenRoot("/")
+}
+
+// OpenRoot is like [Open], but finds proc/self/cgroup, proc/self/mountinfo and
+// the mounts that it names under root. A test can put files of its own there,
+// and change them in place between readings.
+func OpenRoot(root string) (*Group, error) {
+	g := &Group{proc: filepath.Join(root, "proc")}
+	membership, err := os.ReadFile(filepath.Join(g.proc, "self", "cgroup"))
+	if err != nil {
+		return nil, fmt.Errorf("cgroup: %w", err)
+	}
+	mountinfo, err := os.ReadFile(filepath.Join(g.proc, "self", "mountinfo"))
+	if err != nil {
+		return nil, fmt.Errorf("cgroup: %w", err)
+	}
+	l := layout{root: root, membership: string(membership), mounts: parseMounts(string(mountinfo))}
+	g.memory = openController(l, "memory", g.openMemory)
+	g.pids = openController(l, "pids", g.openPids)
+	if g.memory.err != nil && g.pids.err != nil {
+		return nil, errors.Join(fmt.Errorf("%w; %w", g.memory.err, g.pids.err), g.Close())
+	}
+	if g.memory.err == nil {
+		name := "memory.events"
+		if g.memory.v1 {
+			name = "memory.oom_control"
+		}
+		g.events, _ = g.keep(g.memory.levels[0].dir, name) // OOMKills reports its absence
+	}
+	return g, nil
+}
+
+func openController(l layout, name string, open func(lv *level, v1 bool) error) controller {
+	candidates, v1, err := l.locate(name)
+	c := controller{v1: v1}
+	for _, lv := range candidates {
+		// Files are missing at the root, and on v2 where the controller is not
+		// enabled; the process is then charged to the nearest level above. An
+		// ancestor that may not be read is as good as hidden.
+		if err = open(&lv, v1); err == nil {
+			c.levels = append(c.levels, lv)
+		} else if errors.Is(err, fs.ErrNotExist) || len(c.levels) > 0 && errors.Is(err, fs.ErrPermission) {
+			err = nil
+		} else {
+			break
+		}
+	}
+	if err == nil && len(c.levels) == 0 {
+		err = fmt.Errorf("%s has no %s files: it is the root, or the controller is not enabled", candidates[0].dir, name)
+	}
+	if err != nil {
+		return controller{err: fmt.Errorf("cgroup: %s controller: %w", name, err)}
+	}
+	return c
+}
+
+// keep opens a file that stays open until Close.
+func (g *Group) keep(dir, name string) (*kernfile.File, error) {
+	f, err := kernfile.Open(filepath.Join(dir, name))
+	if err == nil {
+		g.files = append(g.files, f)
+	}
+	return f, err
+}
+
+// Close releases the descriptors. Later readings fail with [fs.ErrClosed]. It
+// may be called more than once, and during a reading.
+func (g *Group) Close() error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	var err error
+	for _, f := range g.files {
+		err = errors.Join(err, f.Close())
+	}
+	return err
+}
+
+// less returns a-b, or 0 if b is the greater.
+func less(a, b uint64) uint64 { return a - min(a, b) }
