@@ -1,0 +1,22 @@
+// Package otelguard exports a guard's findings through OpenTelemetry: metrics
+// for each resource, and a span for each incident.
+//
+//	unregister, err := otelguard.Register(guard)
+//	if err != nil {
+//		return err
+//	}
+//	defer unregister()
+//
+// It uses the global providers unless it is given others, and never sets one.
+// Shut the providers down after unregister has returned: their last flush then
+// carries the span of a restart.
+//
+// An incident can last for weeks and end in a kill, so its span is not held
+// open. Each step (the leak, its evidence, the restart) is a span that is ended
+// at once and links to the first. They are root spans, so a sampler that keeps a
+// fraction of traces keeps only that fraction of them; pass a provider that
+// samples always.
+//
+// Names and attributes are listed in docs/metrics.md. For logs, give the guard
+// a logger that is bridged to OpenTelemetry.
+package otelguard
