@@ -1,0 +1,59 @@
+package sample
+
+import "github.com/leakguard/go-leakguard/procstat"
+
+const (
+	// softLimitUse is how much of GOMEMLIMIT is resident at most: the runtime
+	// aims 3% below it. So a GOMEMLIMIT equal to the limit can still fit.
+	softLimitUse = 0.97
+	// refitMargin keeps a GOMEMLIMIT that barely fits from flapping.
+	refitMargin = 0.98
+	// packing is how much of the heap's memory can be live objects when the
+	// collector runs without pause. The rest is fragments and new garbage.
+	packing = 0.95
+	// leastHeapLimit keeps the limit from reaching 0, which means none.
+	leastHeapLimit = 1 << 20
+)
+
+// liveHeap fills in Heap, and takes collectable garbage out of the judged memory.
+func (s *Sampler) liveHeap(out *Sample) {
+	rt, r := &out.Runtime, &out.Readings
+	limit := s.budgets[Heap]
+	if memory := tighter(r[Memory].Limit, s.budgets[Memory]); memory > 0 {
+		limit = tighter(limit, s.heap.fatalLive(rt, r[Offheap].Value, memory))
+		if s.heap.fits && r[Memory].Known {
+			// The footprint may rise to GOMEMLIMIT by design, and is no threat when it does.
+			garbage := float64(footprint(rt)) - float64(rt.LiveHeap)
+			r[Memory].Judged = min(r[Memory].Value, max(r[Offheap].Value, r[Memory].Value-garbage))
+		}
+	}
+	r[Heap] = Fresh(float64(rt.LiveHeap), limit)
+	r[Heap].Known, r[Heap].Fresh = rt.GCCycles > 0, rt.GCCycles != s.gcCycles
+	s.gcCycles = rt.GCCycles
+}
+
+func footprint(rt *procstat.Runtime) uint64 { return rt.HeapObjects + rt.HeapUnused + rt.HeapFree }
+
+// A heapModel predicts how the collector will use memory.
+type heapModel struct {
+	// fits is whether GOMEMLIMIT holds the process under its memory limit.
+	fits, decided bool
+}
+
+// fatalLive returns the live heap at which the process would reach its memory limit.
+func (m *heapModel) fatalLive(rt *procstat.Runtime, offheap, limit float64) float64 {
+	allowed := limit
+	if m.decided && !m.fits {
+		allowed *= refitMargin
+	}
+	m.fits, m.decided = rt.GOMEMLIMIT > 0 && softLimitUse*float64(rt.GOMEMLIMIT)+offheap <= allowed, true
+
+	overhead := float64(rt.Mapped-rt.Released) - float64(footprint(rt))
+	room := limit - offheap - overhead
+	if m.fits || rt.GOGC < 0 {
+		return max(leastHeapLimit, packing*room)
+	}
+	// The heap grows to its goal, live + (live + roots) * GOGC/100, before it is collected.
+	growth := float64(rt.GOGC) / 100
+	return max(leastHeapLimit, (room-growth*float64(rt.Roots))/(1+growth))
+}

@@ -1,0 +1,67 @@
+package sample
+
+import "github.com/leakguard/go-leakguard/cgroup"
+
+// budgetRoom is the headroom assumed under a budget, however near: enough for
+// a heap profile. A budget may stand for a hidden limit, so it is no more.
+const budgetRoom = 8 << 20
+
+// memory fills in Memory, Offheap, Parts and Headroom.
+func (s *Sampler) memory(out *Sample) {
+	r := &out.Readings
+	fail := func(err error) { r[Memory].Err, r[Offheap].Err = err, err }
+	if s.process == nil {
+		fail(s.processErr)
+		return
+	}
+	own, err := s.process.Memory()
+	if err != nil {
+		fail(err)
+		return
+	}
+	group, ok, err := s.groupMemory(int(r[FDs].Value))
+	if err != nil {
+		fail(err)
+		return
+	}
+
+	// The runtime's figure includes pages that were never touched, so the difference can be negative.
+	held := float64(out.Runtime.Mapped - out.Runtime.Released)
+	private := float64(own.Unreclaimable) - float64(own.Shared)
+	used, limit := float64(own.Unreclaimable), 0.0
+	// Shared memory that is mapped here is taken to end with the process.
+	parts := Parts{Mappings: max(0, private-held) + float64(own.Shared)}
+	if ok {
+		used = float64(group.Used)
+		parts.Kernel = float64(group.Kernel + group.Sockets)
+		parts.Tmpfs = max(0, float64(group.Tmpfs)-float64(own.Shared))
+		parts.OtherProcesses = max(0, float64(group.Anon)-private)
+	}
+	if group.Limited {
+		limit = float64(group.Limit)
+		out.Headroom = max(0, limit-used)
+	}
+	if budget := s.budgets[Memory]; budget > 0 {
+		out.Headroom = min(out.Headroom, max(budgetRoom, budget-used))
+	}
+	out.Parts = parts
+	r[Memory] = Fresh(used, tighter(limit, s.budgets[Memory]))
+	r[Offheap] = Fresh(parts.Kernel+parts.Tmpfs+parts.OtherProcesses+parts.Mappings, s.budgets[Offheap])
+}
+
+// groupMemory returns the cgroup's figures, if they are the ones to go by.
+func (s *Sampler) groupMemory(descriptors int) (m cgroup.Memory, ok bool, err error) {
+	if s.group == nil {
+		return m, false, nil
+	}
+	m, err = s.group.Memory(descriptors)
+	if err != nil {
+		// A read that used to work is a failure. To fall back would hide the limit.
+		if s.groupWorked {
+			return m, false, err
+		}
+		return cgroup.Memory{}, false, nil
+	}
+	s.groupWorked = true
+	return m, m.Limited || s.exclusive, nil
+}
