@@ -1,0 +1,263 @@
+package detect
+
+import (
+	"math"
+
+	"github.com/leakguard/go-leakguard/trend"
+)
+
+const (
+	minute = 60.0
+	hour   = 60 * minute
+	day    = 24 * hour
+
+	// Buckets run from 2.6 s to 16 days, so the history reaches back over a year.
+	// They divide a day evenly, so that daily load looks the same on each day.
+	finestWidth = day / (1 << 15)
+	tiers       = 20
+	tierSize    = 32
+	// firstTier is the finest that is searched for a rise: half of it spans quietTime.
+	firstTier = 4
+	// chartTiers of detail keep History to about 200 buckets.
+	chartTiers = 10
+
+	// quietTime follows a start or a change of workload. A first LIST looks exactly like a leak.
+	quietTime = 10 * minute
+
+	// The default grains are more than the runtime, a pool or a small cache adds as it warms up.
+	byteGrain  = 32 << 20
+	countGrain = 200
+	// defaultLead is the time that Kubernetes and controller-runtime allow a shutdown.
+	defaultLead = 30
+
+	// resized is a change of limit that is more than the wobble of a computed one.
+	resized = 0.1
+	// huge bounds input, so that no square or product of it overflows.
+	huge = 1e30
+)
+
+// Config says what a Detector watches. The zero value is right for a count.
+type Config struct {
+	// Bytes says that the values are bytes, not counts.
+	Bytes bool
+	// Grain is the least growth that is a leak where no limit is near; growth
+	// that lasts for days needs a quarter of it. 0 is 32 MiB, or a count of 200.
+	Grain float64
+	// Caution, from 0.5 to 4, multiplies the growth that a leak needs. 0 is 1.
+	Caution float64
+	// Speedup divides every built-in time. 0 is 1.
+	Speedup float64
+	// Lead is the real seconds that leaving takes. 0 is 30 s divided by Speedup.
+	Lead float64
+	// Precedent says that an earlier life of this build ended [Result.Doomed].
+	// It can bring Leak forward, but never a restart.
+	Precedent bool
+}
+
+// A Detector judges one series. It is not safe for concurrent use.
+type Detector struct {
+	cfg     Config // with defaults filled in, and Lead sped up
+	history *trend.History
+	fitter  fitter
+
+	started      bool
+	origin       float64 // the caller's time at age 0
+	clock        float64 // the caller's time at the last sample
+	now          float64
+	gap          float64 // how long the next sample may take
+	value, limit float64
+	startPeak    float64
+
+	learnFrom   float64 // nothing before this is evidence
+	points      int     // buckets of firstTier closed since then
+	judgedLimit float64
+	rises       [tiers]rise // the best in each tier, when it was last searched
+	current     rise        // the one that is reported
+	leak        conviction
+	lastRose    float64 // when current was last confirmed
+	near        bool
+
+	race  race
+	crowd crowd
+
+	verdict Verdict
+	since   float64 // on the caller's axis
+}
+
+// New returns a Detector. A setting that is out of range is taken as the nearest valid one, or the default.
+func New(cfg Config) *Detector {
+	grain := float64(countGrain)
+	if cfg.Bytes {
+		grain = byteGrain
+	}
+	cfg.Grain = positiveOr(cfg.Grain, grain)
+	cfg.Caution = clamp(positiveOr(cfg.Caution, 1), 0.5, 4)
+	cfg.Speedup = positiveOr(cfg.Speedup, 1)
+	cfg.Lead = positiveOr(cfg.Lead*cfg.Speedup, defaultLead)
+	history, _ := trend.NewHistory(finestWidth, tiers, tierSize) // constants, and valid
+	return &Detector{cfg: cfg, history: history, verdict: Learning}
+}
+
+// Observe takes a sample at t real seconds. A limit of 0 means none, and the
+// limit may differ at every call. A sample that is NaN or Inf is left out, and a
+// clock that steps back counts as no time passing. Observe does not allocate
+// once its first fits have sized their buffers.
+func (d *Detector) Observe(t, value, limit float64) {
+	if math.IsNaN(t-t) || math.IsNaN(value-value) {
+		return
+	}
+	t, value = clamp(t, -huge, huge), clamp(value, -huge, huge)
+	if !d.started {
+		d.started, d.origin, d.clock, d.since, d.startPeak = true, t, t, t, value
+		d.race.start(value)
+	}
+	if t < d.clock {
+		d.origin += t - d.clock
+		d.since += t - d.clock
+	}
+	now := max(d.now, (t-d.origin)*d.cfg.Speedup)
+	step := now - d.now
+	// One long gap is a suspension, not the pace of sampling.
+	d.gap = min(step, max(2*d.gap, minute))
+	d.clock, d.now, d.value, d.limit = t, now, value, positiveOr(limit, 0)
+	if now <= quietTime {
+		d.startPeak = max(d.startPeak, value)
+	}
+
+	closed, _ := d.history.Add(now, value) // finite and in order, as made above
+	if closed > firstTier {
+		d.points = min(d.points+1, fewestPoints)
+	}
+	if math.Abs(d.limit-d.judgedLimit) > resized*d.judgedLimit {
+		closed, d.judgedLimit = tiers, d.limit
+	}
+	if closed > firstTier {
+		for tier := closed - 1; tier >= firstTier; tier-- {
+			d.rises[tier] = d.search(tier, step)
+		}
+		d.weigh()
+	}
+	d.race.observe(now, value, d.limit)
+	d.crowd.observe(now, value, d.limit, d.learning())
+	d.near = d.isNear()
+	if v := d.decide(); v != d.verdict {
+		d.verdict, d.since = v, t
+	}
+}
+
+// Relearn says that the workload changed at t, so that what came before is no
+// longer evidence. A Leak stands, since a new workload does not mend it.
+func (d *Detector) Relearn(t float64) {
+	if !d.started || d.leak.proven || math.IsNaN(t-t) {
+		return
+	}
+	t = clamp(t, d.clock, huge)
+	d.learnFrom, d.points, d.lastRose = (t-d.origin)*d.cfg.Speedup, 0, 0
+	d.rises, d.current, d.leak, d.near = [tiers]rise{}, rise{}, conviction{}, false
+	if v := d.decide(); v != d.verdict {
+		d.verdict, d.since = v, t
+	}
+}
+
+// SetPrecedent sets [Config.Precedent].
+func (d *Detector) SetPrecedent(precedent bool) { d.cfg.Precedent = precedent }
+
+func (d *Detector) quiet() bool    { return d.now < d.learnFrom+quietTime }
+func (d *Detector) learning() bool { return d.quiet() || d.points < fewestPoints-1 }
+
+func (d *Detector) decide() Verdict {
+	switch {
+	case d.leak.stands:
+		return Leak
+	case d.race.on:
+		return Spike
+	case d.learning():
+		return Learning
+	case d.current.found:
+		return Growing
+	case d.crowd.on:
+		return Tight
+	default:
+		return Stable
+	}
+}
+
+// Result returns what the detector says now. It does not allocate.
+func (d *Detector) Result() Result {
+	r := Result{Verdict: d.verdict, Since: d.since, Near: d.near, StartPeak: d.startPeak, Doomed: d.doomed(), why: d.explain()}
+	r.why.span /= d.cfg.Speedup
+	if d.verdict == Tight {
+		r.SuggestedLimit = suggestLimit(d.crowd.peak)
+	}
+	c := &d.current
+	if !c.found || d.verdict == Learning {
+		return r
+	}
+	r.HasRate, r.Onset, r.Rate = true, d.real(d.onset()), c.rate*d.cfg.Speedup
+	r.Level = c.level + c.rate*(d.now-c.end)
+	if at, earliest, latest := d.forecast(); at < farthest {
+		r.HasForecast, r.LimitAt, r.Earliest = true, d.real(d.now+at), d.real(d.now+earliest)
+		if latest < farthest {
+			r.Latest = d.real(d.now + latest)
+		}
+	}
+	if d.near && d.leak.proven {
+		r.Restart, r.Deadline = true, d.clock+d.timeToLeave()/d.cfg.Speedup
+	}
+	return r
+}
+
+func (d *Detector) explain() facts {
+	f := facts{bytes: d.cfg.Bytes, limit: d.limit}
+	switch {
+	case !d.started:
+		f.ground = noSamples
+	case d.verdict == Leak:
+		f.ground, f.span = d.leak.ground, d.now-d.onset()
+	case d.verdict == Growing:
+		f.ground, f.span = d.current.ground, d.now-d.onset()
+	case d.verdict == Spike:
+		f.ground, f.span, f.amount, f.limit = racing, d.race.took, d.race.gained, d.race.limit
+	case d.verdict == Tight:
+		f.ground, f.amount = crowded, d.crowd.peak
+	case d.verdict == Stable && d.lastRose > 0:
+		f.ground, f.span = levelled, d.now-d.lastRose
+	case d.verdict == Stable:
+		f.ground, f.span = flat, d.now-d.learnFrom
+	case !d.quiet():
+		f.ground, f.amount = fewSamples, float64(d.points+1)
+	case d.learnFrom > 0:
+		f.ground, f.span = relearning, d.learnFrom+quietTime-d.now
+	default:
+		f.ground, f.span = starting, quietTime-d.now
+	}
+	return f
+}
+
+// History appends the whole life to dst, oldest first, in at most about 200
+// buckets. Their times are on the caller's axis.
+func (d *Detector) History(dst []trend.Bucket) []trend.Bucket {
+	widest := 0
+	for widest < tiers-1 && d.history.Width(widest)*tierSize < d.now {
+		widest++
+	}
+	from := len(dst)
+	dst = d.history.Series(dst, widest-chartTiers)
+	for i := from; i < len(dst); i++ {
+		dst[i].Time = d.real(dst[i].Time)
+	}
+	return dst
+}
+
+// real puts an age on the caller's axis.
+func (d *Detector) real(age float64) float64 { return d.origin + age/d.cfg.Speedup }
+
+func clamp(v, low, high float64) float64 { return min(max(v, low), high) }
+
+// positiveOr returns v within safe bounds, or fallback if v is not a positive number.
+func positiveOr(v, fallback float64) float64 {
+	if !(v > 0) || math.IsInf(v, 1) {
+		return fallback
+	}
+	return clamp(v, 1/huge, huge)
+}

@@ -1,0 +1,242 @@
+package detect
+
+import (
+	"math"
+	"slices"
+
+	"github.com/leakguard/go-leakguard/trend"
+)
+
+const (
+	// confidence is that of the forecast's interval.
+	confidence = 0.95
+	// madToDeviation scales a median absolute deviation to that of normal noise.
+	madToDeviation = 1.4826
+	// outlier is where residuals are clipped, in deviations, so that a burst cannot bend a curve.
+	outlier = 3
+	// finest is the least noise assumed, as a share of the growth, so that exact lines compare by length.
+	finest = 1e-3
+	// jumps is how many steps a healthy process may take within one window.
+	jumps = 3
+	// doubt is how many standard errors count against a rise when its slowing is judged.
+	doubt = 0.7
+	// sureBend is how many standard errors a bend needs before the forecast follows it.
+	sureBend = 3
+	// garbage is how many times faster than the floor the peaks can grow, at the default GOGC.
+	garbage = 2.0
+	// keptUp is the share of its pace that a rise must keep in its last buckets.
+	keptUp = 1.0 / 3
+)
+
+// A fitter measures windows of buckets, in buffers that it keeps.
+type fitter struct {
+	estimator        trend.Estimator
+	buckets, earlier [tierSize + 1]trend.Bucket
+	x, y, residuals  [tierSize]float64
+	scratch          [tierSize]float64
+
+	// What fitFloor leaves for fitPeaks.
+	floor trend.Fit
+	whole parabola
+	late  parabola
+}
+
+// steadiness returns the share of its pace that a window keeps outside its largest jumps.
+func (f *fitter) steadiness(window []trend.Bucket) float64 {
+	// Only what is never given back counts, so a burst is no jump.
+	n := len(window)
+	kept, took := f.y[:n-1], f.x[:n-1]
+	low := window[n-1].Low
+	for i := n - 2; i >= 0; i-- {
+		kept[i], took[i] = max(0, low-window[i].Low), window[i+1].Time-window[i].Time
+		low -= kept[i]
+	}
+	growth, span := window[n-1].Low-low, window[n-1].Time-window[0].Time
+	if growth <= 0 {
+		return 0
+	}
+	pace := growth / span
+
+	// A jump may straddle two buckets, where there are enough to spare.
+	reach := 1
+	if n >= 2*fewestPoints {
+		reach = 2
+	}
+	for range jumps {
+		at, most := 0, math.Inf(-1)
+		for i := 0; i+reach < n; i++ {
+			excess := 0.0
+			for j := i; j < i+reach; j++ {
+				excess += kept[j] - pace*took[j]
+			}
+			if excess > most {
+				at, most = i, excess
+			}
+		}
+		for j := at; j < at+reach; j++ {
+			growth, span = growth-kept[j], span-took[j]
+			kept[j], took[j] = 0, 0
+		}
+	}
+	if span <= 0 {
+		return 0
+	}
+	return growth / span / pace
+}
+
+// fitFloor fits the lows, and reports whether they rose in each third of the window.
+func (f *fitter) fitFloor(r *rise, window []trend.Bucket) bool {
+	n := len(window)
+	x, y, residuals := f.x[:n], f.y[:n], f.residuals[:n]
+	for i, b := range window {
+		x[i], y[i] = (b.Time-r.end)/r.span(), b.Low // from -1 to 0, so a slope is a growth
+	}
+	line, err := f.estimator.TheilSen(x, y, confidence)
+	if err != nil || line.Slope <= 0 {
+		return false
+	}
+	f.floor, r.growth, r.from = line, line.Slope, line.Intercept-line.Slope
+
+	for i := range y {
+		residuals[i] = y[i] - line.Intercept - line.Slope*x[i]
+		f.scratch[i] = math.Abs(residuals[i])
+	}
+	clip := max(outlier*madToDeviation*median(f.scratch[:n]), r.growth/5)
+	for i := range y {
+		y[i] = line.Slope*x[i] + clamp(residuals[i], -clip, clip)
+	}
+	for part := range 3 {
+		from, to := part*(n-1)/3, (part+1)*(n-1)/3+1
+		if slope(x[from:to], y[from:to]) < leastPart*r.growth {
+			return false
+		}
+	}
+
+	f.whole, f.late = fitParabola(x, y), fitParabola(x[n/3:], y[n/3:])
+	r.clarity = r.growth / max(f.whole.noise, finest*r.growth)
+	// The later part is judged too, since an S-curve is straight on the whole.
+	r.slowing = max(f.whole.slowing(doubt), f.late.slowing(-doubt))
+
+	last := n - 1 - max(2, n/8)
+	r.stalled = window[n-1].Low-window[last].Low < keptUp*r.growth*-x[last]
+	return true
+}
+
+// fitPeaks fits the highs of the window that fitFloor has just passed.
+func (f *fitter) fitPeaks(r *rise, window []trend.Bucket) {
+	n := len(window)
+	x, y := f.x[:n], f.y[:n]
+	for i, b := range window {
+		y[i], f.scratch[i] = b.High, b.High/max(b.Low, b.High/garbage, 1/huge)
+	}
+	scale := 1.0
+	if line, err := f.estimator.TheilSen(x, y, confidence); err == nil {
+		scale = max(1, min(line.Slope/r.growth, median(f.scratch[:n])))
+	}
+
+	// The shape is the floor's line, or its curve where that is sure.
+	speed, bend := r.growth, 0.0
+	switch {
+	case f.whole.bend > sureBend*f.whole.bendError && f.late.bend > max(f.late.bendError, f.whole.bend/2):
+		speed, bend = f.whole.slopeAt(0), f.whole.bend
+	case f.whole.bend < -sureBend*f.whole.bendError:
+		speed = max(f.late.slope, leastPart*r.growth)
+	}
+	shape := func(x float64) float64 { return (speed + bend*x) * x }
+
+	// The highest bucket may be a single event. The second highest recurs.
+	for i, b := range window {
+		y[i] = b.High - scale*shape(x[i])
+	}
+	recent := y
+	if speed < r.growth {
+		recent = y[n/3:]
+	}
+	slices.Sort(recent)
+	peak := recent[len(recent)-2]
+
+	for i, b := range window {
+		y[i], f.scratch[i] = b.Mean-(1+scale)/2*shape(x[i]), b.Low-shape(x[i])
+	}
+	span := r.span()
+	r.rate, r.level = (1+scale)/2*speed/span, median(y[n/3:])
+	r.top = peak - scale*max(0, median(f.scratch[n/3:n])-window[n-1].Low)
+	r.peaks = course{
+		level: peak, speed: scale * speed / span, bend: scale * bend / span / span, scale: scale,
+		doubt: (f.floor.High - f.floor.Low) / 2 / r.growth * f.whole.correlation,
+	}
+}
+
+// A parabola is the least-squares fit of y = c + slope*(x-centre) + bend*(x-centre)².
+type parabola struct {
+	from, centre, to float64
+	slope, bend      float64
+	bendError        float64
+	noise            float64 // deviation of the residuals
+	correlation      float64 // how much correlated residuals widen an error
+}
+
+func fitParabola(x, y []float64) parabola {
+	n := float64(len(x))
+	p := parabola{from: x[0], centre: mean(x), to: x[len(x)-1]}
+	level := mean(y)
+	var uu, uuu, uy float64
+	for i := range x {
+		u := x[i] - p.centre
+		uu, uuu, uy = uu+u*u, uuu+u*u*u, uy+u*(y[i]-level)
+	}
+	// q is u² made orthogonal to 1 and u, so each coefficient is a plain projection.
+	q := func(u float64) float64 { return u*u - uuu/uu*u - uu/n }
+	var qq, qy float64
+	for i := range x {
+		v := q(x[i] - p.centre)
+		qq, qy = qq+v*v, qy+v*(y[i]-level)
+	}
+	qq = max(qq, 1/huge)
+	p.bend = qy / qq
+	p.slope = uy/uu - p.bend*uuu/uu
+
+	var squares, lagged, before float64
+	for i := range x {
+		u := x[i] - p.centre
+		e := y[i] - level - uy/uu*u - p.bend*q(u)
+		squares, lagged, before = squares+e*e, lagged+e*before, e
+	}
+	// Neighbours that err together are fewer witnesses than they seem.
+	rho := clamp(lagged/max(squares, 1/huge/huge), 0, 0.8)
+	p.noise, p.correlation = math.Sqrt(squares/(n-3)), math.Sqrt((1+rho)/(1-rho))
+	p.bendError = p.noise * p.correlation / math.Sqrt(qq)
+	return p
+}
+
+func (p *parabola) slopeAt(x float64) float64 { return p.slope + 2*p.bend*(x-p.centre) }
+
+// slowing returns the share of its first slope that the curve has lost by its
+// end, with the bend taken the given number of standard errors lower.
+func (p *parabola) slowing(errors float64) float64 {
+	lost := -2 * (p.bend - errors*p.bendError) * (p.to - p.from)
+	return lost / max(p.slope+max(0, lost)/2, 1/huge)
+}
+
+// slope is that of the least-squares line.
+func slope(x, y []float64) float64 {
+	centre, level := mean(x), mean(y)
+	var uu, uy float64
+	for i := range x {
+		uu, uy = uu+(x[i]-centre)*(x[i]-centre), uy+(x[i]-centre)*(y[i]-level)
+	}
+	return uy / uu
+}
+
+func mean(xs []float64) (sum float64) {
+	for _, x := range xs {
+		sum += x
+	}
+	return sum / float64(len(xs))
+}
+
+// median sorts xs.
+func median(xs []float64) float64 {
+	slices.Sort(xs)
+	return (xs[(len(xs)-1)/2] + xs[len(xs)/2]) / 2
+}

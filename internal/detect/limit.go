@@ -1,0 +1,96 @@
+package detect
+
+import "math"
+
+const (
+	// reserve is the share of the limit left when a restart is asked for. It gives
+	// time for evidence and for replicas to take turns, and spares a plateau at 90%.
+	reserve = 0.07
+	// reserveOfGrowth lowers the reserve where a restart would free little.
+	reserveOfGrowth = 0.8
+	// brink is the share of the limit in which a process may already stall or die.
+	brink = 0.04
+	// doomedAbove is the share of the limit from which the end of a leaking life is put down to the leak.
+	doomedAbove = 0.8
+
+	// leastDoubt widens every forecast: no load stays exactly as it was.
+	leastDoubt = 0.05
+	// farthest is where a forecast stops meaning anything.
+	farthest = 100 * 365 * day
+)
+
+// A course is where the peaks are heading, from the end of a rise.
+type course struct {
+	level, speed, bend float64
+	scale              float64 // how many times faster than the floor they grow
+	doubt              float64 // of speed, as a share of it
+}
+
+// timeTo returns how long the peaks take to rise by room, at a multiple of their pace.
+func (c *course) timeTo(room, pace float64) float64 {
+	if room <= 0 {
+		return 0
+	}
+	if pace <= 0 {
+		return math.Inf(1)
+	}
+	room /= pace
+	return 2 * room / (c.speed + math.Sqrt(c.speed*c.speed+4*c.bend*room))
+}
+
+// forecast returns the time from now until the peaks meet the limit, or +Inf.
+func (d *Detector) forecast() (at, earliest, latest float64) {
+	if d.limit == 0 {
+		return math.Inf(1), 0, 0
+	}
+	c, passed := &d.current.peaks, d.now-d.current.end
+	room, doubt := d.limit-c.level, leastDoubt+c.doubt
+	at = max(0, c.timeTo(room, 1)-passed)
+	earliest = max(0, c.timeTo(room-doubt*c.speed*d.current.span()/2, 1+doubt)-passed)
+	latest = max(0, c.timeTo(room+doubt*c.speed*d.current.span()/2, 1-doubt)-passed)
+	if d.current.ground == slowing && !d.leak.stands {
+		latest = math.Inf(1)
+	}
+	return at, earliest, latest
+}
+
+// room is what is left above the recurring peaks, or above the last sample if that is higher.
+// It is measured, not extrapolated, so a rise that stops comes no nearer.
+func (d *Detector) room() float64 { return d.limit - max(d.current.top, d.value) }
+
+// speed is the fastest of the rises, since a leak can quicken at its end.
+func (d *Detector) speed() float64 {
+	speed := d.current.peaks.speed
+	for i := range d.rises {
+		speed = max(speed, d.rises[i].peaks.speed)
+	}
+	return speed
+}
+
+// timeToLeave is how long shutting down can still be put off.
+func (d *Detector) timeToLeave() float64 {
+	return clamp((d.room()-brink*d.limit)/d.speed()-d.cfg.Lead-d.gap, 0, farthest)
+}
+
+func (d *Detector) isNear() bool {
+	c := &d.current
+	if d.limit == 0 || d.value < d.limit/4 && !c.found {
+		return false
+	}
+	if !c.found {
+		return d.race.on && d.limit-d.value <= reserve*d.limit
+	}
+	if c.stalled {
+		return d.limit-d.value <= brink*d.limit || d.near && d.room() <= reserve*d.limit && d.now-c.end < 0
+	}
+	spare := min(reserve*d.limit, reserveOfGrowth*c.growth*c.peaks.scale)
+	if d.near {
+		spare *= 2 // once near, a wobble of the value or the limit does not call it off
+	}
+	return d.room() <= spare || d.timeToLeave() == 0
+}
+
+func (d *Detector) doomed() bool {
+	c := &d.current
+	return d.leak.proven && d.limit > 0 && !c.stalled && c.slowing <= mostSlowing && d.room() <= (1-doomedAbove)*d.limit
+}

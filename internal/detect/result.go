@@ -1,0 +1,138 @@
+package detect
+
+import (
+	"fmt"
+
+	"github.com/leakguard/go-leakguard/internal/human"
+)
+
+// A Verdict is what the detector says of a series.
+type Verdict string
+
+// The verdicts.
+const (
+	Learning Verdict = "learning" // too early to say
+	Stable   Verdict = "stable"   // no lasting growth
+	Growing  Verdict = "growing"  // rising, and may yet level off
+	Leak     Verdict = "leak"     // lasting, not slowing, and large or old enough to matter
+	Tight    Verdict = "tight"    // not leaking, but the limit is too low
+	Spike    Verdict = "spike"    // racing toward the limit right now
+)
+
+// A Result is what the detector says after a sample. Times are real seconds on
+// the axis given to [Detector.Observe]. No field is ever NaN or Inf.
+type Result struct {
+	Verdict Verdict
+	Since   float64 // when this verdict began
+
+	HasRate bool
+	Onset   float64 // when the growth began
+	Rate    float64 // per real second
+	Level   float64 // the fitted line at the last sample
+
+	HasForecast bool
+	LimitAt     float64 // when the peaks will reach the limit
+	Earliest    float64
+	Latest      float64 // 0 if the growth may end before the limit
+
+	SuggestedLimit float64 // for Tight
+
+	// Near is set when the series is rising, and so near the limit that waiting
+	// leaves no time, whatever the verdict.
+	Near bool
+	// Restart is set for a Leak that is Near, by this life's own evidence.
+	Restart bool
+	// Deadline is the last safe moment to begin shutting down. It is set with
+	// Restart, moves with each sample, and is never before the last one.
+	Deadline float64
+	// Doomed is set if this life, should it end now, would be a precedent.
+	Doomed bool
+	// StartPeak is the highest value in the first 10 minutes.
+	StartPeak float64
+
+	why facts
+}
+
+// A ground picks the sentence that explains a verdict.
+type ground uint8
+
+const (
+	noSamples ground = iota
+	starting
+	relearning
+	fewSamples
+	flat
+	levelled
+	crowded
+	racing
+
+	// Why a rise is not a leak.
+	slowing
+	brief
+	small
+
+	// Why it is.
+	usesHeadroom
+	multiplied
+	old
+	repeated
+)
+
+// facts are what the sentence needs. Their times are real seconds.
+type facts struct {
+	ground        ground
+	bytes         bool
+	span          float64 // how long it has lasted, or is still to wait
+	amount, limit float64
+}
+
+// Reason explains the verdict in a sentence without a subject, in real time.
+func (r Result) Reason() string {
+	f := r.why
+	span, amount, limit := human.Seconds(f.span), human.Amount(f.amount, f.bytes), human.Amount(f.limit, f.bytes)
+	switch f.ground {
+	case noSamples:
+		return "waiting for the first sample"
+	case starting:
+		return "waiting " + span + " more, since a start-up looks like a leak"
+	case relearning:
+		return "waiting " + span + " more, since the workload has changed"
+	case fewSamples:
+		return fmt.Sprintf("waiting for %d samples spread over time, and has %s", fewestPoints, human.Amount(f.amount, false))
+	case flat:
+		return "no lasting growth in " + span
+	case levelled:
+		return "rose earlier, but has shown no lasting growth for " + span
+	case crowded:
+		return fmt.Sprintf("not leaking, but peaks at %s, %.0f%% of the limit of %s; a limit of %s would leave room",
+			amount, 100*f.amount/f.limit, limit, human.Amount(r.SuggestedLimit, f.bytes))
+	case racing:
+		return fmt.Sprintf("rose by %s within %s, which is more than was left below the limit of %s", amount, span, limit)
+	}
+
+	rise := fmt.Sprintf("rose throughout the last %s, by %s, ", span, r.pace())
+	switch f.ground {
+	case slowing:
+		return rise + "but may be levelling off"
+	case brief:
+		return rise + "but not yet for long enough to tell from a change of load"
+	case small:
+		return rise + "but not yet by enough to tell from a cache that is filling"
+	case usesHeadroom:
+		return rise + "is not slowing, and has used up much of the room below the limit"
+	case multiplied:
+		return rise + "is not slowing, and has more than doubled"
+	case old:
+		return rise + "and is not slowing, long after a warm-up would have ended"
+	default:
+		return rise + "and is not slowing, as in an earlier life that ended at the limit"
+	}
+}
+
+// pace gives the rate per hour, or per second where an hour is out of scale.
+func (r Result) pace() string {
+	if r.why.span < minute {
+		return human.Amount(r.Rate, r.why.bytes) + " a second"
+	}
+	return human.Amount(r.Rate*hour, r.why.bytes) + " an hour"
+}

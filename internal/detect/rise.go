@@ -1,0 +1,176 @@
+package detect
+
+import (
+	"math"
+
+	"github.com/leakguard/go-leakguard/trend"
+)
+
+const (
+	// fewestPoints is the least from which a line can be told from a few steps.
+	fewestPoints = 8
+
+	// A rise is noticed once it is this share of the level, which is more than
+	// the level of a healthy process drifts...
+	noticedShare = 0.04
+	// ...and this share of a grain, or else of the limit.
+	noticedGrain, noticedLimit = 1.0 / 8, 0.03
+	// leastClarity is the growth, in deviations of the noise about its line, that chance does not give.
+	leastClarity = 6
+	// widestGap is the share of a window that may have no samples. Beyond it, nobody saw a rise.
+	widestGap = 0.4
+	// leastPart is the share of the whole window's slope that each third must have.
+	leastPart = 0.2
+	// leastSteadiness is the share of its pace that a rise must keep outside its largest jumps.
+	leastSteadiness = 0.25
+	// memory is how far back a level counts as having been reached before: last week's peak, too.
+	memory = 8 * day
+)
+
+// windows are the lengths, in buckets, that are tried in each tier. With tiers
+// that double, one of them begins within 13% of wherever a rise did.
+var windows = [...]int{32, 26, 20, 16}
+
+// A rise is a window, ending at the last closed bucket of a tier, in which the floor rose.
+// The floor is the buckets' lows: garbage and bursts come and go above it, and a leak lifts it.
+type rise struct {
+	found  bool
+	ground ground // what leak.go made of it
+
+	start, end float64
+	from       float64 // the floor at start
+	growth     float64 // of the floor
+	gained     float64 // the part of the growth that is new ground
+	clarity    float64 // growth over noise
+	steadiness float64 // the share of its pace that is left without its largest jumps
+	slowing    float64 // the share of its slope that it lost, at worst; negative if it speeds up
+	stalled    bool    // the last few buckets did not keep up
+
+	rate, level float64 // of the means, at end
+	peaks       course
+	top         float64 // the recurring peaks at end, lowered if the floor lags its line
+}
+
+func (r *rise) span() float64 { return r.end - r.start }
+
+// search returns the best rise in a tier, if any. step is the time since the sample before.
+func (d *Detector) search(tier int, step float64) (best rise) {
+	width := d.history.Width(tier)
+	buckets := d.history.Tier(d.fitter.buckets[:0], tier)
+	if step >= width {
+		// Samples are sparser than buckets, so the last one is a whole bucket.
+		buckets = append(buckets, trend.Bucket{Time: d.now, Low: d.value, Mean: d.value, High: d.value, Count: 1})
+	}
+	for len(buckets) > 0 && buckets[0].Time-width/2 < d.learnFrom && d.learnFrom > 0 {
+		buckets = buckets[1:]
+	}
+
+	var chosen []trend.Bucket
+	for i, n := range windows {
+		if i+1 < len(windows) && len(buckets) <= windows[i+1] {
+			continue
+		}
+		if len(buckets) < windows[i] && i+1 == len(windows) && tier > firstTier && step < width/2 {
+			break // the tier below holds the same stretch in more detail
+		}
+		window := buckets[max(0, len(buckets)-n):]
+		r := d.measure(window, tier)
+		if !r.found {
+			continue
+		}
+		d.fitter.fitPeaks(&r, window)
+		if r.ground = d.judge(&r); r.beats(&best) {
+			best, chosen = r, window
+		}
+	}
+	_ = chosen
+	return best
+}
+
+// beats prefers a leak, and then the cleaner line, which is the one that began where the growth did.
+func (r *rise) beats(other *rise) bool {
+	if !r.found || !other.found {
+		return r.found
+	}
+	if a, b := r.ground.standing(), other.ground.standing(); a != b {
+		return a > b
+	}
+	return r.clarity > other.clarity
+}
+
+// measure applies the rules for a rise to one window, cheapest first.
+func (d *Detector) measure(window []trend.Bucket, tier int) (r rise) {
+	n := len(window)
+	if n < fewestPoints {
+		return rise{}
+	}
+	r.start, r.end = window[0].Time, window[n-1].Time
+
+	// Noticeable. Beside a rise that is known, so is only a fair share of it.
+	least := d.cfg.Grain * noticedGrain
+	if d.limit > 0 {
+		least = min(least, noticedLimit*d.limit)
+	}
+	least = max(least, min(noticedShare*math.Abs(window[0].Low), max(least, noticedLimit*d.limit)+infIf(d.limit == 0)))
+	if roughGrowth(window) < max(least, d.current.growth/4) {
+		return rise{}
+	}
+
+	// Seen.
+	for i := 1; i < n; i++ {
+		if window[i].Time-window[i-1].Time > widestGap*r.span() {
+			return rise{}
+		}
+	}
+
+	// Steady: a cluster that grows does so in a few steps.
+	if r.steadiness = d.fitter.steadiness(window); r.steadiness < leastSteadiness {
+		return rise{}
+	}
+
+	// Clear, and throughout.
+	if !d.fitter.fitFloor(&r, window) || r.clarity < leastClarity {
+		return rise{}
+	}
+
+	// New ground: load that returns to where it has been is no growth.
+	r.gained = r.from + r.growth - max(r.from, d.earlierFloor(r.start, tier))
+	r.found = r.gained >= least
+	return r
+}
+
+func infIf(b bool) float64 {
+	if b {
+		return math.Inf(1)
+	}
+	return 0
+}
+
+// roughGrowth estimates a window's growth from the lowest points of its first and last quarter.
+func roughGrowth(window []trend.Bucket) float64 {
+	quarter := len(window) / 4
+	first, last := math.Inf(1), math.Inf(1)
+	for i := range quarter {
+		first, last = min(first, window[i].Low), min(last, window[len(window)-1-i].Low)
+	}
+	return (last - first) * 4 / 3
+}
+
+// earlierFloor returns the highest level that was held for a bucket of this tier
+// before the given time, start-up aside.
+func (d *Detector) earlierFloor(before float64, tier int) float64 {
+	highest, from := math.Inf(-1), max(d.learnFrom+quietTime, before-memory)
+	for ; tier < tiers; tier++ {
+		buckets := d.history.Tier(d.fitter.earlier[:0], tier)
+		half := d.history.Width(tier) / 2
+		for _, b := range buckets {
+			if b.Time >= from && b.Time+half <= before {
+				highest = max(highest, b.Low)
+			}
+		}
+		if len(buckets) < tierSize || buckets[0].Time < from {
+			break
+		}
+	}
+	return highest
+}

@@ -1,0 +1,4 @@
+package sim
+
+// Hard returns families that were written to fool the rules.
+func Hard() []Family { return nil }
