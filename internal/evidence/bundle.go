@@ -1,0 +1,238 @@
+package evidence
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/leakguard/go-leakguard/internal/human"
+)
+
+const (
+	bundleFormat  = "leakguard-bundle"
+	bundleVersion = 1
+
+	// pointCost is what encoding one point of history allocates.
+	pointCost = 640
+	// censusCost is the least that a census of descriptors is worth trying with.
+	// Its real cost depends on their number, which only the caller knows.
+	censusCost = 512 << 10
+	// framingBytes is kept free for the manifest and the end of the summary.
+	framingBytes = 4 << 10
+)
+
+// A Manifest says what a bundle is, and what it holds.
+type Manifest struct {
+	header
+	Reason string    `json:"reason"`
+	Time   time.Time `json:"time"`
+	// Files has the size of each of the other files.
+	Files   map[string]int64 `json:"files"`
+	Skipped []string         `json:"skipped,omitempty"`
+}
+
+// WriteBundle writes a bundle, and deletes older ones beyond the caps. The
+// summary and the findings are always in it. The rest is added, the cheap and
+// valuable first, while it fits and ctx lasts.
+func (s *Store) WriteBundle(ctx context.Context, b Bundle) (Written, error) {
+	if !isReason(b.Reason) {
+		return Written{}, fmt.Errorf("a bundle's reason must be one lower-case word, not %q", b.Reason)
+	}
+	if err := ctx.Err(); err != nil {
+		return Written{}, err
+	}
+	if b.Time.IsZero() {
+		b.Time = time.Now()
+	}
+	var written Written
+	err := s.do(func() error {
+		// Names differ and keep their order, even if the clock stands still or goes back.
+		s.lastBundle = slices.MaxFunc([]time.Time{b.Time.Round(0), s.lastBundle.Add(time.Millisecond)}, time.Time.Compare)
+		name := bundleName{s.lastBundle, b.Reason, s.life.id}
+
+		d := s.newDraft(ctx, b)
+		d.add(limitsFile, func() ([]byte, error) { return limitsJSON(b.Limits) })
+		d.add(buildFile, func() ([]byte, error) { return buildJSON(s.buildID), nil })
+		d.addHistory(b.History)
+		d.add(heapFile, d.memory.heapProfile)
+		d.addKept(s.life, heapEarlyFile, heapPeakFile)
+		if b.Descriptors != nil {
+			d.add(descriptorsFile, func() ([]byte, error) { return d.census(b.Descriptors) })
+		}
+		d.add(goroutineFile, d.memory.goroutineProfile)
+		d.addKept(s.life, goroutineEarlyFile)
+
+		dir, err := d.publish(name)
+		if err != nil {
+			return err
+		}
+		written = Written{dir, d.manifest.Skipped}
+		s.prune(name.String())
+		return nil
+	})
+	return written, err
+}
+
+// keepLife makes a bundle of what an ended life left. Its name comes from the
+// record, so two sweeps, or one that is itself cut short, make only one.
+func (s *Store) keepLife(l life, r Record, encoded []byte) error {
+	name := bundleName{r.Updated, cmp.Or(r.Ending, reasonAbrupt), l.id}
+	d := s.newDraft(context.Background(), Bundle{
+		Reason: name.reason, Time: r.Updated, Summary: lifeSummary(r), Status: r.Status, Room: Room{Bytes: math.Inf(1)},
+	})
+	d.addKept(l, keptFiles()...)
+	d.addHistory(r.History)
+	if encoded != nil {
+		d.add(recordFile, func() ([]byte, error) { return encoded, nil })
+	}
+	if _, err := d.publish(name); !isRegular(filepath.Join(l.dir, name.String(), manifestFile)) {
+		return err
+	}
+	return nil
+}
+
+// A draft is a bundle being put together in a staging directory.
+type draft struct {
+	ctx      context.Context
+	store    *Store
+	dir      string
+	manifest Manifest
+	summary  string
+	memory   budget
+	space    int64 // what is left of the bundle's share of MaxBytes
+	err      error // the first failure of the disk, which ends the draft
+}
+
+func (s *Store) newDraft(ctx context.Context, b Bundle) *draft {
+	d := &draft{
+		ctx: ctx, store: s, dir: s.life.path(stagingDir), summary: b.Summary,
+		manifest: Manifest{header{bundleFormat, bundleVersion}, b.Reason, b.Time, map[string]int64{}, nil},
+		memory:   budget{b.Room, s.tmpfs},
+		space:    s.config.MaxBytes/minBundles - int64(len(b.Summary)) - framingBytes,
+	}
+	if len(b.Status) == 0 {
+		b.Status = json.RawMessage(`{"findings":[]}`)
+	}
+	findings, err := indented(b.Status)
+	if err != nil {
+		d.err = fmt.Errorf("encoding the findings: %w", err)
+		return d
+	}
+	removeBundle(d.dir)
+	d.err = os.Mkdir(d.dir, dirMode)
+	d.write(findingsFile, findings)
+	return d
+}
+
+func (d *draft) write(file string, data []byte) {
+	if d.err == nil {
+		d.err = d.store.files.create(filepath.Join(d.dir, file), data)
+		d.manifest.Files[file] = int64(len(data))
+		d.space -= int64(len(data))
+	}
+}
+
+// add writes a file that the bundle can do without, or notes why it has to.
+func (d *draft) add(file string, produce func() ([]byte, error)) {
+	if d.err != nil {
+		return
+	}
+	data, err := []byte(nil), errors.New("time ran out")
+	if d.ctx.Err() == nil {
+		data, err = produce()
+	}
+	if err == nil && int64(len(data)) > d.space {
+		err = fmt.Errorf("its %s would take the bundle past half of the %s that all bundles may use",
+			human.Bytes(float64(len(data))), human.Bytes(float64(d.store.config.MaxBytes)))
+	}
+	if err == nil {
+		err = d.memory.store(len(data))
+	}
+	if err != nil {
+		d.manifest.Skipped = append(d.manifest.Skipped, file+": "+err.Error())
+		return
+	}
+	d.write(file, data)
+}
+
+// addKept copies those of the files that a life has saved.
+func (d *draft) addKept(l life, files ...string) {
+	for _, file := range files {
+		info, err := os.Lstat(l.path(file))
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		d.add(file, func() ([]byte, error) {
+			if err != nil {
+				return nil, err
+			}
+			if err := d.memory.spend(float64(info.Size())); err != nil {
+				return nil, err
+			}
+			return d.store.files.read(l.path(file), d.store.config.MaxBytes)
+		})
+	}
+}
+
+func (d *draft) addHistory(history []Series) {
+	d.add(historyFile, func() ([]byte, error) {
+		points := 0
+		for _, s := range history {
+			points += len(s.Points)
+		}
+		if err := d.memory.spend(float64(points) * pointCost); err != nil {
+			return nil, err
+		}
+		return json.Marshal(finitePoints(history))
+	})
+}
+
+func (d *draft) census(take func() ([]Count, error)) ([]byte, error) {
+	if err := d.memory.spend(censusCost); err != nil {
+		return nil, err
+	}
+	counts, err := take()
+	if err != nil {
+		return nil, err
+	}
+	counts = append([]Count{}, counts...)
+	slices.SortStableFunc(counts, func(a, b Count) int { return cmp.Compare(b.N, a.N) })
+	return indented(counts)
+}
+
+// publish finishes the bundle and gives it its name, or else leaves no trace of it.
+func (d *draft) publish(name bundleName) (string, error) {
+	defer removeBundle(d.dir)
+	d.write(summaryFile, []byte(strings.TrimRight(d.summary, "\n")+"\n"+filesSummary(d.manifest)))
+	manifest, err := indented(d.manifest)
+	if err != nil {
+		return "", fmt.Errorf("encoding the manifest: %w", err)
+	}
+	if d.write(manifestFile, manifest); d.err != nil {
+		return "", d.err
+	}
+	dir := filepath.Join(d.store.life.dir, name.String())
+	return dir, os.Rename(d.dir, dir)
+}
+
+func limitsJSON(limits map[string]float64) ([]byte, error) {
+	kept := map[string]float64{}
+	maps.Copy(kept, limits)
+	maps.DeleteFunc(kept, func(_ string, v float64) bool { return !finite(v) })
+	return indented(kept)
+}
+
+func indented[T any](v T) ([]byte, error) {
+	data, err := json.MarshalIndent(v, "", "  ")
+	return append(data, '\n'), err
+}

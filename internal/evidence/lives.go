@@ -1,0 +1,215 @@
+package evidence
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+const (
+	// maxLives is how many records are kept: enough to show a pattern, and quick to read.
+	maxLives = 10
+	// maxUnreadable is how many unreadable records are kept, once they have been reported.
+	maxUnreadable = 8
+	// unlockedGrace is how long a life may leave its record untouched before it
+	// counts as ended, on a file system without locks.
+	unlockedGrace = time.Hour
+
+	// reasonAbrupt is that of the bundle kept of a life that was cut short.
+	reasonAbrupt = "abrupt"
+)
+
+// An endedLife is a life whose process is gone.
+type endedLife struct {
+	life
+	record Record
+}
+
+// Lives returns the records of the lives that have ended, oldest first. On the
+// way it keeps a bundle of each that was cut short, and clears away what is no
+// longer needed. An unreadable record stays where it is, and only the first
+// call to meet it, in any life, warns of it.
+func (s *Store) Lives() (ended []Record, warnings []error) {
+	err := s.do(func() error {
+		found, err := s.files.list(s.life.dir)
+		if err != nil {
+			return err
+		}
+		var w sweep
+		for _, id := range found.lives {
+			if id != s.life.id {
+				w.visit(s, life{s.life.dir, id}, found.bundles)
+			}
+		}
+		w.forgetUnreadable()
+		warnings = w.warnings
+		bundles := s.prune("")
+		for _, l := range w.ended {
+			for _, b := range bundles {
+				if b.life == l.id {
+					l.record.Evidence = filepath.Join(l.dir, b.String())
+				}
+			}
+			ended = append(ended, l.record)
+		}
+		return nil
+	})
+	if err != nil {
+		warnings = append(warnings, err)
+	}
+	return ended, warnings
+}
+
+// A sweep is one pass over the other lives in a directory.
+type sweep struct {
+	ended      []endedLife // oldest first
+	unreadable []life      // and reported before this sweep
+	warnings   []error
+}
+
+func (w *sweep) visit(s *Store, l life, bundles []bundleName) {
+	lock, alive := l.probe()
+	if alive {
+		return
+	}
+	defer lock.release()
+	removeBundle(l.path(stagingDir))
+
+	record, data, err := s.readRecord(l)
+	var system *fs.PathError
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		// It died before its first record, but a peak profile would say why.
+		if info, err := os.Lstat(l.path(heapPeakFile)); err == nil {
+			record.Updated = info.ModTime()
+		}
+	case errors.Is(err, fs.ErrPermission):
+		return // another user's
+	case errors.As(err, &system):
+		w.warnings = append(w.warnings, s.explain(err)) // the record may be sound
+		return
+	case err != nil:
+		if errors.Is(s.files.create(l.path(warnedFile), nil), fs.ErrExist) {
+			w.unreadable = append(w.unreadable, l)
+		} else {
+			w.warnings = append(w.warnings, fmt.Errorf("flight record %s is ignored and left in place: %w", l.path(recordFile), err))
+		}
+		return
+	}
+
+	var unsaved error
+	if lock != nil && !record.Updated.IsZero() && needsBundle(l, record, bundles) {
+		unsaved = s.keepLife(l, record, data)
+	}
+	if unsaved == nil {
+		l.tidy()
+	} else { // its files stay, for a later sweep to try again
+		w.warnings = append(w.warnings, fmt.Errorf("keeping the evidence of an earlier life: %w", s.explain(unsaved)))
+	}
+	if err == nil {
+		w.remember(endedLife{l, record})
+	}
+}
+
+// probe reports whether a life still runs. If not, it returns its lock file, or
+// nil if the life has been tidied. The lock taken is a shared one, so that two
+// sweeps do not mistake each other for the life.
+func (l life) probe() (lock *heldFile, alive bool) {
+	info, err := os.Lstat(l.path(lockFile))
+	if err == nil && info.Mode().IsRegular() {
+		lock, err = hold(l.path(lockFile), os.O_RDONLY)
+	}
+	if lock == nil {
+		return nil, !errors.Is(err, fs.ErrNotExist)
+	}
+	switch err := tryLock(lock.File, false); {
+	case errors.Is(err, errLocked):
+		alive = true
+	case err != nil:
+		if record, err := os.Lstat(l.path(recordFile)); err == nil {
+			info = record
+		}
+		alive = time.Since(info.ModTime()) < unlockedGrace
+	}
+	if alive {
+		lock.release()
+		return nil, true
+	}
+	return lock, false
+}
+
+// readRecord returns an ended life's record, and the bytes that it came from.
+func (s *Store) readRecord(l life) (Record, []byte, error) {
+	read := func(file string) (Record, []byte, error) {
+		data, err := s.files.read(l.path(file), maxRecordBytes)
+		if err != nil {
+			return Record{}, nil, err
+		}
+		record, err := decodeRecord(data)
+		return record, data, err
+	}
+	if _, err := os.Lstat(l.path(recordFile)); errors.Is(err, fs.ErrNotExist) {
+		if _, _, err := read(nextFile); err == nil { // it was killed in the middle of a swap
+			err = os.Rename(l.path(nextFile), l.path(recordFile))
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return Record{}, nil, &fs.PathError{Op: "rename", Path: l.path(nextFile), Err: err}
+			}
+		}
+	}
+	return read(recordFile)
+}
+
+// needsBundle reports whether a life ended without the chance to write its own.
+func needsBundle(l life, r Record, bundles []bundleName) bool {
+	if r.Ending == EndingRestart {
+		return !slices.ContainsFunc(bundles, func(b bundleName) bool { return b.life == l.id && b.reason == EndingRestart })
+	}
+	return r.Ending == ""
+}
+
+// remember adds a life, and deletes the oldest once there are too many.
+func (w *sweep) remember(l endedLife) {
+	w.ended = append(w.ended, l)
+	slices.SortStableFunc(w.ended, func(a, b endedLife) int { return a.record.Updated.Compare(b.record.Updated) })
+	if len(w.ended) <= maxLives {
+		return
+	}
+	// A crash loop may be too quick for its lives to carry the restarts forward,
+	// so the only record of the latest restart stays.
+	oldest := 0
+	if !slices.ContainsFunc(w.ended[1:], func(l endedLife) bool { return !l.lastRestart().Before(w.ended[0].lastRestart()) }) {
+		oldest = 1
+	}
+	w.ended[oldest].forget()
+	w.ended = slices.Delete(w.ended, oldest, oldest+1)
+}
+
+func (l endedLife) lastRestart() time.Time {
+	if len(l.record.Restarts) == 0 {
+		return time.Time{}
+	}
+	return slices.MaxFunc(l.record.Restarts, time.Time.Compare)
+}
+
+// forgetUnreadable deletes the unreadable records that were reported longest ago, beyond their cap.
+func (w *sweep) forgetUnreadable() {
+	reported := make(map[life]time.Time)
+	for _, l := range w.unreadable {
+		if info, err := os.Lstat(l.path(warnedFile)); err == nil {
+			reported[l] = info.ModTime()
+		}
+	}
+	slices.SortFunc(w.unreadable, func(a, b life) int { return reported[b].Compare(reported[a]) })
+	for _, l := range w.unreadable[min(maxUnreadable, len(w.unreadable)):] {
+		l.forget()
+	}
+}
+
+func (l life) forget() {
+	l.tidy()
+	l.remove(recordFile, warnedFile)
+}

@@ -1,0 +1,122 @@
+package evidence
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+)
+
+//go:noinline
+func hoardMemory() []byte { return make([]byte, 32<<20) }
+
+// park starts n goroutines that each wait under depth frames until the test ends.
+func park(t *testing.T, n, depth int) {
+	var parked, ended sync.WaitGroup
+	parked.Add(n)
+	for range n {
+		ended.Go(func() { parkDeep(depth, &parked, t.Context().Done()) })
+	}
+	parked.Wait()
+	t.Cleanup(ended.Wait)
+}
+
+//go:noinline
+func parkDeep(depth int, parked *sync.WaitGroup, done <-chan struct{}) {
+	if depth > 1 {
+		parkDeep(depth-1, parked, done)
+		return
+	}
+	parked.Done()
+	<-done
+}
+
+// The commands in a bundle's summary are run as they stand.
+func TestPprofOpensTheProfiles(t *testing.T) {
+	s := open(t, t.TempDir(), Config{})
+	runtime.GC()
+	check(t, s.SaveBaseline(t.Context(), plenty))
+	hoard := hoardMemory()
+	park(t, 100, 1)
+	runtime.GC()
+	dir := write(t, s, fullBundle()).Dir
+	runtime.KeepAlive(hoard)
+
+	want := []string{"evidence.hoardMemory", "evidence.parkDeep"}
+	for line := range strings.Lines(checkWhole(t, dir).Summary) {
+		if args := strings.Fields(line); len(args) > 0 && args[0] == "go" {
+			cmd := exec.Command(args[0], args[1:]...)
+			cmd.Dir, cmd.Env = dir, append(os.Environ(), "PPROF_TMPDIR="+t.TempDir())
+			out, err := cmd.CombinedOutput()
+			if err != nil || !strings.Contains(line, "-diff_base") || !strings.Contains(string(out), want[0]) {
+				t.Fatalf("%s: %v, want %s in\n%s", line, err, want[0], out)
+			}
+			want = want[1:]
+		}
+	}
+	if len(want) > 0 {
+		t.Errorf("no command shows %v", want)
+	}
+}
+
+func TestAProfileThatDoesNotFitLeavesTheOneBefore(t *testing.T) {
+	s := open(t, t.TempDir(), Config{})
+	check(t, s.SavePeak(plenty))
+	before := contentOf(t, s.life.path(heapPeakFile))
+	if err := s.SavePeak(Room{Bytes: 1 << 20}); !errors.Is(err, ErrNoRoom) || contentOf(t, s.life.path(heapPeakFile)) != before {
+		t.Errorf("SavePeak with no room: %v", err)
+	}
+	err := s.SaveBaseline(t.Context(), Room{Bytes: 12 << 20, Goroutines: 50_000})
+	if !errors.Is(err, ErrNoRoom) || !isRegular(s.life.path(heapEarlyFile)) || isRegular(s.life.path(goroutineEarlyFile)) {
+		t.Errorf("SaveBaseline with room for the heap profile only: %v", err)
+	}
+}
+
+// branch allocates at 2^depth sites, each with a stack of its own.
+//
+//go:noinline
+func branch(depth int, into *[][]byte) {
+	if depth == 0 {
+		*into = append(*into, make([]byte, 64))
+		return
+	}
+	branch(depth-1, into)
+	branch(depth-1, into)
+}
+
+func TestCostsAreNotUnderestimated(t *testing.T) {
+	spends := func(t *testing.T, take func(*budget) ([]byte, error)) {
+		const room = 1 << 40
+		b := budget{Room: Room{Bytes: room}}
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := take(&b)
+		runtime.ReadMemStats(&after)
+		check(t, err)
+		actual, estimate := float64(after.TotalAlloc-before.TotalAlloc), room-b.Bytes
+		t.Logf("allocated %.1f MiB, estimated %.1f MiB", actual/(1<<20), estimate/(1<<20))
+		if actual > estimate {
+			t.Error("the estimate is too low")
+		}
+	}
+	t.Run("few sites", func(t *testing.T) { spends(t, (*budget).heapProfile) })
+	for name, depth := range map[string]int{"shallow": 1, "10 frames": 10, "20 frames": 20, "60 frames": 60, "deeper than is recorded": 200} {
+		t.Run(name, func(t *testing.T) {
+			runtime.GC() // frees the stacks of the case before
+			park(t, 10_000, depth)
+			spends(t, (*budget).goroutineProfile)
+		})
+	}
+	t.Run("many sites", func(t *testing.T) {
+		var kept [][]byte
+		rate := runtime.MemProfileRate
+		runtime.MemProfileRate = 1
+		branch(11, &kept)
+		runtime.MemProfileRate = rate
+		runtime.GC()
+		spends(t, (*budget).heapProfile)
+	})
+}

@@ -1,0 +1,158 @@
+package evidence
+
+import (
+	"archive/zip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// MaxTextBytes is the most that is read of any file of a bundle but a profile.
+const MaxTextBytes = 32 << 20
+
+// ErrNotBundle means that there is no manifest.
+var ErrNotBundle = errors.New("not a leakguard bundle: it has no " + manifestFile)
+
+// Contents are the parts of a bundle that a report shows.
+type Contents struct {
+	Manifest Manifest
+	Summary  string
+	Status   json.RawMessage
+	History  []Series
+	// Descriptors are the largest groups first.
+	Descriptors []Count
+	Limits      map[string]float64
+	Build       Build
+	// Record is set in the bundle of a life that was cut short.
+	Record *Record
+}
+
+// ReadBundle reads a bundle's directory.
+func ReadBundle(dir string) (Contents, error) {
+	var files reserve
+	c, err := DecodeBundle(func(file string) ([]byte, error) { return files.read(filepath.Join(dir, file), MaxTextBytes) })
+	if err != nil {
+		return Contents{}, fmt.Errorf("%s: %w", dir, err)
+	}
+	return c, nil
+}
+
+// DecodeBundle reads a bundle through a function that returns the file of a
+// given name, or an error that wraps [fs.ErrNotExist].
+func DecodeBundle(read func(file string) ([]byte, error)) (Contents, error) {
+	var c Contents
+	data, err := read(manifestFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return c, ErrNotBundle
+	}
+	if err == nil {
+		c.Manifest, err = decodeManifest(data)
+	}
+	if err != nil {
+		return c, fmt.Errorf("%s: %w", manifestFile, err)
+	}
+	for _, part := range []struct {
+		file   string
+		decode func([]byte) error
+	}{
+		{summaryFile, func(b []byte) error { c.Summary = string(b); return nil }},
+		{findingsFile, into(&c.Status)},
+		{historyFile, into(&c.History)},
+		{descriptorsFile, into(&c.Descriptors)},
+		{limitsFile, into(&c.Limits)},
+		{buildFile, into(&c.Build)},
+		{recordFile, func(b []byte) error { r, err := decodeRecord(b); c.Record = &r; return err }},
+	} {
+		if _, listed := c.Manifest.Files[part.file]; !listed {
+			continue
+		}
+		if data, err = read(part.file); err == nil {
+			err = part.decode(data)
+		}
+		if err != nil {
+			return Contents{}, fmt.Errorf("%s: %w", part.file, err)
+		}
+	}
+	return c, nil
+}
+
+func into[T any](v *T) func([]byte) error {
+	return func(data []byte) error { return json.Unmarshal(data, v) }
+}
+
+func decodeManifest(data []byte) (Manifest, error) {
+	var m Manifest
+	if err := checkHeader(data, bundleFormat, bundleVersion); err != nil {
+		return m, err
+	}
+	return m, json.Unmarshal(data, &m)
+}
+
+// ReadRecord presents a flight record as a bundle, for a life that no other has followed.
+func ReadRecord(path string) (Contents, error) {
+	var files reserve
+	var r Record
+	data, err := files.read(path, maxRecordBytes)
+	if err == nil {
+		r, err = decodeRecord(data)
+	}
+	if err != nil {
+		return Contents{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return Contents{Summary: r.Summary, Status: r.Status, History: r.History, Record: &r}, nil
+}
+
+// Latest returns the newest bundle in an evidence directory, or "" if it has none.
+func Latest(dir string) (string, error) {
+	var files reserve
+	found, err := files.list(dir)
+	for _, n := range slices.Backward(found.bundles) {
+		if bundle := filepath.Join(dir, n.String()); isRegular(filepath.Join(bundle, manifestFile)) {
+			return bundle, nil
+		}
+	}
+	return "", err
+}
+
+// Archive writes a bundle as a zip file that unpacks to one directory. It takes
+// only the bundle's own files, and writes nothing if dir is not a bundle.
+func Archive(w io.Writer, dir string) error {
+	var files reserve
+	data, err := files.read(filepath.Join(dir, manifestFile), maxManifestBytes)
+	if err != nil {
+		return err
+	}
+	m, err := decodeManifest(data)
+	if err != nil {
+		return fmt.Errorf("%s: %w", dir, err)
+	}
+	archive := zip.NewWriter(w)
+	for _, file := range bundleFiles() {
+		if _, listed := m.Files[file]; !listed && file != manifestFile {
+			continue
+		}
+		path := filepath.Join(dir, file)
+		if !isRegular(path) {
+			return fmt.Errorf("%s is missing, or not a regular file", path)
+		}
+		// Not compressed: the profiles already are, and a compressor takes a megabyte of the host's memory.
+		entry := &zip.FileHeader{Name: filepath.Base(dir) + "/" + file, Method: zip.Store, Modified: m.Time}
+		entry.SetMode(fileMode)
+		err := files.with(path, os.O_RDONLY, func(f *os.File) error {
+			out, err := archive.CreateHeader(entry)
+			if err == nil {
+				_, err = io.Copy(out, f)
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return archive.Close()
+}

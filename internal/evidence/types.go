@@ -1,0 +1,122 @@
+package evidence
+
+import (
+	"encoding/json"
+	"math"
+	"slices"
+	"time"
+)
+
+// Config caps the bundles in a directory. A zero field takes its default.
+type Config struct {
+	// MaxBundles is at least 2, since the first and the latest are kept.
+	MaxBundles int
+	// MaxBytes caps their total size. One bundle may take half of it.
+	MaxBytes int64
+}
+
+// Room is what a dump may use.
+type Room struct {
+	// Bytes is the memory that may be used safely; +Inf if that is unknown.
+	Bytes float64
+	// Goroutines is their number. The runtime's own count applies if it is higher.
+	Goroutines int
+}
+
+// A Bundle is the evidence of one incident, less the profiles, which the store takes.
+type Bundle struct {
+	// Reason is one lower-case word: leak, spike, restart or manual.
+	Reason string
+	// Time is now by default.
+	Time time.Time
+	// Summary is Markdown.
+	Summary string
+	// Status is the JSON form of the guard's status.
+	Status  json.RawMessage
+	History []Series
+	// Descriptors takes the census of descriptors. It may be nil.
+	Descriptors func() ([]Count, error)
+	// Limits are budgets and runtime settings. Those that are not finite are left out.
+	Limits map[string]float64
+	Room   Room
+}
+
+// Written describes a bundle on disk.
+type Written struct {
+	Dir string
+	// Skipped has a sentence for each file that was left out, and why.
+	Skipped []string
+}
+
+// A Count is one group of descriptors.
+type Count struct {
+	Group string `json:"group"`
+	N     int    `json:"count"`
+}
+
+// A Series is the history of one resource, oldest first.
+type Series struct {
+	Resource string  `json:"resource"`
+	Points   []Point `json:"points"`
+}
+
+// A Point sums up a stretch of a [Series].
+type Point struct {
+	Time time.Time `json:"time"`
+	Low  float64   `json:"low"`
+	Mean float64   `json:"mean"`
+	High float64   `json:"high"`
+}
+
+// The endings of a [Record]. One that has none, and whose process is gone, ended abruptly.
+const (
+	EndingStopped = "stopped"
+	EndingRestart = "restart"
+)
+
+// A Record is what one life leaves for the next.
+type Record struct {
+	// Build is the life's [BuildID].
+	Build   string    `json:"build,omitempty"`
+	Started time.Time `json:"started,omitzero"`
+	Updated time.Time `json:"updated,omitzero"`
+	// Ending is empty while the life lasts.
+	Ending string `json:"ending,omitempty"`
+	Cause  string `json:"cause,omitempty"`
+	// Doomed lists the resources that were near their limit and still rising.
+	Doomed []string `json:"doomed,omitempty"`
+	// Restarts are the guard's recent restarts, in this life and earlier ones.
+	Restarts []time.Time `json:"restarts,omitempty"`
+	// OOMKills is the cgroup's count of them, if known.
+	OOMKills  *uint64         `json:"oom_kills,omitempty"`
+	HeapSites []Site          `json:"heap_sites,omitempty"`
+	Summary   string          `json:"summary,omitempty"`
+	Status    json.RawMessage `json:"status,omitempty"`
+	// History is stored to the millisecond.
+	History []Series `json:"-"`
+	// Evidence is set by [Store.Lives] to the life's latest bundle, if one is left.
+	Evidence string `json:"-"`
+}
+
+// A Site is a place where heap memory was allocated.
+type Site struct {
+	Function string  `json:"function"`
+	File     string  `json:"file,omitempty"`
+	Line     int     `json:"line,omitempty"`
+	Bytes    float64 `json:"bytes"`
+}
+
+// finite reports whether JSON can hold v.
+func finite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }
+
+func (p Point) finite() bool { return finite(p.Low) && finite(p.Mean) && finite(p.High) }
+
+// finitePoints returns a copy of history without the points that JSON cannot hold.
+func finitePoints(history []Series) []Series {
+	out := make([]Series, len(history))
+	for i, s := range history {
+		points := append([]Point{}, s.Points...)
+		out[i] = Series{s.Resource, slices.DeleteFunc(points, func(p Point) bool { return !p.finite() })}
+	}
+	return out
+}
