@@ -27,11 +27,13 @@ const (
 	// The default grains are more than the runtime, a pool or a small cache adds as it warms up.
 	byteGrain  = 32 << 20
 	countGrain = 200
-	// defaultLead is the time that Kubernetes and controller-runtime allow a shutdown.
-	defaultLead = 30
+	// defaultLead is a drain, and the 30 s that Kubernetes and controller-runtime allow a shutdown.
+	defaultLead = 35
 
 	// resized is a change of limit that is more than the wobble of a computed one.
 	resized = 0.1
+	// gapDecay lets the longest of the last ten or so gaps stand for the next.
+	gapDecay = 0.95
 	// huge bounds input, so that no square or product of it overflows.
 	huge = 1e30
 )
@@ -47,7 +49,7 @@ type Config struct {
 	Caution float64
 	// Speedup divides every built-in time. 0 is 1.
 	Speedup float64
-	// Lead is the real seconds that leaving takes. 0 is 30 s divided by Speedup.
+	// Lead is the real seconds that leaving takes. 0 is 35 s divided by Speedup.
 	Lead float64
 	// Precedent says that an earlier life of this build ended [Result.Doomed].
 	// It can bring Leak forward, but never a restart.
@@ -71,8 +73,9 @@ type Detector struct {
 	learnFrom   float64 // nothing before this is evidence
 	points      int     // buckets of firstTier closed since then
 	judgedLimit float64
-	rises       [tiers]rise // the best in each tier, when it was last searched
-	current     rise        // the one that is reported
+	rises       [tiers]rise                   // the best in each tier, when it was last searched
+	current     rise                          // the one that is reported
+	episode     struct{ start, from float64 } // where the floor began to rise, and has since without a break
 	leak        conviction
 	lastRose    float64 // when current was last confirmed
 	near        bool
@@ -118,7 +121,7 @@ func (d *Detector) Observe(t, value, limit float64) {
 	now := max(d.now, (t-d.origin)*d.cfg.Speedup)
 	step := now - d.now
 	// One long gap is a suspension, not the pace of sampling.
-	d.gap = min(step, max(2*d.gap, minute))
+	d.gap = max(gapDecay*d.gap, min(step, max(2*d.gap, minute)))
 	d.clock, d.now, d.value, d.limit = t, now, value, positiveOr(limit, 0)
 	if now <= quietTime {
 		d.startPeak = max(d.startPeak, value)

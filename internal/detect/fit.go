@@ -17,7 +17,7 @@ const (
 	// finest is the least noise assumed, as a share of the growth, so that exact lines compare by length.
 	finest = 1e-3
 	// jumps is how many steps a healthy process may take within one window.
-	jumps = 3
+	jumps = 4
 	// doubt is how many standard errors count against a rise when its slowing is judged.
 	doubt = 0.7
 	// sureBend is how many standard errors a bend needs before the forecast follows it.
@@ -62,7 +62,7 @@ func (f *fitter) steadiness(window []trend.Bucket) float64 {
 	if n >= 2*fewestPoints {
 		reach = 2
 	}
-	for range jumps {
+	for range min(jumps, (n+1)/3) {
 		at, most := 0, math.Inf(-1)
 		for i := 0; i+reach < n; i++ {
 			excess := 0.0
@@ -103,7 +103,7 @@ func (f *fitter) fitFloor(r *rise, window []trend.Bucket) bool {
 	}
 	clip := max(outlier*madToDeviation*median(f.scratch[:n]), r.growth/5)
 	for i := range y {
-		y[i] = line.Slope*x[i] + clamp(residuals[i], -clip, clip)
+		y[i] = line.Slope*x[i] + min(residuals[i], clip)
 	}
 	for part := range 3 {
 		from, to := part*(n-1)/3, (part+1)*(n-1)/3+1

@@ -34,6 +34,8 @@ const (
 	slowingAllowed = 0.2
 	// mostSlowing is allowed however large the rise.
 	mostSlowing = 0.5
+	// outlasts is how many times as long as a faster beginning the straight part must be.
+	outlasts = 2
 	// steadyEnough is the steadiness of a dozen random steps; five equal ones have less.
 	steadyEnough = 0.5
 
@@ -47,7 +49,7 @@ const (
 func (d *Detector) judge(r *rise) ground {
 	size, why := d.size(r)
 	switch {
-	case r.slowing > clamp(slowingAllowed*math.Sqrt(size), slowingAllowed, mostSlowing):
+	case r.slowing > clamp(slowingAllowed*math.Sqrt(size), slowingAllowed, mostSlowing), d.isTail(r) && size < urgent:
 		return slowing
 	case !d.lasted(r, size):
 		return brief
@@ -101,6 +103,16 @@ func (d *Detector) lasted(r *rise, size float64) bool {
 	return !d.quiet() && r.span() >= needed
 }
 
+// isTail reports whether a rise is only the end of a longer one that began
+// faster. Any short piece of a curve looks straight.
+func (d *Detector) isTail(r *rise) bool {
+	before := r.start - d.episode.start
+	if !d.current.found || before <= r.span()/outlasts {
+		return false
+	}
+	return r.growth/r.span() < (1-slowingAllowed)*(r.from-d.episode.from)/before
+}
+
 // standing orders grounds: a leak by this life's evidence, one by precedent, and none.
 func (g ground) standing() int {
 	switch g {
@@ -133,7 +145,7 @@ func (d *Detector) weigh() {
 		if r.beats(best) {
 			best = r
 		}
-		if l := &d.leak; l.stands && r.found && r.span() >= l.span/2 && r.rate >= l.rate/2 {
+		if l := &d.leak; l.stands && r.found && !r.stalled && r.span() >= l.span/2 && r.rate >= l.rate/2 {
 			l.until = max(l.until, r.end+patience*r.span())
 		}
 	}
@@ -141,6 +153,9 @@ func (d *Detector) weigh() {
 	c := &d.current
 	switch {
 	case best.found && (best.span() >= c.span()/4 || best.ground.standing() > 0 || d.now > c.end+patience*c.span()):
+		if !c.found {
+			d.episode.start, d.episode.from = best.start, best.from
+		}
 		*c, d.lastRose = *best, best.end
 	case d.now > max(c.end+patience*c.span(), d.leak.until):
 		*c = rise{}

@@ -74,20 +74,18 @@ func (d *Detector) timeToLeave() float64 {
 
 func (d *Detector) isNear() bool {
 	c := &d.current
-	if d.limit == 0 || d.value < d.limit/4 && !c.found {
+	switch {
+	case d.limit == 0:
 		return false
-	}
-	if !c.found {
+	case !c.found:
 		return d.race.on && d.limit-d.value <= reserve*d.limit
-	}
-	if c.stalled {
-		return d.limit-d.value <= brink*d.limit || d.near && d.room() <= reserve*d.limit && d.now-c.end < 0
+	case d.near && d.room() <= 2*reserve*d.limit:
+		return true // a wobble of the value or the limit does not call it off
+	case c.stalled:
+		return d.limit-d.value <= brink*d.limit
 	}
 	spare := min(reserve*d.limit, reserveOfGrowth*c.growth*c.peaks.scale)
-	if d.near {
-		spare *= 2 // once near, a wobble of the value or the limit does not call it off
-	}
-	return d.room() <= spare || d.timeToLeave() == 0
+	return d.room()-d.speed()*d.gap <= spare || d.timeToLeave() == 0
 }
 
 func (d *Detector) doomed() bool {

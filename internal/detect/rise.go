@@ -55,36 +55,76 @@ func (r *rise) span() float64 { return r.end - r.start }
 
 // search returns the best rise in a tier, if any. step is the time since the sample before.
 func (d *Detector) search(tier int, step float64) (best rise) {
+	buckets := d.evidence(tier, step)
+	if len(buckets) < tierSize/2 && tier > firstTier && step < d.history.Width(tier)/2 {
+		return rise{} // the tier below holds the same stretch in more detail
+	}
+	tried := 0
+	for _, n := range windows {
+		window := d.noticeable(buckets[max(0, len(buckets)-n):])
+		if len(window) < fewestPoints || len(window) == tried {
+			continue
+		}
+		tried = len(window)
+		if r := d.measure(window, tier); r.found {
+			if r.ground = d.judge(&r); r.beats(&best) {
+				best = r
+			}
+		}
+	}
+	return best
+}
+
+// evidence returns a tier's buckets since the workload last changed.
+func (d *Detector) evidence(tier int, step float64) []trend.Bucket {
 	width := d.history.Width(tier)
 	buckets := d.history.Tier(d.fitter.buckets[:0], tier)
 	if step >= width {
 		// Samples are sparser than buckets, so the last one is a whole bucket.
 		buckets = append(buckets, trend.Bucket{Time: d.now, Low: d.value, Mean: d.value, High: d.value, Count: 1})
 	}
-	for len(buckets) > 0 && buckets[0].Time-width/2 < d.learnFrom && d.learnFrom > 0 {
+	for d.learnFrom > 0 && len(buckets) > 0 && buckets[0].Time-width/2 < d.learnFrom {
 		buckets = buckets[1:]
 	}
+	if len(buckets) > 1 && buckets[0].Time < width {
+		// The low of a life's first bucket is the empty process, not its floor.
+		buckets[0].Low = max(buckets[0].Low, buckets[0].Mean-(buckets[1].Mean-buckets[1].Low))
+	}
+	return buckets
+}
 
-	var chosen []trend.Bucket
-	for i, n := range windows {
-		if i+1 < len(windows) && len(buckets) <= windows[i+1] {
-			continue
-		}
-		if len(buckets) < windows[i] && i+1 == len(windows) && tier > firstTier && step < width/2 {
-			break // the tier below holds the same stretch in more detail
-		}
-		window := buckets[max(0, len(buckets)-n):]
-		r := d.measure(window, tier)
-		if !r.found {
-			continue
-		}
-		d.fitter.fitPeaks(&r, window)
-		if r.ground = d.judge(&r); r.beats(&best) {
-			best, chosen = r, window
+// leastGrowth is the least that is noticed on top of a level.
+func (d *Detector) leastGrowth(level float64) float64 {
+	least := max(noticedShare*math.Abs(level), noticedGrain*d.cfg.Grain)
+	if d.limit > 0 {
+		return min(least, noticedLimit*d.limit)
+	}
+	return least
+}
+
+// noticeable returns a window from where its floor began to rise, or nil if
+// that rose too little to be worth a fit. Most windows end here.
+func (d *Detector) noticeable(window []trend.Bucket) []trend.Bucket {
+	n := len(window)
+	if n < fewestPoints {
+		return nil
+	}
+	first, last := math.Inf(1), math.Inf(1)
+	for i := range n / 4 {
+		first, last = min(first, window[i].Low), min(last, window[n-1-i].Low)
+	}
+	// Beside a rise that is known, only a fair share of it is news.
+	growth := (last - first) * 4 / 3
+	if growth < max(d.leastGrowth(first), d.current.growth/4) {
+		return nil
+	}
+	// A calm stretch in front would straighten the curve of a warm-up.
+	for i := n / 2; i > 1; i-- {
+		if window[i].Low <= (window[0].Low+window[1].Low)/2+growth/float64(2*n) {
+			return window[i:]
 		}
 	}
-	_ = chosen
-	return best
+	return window
 }
 
 // beats prefers a leak, and then the cleaner line, which is the one that began where the growth did.
@@ -101,20 +141,7 @@ func (r *rise) beats(other *rise) bool {
 // measure applies the rules for a rise to one window, cheapest first.
 func (d *Detector) measure(window []trend.Bucket, tier int) (r rise) {
 	n := len(window)
-	if n < fewestPoints {
-		return rise{}
-	}
 	r.start, r.end = window[0].Time, window[n-1].Time
-
-	// Noticeable. Beside a rise that is known, so is only a fair share of it.
-	least := d.cfg.Grain * noticedGrain
-	if d.limit > 0 {
-		least = min(least, noticedLimit*d.limit)
-	}
-	least = max(least, min(noticedShare*math.Abs(window[0].Low), max(least, noticedLimit*d.limit)+infIf(d.limit == 0)))
-	if roughGrowth(window) < max(least, d.current.growth/4) {
-		return rise{}
-	}
 
 	// Seen.
 	for i := 1; i < n; i++ {
@@ -135,25 +162,12 @@ func (d *Detector) measure(window []trend.Bucket, tier int) (r rise) {
 
 	// New ground: load that returns to where it has been is no growth.
 	r.gained = r.from + r.growth - max(r.from, d.earlierFloor(r.start, tier))
-	r.found = r.gained >= least
+	if r.gained < d.leastGrowth(r.from) {
+		return rise{}
+	}
+	d.fitter.fitPeaks(&r, window)
+	r.found = true
 	return r
-}
-
-func infIf(b bool) float64 {
-	if b {
-		return math.Inf(1)
-	}
-	return 0
-}
-
-// roughGrowth estimates a window's growth from the lowest points of its first and last quarter.
-func roughGrowth(window []trend.Bucket) float64 {
-	quarter := len(window) / 4
-	first, last := math.Inf(1), math.Inf(1)
-	for i := range quarter {
-		first, last = min(first, window[i].Low), min(last, window[len(window)-1-i].Low)
-	}
-	return (last - first) * 4 / 3
 }
 
 // earlierFloor returns the highest level that was held for a bucket of this tier

@@ -26,7 +26,7 @@ func main() {
 	o := options{seeds: []uint64{1}}
 	flag.Func("seeds", "which draws of traces, such as 1,2,3 (default 1)", o.setSeeds)
 	flag.IntVar(&o.runs, "runs", 50, "traces for each family and seed")
-	flag.StringVar(&o.only, "only", "", "only the families whose names contain this; no target is checked")
+	flag.StringVar(&o.only, "only", "", "only the families whose names contain this, or \"standard\" or \"hard\"; no target is checked")
 	flag.Float64Var(&o.caution, "caution", 1, "the detector's caution, from 0.5 to 4")
 	flag.BoolVar(&o.baselines, "baselines", true, "score the baselines too")
 	flag.BoolVar(&o.verbose, "v", false, "print a row for each family")
@@ -73,7 +73,7 @@ func (o *options) table(w io.Writer, title string, families []sim.Family) (total
 	for _, j := range append(judges, sim.Leakguard(o.caution)) {
 		total = new(sim.Score)
 		for _, f := range families {
-			if !strings.Contains(f.Name, o.only) {
+			if !strings.Contains(title+" "+f.Name, o.only) {
 				continue
 			}
 			part := new(sim.Score)
