@@ -56,7 +56,7 @@ type Config struct {
 	RAM int64
 	// Disk is the size of its file system in bytes: 2 GiB by default.
 	Disk int64
-	// KernelArgs are added to the kernel's command line.
+	// KernelArgs are added to the kernel's command line. "sysctl.NAME=VALUE" sets a sysctl.
 	KernelArgs []string
 
 	// Out, if set, is a directory that receives what was written under /out.

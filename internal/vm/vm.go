@@ -13,9 +13,14 @@ import (
 )
 
 // kernelArgs make a quiet, quick boot. Under instruction counting the time
-// stamp counter runs at exactly 1 GHz, so it needs no calibration.
+// stamp counter runs at exactly 1 GHz, so it needs no calibration; the HPET
+// stands in for the APIC timer, whose calibration would take half of the boot.
 const kernelArgs = "console=ttyS0 quiet loglevel=3 panic=-1 mitigations=off cryptomgr.notests no_timer_check " +
-	"tsc=reliable tsc_early_khz=1000000"
+	"tsc=reliable tsc_early_khz=1000000 noapictimer nokaslr"
+
+// cpuModel leaves out what is slow to emulate: five-level paging, and the promise
+// that copying memory a byte at a time is fast.
+const cpuModel = "max,la57=off,erms=off"
 
 // A guest that outlasts its own timeouts by this much, on the host's clock, has
 // hung. The factor allows for emulation on a busy host.
@@ -72,7 +77,7 @@ func (t tools) boot(ctx context.Context, scratch string, c Config) (Result, erro
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	qemu := exec.CommandContext(running, t.qemu,
-		"-accel", "tcg", "-icount", "shift=0", "-cpu", "max,la57=off", "-m", fmt.Sprint(cmp.Or(c.RAM, defaultRAM)>>20),
+		"-accel", "tcg", "-icount", "shift=0", "-cpu", cpuModel, "-m", fmt.Sprint(cmp.Or(c.RAM, defaultRAM)>>20),
 		"-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
 		"-kernel", t.kernel, "-initrd", initrdFile, "-append", kernelArgs+" "+strings.Join(c.KernelArgs, " "),
 		"-drive", "file="+diskFile+",format=raw,if=none,id=d,cache=unsafe", "-device", "nvme,drive=d,serial=d",

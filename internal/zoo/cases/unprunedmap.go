@@ -1,0 +1,32 @@
+package cases
+
+import (
+	"context"
+	"time"
+
+	"github.com/leakguard/go-leakguard/internal/zoo"
+	"github.com/leakguard/go-leakguard/leakguard"
+)
+
+func unprunedMap() zoo.Case {
+	return zoo.Case{
+		Name:   "map",
+		About:  "a map is never pruned, beside a stable cache ten times its size",
+		Limits: map[leakguard.Resource]float64{leakguard.Heap: 330 * miB},
+		Setup: func(e *zoo.Env) error {
+			e.Garbage(4 * heavyGarbage)
+			steadyCache(e, 256*miB, 100)
+			applied := make(lastApplied)
+			e.Every(time.Second, times(6, applied.remember)) // 22 MiB an hour
+			return nil
+		},
+	}
+}
+
+// lastApplied holds a manifest for each object, deleted ones included.
+type lastApplied map[int][]byte
+
+func (m lastApplied) remember(context.Context) error {
+	m[len(m)] = zoo.Touch(make([]byte, kiB)) //zoo:guilty
+	return nil
+}
