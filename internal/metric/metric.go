@@ -3,8 +3,9 @@ package metric
 
 import (
 	"slices"
-	"strings"
+	"unicode/utf8"
 
+	"github.com/leakguard/go-leakguard/internal/human"
 	"github.com/leakguard/go-leakguard/leakguard"
 )
 
@@ -88,8 +89,14 @@ func All() []Metric {
 }
 
 // Text makes s valid UTF-8. Both wire formats reject a whole export for one bad
-// byte, and paths and names can hold any.
-func Text(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
+// byte, and paths and names can hold any. Bad bytes are escaped, not replaced:
+// names must stay distinct, and PromQL cannot match U+FFFD.
+func Text(s string) string {
+	if utf8.ValidString(s) {
+		return s
+	}
+	return human.Text(s)
+}
 
 func counter(name, unit, help string, pick func(*leakguard.Health) uint64) Metric {
 	return Metric{

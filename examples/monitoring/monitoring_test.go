@@ -1,0 +1,41 @@
+// Package monitoring_test keeps the rules and the dashboard in step with the
+// metrics and the runbook. e2e/monitoring runs them through promtool.
+package monitoring_test
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/leakguard/go-leakguard/internal/metric"
+	"github.com/leakguard/go-leakguard/internal/metric/metrictest"
+)
+
+func TestOnlyRealMetricsAreNamed(t *testing.T) {
+	for _, file := range []string{"alerts.yaml", "alerts_test.yaml", "dashboard.json", "../../docs/runbook.md", "../../docs/metrics.md"} {
+		names := regexp.MustCompile(`leakguard_[a-z_]+`).FindAllString(metrictest.ReadFile(t, file), -1)
+		if len(names) == 0 {
+			t.Errorf("%s names no metric", file)
+		}
+		for _, name := range names {
+			if !slices.ContainsFunc(metric.All(), func(m metric.Metric) bool { return m.Prometheus == name }) {
+				t.Errorf("%s names %s, which is not exported", file, name)
+			}
+		}
+	}
+}
+
+func TestEachAlertLinksToItsParagraph(t *testing.T) {
+	runbook := metrictest.ReadFile(t, "../../docs/runbook.md")
+	rules := strings.Split(metrictest.ReadFile(t, "alerts.yaml"), "- alert: ")[1:]
+	if n := strings.Count(runbook, "\n## Leakguard"); n != len(rules) || n == 0 {
+		t.Errorf("%d alerts, and %d in the runbook", len(rules), n)
+	}
+	for _, rule := range rules {
+		name, _, _ := strings.Cut(rule, "\n")
+		if !strings.Contains(rule, "/docs/runbook.md#"+strings.ToLower(name)+"\n") || !strings.Contains(runbook, "\n## "+name+"\n") {
+			t.Errorf("%s has no link to a paragraph of its own", name)
+		}
+	}
+}
