@@ -1,0 +1,186 @@
+package ancestry
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/leakguard/go-leakguard/internal/blame/code"
+)
+
+const (
+	// maxAccounts bounds the places followed during a trace, and
+	// maxCarriedAccounts those kept for the next.
+	maxAccounts        = 256
+	maxCarriedAccounts = 16
+)
+
+// An account nets what one place acquired against what was released for it.
+type account struct {
+	kind    Kind
+	stack   *code.Stack
+	balance float64
+	last    uint64 // orders the accounts by their latest acquisition
+}
+
+// The books pair releases with acquisitions. A trace does not say which
+// descriptor was closed, so a release goes to the place nearest to it in the
+// user's code, and among equals to the one that acquired last.
+type books struct {
+	accounts []*account
+	byStack  map[booking]*account
+	nearest  map[booking][]*account
+	clock    uint64
+	// strayWrites is set by a write to a file that was opened out of sight.
+	strayWrites bool
+}
+
+type booking struct {
+	kind  Kind
+	stack *code.Stack
+}
+
+// note records that g entered a system call, or else blocked, at a stack.
+func (b *books) note(g *member, at *stack, syscall bool, reason string) {
+	opening := g.opening
+	if !syscall {
+		if opening != nil && opening.call.acquires == Accepted && reason == "network" {
+			g.opening = nil
+			b.acquire(Accepted, onBehalf(g, opening), -1) // nobody was there yet
+		}
+		return
+	}
+	g.opening = nil
+	switch c := at.call; {
+	case c.tentative:
+		g.opening, g.opens = at, true
+	case c.acquires == FileData && !g.opens && !at.Calls("os.WriteFile"):
+		b.strayWrites = true
+	case c.confirms && opening != nil && opening.call.tentative:
+		b.acquire(File, onBehalf(g, opening), 1)
+	case c.acquires != 0:
+		b.acquire(c.acquires, onBehalf(g, at), c.weight)
+		g.dialled = g.dialled || c.acquires == Dialled
+		if c.acquires == Accepted {
+			g.accepts, g.opening = true, at
+		}
+	case c.releases != 0:
+		b.release(c.releases, onBehalf(g, at))
+	}
+}
+
+// onBehalf returns the stack to book a call to: its own, or that of the user's
+// call that a library's goroutine works for.
+func onBehalf(g *member, at *stack) *code.Stack {
+	if owner := g.workingFor(); owner != nil && owner.Owner > at.Owner {
+		return owner
+	}
+	return at.Stack
+}
+
+func (b *books) acquire(kind Kind, at *code.Stack, n float64) {
+	if !isCaller(at) {
+		return
+	}
+	a := b.byStack[booking{kind, at}]
+	if a == nil {
+		if a = b.open(kind, at); a == nil {
+			return
+		}
+	}
+	b.clock++
+	a.balance += n
+	a.last = b.clock
+}
+
+func (b *books) open(kind Kind, at *code.Stack) *account {
+	i := slices.IndexFunc(b.accounts, func(a *account) bool { return a.kind == kind && sameCall(a.stack, at) })
+	if i < 0 {
+		if i = len(b.accounts); i == maxAccounts {
+			return nil
+		}
+		b.accounts = append(b.accounts, &account{kind: kind, stack: at})
+		b.nearest = nil
+	}
+	if b.byStack == nil {
+		b.byStack = make(map[booking]*account)
+	}
+	b.byStack[booking{kind, at}] = b.accounts[i]
+	return b.accounts[i]
+}
+
+func (b *books) release(kinds Kind, at *code.Stack) {
+	near, ok := b.nearest[booking{kinds, at}]
+	if !ok {
+		best := 1
+		for _, a := range b.accounts {
+			if a.kind&kinds == 0 {
+				continue
+			}
+			if n := nearness(a.stack, at); n > best {
+				best, near = n, []*account{a}
+			} else if n == best {
+				near = append(near, a)
+			}
+		}
+		if b.nearest == nil {
+			b.nearest = make(map[booking][]*account)
+		}
+		b.nearest[booking{kinds, at}] = near
+	}
+	if len(near) == 0 {
+		return
+	}
+	// A balance may go below zero: what was acquired before the trace and
+	// released in it makes up for what is still in use at its end.
+	a := slices.MaxFunc(near, func(x, y *account) int {
+		return cmp.Or(cmp.Compare(min(x.balance, 1), min(y.balance, 1)), cmp.Compare(x.last, y.last))
+	})
+	a.balance--
+	if a.balance <= 0 {
+		a.last = 0
+	}
+}
+
+// nearness scores how closely two stacks are related; 0 is not at all.
+func nearness(a, b *code.Stack) int {
+	if !isCaller(b) {
+		return 0
+	}
+	// The same function counts for more than any depth of common callers.
+	const sameFunction = 100
+	score := 0
+	if code.Enclosing(a.Site().Function) == code.Enclosing(b.Site().Function) {
+		score = sameFunction
+	}
+	for i, j := len(a.Callers)-1, len(b.Callers)-1; i >= 0 && j >= 0; i, j = i-1, j-1 {
+		x, y := a.Callers[i], b.Callers[j]
+		if x.Function != y.Function {
+			break
+		}
+		score++
+		if x.Line != y.Line {
+			break
+		}
+		score++
+	}
+	return score
+}
+
+func (b *books) unreleased(kinds Kind) []Candidate {
+	if kinds == FileData && b.strayWrites {
+		return nil
+	}
+	var found []Candidate
+	for _, a := range b.accounts {
+		if a.kind&kinds != 0 && a.balance >= 1 {
+			found = append(found, Candidate{Stack: a.stack, Count: a.balance})
+		}
+	}
+	return found
+}
+
+func (b *books) prune() {
+	kept := slices.DeleteFunc(b.accounts, func(a *account) bool { return a.balance == 0 })
+	slices.SortFunc(kept, func(x, y *account) int { return cmp.Compare(y.balance, x.balance) })
+	*b = books{accounts: slices.Clone(kept[:min(len(kept), maxCarriedAccounts)]), clock: b.clock, strayWrites: b.strayWrites}
+}

@@ -1,0 +1,130 @@
+package ancestry
+
+import (
+	"strings"
+
+	"github.com/leakguard/go-leakguard/internal/blame/code"
+)
+
+// A Kind is something that system calls acquire and release.
+type Kind uint16
+
+// The kinds. Several can be joined with |.
+const (
+	File     Kind = 1 << iota
+	Pipe          // from os.Pipe
+	Inotify       // seen when a watch is added
+	Eventfd       // from unix.Eventfd
+	Dialled       // a connected socket
+	Bound         // a listener, or a UDP socket
+	Accepted      // an inbound socket
+	Child         // a process
+	Mapping       // mmap, or C's malloc
+	FileData      // bytes written to a file; released by removing one
+
+	osFile = File | Pipe | Inotify | Eventfd
+	socket = Dialled | Bound | Accepted
+)
+
+// A call is the meaning of a system call. A trace gives no number, argument or
+// result, so it is read from the names of the functions that made it.
+type call struct {
+	acquires, releases Kind
+	weight             float64
+	// tentative marks an os.OpenFile, which succeeded if a call that confirms
+	// comes next.
+	tentative, confirms bool
+}
+
+func classify(s *code.Stack) call {
+	inner := s.Inner()
+	if len(inner) == 0 {
+		return call{}
+	}
+	through := func(prefixes ...string) bool {
+		for _, f := range inner {
+			for _, prefix := range prefixes {
+				if strings.HasPrefix(f.Function, prefix) {
+					return true
+				}
+			}
+		}
+		return false
+	}
+	switch name := callName(inner); {
+	case name == "readlen" && through("syscall.forkExec"):
+		return call{acquires: Child, weight: 1}
+	case name == "wait4", name == "waitid" && through("os.(*Process).pidfdWait"):
+		return call{releases: Child}
+	case name == "mmap", name == "cmalloc", name == "malloc", name == "calloc":
+		return call{acquires: Mapping, weight: 1}
+	case name == "munmap", name == "free":
+		return call{releases: Mapping}
+	case name == "write" || name == "pwrite" || name == "fallocate" || name == "copyfilerange":
+		if through("net.", "log.", "log/slog.", "fmt.Print", "os/exec.") {
+			return call{}
+		}
+		return call{acquires: FileData, weight: 1}
+	case name == "unlinkat":
+		return call{releases: FileData}
+	case through("os/exec.", "os.StartProcess", "os.ReadFile", "os.WriteFile", "os.ReadDir", "os.RemoveAll"):
+		return call{} // these close what they open
+	default:
+		return descriptorCall(name, through)
+	}
+}
+
+func descriptorCall(name string, through func(...string) bool) call {
+	switch name {
+	case "openat", "open", "openat2", "memfdcreate":
+		return call{acquires: File, weight: 1, tentative: through("os.openFileNolog")}
+	case "fcntl":
+		if through("os.Pipe") {
+			return call{acquires: Pipe, weight: 0.5} // two calls for each end
+		}
+		return call{confirms: through("os.newFile")}
+	case "inotifyaddwatch":
+		return call{acquires: Inotify, weight: 1}
+	case "eventfd":
+		return call{acquires: Eventfd, weight: 1}
+	case "connect":
+		return call{acquires: Dialled, weight: 1}
+	case "bind":
+		if through("net.(*netFD).dial") {
+			return call{} // connect follows
+		}
+		return call{acquires: Bound, weight: 1}
+	case "accept4", "accept":
+		return call{acquires: Accepted, weight: 1}
+	case "close":
+		switch {
+		case through("net."):
+			return call{releases: socket}
+		case through("os."):
+			return call{releases: osFile}
+		}
+		return call{releases: osFile | socket}
+	}
+	return call{}
+}
+
+// callName returns the lower-case name of the system call or C function.
+func callName(inner []code.Frame) string {
+	for _, f := range inner {
+		pkg := code.Package(f.Function)
+		name := strings.ToLower(strings.TrimPrefix(f.Function, pkg+"."))
+		if c, ok := strings.CutPrefix(name, "_cfunc_"); ok {
+			return strings.TrimPrefix(c, "_")
+		}
+		switch {
+		case name == "_cgo_cmalloc":
+			return "cmalloc"
+		case pkg == "runtime", strings.HasPrefix(name, "syscall"):
+			continue
+		case pkg == "syscall", pkg == "golang.org/x/sys/unix", pkg == "internal/syscall/unix":
+			return name
+		}
+		break
+	}
+	return ""
+}

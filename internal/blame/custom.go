@@ -1,0 +1,124 @@
+package blame
+
+import (
+	"context"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/leakguard/go-leakguard/internal/blame/code"
+)
+
+const (
+	// A group of the user's has grown notably once it has gained this many
+	// items, and this part of its size.
+	notableItems, notablePart = 10, 0.05
+	// largestItem is the most memory that one counted item can plausibly
+	// explain. It is about the largest object that Kubernetes stores.
+	largestItem = 2 << 20
+	// largestSeries is the same for a series of metrics, a histogram included.
+	largestSeries = 16 << 10
+	// maxText bounds what is kept of a user's names and advice.
+	maxText = 512
+)
+
+type customCensus struct {
+	Census
+	series[Tally]
+}
+
+func (c *customCensus) explains(resource string) bool {
+	if len(c.Resources) == 0 {
+		return resource == heap || resource == memory
+	}
+	return slices.Contains(c.Resources, resource)
+}
+
+func (c *customCensus) take(ctx context.Context, at moment) error {
+	tallies, err := c.Take(ctx)
+	if err != nil {
+		return err
+	}
+	// The list is in memory already, so all of it is counted: the group that
+	// matters may come last.
+	amounts := make(map[uint64]float64, len(tallies))
+	for _, t := range tallies {
+		if t.Amount > 0 && t.Amount < math.MaxFloat32/2 {
+			amounts[code.Hash(t.Group)] += t.Amount
+		}
+	}
+	c.update(at, amounts, func(key uint64) Tally {
+		for _, t := range tallies {
+			if code.Hash(t.Group) == key {
+				return Tally{Group: clip(t.Group), Detail: clip(t.Detail), Advice: clip(t.Advice)}
+			}
+		}
+		return Tally{}
+	})
+	return nil
+}
+
+func clip(text string) string {
+	if len(text) > maxText {
+		return strings.ToValidUTF8(text[:maxText], "") + "..."
+	}
+	return strings.Clone(text)
+}
+
+// withCustom adds the user's groups to a resource's shortlist. Their units are
+// unknown, so they are placed by what they can explain, not by size.
+func (v *Investigator) withCustom(resource string, builtin []story) []story {
+	var first, second, last []story
+	for _, c := range v.custom {
+		if !c.explains(resource) {
+			continue
+		}
+		var stories []story
+		notable := make(map[string]bool)
+		for _, g := range c.grown {
+			s := newStory(g.Growth, c.Name+": "+g.group.Group)
+			if g.group.Detail != "" {
+				s.What += " (" + g.group.Detail + ")"
+			}
+			s.Advice = g.group.Advice
+			s.series = strings.Contains(c.Name, "metric") || strings.Contains(c.Name, "series")
+			notable[s.What] = g.Steady && g.Amount >= notableItems && g.Amount >= notablePart*g.Now
+			stories = append(stories, s)
+		}
+		for i, s := range shortlist(stories) {
+			switch {
+			case i > 0 || !notable[s.What]:
+				if s.steady || len(builtin) == 0 {
+					last = append(last, s)
+				}
+			case len(builtin) == 0:
+				first = append(first, s)
+			case accountsFor(&s, &builtin[0]):
+				if s.series {
+					advice := s.Advice
+					if s.follow(&builtin[0]); advice != "" {
+						s.Advice = advice
+					}
+				}
+				first = append(first, s)
+			default:
+				second = append(second, s)
+			}
+		}
+	}
+	lead := min(len(builtin), 1)
+	return slices.Concat(first, builtin[:lead], second, builtin[lead:], last)
+}
+
+// accountsFor reports whether a group of the user's says more than the best of
+// the built-in suspects: it counts what that allocation site makes, or the
+// site is a library's, which cannot say what holds the memory.
+func accountsFor(group, best *story) bool {
+	switch {
+	case !best.allocation:
+		return false
+	case group.series:
+		return best.series && best.rate <= group.rate*largestSeries
+	}
+	return !best.series && best.foreign && best.rate <= group.rate*largestItem
+}

@@ -1,0 +1,276 @@
+package blame
+
+import (
+	"context"
+	"maps"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/leakguard/go-leakguard/internal/blame/code"
+	"github.com/leakguard/go-leakguard/procstat"
+)
+
+// An Investigator looks for the causes of growth. It is for one goroutine.
+type Investigator struct {
+	config  Config
+	code    *code.Map
+	began   time.Time
+	pace    pace
+	tracer  tracer
+	reader  procstat.RuntimeReader
+	figures procstat.Runtime
+
+	heap        heapCensus
+	goroutines  goroutineCensus
+	descriptors series[*descriptorGroup]
+	children    series[childGroup]
+	threads     series[struct{}]
+	offheap     series[struct{}]
+	custom      []*customCensus
+
+	// targets maps each resource that grows to whether it is a leak.
+	targets map[string]bool
+	// notes say what went wrong at the last census.
+	notes []string
+}
+
+// New returns an Investigator. It does nothing until its first step.
+func New(config Config) *Investigator {
+	v := &Investigator{config: config, pace: pace{speedup: 1}}
+	if config.Speedup > 0 {
+		v.pace.speedup = config.Speedup
+	}
+	for _, c := range config.Censuses {
+		v.custom = append(v.custom, &customCensus{Census: c})
+	}
+	v.tracer.reset()
+	return v
+}
+
+// Close ends a running trace. So does the end of the context given to Step.
+func (v *Investigator) Close() { v.tracer.stop() }
+
+// Step does what is due: a baseline if nothing grows, and else censuses and the
+// next reading of a trace. It never waits. A trace goes on between steps, for
+// as long as ctx lasts.
+func (v *Investigator) Step(ctx context.Context, s Situation) Report {
+	if v.code == nil {
+		v.code, v.began = code.NewMap(v.config.Modules), time.Now()
+	}
+	if ctx.Err() != nil {
+		v.Close()
+		return Report{Next: v.pace.scaled(firstGap)}
+	}
+	leak := v.aim(s)
+	if start := v.clock(); start >= v.pace.censusDue {
+		v.takeCensuses(ctx, moment{start.Seconds(), len(s.Targets) == 0}, s.Headroom)
+		v.pace.tookCensus(v.clock(), v.clock()-start, len(s.Targets) == 0, leak)
+	}
+	if len(s.Targets) == 0 {
+		return Report{Notes: v.notes, Settled: true, Next: max(v.pace.censusDue-v.clock(), time.Millisecond)}
+	}
+
+	start, more := v.clock(), true
+	if v.tracer.running() {
+		unread := time.Since(v.tracer.lastRead)
+		more = v.tracer.read(ctx, s.Headroom, v.tasks())
+		v.pace.charge(v.clock(), v.clock()-start+time.Duration(float64(unread)*tracingDuty))
+	}
+	lists := v.shortlists()
+	v.steerTrace(ctx, lists, s.Headroom, leak, more)
+	return v.report(lists, leak)
+}
+
+func (v *Investigator) clock() time.Duration { return time.Since(v.began) }
+
+func (v *Investigator) tasks() int {
+	const threadWeight = 16 // each thread that runs touches a trace buffer
+	return runtime.NumGoroutine() + threadWeight*v.figures.Threads
+}
+
+// aim takes in a change of targets, and reports whether one of them is a leak.
+func (v *Investigator) aim(s Situation) (leak bool) {
+	targets := make(map[string]bool, len(s.Targets))
+	news, firstLeak := false, !slices.Contains(slices.Collect(maps.Values(v.targets)), true)
+	for _, t := range s.Targets {
+		targets[t.Resource] = t.Leak
+		was, known := v.targets[t.Resource]
+		news = news || !known || t.Leak && !was
+		leak = leak || t.Leak
+	}
+	switch {
+	case s.Rebase:
+		v.forget()
+		v.pace.restart(v.clock(), true)
+	case news:
+		// A line found long ago may have been a warm-up's.
+		if leak && firstLeak && !v.tracer.running() && time.Since(v.tracer.lastRead) > max(v.pace.scaled(longestGap), 10*time.Second) {
+			v.tracer.doubt()
+		}
+		v.pace.restart(v.clock(), leak)
+	case len(targets) == 0 && len(v.targets) > 0:
+		v.tracer.reset()
+		v.pace.restart(v.clock(), false)
+	}
+	v.targets = targets
+	return leak
+}
+
+func (v *Investigator) forget() {
+	v.heap, v.goroutines = heapCensus{}, goroutineCensus{}
+	v.descriptors.reset()
+	v.children.reset()
+	v.threads.reset()
+	v.offheap.reset()
+	for _, c := range v.custom {
+		c.reset()
+	}
+	v.tracer.reset()
+}
+
+// wanted reports whether a census that explains the given resources is needed.
+func (v *Investigator) wanted(explains func(resource string) bool) bool {
+	return len(v.targets) == 0 || slices.ContainsFunc(slices.Collect(maps.Keys(v.targets)), explains)
+}
+
+func (v *Investigator) takeCensuses(ctx context.Context, at moment, headroom float64) {
+	v.notes = nil
+	take := func(name string, cost float64, census func() error) {
+		if ctx.Err() != nil {
+			return
+		}
+		if !fits(cost, headroom) {
+			v.notes = append(v.notes, "the census of "+name+" was skipped, for lack of memory")
+		} else if err := census(); err != nil && ctx.Err() == nil {
+			v.notes = append(v.notes, "the census of "+name+" failed: "+clip(err.Error()))
+		}
+	}
+	v.figures, _ = v.reader.Read() // the guard reports a metric that is missing
+
+	// One leak shows in many resources, so all the cheap counts are looked at,
+	// and a costly census follows those that rose.
+	if v.wanted(func(r string) bool { return !strings.HasPrefix(r, "app:") }) {
+		v.takeThreads(at, v.figures.Threads)
+		if v.config.Offheap != nil {
+			v.takeOffheap(at)
+		}
+		if p := v.config.Process; p != nil {
+			if n, err := p.CountDescriptors(); err != nil || v.descriptors.worthTaking(at, n) {
+				take("descriptors", float64(n)*descriptorCost, func() error { return v.takeDescriptors(ctx, at) })
+			}
+			take("children", 0, func() error { return v.takeChildren(at) })
+		}
+		if n := runtime.NumGoroutine(); v.goroutines.worthTaking(at, n) {
+			take("goroutines", float64(n)*goroutineCost, func() error { return v.goroutines.take(ctx, at, v.code) })
+		}
+	}
+	if v.wanted(func(r string) bool { return r == heap || r == memory }) {
+		if runtime.MemProfileRate <= 0 && !at.baseline {
+			v.notes = append(v.notes, "the heap has no profile, because runtime.MemProfileRate is 0")
+		}
+		take("the heap", v.heap.cost(), func() error { return v.heap.take(ctx, at, v.code, v.figures.GCCycles) })
+	}
+	for _, c := range v.custom {
+		if v.wanted(c.explains) {
+			// Its cost is unknown, and gathering many metrics takes megabytes.
+			const assumed = 2 << 20
+			take(c.Name, assumed, func() error { return c.take(ctx, at) })
+		}
+	}
+}
+
+// shortlists returns the stories worth telling for each target.
+func (v *Investigator) shortlists() map[string][]story {
+	clear(v.tracer.used)
+	leaked := v.goroutineStories()
+	descriptors, children, held := v.descriptorStories(leaked), v.childStories(), v.threadStories(leaked)
+	sites, outside := v.heapStories(leaked), v.offheapStories(descriptors, children, held)
+	all := map[string][]story{
+		goroutines: leaked,
+		fds:        descriptors,
+		threads:    held,
+		pids:       rank(slices.Concat(children, held)),
+		heap:       sites,
+		offheap:    outside,
+		memory:     memoryStories(v.figures, sites, leaked, outside),
+	}
+	lists := make(map[string][]story, len(v.targets))
+	for resource := range v.targets {
+		list := v.withCustom(resource, shortlist(all[resource]))
+		lists[resource] = list[:min(len(list), maxSuspects)]
+	}
+	return lists
+}
+
+// unexplained reports whether a main suspect lacks a line that a trace could
+// give, and the slowest rate among those that are counts.
+func unexplained(lists map[string][]story) (found bool, slowest float64) {
+	for _, list := range lists {
+		for _, s := range list {
+			const main = 0.25
+			if !s.open || !s.rising || s.weight() < main*list[0].weight() && s.Bytes == list[0].Bytes {
+				continue
+			}
+			found = true
+			rate := s.rate / float64(max(len(s.parts), 1))
+			if !s.Bytes && (slowest == 0 || rate < slowest) {
+				slowest = rate
+			}
+		}
+	}
+	return found, slowest
+}
+
+func (v *Investigator) canTrace() bool { return !v.config.NoTrace && !v.tracer.unreadable }
+
+func (v *Investigator) steerTrace(ctx context.Context, lists map[string][]story, headroom float64, leak, more bool) {
+	t := &v.tracer
+	needed, rate := unexplained(lists)
+	switch {
+	case t.running():
+		if lasted := time.Since(t.started); !needed || !more || !v.pace.solvent(leak) || lasted >= v.pace.traceLimit(rate) {
+			t.stop()
+			v.pace.traced(v.clock(), lasted, !needed)
+			if !needed {
+				t.evidence = nil // the findings hold the answers, and a later question starts afresh
+			}
+		}
+	case needed && v.canTrace() && v.pace.mayTrace(v.clock(), leak):
+		if !t.start(ctx, v.code, headroom, v.tasks()) {
+			v.pace.traced(v.clock(), 0, false)
+		}
+	}
+}
+
+func (v *Investigator) report(lists map[string][]story, leak bool) Report {
+	r := Report{Suspects: make(map[string][]Suspect), Notes: slices.Clone(v.notes), Settled: true}
+	needed, _ := unexplained(lists)
+	switch {
+	case needed && v.config.NoTrace:
+		r.Notes = append(r.Notes, "tracing is switched off, so a suspect whose stacks are a library's has no line of yours")
+	case needed && v.tracer.note != "":
+		r.Notes = append(r.Notes, v.tracer.note)
+	}
+	hopeful := v.tracer.running() || v.canTrace() && v.pace.fruitless == 0 && v.pace.solvent(leak)
+	for resource, list := range lists {
+		for _, s := range list {
+			r.Suspects[resource] = append(r.Suspects[resource], s.Suspect)
+		}
+		counted := !strings.HasPrefix(resource, "app:") ||
+			slices.ContainsFunc(v.custom, func(c *customCensus) bool { return c.explains(resource) })
+		early := counted && v.pace.rounds < 2*quickRounds && (len(list) == 0 || !list[0].steady)
+		if early || len(list) > 0 && list[0].open && hopeful && (list[0].Function == "" || list[0].Weak || v.tracer.running()) {
+			r.Settled = false
+		}
+	}
+	due := v.pace.censusDue - v.clock()
+	if v.tracer.running() {
+		due = min(due, v.tracer.pause)
+	} else if wait := v.pace.traceDue - v.clock(); needed && v.canTrace() && wait > 0 {
+		due = min(due, wait)
+	}
+	r.Next = max(due, time.Millisecond)
+	return r
+}

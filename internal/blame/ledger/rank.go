@@ -1,0 +1,138 @@
+package ledger
+
+import (
+	"cmp"
+	"slices"
+)
+
+const (
+	// steadyPoints is the fewest censuses that can show steady growth: with
+	// three, one noisy group in six rises twice by chance.
+	steadyPoints = 4
+	// lowQuantile picks a pessimistic slope among all pairs of censuses. It is
+	// positive only if the group rose between most of them.
+	lowQuantile = 0.25
+	// burstWeight discounts growth that came in a few steps.
+	burstWeight = 0.25
+	// jumpWeight discounts growth that came in one step, as a cache's does.
+	jumpWeight = 0.02
+)
+
+// Growth describes a group that grew.
+type Growth struct {
+	Key uint64
+	// Amount is by how much it grew, and Now is its size.
+	Amount, Now float64
+	// Rate is its recent growth per second.
+	Rate float64
+	// Score is the part of the rate that can be relied on. It ranks the groups.
+	Score float64
+	// Steady reports that it grew throughout, over enough censuses to tell.
+	Steady bool
+	// Rising reports that it grew after the first census that was no baseline.
+	Rising bool
+}
+
+// Grown returns the groups that grew, the most steadily growing first.
+func (l *Ledger) Grown() []Growth {
+	n := len(l.points)
+	if n < 2 || n == l.baselines {
+		return nil
+	}
+	// Baselines may predate the leak or a warm-up, so they count only while
+	// there are too few later censuses.
+	from := max(0, min(l.baselines, n-steadyPoints))
+	if l.thin {
+		from = max(0, min(from, n-1-steadyPoints))
+	}
+	var grown []Growth
+	var times, values [maxPoints]float64
+	for i, p := range l.points {
+		times[i] = p.time
+	}
+	for key, row := range l.rows {
+		for i := range n {
+			values[i] = float64(row[i])
+		}
+		g := judge(times[from:n], values[from:n], l.lateStart()-from)
+		if g.Score <= 0 {
+			continue
+		}
+		g.Key = key
+		g.Steady = g.Steady && n-l.baselines >= 2 && g.Amount >= 2*l.Grain
+		if gain := values[n-1] - values[l.baselines]; gain > 0 && times[n-1] > times[l.baselines] {
+			g.Rising = true
+			// A rate from a few items is rough; the longer view is then better.
+			const enough = 8
+			if late := l.lateStart(); late < l.baselines || values[n-1]-values[late] < enough*l.Grain {
+				g.Rate = gain / (times[n-1] - times[l.baselines])
+			}
+		}
+		// Count earlier growth too, as far back as it went at a like pace.
+		const likePace = 3
+		for i := from - 1; i >= 0; i-- {
+			step := values[i+1] - values[i]
+			if step < 0 || step > likePace*g.Rate*(times[i+1]-times[i]) {
+				break
+			}
+			g.Amount += step
+		}
+		grown = append(grown, g)
+	}
+	slices.SortFunc(grown, func(a, b Growth) int {
+		return cmp.Or(cmp.Compare(b.Score, a.Score), cmp.Compare(a.Key, b.Key))
+	})
+	return grown
+}
+
+// lateStart returns where the last third or so of the growth begins.
+func (l *Ledger) lateStart() int {
+	last := len(l.points) - 1
+	steps := max(1, (last-l.baselines+1)/3)
+	if l.thin {
+		steps++
+	}
+	return last - steps
+}
+
+func judge(t, v []float64, late int) Growth {
+	last := len(v) - 1
+	late = max(late, 0)
+	span := t[last] - t[0]
+	g := Growth{Amount: v[last] - v[0], Now: v[last]}
+	if g.Amount <= 0 || span <= 0 || t[last] <= t[late] {
+		return Growth{}
+	}
+	overall := g.Amount / span
+	lately := (v[last] - v[late]) / (t[last] - t[late])
+	g.Rate = overall
+	if lately > 0 {
+		g.Rate = lately
+	}
+
+	var space [maxPoints * (maxPoints - 1) / 2]float64
+	slopes := space[:0]
+	var held, jump float64
+	for i := 1; i <= last; i++ {
+		for j := range i {
+			if t[i] > t[j] {
+				slopes = append(slopes, (v[i]-v[j])/(t[i]-t[j]))
+			}
+		}
+		// Only new highs that were never given back count.
+		gain := max(0, slices.Min(v[i:])-slices.Max(v[:i]))
+		held += gain
+		jump = max(jump, gain)
+	}
+	slices.Sort(slopes)
+	low := slopes[int(lowQuantile*float64(len(slopes)))]
+	g.Score = max(low, burstWeight*(held-jump)/span)
+	if len(v) < steadyPoints {
+		g.Score = max(g.Score, jumpWeight*held/span)
+	}
+	// A group that has stopped growing was filling, not leaking.
+	pace := min(1, 2*lately/overall)
+	g.Score *= max(pace, 0)
+	g.Steady = len(v) >= steadyPoints && low > 0 && pace > 0.5 && held > jump
+	return g
+}

@@ -1,0 +1,136 @@
+package blame
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"time"
+
+	"github.com/leakguard/go-leakguard/internal/blame/ancestry"
+	"github.com/leakguard/go-leakguard/internal/blame/code"
+)
+
+const (
+	// maxTraceBytes ends one trace. Reading that much takes a few seconds of CPU.
+	maxTraceBytes = 32 << 20
+	// partBytes is how much of a trace we aim to read at a time.
+	partBytes = 1 << 20
+	// A trace needs traceBase, and traceCost for each goroutine and thread.
+	traceBase, traceCost = 4 << 20, 1024
+	// traceCopies is how many times over a part is in memory as it is read: in
+	// the runtime, the recorder, our copy, the reader's, and as garbage.
+	traceCopies = 6
+	// maxPart bounds a part however much memory there is.
+	maxPart = 16 << 20
+)
+
+// A tracer runs traces and keeps what they have shown.
+type tracer struct {
+	recorder *ancestry.Recorder // nil unless a trace is running
+	evidence *ancestry.Evidence
+	readings int // counts the changes to evidence
+	findings map[uint64]*finding
+	used     map[uint64]bool // the findings that the latest stories asked for
+
+	started, lastRead time.Time
+	bytes             int
+	// pause is how long the trace may go unread.
+	pause time.Duration
+	// unreadable is set for good when the trace's format is unknown.
+	unreadable bool
+	note       string
+}
+
+func (t *tracer) running() bool { return t.recorder != nil }
+
+// reset forgets what earlier traces showed.
+func (t *tracer) reset() {
+	t.stop()
+	t.evidence, t.findings, t.used = nil, make(map[uint64]*finding), make(map[uint64]bool)
+	if !t.unreadable {
+		t.note = ""
+	}
+}
+
+func (t *tracer) forgetUnused() {
+	maps.DeleteFunc(t.findings, func(key uint64, _ *finding) bool { return !t.used[key] })
+}
+
+// doubt has every firm line checked again.
+func (t *tracer) doubt() {
+	for _, f := range t.findings {
+		f.stale = f.firm
+	}
+}
+
+func (t *tracer) survivors(like *code.Stack) ancestry.Tally {
+	if t.evidence == nil {
+		return ancestry.Tally{}
+	}
+	return t.evidence.Survivors(like)
+}
+
+// start reports whether a trace began; if not, the note says why.
+func (t *tracer) start(ctx context.Context, m *code.Map, headroom float64, tasks int) bool {
+	if !fits(traceBase+float64(tasks)*traceCost, headroom) {
+		t.note = "no execution trace was taken, for lack of memory; the censuses alone name the suspects"
+		return false
+	}
+	recorder, err := ancestry.Record(ctx, uint64(min(headroom/(2*traceCopies), 4*partBytes)))
+	if err != nil {
+		t.note = "no execution trace was taken, because " + ancestry.ErrTaken.Error() + "; the censuses alone name the suspects"
+		return false
+	}
+	if t.evidence == nil {
+		t.evidence = ancestry.New(m)
+	}
+	t.recorder, t.note, t.bytes, t.pause = recorder, "", 0, shortestGap
+	t.started = time.Now()
+	t.lastRead = t.started
+	return true
+}
+
+// read takes in what was traced, and reports whether the trace may go on.
+func (t *tracer) read(ctx context.Context, headroom float64, tasks int) bool {
+	spare := headroom - float64(tasks)*traceCost
+	part, err := t.recorder.Take(int(max(0, min(spare/traceCopies, maxPart))))
+	if err != nil {
+		if errors.Is(err, ancestry.ErrTooBusy) {
+			t.note = "an execution trace was cut short, because " + err.Error()
+		}
+		return false
+	}
+	now := time.Now()
+	err = t.evidence.Read(ctx, part)
+	if err != nil {
+		if ctx.Err() == nil {
+			// A format that was read once is known, and this trace was only damaged.
+			t.unreadable = t.readings == 0
+			t.note = "the execution trace could not be read (" + clip(err.Error()) + "); the censuses alone name the suspects"
+		}
+		return false
+	}
+	t.readings++
+	t.bytes += part.Size
+	// Each reading lists every goroutine again, so early ones come quickly and
+	// later ones as seldom as the trace's volume allows.
+	filling := time.Duration(float64(now.Sub(t.lastRead)) * min(partBytes, spare/(2*traceCopies)) / float64(part.Size+1))
+	t.pause = max(shortestGap, min(now.Sub(t.started)/3, filling, ancestry.MaxPause))
+	t.lastRead = now
+	return t.bytes < maxTraceBytes && !t.evidence.Full()
+}
+
+func (t *tracer) stop() {
+	if !t.running() {
+		return
+	}
+	t.recorder.Stop()
+	t.recorder = nil
+	t.evidence.Pause()
+}
+
+// fits reports whether memory can be used without bringing the kill nearer.
+func fits(need, headroom float64) bool {
+	const margin = 2 // estimates are rough, and the leak goes on meanwhile
+	return need*margin <= headroom
+}
