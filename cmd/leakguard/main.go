@@ -1,0 +1,107 @@
+// Command leakguard says whether recorded memory, descriptor or goroutine use
+// is a leak, and turns a guard's evidence into a report.
+//
+//	leakguard analyze [flags] [FILE|-]...
+//	leakguard report [flags] BUNDLE
+//	leakguard version
+//	leakguard help [COMMAND]
+//
+// It exits 0 when it has done its work, whatever the verdicts; 1 when analyze
+// --fail-on-leak finds a leak; and 2 on any error.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/leakguard/go-leakguard/internal/human"
+)
+
+const (
+	exitOK    = 0
+	exitLeak  = 1
+	exitError = 2
+)
+
+const usage = `leakguard finds leaks of memory, descriptors and goroutines.
+
+Usage:
+  leakguard analyze [flags] [FILE|-]...   is this graph a leak, and how long is left?
+  leakguard report [flags] BUNDLE         a guard's evidence, as Markdown or HTML
+  leakguard version                       this build's version
+  leakguard help [COMMAND]                flags and examples
+` + exitCodes
+
+const exitCodes = `
+Exit codes:
+  0  done, whatever the verdicts
+  1  a leak, with analyze --fail-on-leak
+  2  an error in the flags, the input or the output
+`
+
+// errLeak ends a run with exitLeak and no message.
+var errLeak = errors.New("leak")
+
+// A console is the process's standard streams.
+type console struct {
+	in       io.Reader
+	out, err io.Writer
+}
+
+func main() {
+	os.Exit(run(os.Args[1:], console{os.Stdin, os.Stdout, os.Stderr}))
+}
+
+func run(args []string, c console) int {
+	if len(args) == 0 {
+		fmt.Fprint(c.err, usage)
+		return exitError
+	}
+	err := dispatch(args[0], args[1:], c)
+	switch {
+	case err == nil || errors.Is(err, flag.ErrHelp):
+		return exitOK
+	case errors.Is(err, errLeak):
+		return exitLeak
+	}
+	fmt.Fprintln(c.err, "leakguard:", human.Text(err.Error()))
+	return exitError
+}
+
+func dispatch(command string, args []string, c console) error {
+	switch command {
+	case "analyze", "analyse":
+		return runAnalyze(args, c)
+	case "version", "-version", "--version":
+		return runVersion(args, c)
+	case "help", "-h", "-help", "--help":
+		if len(args) > 0 && args[0] != "help" {
+			return dispatch(args[0], []string{"--help"}, c)
+		}
+		_, err := fmt.Fprint(c.out, usage)
+		return err
+	}
+	return fmt.Errorf("unknown command %q; the commands are analyze, report, version and help", command)
+}
+
+// parse reads flags wherever they stand, and returns the other arguments.
+// Asked for help, it prints it and returns [flag.ErrHelp].
+func parse(flags *flag.FlagSet, args []string, help string, c console) (rest []string, err error) {
+	flags.SetOutput(io.Discard)
+	for {
+		if err := flags.Parse(args); errors.Is(err, flag.ErrHelp) {
+			fmt.Fprint(c.out, help)
+			return nil, err
+		} else if err != nil {
+			return nil, fmt.Errorf("%w; see leakguard help %s", err, flags.Name())
+		}
+		used := len(args) - flags.NArg()
+		if flags.NArg() == 0 || used > 0 && args[used-1] == "--" {
+			return append(rest, flags.Args()...), nil
+		}
+		rest, args = append(rest, flags.Arg(0)), flags.Args()[1:]
+	}
+}

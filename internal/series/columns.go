@@ -1,0 +1,286 @@
+package series
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Names of columns, squashed.
+const (
+	timeWords = "time timestamp ts t date datetime epoch unixtime elapsed when " +
+		"zeit zeitstempel datum uhrzeit temps heure horodatage fecha hora tiempo tijd время 时间 時間 日時"
+	indexWords     = "index idx id row rownum no nr n unnamed0 sample"
+	remarkWords    = "note notes comment comments remark remarks description message status state phase event bemerkung kommentar"
+	genericColumns = "value values val v y wert valeur valor"
+	metricLabels   = "name metric metricname measurement field variable resource series"
+	// Times in a pod's record that are not the time of the sample.
+	otherTimeWords = "start stop end started created"
+)
+
+// A column is one column of a table, and what its first cells hold.
+type column struct {
+	index int
+	name  string
+
+	numbers, dates, clocks, texts int // cells of each kind
+	distinct                      int // texts
+	first                         string
+
+	hint      hint
+	headUnit  unit    // from the name
+	neighbour float64 // the latest number that was not in doubt
+	filled    bool    // it has had a number
+	dropped   bool    // it turned out to hold text
+}
+
+// A plan is the part that each column plays.
+type plan struct {
+	width      int
+	time, date *column // time is nil for rows --step apart; date is set if it has its own column
+	unit       *column // gives each row's unit
+	labels     []*column
+	values     []*column
+}
+
+func (l *layout) columns(marks *decimals) ([]*column, error) {
+	width := len(l.header)
+	if l.header == nil {
+		for _, r := range l.rows {
+			width = max(width, len(r.cells))
+		}
+	}
+	if width > 2*MaxSeries {
+		return nil, fmt.Errorf("%w: more than %d series; export fewer", ErrTooLarge, MaxSeries)
+	}
+	all := make([]*column, width)
+	for i := range all {
+		c := &column{index: i, name: row{cells: l.header}.cell(i)}
+		c.survey(l.rows, marks)
+		name := c.name
+		if u := strings.Trim(row{cells: l.units}.cell(i), "()[]"); !isMissing(u) {
+			name += " (" + u + ")"
+		}
+		cellUnit := c.hint.unit
+		c.hint = hintOf(name)
+		c.headUnit = c.hint.unit
+		if cellUnit.bytes {
+			c.hint.unit = cellUnit
+		} else if cellUnit.other {
+			c.hint.unit, c.hint.other, c.hint.resource = cellUnit, true, ""
+		}
+		all[i] = c
+	}
+	return all, nil
+}
+
+func (c *column) survey(rows []row, marks *decimals) {
+	seen := map[string]bool{}
+	for _, r := range rows {
+		cell := r.cell(c.index)
+		if n, ok := parseNumber(cell); ok {
+			c.numbers++
+			marks.learn(n)
+			if c.neighbour == 0 && !n.doubtful {
+				c.neighbour = n.value
+			}
+			if n.unit.bytes || n.unit.other {
+				c.hint.unit = n.unit
+			}
+		} else if isMissing(cell) {
+			continue
+		} else if st, ok := anyStamp(cell); !ok {
+			c.texts++
+			seen[cell] = true
+		} else if st.hasDate {
+			c.dates++
+		} else {
+			c.clocks++
+		}
+		if c.first == "" {
+			c.first = cell
+		}
+	}
+	c.distinct = len(seen)
+}
+
+func (c *column) isStamps() bool { return c.dates+c.clocks > c.numbers+c.texts }
+
+func (c *column) title() string {
+	if c.name == "" {
+		return fmt.Sprint("column ", c.index+1)
+	}
+	return c.name
+}
+
+func titles(columns []*column) (names []string) {
+	for _, c := range columns {
+		names = append(names, c.title())
+	}
+	return names
+}
+
+// timeScore says how surely a column holds the samples' times; 0 is not at all.
+func (c *column) timeScore(l *layout) int {
+	w := words(c.name)
+	named := is(c.name, timeWords) || !c.hint.weak && c.hint.resource == "" && !anyAmong(w, "cpu gc up response") &&
+		(anyAmong(w, "time timestamp ts date epoch elapsed zeit") || len(w) == 1 && secondsIn(w[0]) > 0)
+	switch {
+	case c.numbers+c.dates+c.clocks <= c.texts:
+		return 0
+	case anyAmong(w, otherTimeWords) && (named || c.isStamps()):
+		return 1
+	case c.isStamps() && c.dates > 0 && named, named && isTimeLike(c.first):
+		if st, ok := anyStamp(c.first); ok && !st.hasClock {
+			return 5
+		}
+		return 6
+	case c.isStamps():
+		return 4
+	case named:
+		return 3
+	case isTimeLike(c.first) && c.hint.resource == "" && c.hint.unit == unit{} && l.isMonotonic(c.index):
+		return 2
+	}
+	return 0
+}
+
+func (l *layout) isMonotonic(column int) bool {
+	var last float64
+	rises, falls := 0, 0
+	for _, r := range l.rows {
+		if n, ok := parseNumber(r.cell(column)); ok {
+			if last != 0 && n.value > last {
+				rises++
+			} else if last != 0 && n.value < last {
+				falls++
+			}
+			last = n.value
+		}
+	}
+	// A long table goes back once for each series.
+	return 20*min(rises, falls) <= rises+falls
+}
+
+func (in *input) findTime(p *plan, l *layout, all []*column) error {
+	best := 0
+	for _, c := range all {
+		score := c.timeScore(l)
+		if in.opts.Time != "" {
+			score = 0
+			if fold(c.title()) == fold(in.opts.Time) || fmt.Sprint(c.index+1) == in.opts.Time {
+				score = 1
+			}
+		}
+		if score > best {
+			p.time, best = c, score
+		}
+	}
+	switch {
+	case p.time == nil && in.opts.Time != "":
+		return fmt.Errorf("--time %q is none of the columns, which are %s", in.opts.Time, List(titles(all)))
+	case p.time == nil && in.opts.Step > 0:
+		return nil
+	case p.time == nil:
+		return fmt.Errorf("found no column of times among %s; name it with --time, or give the time between rows with --step", List(titles(all)))
+	}
+
+	// The date and the time of day may have a column each.
+	dateOnly := func(c *column) bool {
+		st, ok := parseStamp(c.first)
+		return ok && !st.hasClock
+	}
+	clockOnly := func(c *column) bool { return c.isStamps() && c.dates == 0 }
+	if i := slices.IndexFunc(all, clockOnly); i >= 0 && dateOnly(p.time) {
+		p.date, p.time = p.time, all[i]
+	} else if i := slices.IndexFunc(all, dateOnly); i >= 0 && clockOnly(p.time) {
+		p.date = all[i]
+	}
+	var cells []string
+	for _, r := range l.rows {
+		if cell := r.cell(p.time.index); isFigure(cell) {
+			cells = append(cells, cell)
+		}
+	}
+	if len(cells) == 0 {
+		return fmt.Errorf("%s holds no times: it begins with %s", quote(p.time.title()), quote(p.time.first))
+	}
+	return in.clock.prepare(p.time.hint.name, cells, in.note)
+}
+
+// plan gives each column its part.
+func (in *input) plan(l *layout, marks *decimals) (plan, error) {
+	all, err := l.columns(marks)
+	if err != nil {
+		return plan{}, err
+	}
+	p := plan{width: len(all)}
+	if err := in.findTime(&p, l, all); err != nil {
+		return p, err
+	}
+	var spare []*column // read only if --series asks
+	for _, c := range all {
+		_, identity := identityRank(c.name)
+		textual := c.texts > c.numbers
+		switch {
+		case c == p.time || c == p.date:
+		case in.opts.By != "" && fold(c.title()) == fold(in.opts.By):
+			p.labels = append(p.labels, c)
+		case c.isStamps() && !identity:
+		case is(c.name, "unit units einheit"):
+			p.unit = c
+		case identity && (textual || is(c.name, "pid version")):
+			p.labels = append(p.labels, c)
+		case textual && c.hint.resource != "" && !c.hint.weak && (c.numbers > 0 || strings.ContainsAny(c.first[:1], "0123456789")):
+			p.values = append(p.values, c) // so that its bad cells are reported
+		case textual:
+			// Remarks change from row to row, or are mostly absent.
+			if !is(c.name, remarkWords) && 2*c.texts > len(l.rows) && (2*c.distinct <= c.texts || l.repeats(p.time)) {
+				p.labels = append(p.labels, c)
+			}
+		case c.timeScore(l) >= 3, is(c.name, indexWords), c.name == "#", c.name == "" && (l.header != nil || l.counts(c.index)) && len(all) > 2,
+			c.index == 0 && c.hint.resource == "" && len(all) > 2 && l.counts(0):
+			spare = append(spare, c)
+		default:
+			p.values = append(p.values, c)
+		}
+	}
+	if len(p.values)+len(spare) == 0 {
+		return p, fmt.Errorf("found no column of numbers beside the time; the columns are %s", List(titles(all)))
+	}
+	if p.values = in.chooseColumns(p.values, spare); len(p.values) == 0 {
+		return p, errors.New("found no column of values, only " + List(titles(spare)) + "; name one with --series")
+	}
+	return p, nil
+}
+
+// repeats reports whether the first two rows have the same time, as in a long table.
+func (l *layout) repeats(time *column) bool {
+	return time != nil && len(l.rows) > 1 && l.rows[0].cell(time.index) == l.rows[1].cell(time.index)
+}
+
+// chooseColumns applies --series. A pattern that names no column is left to match labels.
+func (in *input) chooseColumns(values, spare []*column) (chosen []*column) {
+	naming := map[int]bool{}
+	for _, c := range slices.Concat(values, spare) {
+		in.offer(c.title())
+		names := []string{c.title()}
+		for _, value := range labelsIn(c.name) {
+			names = append(names, value)
+		}
+		wanted := false
+		for _, i := range in.filters {
+			if in.match(i, names...) {
+				naming[i], wanted = true, true
+			}
+		}
+		if wanted {
+			chosen = append(chosen, c)
+		}
+	}
+	if in.filters = slices.DeleteFunc(in.filters, func(i int) bool { return naming[i] }); len(chosen) > 0 {
+		return chosen
+	}
+	return choose(in, values, func(c *column) (string, hint) { return c.title(), c.hint })
+}

@@ -1,0 +1,175 @@
+package series
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// A pattern is one --series.
+type pattern struct {
+	text    string
+	re      *regexp.Regexp
+	matched bool
+}
+
+func newPattern(text string) pattern {
+	expr := strings.ReplaceAll(regexp.QuoteMeta(fold(text)), `\*`, ".*")
+	return pattern{text: text, re: regexp.MustCompile("(?s)^" + expr + "$")}
+}
+
+// match reports whether pattern i matches any of the names.
+func (r *Reader) match(i int, names ...string) bool {
+	p := &r.patterns[i]
+	for _, name := range names {
+		if p.re.MatchString(fold(name)) {
+			p.matched = true
+			return true
+		}
+	}
+	return false
+}
+
+// offer remembers a name, to suggest it if a pattern matches nothing.
+func (r *Reader) offer(name string) {
+	if name != "" && len(r.offered) < MaxSeries && len(r.patterns) > 0 && !slices.Contains(r.offered, name) {
+		r.offered = append(r.offered, name)
+	}
+}
+
+// wants reports whether --series chooses a series, by its metric or a label.
+func (in *input) wants(metric string, labels map[string]string) bool {
+	names := []string{metric}
+	for name, value := range labels {
+		names = append(names, value, name+"="+value)
+	}
+	in.offer(cmp.Or(who(labels), metric))
+	wanted := len(in.filters) == 0
+	for _, i := range in.filters {
+		wanted = in.match(i, names...) || wanted
+	}
+	in.filtered = in.filtered || !wanted
+	return wanted
+}
+
+// identityLabels are the labels that say whose series it is, best first.
+const identityLabels = "pod podname kubernetespodname k8spodname series container containername name process " +
+	"instance host hostname service app deployment job pid node namespace cluster version"
+
+// identityRank orders labels by how well they name a series.
+func identityRank(label string) (rank int, known bool) {
+	all := strings.Fields(identityLabels)
+	if i := slices.Index(all, squash(label)); i >= 0 {
+		return i, true
+	}
+	return len(all), false
+}
+
+func byIdentity(a, b string) int {
+	ra, _ := identityRank(a)
+	rb, _ := identityRank(b)
+	return cmp.Or(cmp.Compare(ra, rb), cmp.Compare(a, b))
+}
+
+// who returns the value of the label that best names a series, if it has one.
+func who(labels map[string]string) string {
+	for _, name := range slices.SortedFunc(maps.Keys(labels), byIdentity) {
+		if _, known := identityRank(name); known && labels[name] != "" {
+			return labels[name]
+		}
+	}
+	return ""
+}
+
+// nameWithin names the series of one input by as few labels as tell them apart.
+func nameWithin(drafts []*draft) {
+	labels := map[string]bool{}
+	for _, d := range drafts {
+		for name := range d.Labels {
+			labels[name] = true
+		}
+	}
+	distinct := 1
+	try := func(join string, part func(*draft) string) {
+		if distinct == len(drafts) {
+			return
+		}
+		names, seen := make([]string, len(drafts)), map[string]bool{}
+		for i, d := range drafts {
+			if names[i] = cmp.Or(d.Name, part(d)); d.Name != "" && part(d) != "" {
+				names[i] += join + part(d)
+			}
+			seen[names[i]] = true
+		}
+		if len(seen) > distinct {
+			distinct = len(seen)
+			for i, d := range drafts {
+				d.Name = names[i]
+			}
+		}
+	}
+	for _, label := range slices.SortedFunc(maps.Keys(labels), byIdentity) {
+		try("/", func(d *draft) string { return d.Labels[label] })
+	}
+	try(" ", func(d *draft) string { return d.metric })
+	for _, d := range drafts {
+		if d.column && !is(d.metric, genericColumns) {
+			d.Name = cmp.Or(d.Name, d.metric)
+		}
+		d.Name = cmp.Or(d.Name, who(d.Labels), d.hint.name, "series")
+		if inner := labelsIn(d.metric); inner != nil {
+			maps.Copy(inner, d.Labels)
+			d.Labels = inner
+		}
+	}
+}
+
+// nameApart makes names unique across inputs.
+func nameApart(drafts []*draft) {
+	for _, prefix := range []func(*draft) string{
+		func(d *draft) string { return who(d.Labels) },
+		func(d *draft) string { return filepath.Base(d.source) },
+		func(d *draft) string { return filepath.Dir(d.source) },
+	} {
+		first, differs := map[string]string{}, map[string]bool{}
+		for _, d := range drafts {
+			if p, ok := first[d.Name]; !ok {
+				first[d.Name] = prefix(d)
+			} else if p != prefix(d) {
+				differs[d.Name] = true
+			}
+		}
+		for _, d := range drafts {
+			if differs[d.Name] {
+				d.Name = strings.TrimSpace(prefix(d) + " " + d.Name)
+			}
+		}
+	}
+	taken := map[string]int{}
+	for _, d := range drafts {
+		for base := d.Name; taken[d.Name] > 0; {
+			taken[base]++
+			d.Name = fmt.Sprintf("%s #%d", base, taken[base])
+		}
+		taken[d.Name] = 1
+	}
+}
+
+// labelsIn reads the labels of a column named like metric{pod="a", version="2"}.
+func labelsIn(name string) (labels map[string]string) {
+	_, rest, _ := strings.Cut(name, "{")
+	for {
+		key, after, ok := strings.Cut(rest, `="`)
+		if !ok {
+			return labels
+		}
+		if labels == nil {
+			labels = map[string]string{}
+		}
+		labels[strings.Trim(key, ", ")], rest, _ = strings.Cut(after, `"`)
+	}
+}

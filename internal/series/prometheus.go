@@ -1,0 +1,127 @@
+package series
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	// pagePoints is under the 11,000 points a series that Prometheus allows one query.
+	pagePoints = 10_000
+	// maxPages bounds the requests that a slip in --since or --step can cause.
+	maxPages = 500
+	// pageTimeout is a little over Prometheus's own two minutes, so that its error is the one seen.
+	pageTimeout = 130 * time.Second
+)
+
+// A Query asks a Prometheus server for a range.
+type Query struct {
+	URL        string // the server's, with any path prefix
+	Expr       string
+	Start, End time.Time
+	Token      string // a bearer token, or empty
+}
+
+// stepFor is a usual scrape interval for a short range, and coarser for a long
+// one, where only slow growth matters.
+func stepFor(span time.Duration) time.Duration {
+	switch {
+	case span <= 2*day*time.Second:
+		return 15 * time.Second
+	case span <= 35*day*time.Second:
+		return time.Minute
+	}
+	return 5 * time.Minute
+}
+
+// Query adds the series that a Prometheus server returns, a page at a time.
+func (r *Reader) Query(ctx context.Context, q Query) error {
+	u, err := url.Parse(q.URL)
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return errors.New("--prometheus needs a URL such as http://localhost:9090")
+	}
+	// The name leaves out the password and the parameters, which may be secret.
+	in := r.newInput(u.Scheme + "://" + u.Host + u.Path)
+	u.Path = strings.TrimSuffix(strings.TrimRight(u.Path, "/"), "/api/v1/query_range") + "/api/v1/query_range"
+	u.RawPath = ""
+	if err := in.query(ctx, *u, q); err != nil {
+		return fmt.Errorf("%s: %w", in.name, err)
+	}
+	return nil
+}
+
+func (in *input) query(ctx context.Context, u url.URL, q Query) error {
+	span := q.End.Sub(q.Start)
+	step := max(cmp.Or(in.opts.Step, stepFor(span)).Round(time.Millisecond), time.Millisecond)
+	steps := int64(span / step)
+	if steps/pagePoints >= maxPages {
+		return fmt.Errorf("%w: %d points for each series; take a shorter --since or a longer --step", ErrTooLarge, steps)
+	}
+	seconds := func(n int64) string {
+		return strconv.FormatFloat(float64(q.Start.Add(time.Duration(n)*step).UnixMilli())/1000, 'f', -1, 64)
+	}
+	params := u.Query()
+	params.Set("query", q.Expr)
+	params.Set("step", strconv.FormatFloat(step.Seconds(), 'f', -1, 64))
+	for first := int64(0); first <= steps; first += pagePoints {
+		params.Set("start", seconds(first))
+		params.Set("end", seconds(min(first+pagePoints-1, steps)))
+		u.RawQuery = params.Encode()
+		if err := in.page(ctx, u.String(), q); err != nil {
+			return err
+		}
+	}
+	if len(in.byKey) == 0 {
+		return errors.New(strings.Join(append([]string{"the query matches no series in that range"}, in.notes...), "; "))
+	}
+	return in.finish()
+}
+
+func (in *input) page(ctx context.Context, address string, q Query) error {
+	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return err
+	}
+	if q.Token != "" {
+		req.Header.Set("Authorization", "Bearer "+q.Token)
+	}
+	client := http.Client{CheckRedirect: func(next *http.Request, via []*http.Request) error {
+		// Elsewhere is usually a login page, and no place for the token.
+		if next.URL.Host != req.URL.Host || next.URL.Scheme != req.URL.Scheme || len(via) > 5 {
+			return fmt.Errorf("the server redirects to %s://%s; give that address to --prometheus, or log in with --token-file", next.URL.Scheme, next.URL.Host)
+		}
+		return nil
+	}}
+	resp, err := client.Do(req)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return failure.Err // without the whole URL
+	} else if err != nil {
+		return err
+	}
+	defer func() { _ = resp.Body.Close() }()
+	body, err := openText(resp.Body, in.maxBytes)
+	if err != nil {
+		return err
+	}
+	if isJSON(body.head) {
+		if err := in.readJSON(body, q.Expr); resp.StatusCode == http.StatusOK || err != nil && strings.Contains(body.head, `"errorType"`) {
+			return err
+		}
+	}
+	advice := "is this a Prometheus server?"
+	if resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden {
+		advice = "--token-file gives a bearer token"
+	} else if resp.StatusCode >= http.StatusTooManyRequests {
+		advice = "try again later"
+	}
+	return fmt.Errorf("the server answered %s, %s; %s", resp.Status, quote(strings.TrimSpace(body.head)), advice)
+}
