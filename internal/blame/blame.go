@@ -84,7 +84,7 @@ const (
 
 // A Report is the outcome of a step. It is never changed once returned.
 type Report struct {
-	// Suspects are by resource, most likely first.
+	// Suspects has a key for each target, and the most likely first.
 	Suspects map[string][]Suspect
 	// Notes say why blame is limited.
 	Notes []string

@@ -170,7 +170,7 @@ func (v *Investigator) takeCensuses(ctx context.Context, at moment, headroom flo
 		if runtime.MemProfileRate <= 0 && !at.baseline {
 			v.notes = append(v.notes, "the heap has no profile, because runtime.MemProfileRate is 0")
 		}
-		take("the heap", v.heap.cost(), func() error { return v.heap.take(ctx, at, v.code, v.figures.GCCycles) })
+		take("the heap", v.heap.cost(), func() error { return v.heap.take(ctx, at, v.code, v.figures) })
 	}
 	for _, c := range v.custom {
 		if v.wanted(c.explains) {
@@ -255,6 +255,7 @@ func (v *Investigator) report(lists map[string][]story, leak bool) Report {
 	}
 	hopeful := v.tracer.running() || v.canTrace() && v.pace.fruitless == 0 && v.pace.solvent(leak)
 	for resource, list := range lists {
+		r.Suspects[resource] = nil // looked at, whatever was found
 		for _, s := range list {
 			r.Suspects[resource] = append(r.Suspects[resource], s.Suspect)
 		}

@@ -39,12 +39,7 @@ func (l *Ledger) Grown() []Growth {
 	if n < 2 || n == l.baselines {
 		return nil
 	}
-	// Baselines may predate the leak or a warm-up, so they count only while
-	// there are too few later censuses.
-	from := max(0, min(l.baselines, n-steadyPoints))
-	if l.thin {
-		from = max(0, min(from, n-1-steadyPoints))
-	}
+	from := l.windowStart()
 	var grown []Growth
 	var times, values [maxPoints]float64
 	for i, p := range l.points {
@@ -83,6 +78,39 @@ func (l *Ledger) Grown() []Growth {
 		return cmp.Or(cmp.Compare(b.Score, a.Score), cmp.Compare(a.Key, b.Key))
 	})
 	return grown
+}
+
+// windowStart returns the first census that is judged. Baselines may predate
+// the leak or a warm-up, so they count only while there are too few later ones.
+func (l *Ledger) windowStart() int {
+	n := len(l.points)
+	if l.thin {
+		n--
+	}
+	return max(0, min(l.baselines, n-steadyPoints))
+}
+
+// Change returns by how much a group changed over the censuses that are judged.
+func (l *Ledger) Change(key uint64) float64 {
+	row := l.rows[key]
+	if row == nil {
+		return 0
+	}
+	return float64(row[len(l.points)-1] - row[l.windowStart()])
+}
+
+// Drained returns the groups that shrank throughout those censuses, with the
+// amounts that they lost.
+func (l *Ledger) Drained() map[uint64]float64 {
+	drained := make(map[uint64]float64)
+	for key, row := range l.rows {
+		v := row[l.windowStart():len(l.points)]
+		falling := slices.IsSortedFunc(v, func(a, b float32) int { return cmp.Compare(b, a) })
+		if lost := float64(v[0] - v[len(v)-1]); falling && lost > 0 && lost >= l.Grain {
+			drained[key] = lost
+		}
+	}
+	return drained
 }
 
 // lateStart returns where the last third or so of the growth begins.

@@ -1,0 +1,79 @@
+package blame
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"runtime"
+	"slices"
+)
+
+// discount marks down the sites whose growth is not the heap's: what only
+// replaces another site's objects, and what sampling alone could have shown.
+func (c *heapCensus) discount(sites tally[heapRecord]) {
+	if len(c.grown) == 0 {
+		return
+	}
+	replaced := c.replaced(sites)
+	sample := float64(runtime.MemProfileRate)
+	faint := make(map[uint64]bool)
+	var explained float64
+	for i := range c.grown {
+		g := &c.grown[i]
+		change := c.ledger.Change(g.Key)
+		net := change - replaced[g.Key]
+		noise := 2 * sample
+		if g.group.churns || replaced[g.Key] > 0 {
+			// A churning cache of 100 MiB is 200 samples, and wanders by 10 MiB.
+			const deviations = 3
+			noise = max(noise, deviations*math.Sqrt((2*g.Now-net)*sample))
+		}
+		// Growth before the window counts too, unless it was only replacement.
+		if replaced[g.Key] > 0 {
+			g.Amount = net
+		}
+		signal := math.Pow(g.Amount/noise, 4)
+		g.Score *= net / change * signal / (1 + signal)
+		g.Rate *= net / change
+		faint[g.Key] = g.Amount <= noise
+		if g.Steady = g.Steady && !faint[g.Key]; g.Steady {
+			explained += net
+		}
+	}
+	// A faint site stays only while the clear ones leave most of the growth unexplained.
+	const enough = 0.3
+	clearEnough := explained > 0 && explained >= enough*c.ledger.Change(wholeHeap)
+	c.grown = slices.DeleteFunc(c.grown, func(g grower[heapSite]) bool {
+		return !(g.Score > 0) || faint[g.Key] && (clearEnough || replaced[g.Key] > 0)
+	})
+	slices.SortStableFunc(c.grown, func(a, b grower[heapSite]) int { return cmp.Compare(b.Score, a.Score) })
+}
+
+// replaced returns how much of each site's growth took the place of another's.
+// A cache is often filled at one line and updated at another, as an informer's
+// is by a list and a watch: the second grows just as fast as the first drains.
+func (c *heapCensus) replaced(sites tally[heapRecord]) map[uint64]float64 {
+	drained := c.ledger.Drained()
+	delete(drained, wholeHeap)
+	replaced := make(map[uint64]float64)
+	largestFirst := func(a, b uint64) int { return cmp.Or(cmp.Compare(drained[b], drained[a]), cmp.Compare(a, b)) }
+	for _, from := range slices.SortedFunc(maps.Keys(drained), largestFirst) {
+		var heir uint64
+		var room float64
+		best := inStepFit
+		for _, g := range c.grown {
+			left := c.ledger.Change(g.Key) - replaced[g.Key]
+			likeness := fit(left, drained[from])
+			if sites.samples[g.Key].size == sites.samples[from].size {
+				likeness *= 4 // the same kind of object
+			} else if !g.group.churns {
+				likeness *= 0.75
+			}
+			if likeness > best {
+				heir, room, best = g.Key, left, likeness
+			}
+		}
+		replaced[heir] += min(room, drained[from])
+	}
+	return replaced
+}

@@ -1,0 +1,89 @@
+package blame
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/leakguard/go-leakguard/internal/blame/code"
+)
+
+// heapStories tells where the memory that stays was allocated. What a library
+// allocates for leaked goroutines goes to the line behind those.
+func (v *Investigator) heapStories(leaked []story) []story {
+	var all []story
+	for _, g := range v.heap.grown {
+		s := newStory(g.Growth, heapWhat(g.group.stack))
+		s.Bytes = true
+		s.place(g.group.stack)
+		s.Advice = heapAdvice(g.group.stack)
+		s.allocation, s.foreign, s.series = true, g.group.stack.Owner != code.User, makesSeries(g.group.stack)
+		if owner := heapOwner(g.group.stack, leaked); owner != nil {
+			s.What = "heap allocated for " + owner.What
+			s.follow(owner)
+			s.allocation = false
+		}
+		all = append(all, s)
+	}
+	return mergeByLine(all)
+}
+
+func heapOwner(site *code.Stack, leaked []story) *story {
+	tests := []func(*story) bool{func(s *story) bool { return s.site() == site.Site() && s.Function != "" }}
+	if site.Owner != code.User {
+		tests = append(tests,
+			func(s *story) bool { return s.runs(func(g *code.Stack) bool { return g.Entry == site.Entry }) },
+			func(s *story) bool {
+				// A stack of the runtime alone is the goroutines' own bookkeeping.
+				return s.steady && (code.Package(site.Entry) == "runtime" ||
+					s.runs(func(g *code.Stack) bool { return code.Package(g.Entry) == code.Package(site.Entry) }))
+			})
+	}
+	for _, test := range tests {
+		for i := range leaked {
+			if test(&leaked[i]) {
+				return &leaked[i]
+			}
+		}
+	}
+	return nil
+}
+
+func heapWhat(s *code.Stack) string {
+	maker := cmp.Or(s.Site().Function, s.Rest.Function, s.Entry, "the runtime")
+	what := "heap allocated in " + code.Short(maker)
+	if inner := s.Inner(); s.Site().Function != "" && len(inner) > 0 {
+		if called := inner[len(inner)-1].Function; code.Package(called) != "runtime" {
+			what += " by " + code.Short(called)
+		}
+	}
+	return what
+}
+
+// LargestHeapSites returns up to n places where most of the live heap was
+// allocated, with the bytes in use as Growth. It may be called from any goroutine.
+func LargestHeapSites(modules []string, n int) []Suspect {
+	m := code.NewMap(modules)
+	sites, symbols := groupHeap(readHeap(), m)
+	var total float64
+	keys := make([]uint64, 0, len(sites.amounts))
+	for key, amount := range sites.amounts {
+		total += amount
+		keys = append(keys, key)
+	}
+	slices.SortFunc(keys, func(a, b uint64) int { return cmp.Compare(sites.amounts[b], sites.amounts[a]) })
+	const groupsPerLine = 8 // a line has a group for each of its callers
+	var all []story
+	for _, key := range keys[:min(len(keys), max(n, 0)*groupsPerLine)] {
+		stack := m.Stack(symbols.Frames(sites.samples[key].stack))
+		s := story{Suspect: Suspect{What: heapWhat(stack), Growth: sites.amounts[key], Bytes: true}, score: sites.amounts[key]}
+		s.place(stack)
+		all = append(all, s)
+	}
+	var largest []Suspect
+	for _, s := range mergeByLine(all) {
+		if s.Share = s.Growth / total; len(largest) < n {
+			largest = append(largest, s.Suspect)
+		}
+	}
+	return largest
+}
