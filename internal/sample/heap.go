@@ -1,6 +1,10 @@
 package sample
 
-import "github.com/leakguard/go-leakguard/procstat"
+import (
+	"math"
+
+	"github.com/leakguard/go-leakguard/procstat"
+)
 
 const (
 	// softLimitUse is how much of GOMEMLIMIT is resident at most: the runtime
@@ -20,7 +24,7 @@ func (s *Sampler) liveHeap(out *Sample) {
 	rt, r := &out.Runtime, &out.Readings
 	limit := s.budgets[Heap]
 	if memory := tighter(r[Memory].Limit, s.budgets[Memory]); memory > 0 {
-		limit = tighter(limit, s.heap.fatalLive(rt, r[Offheap].Value, memory))
+		limit = tighter(limit, math.Floor(s.heap.fatalLive(rt, r[Offheap].Value, memory)))
 		if s.heap.fits && r[Memory].Known {
 			// The footprint may rise to GOMEMLIMIT by design, and is no threat when it does.
 			garbage := float64(footprint(rt)) - float64(rt.LiveHeap)

@@ -46,9 +46,10 @@ func Fresh(value, limit float64) Reading {
 
 // A Sample is every built-in resource at one moment.
 type Sample struct {
-	Readings [Resources]Reading
-	Parts    Parts
-	Runtime  procstat.Runtime
+	Readings  [Resources]Reading
+	Parts     Parts
+	Runtime   procstat.Runtime
+	Collector Collector
 	// Headroom is how much more memory can safely be used; +Inf if no limit is known.
 	Headroom float64
 }
@@ -78,16 +79,18 @@ type Sampler struct {
 	exclusive   bool
 	groupWorked bool
 
-	runtime  procstat.RuntimeReader
-	heap     heapModel
-	gcCycles uint64
-	fds      pacer
-	tasks    pacer
+	runtime   procstat.RuntimeReader
+	heap      heapModel
+	gcCycles  uint64
+	collector collectorMeter
+	fds       pacer
+	tasks     pacer
 }
 
 // Open never fails: what cannot be read here has an error in each sample.
 func Open(c Config) *Sampler {
 	s := &Sampler{budgets: c.Budgets, fds: pacer{speedup: c.Speedup}, tasks: pacer{speedup: c.Speedup}}
+	s.collector.window = max(1, collectorWindow/c.Speedup)
 	if c.Root == "" {
 		s.process, s.processErr = procstat.Open()
 		s.group, s.groupErr = cgroup.Open()
@@ -139,6 +142,7 @@ func (s *Sampler) Take(t float64, out *Sample) {
 		return
 	}
 	s.liveHeap(out)
+	out.Collector = s.collector.read(t, &out.Runtime)
 }
 
 func (s *Sampler) descriptors(t float64) Reading {

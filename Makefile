@@ -1,0 +1,44 @@
+TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/leakguard/tools
+export PATH := $(TOOLS)/bin:$(PATH)
+
+MODULES := . examples/controller bench
+TARGETS := linux/arm64 linux/386 darwin/arm64 windows/amd64
+GOTEST := go test $(TESTFLAGS)
+
+.PHONY: test build e2e e2e-full lint api scoreboard bench
+
+# Needs nothing but Go. TESTFLAGS=-race adds the race detector.
+test:
+	$(GOTEST) ./...
+
+build:
+	go build -o bin/ ./cmd/leakguard
+
+# Against a real kernel, API server, Prometheus and browser, each case once.
+e2e:
+	scripts/install-tools e2e
+	$(GOTEST) -count=1 -tags e2e -timeout $(or $(TIMEOUT),20m) ./e2e/...
+	cd examples/controller && $(GOTEST) -count=1 -tags e2e -timeout $(or $(TIMEOUT),20m) ./...
+
+# The whole matrix, the unguarded controls and the repeat counts.
+e2e-full: export LEAKGUARD_E2E_FULL := 1
+e2e-full:
+	$(GOTEST) -count=1 -timeout 2h ./...
+	$(MAKE) e2e TIMEOUT=2h
+
+lint:
+	scripts/install-tools lint
+	set -e; for m in $(MODULES); do (cd $$m && go mod tidy -diff && go vet -tags e2e ./... && golangci-lint run); done
+	set -e; for t in $(TARGETS); do GOOS=$${t%/*} GOARCH=$${t#*/} go vet ./...; done
+	scripts/api check
+
+# Records the public API, after an addition to it.
+api:
+	scripts/install-tools lint
+	scripts/api record
+
+scoreboard:
+	go run ./internal/sim/scoreboard $(ARGS)
+
+bench:
+	cd bench && go run . $(ARGS)

@@ -1,0 +1,38 @@
+package sample
+
+import "github.com/leakguard/go-leakguard/procstat"
+
+const (
+	// collectorWindow is the span, in seconds before Speedup, over which collections are counted.
+	collectorWindow = 60
+	// squeezedShare: a heap goal below this share of what GOGC alone would give is GOMEMLIMIT's doing.
+	squeezedShare = 0.9
+)
+
+// Collector is the garbage collector's recent cost. Under GOMEMLIMIT a leak shows here, and not in memory.
+type Collector struct {
+	// Squeezed is set while GOMEMLIMIT makes it run sooner than GOGC would.
+	Squeezed bool
+	// PerMinute counts collections. EasyPerMinute is the same before it was squeezed, or at first.
+	PerMinute, EasyPerMinute float64
+}
+
+type collectorMeter struct {
+	Collector
+	window, began float64
+	cycles        uint64
+}
+
+func (m *collectorMeter) read(t float64, rt *procstat.Runtime) Collector {
+	if t-m.began < m.window {
+		return m.Collector
+	}
+	unlimited := float64(rt.LiveHeap) * (1 + float64(rt.GOGC)/100)
+	m.Squeezed = rt.GOMEMLIMIT > 0 && (rt.GOGC < 0 || float64(rt.HeapGoal) < squeezedShare*unlimited)
+	m.PerMinute = 60 * float64(rt.GCCycles-m.cycles) / (t - m.began)
+	if !m.Squeezed || m.began == 0 {
+		m.EasyPerMinute = m.PerMinute
+	}
+	m.began, m.cycles = t, rt.GCCycles
+	return m.Collector
+}

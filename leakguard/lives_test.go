@@ -1,0 +1,146 @@
+package leakguard
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/leakguard/go-leakguard/internal/evidence"
+	"github.com/leakguard/go-leakguard/internal/sample"
+)
+
+func TestAbruptEndClaimsOnlyWhatIsKnown(t *testing.T) {
+	for name, c := range map[string]struct {
+		used        float64
+		counted     bool
+		want, never string
+	}{
+		"far from the limit": {30, false, "memory at 30% of its limit", "kill"},
+		"near the limit":     {96, false, "fits an OOM kill, which only the pod's status can confirm", "has since killed"},
+		"a kill was counted": {96, true, "has since killed a process in this cgroup", "fits"},
+	} {
+		status, _ := json.Marshal(Status{Findings: []Finding{{Resource: Memory, Unit: Bytes, Value: new(c.used * mib), Limit: new(100.0 * mib)}}})
+		life := lifeOf(evidence.Record{Status: status, HeapSites: []evidence.Site{{Function: "main.parse", Bytes: 25 * mib}, {Function: "main.small", Bytes: mib}}}, c.counted)
+		if life.Ending != EndingAbrupt || !strings.Contains(life.Reason, c.want) || strings.Contains(life.Reason, c.never) ||
+			len(life.Suspects) != 1 || life.Suspects[0].Function != "main.parse" {
+			t.Errorf("%s: %+v", name, life)
+		}
+	}
+}
+
+// firstLeak runs one life, and returns its age at the first leak of memory, or 0.
+func firstLeak(t *testing.T, dir string, length time.Duration, play script) (age time.Duration) {
+	r := newRig(t, Options{Dir: dir, Interval: 30 * time.Second, Restart: RestartOptions{DryRun: true}}, play)
+	r.pass(length)
+	r.Stop()
+	for _, e := range r.kind(EventVerdict) {
+		if e.Finding.Resource == Memory && e.Finding.Verdict == Leak {
+			return e.Finding.Since.Sub(r.Status().Started)
+		}
+	}
+	return 0
+}
+
+func TestHealthyWarmUpOverTenLivesIsNoLeak(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		for life := range 10 {
+			// Some are redeployed while still warming up, and some near the limit.
+			if age := firstLeak(t, dir, time.Duration(15+10*life)*time.Minute, func(age time.Duration, s *sample.Sample) {
+				s.Readings[sample.Memory] = sample.Fresh((920-820*math.Exp(-age.Minutes()/10))*mib, 1024*mib)
+			}); age > 0 {
+				t.Fatalf("life %d was called a leak at %v", life, age)
+			}
+		}
+	})
+}
+
+func TestALifeThatLeakedToItsLimitBringsTheVerdictForward(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const life = 4 * time.Hour
+		dir, play := t.TempDir(), memoryLeak(life, inMappings)
+		first := firstLeak(t, dir, life*98/100, play)
+		if second := firstLeak(t, dir, life/2, play); second < minAge || second >= first {
+			t.Errorf("a leak at %v in the first life, and at %v in the second", first, second)
+		}
+	})
+}
+
+func TestBadDirIsReportedOnceAndDelaysNoRestart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		blocker := filepath.Join(t.TempDir(), "file")
+		if err := os.WriteFile(blocker, nil, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		free := newRig(t, Options{Restart: RestartOptions{Jitter: -1}}, fdLeak)
+		r := newRig(t, Options{Dir: filepath.Join(blocker, "evidence"), Restart: RestartOptions{Jitter: -1}}, fdLeak)
+		r.pass(fdLife)
+		if free.restartedBy(fdLife) != r.restartedBy(fdLife) || len(r.lines("msg=failure")) != 1 || len(r.Status().Notes) != 1 {
+			t.Errorf("the log:\n%s", r.lines(""))
+		}
+		if _, err := r.Dump(t.Context()); err == nil || !strings.Contains(err.Error(), blocker) {
+			t.Errorf("Dump: %v", err)
+		}
+
+		if err := os.Remove(blocker); err != nil {
+			t.Fatal(err)
+		}
+		r.pass(time.Minute)
+		if _, err := r.Dump(t.Context()); err != nil || len(r.Status().Notes) > 0 {
+			t.Errorf("once the Dir works: %v, %q", err, r.Status().Notes)
+		}
+	})
+}
+
+func TestHungDiskDelaysNeitherARestartNorStop(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		release := make(chan struct{})
+		defer close(release)
+		free := newRig(t, Options{Restart: RestartOptions{Jitter: -1}}, fdLeak)
+		r := newRig(t, Options{Dir: t.TempDir(), Restart: RestartOptions{Jitter: -1}}, fdLeak)
+		r.pass(time.Minute)
+		r.keeper.dumps <- newJob(hangingContext{t.Context(), release}, reasonManual, Finding{})
+		r.pass(fdLife)
+		if free.restartedBy(fdLife) != r.restartedBy(fdLife) {
+			t.Errorf("the log:\n%s", r.lines(""))
+		}
+		wantText(t, r.one(EventFailure).Message, "has not answered")
+		began := time.Now()
+		if r.Stop(); time.Since(began) > workerWait+time.Second {
+			t.Errorf("Stop took %v", time.Since(began))
+		}
+	})
+}
+
+func TestVanishedDirIsReportedAndStartedAfresh(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := filepath.Join(t.TempDir(), "evidence")
+		r := newRig(t, Options{Dir: dir}, healthy)
+		r.pass(time.Minute)
+		if err := os.RemoveAll(dir); err != nil {
+			t.Fatal(err)
+		}
+		r.pass(time.Hour)
+		if e := r.one(EventFailure); !errors.Is(e.Err, evidence.ErrVanished) {
+			t.Errorf("%+v", e)
+		}
+		if bundle, err := r.Dump(t.Context()); err != nil || bundle != r.LastBundle() {
+			t.Errorf("Dump gave %q, %v; LastBundle %q", bundle, err, r.LastBundle())
+		}
+	})
+}
+
+// A hangingContext stands in for a disk that hangs in the middle of a bundle.
+type hangingContext struct {
+	context.Context
+	release chan struct{}
+}
+
+func (c hangingContext) Err() error { <-c.release; return c.Context.Err() }

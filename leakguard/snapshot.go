@@ -1,0 +1,116 @@
+package leakguard
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/leakguard/go-leakguard/internal/detect"
+	"github.com/leakguard/go-leakguard/internal/sample"
+	"github.com/leakguard/go-leakguard/procstat"
+)
+
+// A snapshot is everything that one tick found. It never changes once posted.
+// It holds raw results, so that sentences are made only when someone asks.
+type snapshot struct {
+	// t is seconds since the start, on the monotonic clock. epoch is the wall time of t = 0.
+	t       float64
+	epoch   time.Time
+	samples uint64
+	// states has the built-in resources at their sample indexes, then the gauges.
+	states []state
+
+	runtime   procstat.Runtime
+	collector sample.Collector
+	headroom  float64
+	// parts are offheap's now. calm is the picture when memory last was not rising.
+	parts sample.Parts
+	calm  memoryMark
+	// relearned counts the changes of workload.
+	relearned uint64
+}
+
+type memoryMark struct {
+	used  float64
+	parts sample.Parts
+}
+
+// A state is one resource at one tick.
+type state struct {
+	resource Resource
+	unit     Unit
+	reading  sample.Reading
+	result   detect.Result
+	verdict  Verdict
+	since    float64
+	// everKnown tells a resource that has gone dark from one that this system lacks.
+	everKnown bool
+}
+
+// at converts a time on the detector's axis. One that no process will see is unknown.
+func (s *snapshot) at(t float64) time.Time {
+	if math.Abs(t) >= forever.Seconds() {
+		return time.Time{}
+	}
+	return s.epoch.Add(seconds(t))
+}
+
+func (st *state) rising() bool {
+	return st.verdict == Growing || st.verdict == Leak || st.verdict == Spike
+}
+
+// forecasts reports whether the detector's limit is the resource's own, and not only a yardstick.
+func (st *state) forecasts() bool { return st.reading.Limit > 0 && st.verdict != Unavailable }
+
+// finding describes the resource at index i, without its suspects.
+func (s *snapshot) finding(i int) Finding {
+	st := &s.states[i]
+	f := Finding{Resource: st.resource, Unit: st.unit, Verdict: st.verdict, Since: s.at(st.since)}
+	if st.reading.Err != nil {
+		f.Reason = st.reading.Err.Error()
+		return f
+	}
+	if st.reading.Limit > 0 {
+		f.Limit = new(st.reading.Limit)
+	}
+	if !st.reading.Known {
+		f.Reason = "waiting for the first reading"
+		if st.resource == Heap {
+			f.Reason = "waiting for the first garbage collection"
+		}
+		return f
+	}
+	f.Value = new(st.reading.Value)
+
+	r := &st.result
+	f.Reason = r.Reason()
+	if st.verdict != Verdict(r.Verdict) {
+		f.Reason = "is not growing"
+	}
+	if gc := s.collector; i == sample.Heap && st.rising() && gc.Squeezed && gc.PerMinute > gc.EasyPerMinute {
+		f.Reason += fmt.Sprintf("; GOMEMLIMIT holds memory down at a rising GC cost, now %.0f collections a minute, up from %.0f", gc.PerMinute, gc.EasyPerMinute)
+	}
+	if st.verdict == Tight && r.SuggestedLimit > 0 {
+		f.SuggestedLimit = new(r.SuggestedLimit)
+	}
+	if r.HasRate {
+		f.RatePerHour, f.Fitted, f.Onset = new(r.Rate*time.Hour.Seconds()), new(r.Level), s.at(r.Onset)
+	}
+	if r.HasForecast && st.forecasts() {
+		f.LimitAt, f.LimitAtEarliest = s.at(r.LimitAt), s.at(r.Earliest)
+		if r.Latest > 0 {
+			f.LimitAtLatest = s.at(r.Latest)
+		}
+	}
+	return f
+}
+
+// next returns a copy to make the following snapshot from. Without gauges it is one allocation.
+func (s *snapshot) next() *snapshot {
+	block := &struct {
+		snapshot
+		room [sample.Resources]state
+	}{snapshot: *s}
+	block.states = append(block.room[:0], s.states...)
+	return &block.snapshot
+}

@@ -1,0 +1,201 @@
+package leakguard
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/leakguard/go-leakguard/cgroup"
+	"github.com/leakguard/go-leakguard/internal/detect"
+	"github.com/leakguard/go-leakguard/internal/sample"
+	"github.com/leakguard/go-leakguard/procstat"
+)
+
+// A source gives samples. Tests put a scripted one in the place of [sample.Sampler].
+type source interface {
+	Take(t float64, out *sample.Sample)
+	Process() *procstat.Process
+	Group() *cgroup.Group
+	Close() error
+}
+
+func openSampler(opts *Options) *sample.Sampler {
+	c := sample.Config{Speedup: opts.Speedup}
+	for i, r := range builtin() {
+		c.Budgets[i] = opts.Limits[r]
+	}
+	return sample.Open(c)
+}
+
+// A follower is told of each snapshot on the sampling goroutine. It must not
+// block, and should only decide whether to wake a goroutine of its own.
+type follower interface {
+	follow(before, now *snapshot)
+}
+
+// The watcher samples, runs the detectors and posts a snapshot.
+type watcher struct {
+	opts      *Options
+	board     *board
+	outlet    *outlet
+	source    source
+	gauges    []*gaugeReader
+	followers []follower
+
+	relearned atomic.Uint64
+	past      *past
+	sample    sample.Sample
+
+	// mu lets history read the detectors between ticks.
+	mu        sync.Mutex
+	detectors []*detect.Detector
+}
+
+func newWatcher(opts *Options, b *board, out *outlet, src source) *watcher {
+	w := &watcher{opts: opts, board: b, outlet: out, source: src}
+	first := &snapshot{epoch: b.started.Round(0)}
+	add := func(r Resource, unit Unit) {
+		first.states = append(first.states, state{resource: r, unit: unit, verdict: Learning})
+		w.detectors = append(w.detectors, detect.New(detect.Config{
+			Bytes:   unit == Bytes,
+			Caution: opts.Caution,
+			Speedup: opts.Speedup,
+			Lead:    (opts.Restart.Drain + opts.Restart.ShutdownTime).Seconds(),
+		}))
+	}
+	for _, r := range builtin() {
+		add(r, r.builtinUnit())
+	}
+	for _, g := range opts.Gauges {
+		add(g.resource(), g.Unit)
+		w.gauges = append(w.gauges, newGaugeReader(g, opts))
+	}
+	b.snapshot.Store(first)
+	return w
+}
+
+func (w *watcher) startGauges(ctx context.Context, workers *sync.WaitGroup) {
+	for _, g := range w.gauges {
+		workers.Go(func() { g.run(ctx) })
+	}
+}
+
+func (w *watcher) run(ctx context.Context) {
+	before := w.board.snapshot.Load()
+	timer := time.NewTimer(nextSample(w.opts, before, before))
+	defer timer.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-timer.C:
+		}
+		now := w.tick()
+		timer.Reset(nextSample(w.opts, before, now))
+		before = now
+	}
+}
+
+func (w *watcher) relearn() { w.relearned.Add(1) }
+
+// tick is the whole cost of a quiet guard. It allocates only the snapshot.
+func (w *watcher) tick() *snapshot {
+	before, clock := w.board.snapshot.Load(), time.Now()
+	t := clock.Sub(w.board.started).Seconds()
+	w.source.Take(t, &w.sample)
+
+	now := before.next()
+	now.t, now.samples, now.relearned = t, before.samples+1, w.relearned.Load()
+	now.runtime, now.collector = w.sample.Runtime, w.sample.Collector
+	now.parts, now.headroom = w.sample.Parts, w.sample.Headroom
+	if epoch := clock.Round(0).Add(-seconds(t)); epoch.Sub(now.epoch).Abs() > time.Second {
+		now.epoch = epoch // the wall clock was stepped, or the machine slept
+	}
+	for i := range now.states {
+		if i < sample.Resources {
+			now.states[i].reading = w.sample.Readings[i]
+		} else {
+			now.states[i].reading = w.gauges[i-sample.Resources].latest()
+		}
+	}
+	w.judge(before, now)
+	if memory := &now.states[sample.Memory]; memory.reading.Known && (before.samples == 0 || memory.verdict == Stable) {
+		now.calm = memoryMark{memory.reading.Value, now.parts}
+	}
+
+	w.board.snapshot.Store(now)
+	w.reportReads(before, now)
+	for _, f := range w.followers {
+		f.follow(before, now)
+	}
+	return now
+}
+
+func (w *watcher) judge(before, now *snapshot) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	past := w.board.past.Load()
+	memory := &now.states[sample.Memory]
+	for i, d := range w.detectors {
+		st := &now.states[i]
+		if past != w.past {
+			d.SetPrecedent(slices.Contains(past.doomed, st.resource))
+		}
+		if now.relearned != before.relearned {
+			d.Relearn(now.t)
+		}
+		if st.reading.Fresh {
+			limit := st.reading.Limit
+			if i == sample.Offheap && limit == 0 {
+				limit = memory.reading.Limit // what its growth is measured against
+			}
+			d.Observe(now.t, st.reading.Judged, limit)
+		}
+		st.result = d.Result()
+		st.everKnown = st.everKnown || st.reading.Known
+
+		verdict := Verdict(st.result.Verdict)
+		switch {
+		case st.reading.Err != nil:
+			verdict = Unavailable
+		case verdict == Tight && (st.reading.Limit == 0 || (i == sample.Heap && memory.rising())):
+			verdict = Stable // the trouble is memory's, and is reported there
+		}
+		if verdict != st.verdict {
+			st.verdict, st.since = verdict, now.t
+		}
+	}
+	w.past = past
+}
+
+// reportReads tells of reads that have begun to fail. What this system never had is no failure.
+func (w *watcher) reportReads(before, now *snapshot) {
+	for i := range now.states {
+		st := &now.states[i]
+		switch failed := before.states[i].reading.Err != nil; {
+		case st.reading.Err != nil && !failed && (st.everKnown || i >= sample.Resources):
+			w.outlet.fail(string(st.resource), fmt.Errorf("cannot read %s: %w", st.resource, st.reading.Err))
+		case st.reading.Err == nil && failed:
+			w.outlet.mend(string(st.resource))
+		}
+	}
+}
+
+func (w *watcher) history(r Resource) []Point {
+	snap := w.board.snapshot.Load()
+	i := slices.IndexFunc(snap.states, func(st state) bool { return st.resource == r })
+	if i < 0 {
+		return nil
+	}
+	w.mu.Lock()
+	buckets := w.detectors[i].History(nil)
+	w.mu.Unlock()
+	points := make([]Point, len(buckets))
+	for i, b := range buckets {
+		points[i] = Point{Time: snap.at(b.Time), Low: b.Low, Mean: b.Mean, High: b.High}
+	}
+	return points
+}
