@@ -1,0 +1,70 @@
+// Package report draws a guard's findings as one HTML page that needs no
+// script, no network and no other file.
+package report
+
+import (
+	"bufio"
+	"crypto/sha256"
+	_ "embed"
+	"encoding/base64"
+	"fmt"
+	"html/template"
+	"io"
+	"strings"
+
+	"github.com/leakguard/go-leakguard/internal/evidence"
+	"github.com/leakguard/go-leakguard/internal/human"
+	"github.com/leakguard/go-leakguard/leakguard"
+)
+
+var (
+	//go:embed page.html
+	pageTemplate string
+	//go:embed page.css
+	pageCSS string
+)
+
+// A Page is all that a report shows.
+type Page struct {
+	// Title names what was watched, such as a program or a file.
+	Title  string
+	Status leakguard.Status
+	// History is keyed by [leakguard.Finding.Name], or by the resource of a finding that has none.
+	History map[string][]leakguard.Point
+	// Bundle is set on a page that was loaded from one.
+	Bundle *evidence.Contents
+	// Live is set on a page that a handler serves, and adds its links and its button.
+	Live *Live
+}
+
+// Live describes the handler that serves a page.
+type Live struct {
+	// Bundle names the bundle that can be downloaded, if there is one.
+	Bundle string
+}
+
+// WriteHTML writes the page.
+func (p Page) WriteHTML(w io.Writer) error {
+	// The template escapes markup. text also defuses what is not markup and yet
+	// misleads, such as a change of writing direction.
+	t, err := template.New("page").Funcs(template.FuncMap{"text": human.Text, "stamp": stamp}).Parse(pageTemplate)
+	if err != nil {
+		return fmt.Errorf("parsing the page's template: %w", err)
+	}
+	buffered := bufio.NewWriter(w)
+	if err := t.Execute(buffered, newView(p)); err != nil {
+		return err
+	}
+	return buffered.Flush()
+}
+
+// stylesheet has the line endings that a browser hashes, whatever the checkout's are.
+func stylesheet() string { return strings.ReplaceAll(pageCSS, "\r\n", "\n") }
+
+// Policy is the page's Content-Security-Policy: its own stylesheet, its empty
+// icon, its own form, and nothing else.
+func Policy() string {
+	sum := sha256.Sum256([]byte(stylesheet()))
+	return "default-src 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) +
+		"'; img-src data:; form-action 'self'; base-uri 'none'"
+}

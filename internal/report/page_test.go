@@ -1,0 +1,182 @@
+package report
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"math"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/leakguard/go-leakguard/internal/evidence"
+	"github.com/leakguard/go-leakguard/leakguard"
+)
+
+func inOrder(t *testing.T, page string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		var ok bool
+		if _, page, ok = strings.Cut(page, part); !ok {
+			t.Fatalf("%q is missing, or comes too early", part)
+		}
+	}
+}
+
+func TestPageTellsTheStoryInOrder(t *testing.T) {
+	page := render(t, samplePage())
+	inOrder(t, page,
+		"<h1>File descriptors and goroutines are leaking</h1>", "A restart was refused",
+		"Rose throughout the last 2h, by 200 an hour.", "probe.Check", "probe/check.go:88", "tight", "stable", "learning", "unavailable", "on tmpfs",
+		"<h2>History", "Time left", "1h30m to 2h30m", `class="band"`, `class="fitted"`, `class="forecast"`, "limit 900", "192 MiB", "limit 10,000 is far above",
+		"<h2>Suspects", "TCP sockets", "readLoop", "Close the response body.", `class="blamed"`,
+		"<h2>Earlier lives", "Ended abruptly after 4h", "samples 720")
+	if n := strings.Count(page, `class="card story"`); n != 1 {
+		t.Errorf("two resources that leak from one line make %d stories", n)
+	}
+	for _, link := range regexp.MustCompile(`(?:href|src)="([^"]*)"`).FindAllStringSubmatch(page, -1) {
+		if id, local := strings.CutPrefix(link[1], "#"); link[1] != "data:," && (!local || strings.Count(page, `id="`+id+`"`) != 1) {
+			t.Errorf("%s leads nowhere, or outside the page", link[0])
+		}
+	}
+}
+
+func TestHeadline(t *testing.T) {
+	f := func(r leakguard.Resource, v leakguard.Verdict) leakguard.Finding {
+		return leakguard.Finding{Resource: r, Verdict: v}
+	}
+	for want, findings := range map[string][]leakguard.Finding{
+		"Nothing has been measured":                     nil,
+		"Nothing can be read here":                      {f("fds", "unavailable")},
+		"Too early to say":                              {f("fds", "unavailable"), f("heap", "learning")},
+		"No leak found":                                 {f("fds", "learning"), f("heap", "stable")},
+		"Heap is leaking":                               {f("memory", "spike"), f("heap", "leak")},
+		"Goroutines are growing, and may yet level off": {f("goroutines", "growing")},
+		"Memory has too low a limit":                    {f("memory", "tight")},
+		"app:nodes is leaking":                          {f("app:nodes", "leak")},
+		"widget is leaking":                             {{Name: "widget", Resource: "fds", Verdict: "leak"}},
+		"Heap needs a look":                             {f("heap", "a later verdict"), f("fds", "stable")},
+		"3 of 300 series are leaking":                   fleetPage(300).Status.Findings,
+	} {
+		if got := headline(byUrgency(findings)); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestHundredsOfSeries(t *testing.T) {
+	page := render(t, fleetPage(300))
+	inOrder(t, page, "widget-299", "widget-199", "widget-99", "297 that need no attention", "widget-0")
+	if charts := strings.Count(page, `<svg class="chart"`); charts != 300 || len(page) > 3<<20 {
+		t.Errorf("%d charts in %d bytes", charts, len(page))
+	}
+}
+
+func TestUsersTextStaysText(t *testing.T) {
+	const bad = "\"'></title></style><script>alert(1)</script>\u202e\x1b"
+	suspects := []leakguard.Suspect{{What: bad, Function: bad, File: bad, Advice: bad, Stack: []leakguard.Frame{{Function: bad, File: bad}}}}
+	findings := []leakguard.Finding{{Resource: bad, Verdict: bad, Unit: bad, Reason: bad, Suspects: suspects}, {Name: bad, Verdict: leakguard.Stable}}
+	page := render(t, Page{
+		Title: bad, Live: &Live{Bundle: bad}, History: map[string][]leakguard.Point{bad: ramp(5, 1, 2, 0)},
+		Status: leakguard.Status{
+			Findings: findings, Notes: []string{bad}, Restart: &leakguard.Restart{State: bad, Reason: bad},
+			Lives:  []leakguard.Life{{Ending: bad, Reason: bad, Evidence: bad, Findings: findings, Suspects: suspects}},
+			Health: leakguard.Health{Samples: 1, Blind: []leakguard.Resource{bad}},
+		},
+		Bundle: &evidence.Contents{
+			Manifest: evidence.Manifest{Skipped: []string{bad}}, Descriptors: []evidence.Count{{Group: bad}}, Limits: map[string]float64{bad: 1},
+			Build: evidence.Build{Path: bad}, Record: &evidence.Record{HeapSites: []evidence.Site{{Function: bad, File: bad}}},
+		},
+	})
+	for _, raw := range []string{"<script", "\"'>", "\u202e", "\x1b", "ZgotmplZ"} {
+		if strings.Contains(page, raw) {
+			t.Errorf("the page holds %q", raw)
+		}
+	}
+	inOrder(t, page, `&lt;script&gt;alert(1)&lt;/script&gt;\u202e`)
+}
+
+func TestChartGeometry(t *testing.T) {
+	// From -2h to +2h30m and from 0 to 900, each with a margin: now is at 430, the limit at 57 and 500 at 476.
+	c := newChart(leaking(), ramp(3, 100, 500, 0), noon)
+	for name, path := range map[string][2]string{
+		"mean":     {c.Mean, "M0,895 215,686 430,476 430,476"},
+		"fitted":   {c.Fitted, "M0,895 430,476"},
+		"forecast": {c.Forecast, "M430,476 860,57"},
+		"band":     {c.Band, "M430,476 753,57 968,57 968,57Z"},
+		"limit":    {c.Limit.At, "5.7%"},
+	} {
+		if path[0] != path[1] {
+			t.Errorf("%s is %s, want %s", name, path[0], path[1])
+		}
+	}
+
+	// Under a limit months away, the history keeps most of the chart and the forecast keeps its slope.
+	far := leaking()
+	far.Limit, far.LimitAt, far.LimitAtEarliest, far.LimitAtLatest = new(1000500.0), noon.Add(5000*time.Hour), time.Time{}, time.Time{}
+	c = newChart(far, ramp(3, 100, 500, 0), noon)
+	if c.Limit != nil || c.FarLimit == "" || c.Band != "" || c.Forecast != "M702,285 983,57" {
+		t.Errorf("chart = %+v", c)
+	}
+}
+
+func TestLongHistoryKeepsItsSpike(t *testing.T) {
+	history := ramp(50_000, 1, 1, 0)
+	history[31_415].High, history[7].Mean = 99, math.NaN()
+	points, peak := drawable(history), 0.0
+	for _, p := range points {
+		peak = max(peak, p.High, p.Mean)
+	}
+	if len(points) > maxPoints || peak != 99 {
+		t.Errorf("%d points, with a peak of %v", len(points), peak)
+	}
+}
+
+func TestSeriesThatEndedEarlyIsJudgedAtItsOwnEnd(t *testing.T) {
+	p := fleetPage(100)
+	p.Status.Time = noon.Add(24 * time.Hour)
+	inOrder(t, render(t, p), "Time left", "1h58m")
+}
+
+type brokenWriter struct{}
+
+func (brokenWriter) Write([]byte) (int, error) { return 0, io.ErrClosedPipe }
+
+func TestWriteErrorIsReturned(t *testing.T) {
+	if err := (Page{}).WriteHTML(brokenWriter{}); !errors.Is(err, io.ErrClosedPipe) {
+		t.Errorf("got %v", err)
+	}
+}
+
+// A bundle attached to a bug report may hold any numbers and times at all.
+func FuzzPage(f *testing.F) {
+	status, err := json.Marshal(leakguard.Status{Time: noon, Findings: []leakguard.Finding{leaking()}})
+	check(f, err)
+	for _, ends := range [][2]float64{{100, 500}, {0, 0}, {-5, -1}, {1e-320, 1e-320}, {-1e308, 1e308}, {1e308, 1e308}, {1e18, 1e18 + 1}} {
+		f.Add(status, ends[0], ends[1])
+		f.Add([]byte(`{"findings":[{"resource":"fds","unit":"bytes","limit":0,"fitted":1e308,"rate_per_hour":-1e308,"limit_at":"9999-01-01T00:00:00Z"}]}`), ends[0], ends[1])
+	}
+	chart, broken := regexp.MustCompile(` (?:d|x|y|x1|y1)="[^"]*"`), regexp.MustCompile(`NaN|Inf|\d{8}`)
+	f.Fuzz(func(t *testing.T, status []byte, from, to float64) {
+		p := Page{History: map[string][]leakguard.Point{"fds": {
+			{Time: noon.Add(-time.Hour), Low: from, Mean: from, High: from}, {Time: noon, Low: to, Mean: to, High: to},
+		}}}
+		if json.Unmarshal(status, &p.Status) != nil {
+			return
+		}
+		for _, coordinates := range chart.FindAllString(render(t, p), -1) {
+			if broken.MatchString(coordinates) {
+				t.Fatalf("a browser cannot draw %s", coordinates)
+			}
+		}
+	})
+}
+
+func BenchmarkWriteHTML(b *testing.B) {
+	p := samplePage()
+	b.ReportAllocs()
+	for b.Loop() {
+		check(b, p.WriteHTML(io.Discard))
+	}
+}

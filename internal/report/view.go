@@ -1,0 +1,255 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"html/template"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/leakguard/go-leakguard/internal/evidence"
+	"github.com/leakguard/go-leakguard/internal/human"
+	"github.com/leakguard/go-leakguard/leakguard"
+)
+
+const (
+	// maxCalmShown is a guard's resources and a few gauges. With more calm
+	// findings than that, they are folded away behind those that matter.
+	maxCalmShown = 12
+	// maxDescriptorGroups is as many as anyone reads. The bundle has them all.
+	maxDescriptorGroups = 15
+)
+
+// A view is a page worked out for the template, which then only lays it out.
+type view struct {
+	Page
+	Policy   string
+	CSS      template.CSS
+	Headline string
+	Watched  string
+	Notices  []notice
+	Urgent   []findingView
+	Calm     []findingView
+	FoldCalm bool
+	// Named is set for recorded series, whose names need more room.
+	Named   bool
+	Stories []*story
+	Lives   []lifeView
+	Tables  []table
+}
+
+type notice struct{ Class, Title, Text string }
+
+type findingView struct {
+	leakguard.Finding
+	// ID is that of its card, if it has anything to show on one.
+	ID              string
+	Title, Sentence string
+	Badge           badge
+	Figures         []figure
+	Chart           *chart
+	// Story is that of its first suspect.
+	Story *story
+}
+
+type figure struct{ Label, Value, Detail string }
+
+type lifeView struct {
+	leakguard.Life
+	How, Lasted, Sentence string
+	Urgent                []findingView
+	Stories               []*story
+}
+
+type table struct {
+	Title string
+	Rows  []figure
+}
+
+func newView(p Page) view {
+	v := view{Page: p, Policy: Policy(), CSS: template.CSS(stylesheet()), Notices: notices(p)}
+	if s := p.Status; !s.Started.IsZero() && s.Time.After(s.Started) {
+		v.Watched = human.Duration(s.Time.Sub(s.Started))
+	}
+
+	findings := byUrgency(p.Status.Findings)
+	book := storybook{prefix: "suspect"}
+	for i := range findings {
+		f := &findings[i]
+		points := drawable(p.History[key(f.Finding)])
+		now := latestSample(f.Finding, points, p.Status.Time)
+		if f.Figures, f.Chart = figures(f.Finding, now), newChart(f.Finding, points, now); f.Figures != nil || f.Chart != nil {
+			f.ID = fmt.Sprint("finding-", i+1)
+		}
+		v.Named = v.Named || f.Name != ""
+	}
+	book.tell(findings)
+	v.Headline, v.Stories = headline(findings), book.stories
+	v.Urgent, v.Calm = splitCalm(findings)
+	v.FoldCalm = len(v.Calm) > maxCalmShown
+
+	for i, l := range slices.Backward(p.Status.Lives) {
+		v.Lives = append(v.Lives, newLifeView(l, i))
+	}
+	if p.Bundle != nil {
+		v.Tables = bundleTables(p.Bundle)
+	}
+	return v
+}
+
+// byUrgency sorts by verdict, and then by how soon the limit comes.
+func byUrgency(findings []leakguard.Finding) []findingView {
+	views := make([]findingView, len(findings))
+	for i, f := range findings {
+		views[i] = findingView{Finding: f, Title: title(f), Sentence: sentence(f.Reason), Badge: badgeOf(f.Verdict)}
+	}
+	due := func(f findingView) time.Time {
+		if f.LimitAt.IsZero() || f.Badge.rank >= rankCalm {
+			return time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
+		}
+		return f.LimitAt
+	}
+	slices.SortStableFunc(views, func(a, b findingView) int {
+		return cmp.Or(cmp.Compare(a.Badge.rank, b.Badge.rank), due(a).Compare(due(b)))
+	})
+	return views
+}
+
+func splitCalm(findings []findingView) (urgent, calm []findingView) {
+	n, _ := slices.BinarySearchFunc(findings, rankCalm, func(f findingView, rank int) int { return cmp.Compare(f.Badge.rank, rank) })
+	return findings[:n], findings[n:]
+}
+
+// latestSample is the moment that a finding describes. That of a recorded
+// series can be long before the status's, if it ended before the others.
+func latestSample(f leakguard.Finding, points []leakguard.Point, status time.Time) time.Time {
+	if len(points) == 0 {
+		return status
+	}
+	last := points[len(points)-1].Time
+	stretch := last.Sub(points[max(len(points)-2, 0)].Time)
+	if status.Before(last) || f.Name != "" && status.Sub(last) > 2*stretch {
+		return last
+	}
+	return status
+}
+
+func figures(f leakguard.Finding, now time.Time) []figure {
+	var out []figure
+	value, hasValue := number(f.Value)
+	if hasValue {
+		out = append(out, figure{Label: "Now", Value: amount(value, f.Unit)})
+	}
+	if limit, ok := number(f.Limit); ok {
+		out = append(out, figure{Label: "Limit", Value: amount(limit, f.Unit)})
+		if hasValue && limit > 0 {
+			out[len(out)-1].Detail = percent(value/limit) + " used"
+		}
+	}
+	if suggested, ok := number(f.SuggestedLimit); ok {
+		out = append(out, figure{Label: "Suggested limit", Value: amount(suggested, f.Unit)})
+	}
+	if rate, ok := number(f.RatePerHour); ok {
+		out = append(out, figure{Label: "Per hour", Value: signed(rate, f.Unit)})
+		if !f.Onset.IsZero() && now.After(f.Onset) {
+			out[len(out)-1].Detail = "for " + human.Seconds(seconds(now, f.Onset))
+		}
+	}
+	if !f.LimitAt.IsZero() && !now.IsZero() {
+		left := func(t time.Time) string { return human.Seconds(max(seconds(t, now), 0)) }
+		forecast := figure{Label: "Time left", Value: left(f.LimitAt)}
+		switch earliest, latest := f.LimitAtEarliest, f.LimitAtLatest; {
+		case earliest.IsZero():
+		case latest.IsZero():
+			forecast.Detail = "at least " + left(earliest)
+		case left(earliest) != left(latest):
+			forecast.Detail = left(earliest) + " to " + left(latest)
+		}
+		out = append(out, forecast)
+	}
+	return out
+}
+
+func notices(p Page) []notice {
+	var out []notice
+	if b := p.Bundle; b != nil && b.Record != nil && b.Record.Ending == "" {
+		n := notice{"alarm", "Ended abruptly", "The process was killed, crashed, or exited without stopping the guard. This is its last record."}
+		if b.Manifest.Reason == "" {
+			n = notice{"quiet", "No ending recorded", "The process was still running when it wrote this record."}
+		}
+		out = append(out, n)
+	}
+	if r := p.Status.Restart; r != nil {
+		n := notice{"warn", "Restart: " + string(r.State), sentence(r.Reason)}
+		switch r.State {
+		case leakguard.RestartPending:
+			n.Title = "A restart is pending"
+			if !r.Deadline.IsZero() {
+				n.Text += " It begins by " + stamp(r.Deadline) + "."
+			}
+		case leakguard.RestartLeaving:
+			n.Class, n.Title = "alarm", "Restarting"
+		case leakguard.RestartRefused:
+			n.Class, n.Title = "alarm", "A restart was refused"
+		case leakguard.RestartDryRun:
+			n.Title = "Dry run: the guard would have restarted"
+		}
+		if r.Unpermitted {
+			n.Text += " It went ahead at its deadline, without the application's permission."
+		}
+		out = append(out, n)
+	}
+	return out
+}
+
+func newLifeView(l leakguard.Life, index int) lifeView {
+	v := lifeView{Life: l, How: string(l.Ending), Sentence: sentence(l.Reason)}
+	switch l.Ending {
+	case leakguard.EndingStopped:
+		v.How = "Stopped cleanly"
+	case leakguard.EndingRestart:
+		v.How = "Restarted by the guard"
+	case leakguard.EndingAbrupt:
+		v.How = "Ended abruptly"
+	}
+	if !l.Started.IsZero() && l.LastSeen.After(l.Started) {
+		v.Lasted = human.Duration(l.LastSeen.Sub(l.Started))
+	}
+	v.Urgent, _ = splitCalm(byUrgency(l.Findings))
+	book := storybook{prefix: fmt.Sprint("life-", index+1, "-suspect")}
+	for _, s := range l.Suspects {
+		book.add(s, "")
+	}
+	v.Stories = book.stories
+	return v
+}
+
+func bundleTables(b *evidence.Contents) []table {
+	var sites, descriptors, limits, build, skipped []figure
+	if b.Record != nil {
+		for _, s := range b.Record.HeapSites {
+			sites = append(sites, figure{s.Function, human.Bytes(s.Bytes), place(s.File, s.Line)})
+		}
+	}
+	for _, c := range b.Descriptors[:min(len(b.Descriptors), maxDescriptorGroups)] {
+		descriptors = append(descriptors, figure{Label: c.Group, Value: amount(float64(c.N), leakguard.Count)})
+	}
+	for _, name := range slices.Sorted(maps.Keys(b.Limits)) {
+		limits = append(limits, figure{Label: name, Value: amount(b.Limits[name], leakguard.Count)})
+	}
+	for _, row := range [][2]string{
+		{"Program", b.Build.Path}, {"Version", b.Build.Version}, {"Revision", b.Build.Settings["vcs.revision"]}, {"Go", b.Build.GoVersion},
+	} {
+		if row[1] != "" {
+			build = append(build, figure{Label: row[0], Value: row[1]})
+		}
+	}
+	for _, s := range b.Manifest.Skipped {
+		skipped = append(skipped, figure{Label: s})
+	}
+	return slices.DeleteFunc([]table{
+		{"Largest allocation sites", sites}, {"Open descriptors", descriptors}, {"Limits and settings", limits},
+		{"Build", build}, {"Left out of the bundle", skipped},
+	}, func(t table) bool { return len(t.Rows) == 0 })
+}
