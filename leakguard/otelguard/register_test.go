@@ -2,11 +2,15 @@ package otelguard
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"log/slog"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
@@ -214,6 +218,46 @@ func TestTwoRealGuardsOnOneProvider(t *testing.T) {
 					slices.Contains(span.Attributes(), attribute.String("leakguard.resource", string(metrictest.Leaking)))
 			})
 		})
+	}
+}
+
+// keeper is an exporter that remembers its spans after it is shut down.
+type keeper struct{ *tracetest.InMemoryExporter }
+
+func (keeper) Shutdown(context.Context) error { return nil }
+
+func TestRealRestartIsInTheLastFlush(t *testing.T) {
+	exporter := keeper{tracetest.NewInMemoryExporter()}
+	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter, sdktrace.WithBatchTimeout(time.Hour)))
+	ctx, stop := context.WithCancelCause(t.Context())
+	defer stop(nil)
+	guard, err := leakguard.Start(ctx, leakguard.Options{
+		Speedup: 2000, DisableTrace: true, Logger: slog.New(slog.DiscardHandler),
+		Limits:  map[leakguard.Resource]float64{leakguard.Goroutines: 1500},
+		Restart: leakguard.RestartOptions{Shutdown: stop, TerminationLog: filepath.Join(t.TempDir(), "message")},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer guard.Stop()
+	unregister, err := Register(guard, WithTracerProvider(provider))
+	if err != nil {
+		t.Fatal(err)
+	}
+	start, leaked := time.Now(), 0
+	metrictest.Eventually(t, "a restart", func() bool {
+		for ; leaked < int(time.Since(start).Milliseconds()); leaked++ {
+			go func() { <-t.Context().Done() }()
+		}
+		return ctx.Err() != nil
+	})
+
+	if err := errors.Join(unregister(), provider.Shutdown(t.Context())); err != nil {
+		t.Fatal(err)
+	}
+	restarts := slices.DeleteFunc(exporter.GetSpans(), func(s tracetest.SpanStub) bool { return s.Name != "leakguard.restart" })
+	if len(restarts) != 1 || !slices.Contains(restarts[0].Attributes, attribute.String("leakguard.resource", "goroutines")) {
+		t.Errorf("restart spans: %+v", restarts)
 	}
 }
 
