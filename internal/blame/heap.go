@@ -35,6 +35,8 @@ type heapSite struct {
 type heapCensus struct {
 	series[heapSite]
 	cycles uint64 // collections at the last census; the profile moves only with them
+	// rate is the whole heap's growth per second, if it is a target.
+	rate float64
 	// deep is set once a growing site's stack was cut short of the user's code.
 	// Whole stacks cost many times more to read.
 	deep bool

@@ -36,6 +36,12 @@ func (c *heapCensus) discount(sites tally[heapRecord]) {
 		g.Score *= net / change * signal / (1 + signal)
 		g.Rate *= net / change
 		faint[g.Key] = g.Amount <= noise
+		// A site cannot outgrow the heap: its samples are taking the place of others.
+		const tooFast = 4
+		if c.rate > 0 && g.Rate > tooFast*c.rate && net > 2*c.ledger.Change(wholeHeap) {
+			g.Score *= math.Pow(c.rate/g.Rate, 2)
+			faint[g.Key] = true
+		}
 		if g.Steady = g.Steady && !faint[g.Key]; g.Steady {
 			explained += net
 		}

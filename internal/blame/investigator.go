@@ -94,7 +94,11 @@ func (v *Investigator) tasks() int {
 func (v *Investigator) aim(s Situation) (leak bool) {
 	targets := make(map[string]bool, len(s.Targets))
 	news, firstLeak := false, !slices.Contains(slices.Collect(maps.Values(v.targets)), true)
+	v.heap.rate = 0
 	for _, t := range s.Targets {
+		if t.Resource == heap {
+			v.heap.rate = t.Rate
+		}
 		targets[t.Resource] = t.Leak
 		was, known := v.targets[t.Resource]
 		news = news || !known || t.Leak && !was

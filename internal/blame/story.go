@@ -15,7 +15,7 @@ const (
 	minorShare, minorWeakShare = 0.05, 0.5
 	// mirrorWeight marks down the serving ends of connections that the process
 	// made to itself. They grow because the calling ends leak.
-	mirrorWeight = 0.1
+	mirrorWeight = 0.02
 	// inStepFit is how close two rates must be to count as the same.
 	inStepFit = 0.6
 )
@@ -52,6 +52,10 @@ func (s *story) site() Frame { return Frame{Function: s.Function, File: s.File, 
 func (s *story) place(stack *code.Stack) {
 	site := stack.Site()
 	s.Function, s.File, s.Line, s.Stack = site.Function, site.File, site.Line, stack.Frames
+	// How the runtime allocates or parks is the same in every stack.
+	for len(s.Stack) > 1 && code.Package(s.Stack[0].Function) == "runtime" {
+		s.Stack = s.Stack[1:]
+	}
 }
 
 // follow makes the story a consequence of another.
@@ -138,7 +142,7 @@ func mergeByLine(stories []story) []story {
 func shortlist(stories []story) []story {
 	var total float64
 	for _, s := range stories {
-		total += s.score
+		total += s.weight()
 	}
 	var kept []story
 	for _, s := range stories {
@@ -149,7 +153,7 @@ func shortlist(stories []story) []story {
 		if s.score <= 0 || s.weight() < least*stories[0].weight() || !s.Bytes && !s.steady && s.Growth < countGrain {
 			continue
 		}
-		s.Share = s.score / total
+		s.Share = s.weight() / total
 		s.Weak = !s.steady || s.doubtful
 		kept = append(kept, s)
 	}
