@@ -67,13 +67,15 @@ type Detector struct {
 	clock        float64 // the caller's time at the last sample
 	now          float64
 	gap          float64 // how long the next sample may take
+	shortGap     float64 // and how short, going by the last few
 	value, limit float64
 	startPeak    float64
 
 	learnFrom   float64 // nothing before this is evidence
 	points      int     // buckets of firstTier closed since then
 	judgedLimit float64
-	rises       [tiers]rise                   // the best in each tier, when it was last searched
+	rises       [tiers]rise // the best in each tier, when it was last searched
+	charges     [tiers]charge
 	current     rise                          // the one that is reported
 	episode     struct{ start, from float64 } // where the floor began to rise, and has since without a break
 	leak        conviction
@@ -122,6 +124,7 @@ func (d *Detector) Observe(t, value, limit float64) {
 	step := now - d.now
 	// One long gap is a suspension, not the pace of sampling.
 	d.gap = max(gapDecay*d.gap, min(step, max(2*d.gap, minute)))
+	d.shortGap = min(step, max(d.shortGap/gapDecay, minute))
 	d.clock, d.now, d.value, d.limit = t, now, value, positiveOr(limit, 0)
 	if now <= quietTime {
 		d.startPeak = max(d.startPeak, value)
@@ -136,9 +139,10 @@ func (d *Detector) Observe(t, value, limit float64) {
 	}
 	if closed > firstTier {
 		for tier := closed - 1; tier >= firstTier; tier-- {
-			d.rises[tier] = d.search(tier, step)
+			d.rises[tier], d.charges[tier] = d.search(tier, step)
 		}
-		d.weigh()
+		d.convict()
+		d.follow()
 	}
 	d.race.observe(now, value, d.limit)
 	d.crowd.observe(now, value, d.limit, d.learning())
@@ -156,7 +160,8 @@ func (d *Detector) Relearn(t float64) {
 	}
 	t = clamp(t, d.clock, huge)
 	d.learnFrom, d.points, d.lastRose = (t-d.origin)*d.cfg.Speedup, 0, 0
-	d.rises, d.current, d.leak, d.near = [tiers]rise{}, rise{}, conviction{}, false
+	d.rises, d.charges = [tiers]rise{}, [tiers]charge{}
+	d.current, d.leak, d.near = rise{}, conviction{}, false
 	if v := d.decide(); v != d.verdict {
 		d.verdict, d.since = v, t
 	}
@@ -196,7 +201,7 @@ func (d *Detector) Result() Result {
 	if !c.found || d.verdict == Learning {
 		return r
 	}
-	r.HasRate, r.Onset, r.Rate = true, d.real(d.onset()), c.rate*d.cfg.Speedup
+	r.HasRate, r.Onset, r.Rate = true, d.real(d.current.start), c.rate*d.cfg.Speedup
 	r.Level = c.level + c.rate*(d.now-c.end)
 	if at, earliest, latest := d.forecast(); at < farthest {
 		r.HasForecast, r.LimitAt, r.Earliest = true, d.real(d.now+at), d.real(d.now+earliest)
@@ -216,9 +221,9 @@ func (d *Detector) explain() facts {
 	case !d.started:
 		f.ground = noSamples
 	case d.verdict == Leak:
-		f.ground, f.span = d.leak.ground, d.now-d.onset()
+		f.ground, f.span = d.leak.ground, d.now-d.current.start
 	case d.verdict == Growing:
-		f.ground, f.span = d.current.ground, d.now-d.onset()
+		f.ground, f.span = d.current.ground, d.now-d.current.start
 	case d.verdict == Spike:
 		f.ground, f.span, f.amount, f.limit = racing, d.race.took, d.race.gained, d.race.limit
 	case d.verdict == Tight:

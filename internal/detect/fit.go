@@ -19,11 +19,15 @@ const (
 	// jumps is how many steps a healthy process may take within one window.
 	jumps = 4
 	// doubt is how many standard errors count against a rise when its slowing is judged.
-	doubt = 0.7
+	doubt = 1
 	// sureBend is how many standard errors a bend needs before the forecast follows it.
-	sureBend = 3
+	sureBend = 5
+	// drift turns the wandering of a floor about its line into doubt of its pace, as for a random walk.
+	drift = 8
 	// garbage is how many times faster than the floor the peaks can grow, at the default GOGC.
 	garbage = 2.0
+	// ended is the share of its slope that a stalled rise has surely lost when it is over.
+	ended = 0.9
 	// keptUp is the share of its pace that a rise must keep in its last buckets.
 	keptUp = 1.0 / 3
 )
@@ -58,24 +62,21 @@ func (f *fitter) steadiness(window []trend.Bucket) float64 {
 	pace := growth / span
 
 	// A jump may straddle two buckets, where there are enough to spare.
-	reach := 1
-	if n >= 2*fewestPoints {
-		reach = 2
-	}
+	pairs := n >= 2*fewestPoints
 	for range min(jumps, (n+1)/3) {
-		at, most := 0, math.Inf(-1)
-		for i := 0; i+reach < n; i++ {
-			excess := 0.0
-			for j := i; j < i+reach; j++ {
-				excess += kept[j] - pace*took[j]
+		at, most, before := 0, math.Inf(-1), 0.0
+		for i := range kept {
+			excess := kept[i] - pace*took[i]
+			if excess+before > most {
+				at, most = i, excess+before
 			}
-			if excess > most {
-				at, most = i, excess
+			if pairs {
+				before = excess
 			}
 		}
-		for j := at; j < at+reach; j++ {
-			growth, span = growth-kept[j], span-took[j]
-			kept[j], took[j] = 0, 0
+		for i := at; i == at || pairs && i == at-1 && i >= 0; i-- {
+			growth, span = growth-kept[i], span-took[i]
+			kept[i], took[i] = 0, 0
 		}
 	}
 	if span <= 0 {
@@ -84,8 +85,9 @@ func (f *fitter) steadiness(window []trend.Bucket) float64 {
 	return growth / span / pace
 }
 
-// fitFloor fits the lows, and reports whether they rose in each third of the window.
-func (f *fitter) fitFloor(r *rise, window []trend.Bucket) bool {
+// fitFloor fits the lows, and reports whether they rose in each third of the
+// window and have not levelled off. least is the least growth that is noticed.
+func (f *fitter) fitFloor(r *rise, window []trend.Bucket, least float64) bool {
 	n := len(window)
 	x, y, residuals := f.x[:n], f.y[:n], f.residuals[:n]
 	for i, b := range window {
@@ -105,9 +107,10 @@ func (f *fitter) fitFloor(r *rise, window []trend.Bucket) bool {
 	for i := range y {
 		y[i] = line.Slope*x[i] + min(residuals[i], clip)
 	}
+	var lately float64 // the growth of the last third
 	for part := range 3 {
 		from, to := part*(n-1)/3, (part+1)*(n-1)/3+1
-		if slope(x[from:to], y[from:to]) < leastPart*r.growth {
+		if lately = slope(x[from:to], y[from:to]) / 3; lately < leastPart*r.growth/3 {
 			return false
 		}
 	}
@@ -119,7 +122,12 @@ func (f *fitter) fitFloor(r *rise, window []trend.Bucket) bool {
 
 	last := n - 1 - max(2, n/8)
 	r.stalled = window[n-1].Low-window[last].Low < keptUp*r.growth*-x[last]
-	return true
+	if middle := slope(x[n/4:n-n/4], y[n/4:n-n/4]); middle > 0 {
+		r.length = r.span() * min(1, (y[n-1]+y[n-2]-y[1]-y[0])/(x[n-1]+x[n-2]-x[1]-x[0])/middle)
+	}
+	stopped := r.stalled && f.late.slowing(-doubt) > ended
+	faded := lately < least && f.whole.slowing(-doubt) > mostSlowing
+	return !stopped && !faded
 }
 
 // fitPeaks fits the highs of the window that fitFloor has just passed.
@@ -129,10 +137,8 @@ func (f *fitter) fitPeaks(r *rise, window []trend.Bucket) {
 	for i, b := range window {
 		y[i], f.scratch[i] = b.High, b.High/max(b.Low, b.High/garbage, 1/huge)
 	}
-	scale := 1.0
-	if line, err := f.estimator.TheilSen(x, y, confidence); err == nil {
-		scale = max(1, min(line.Slope/r.growth, median(f.scratch[:n])))
-	}
+	// Garbage grows with the floor, and bursts do not: the peaks must be both higher and steeper.
+	scale := max(1, min(slope(x, y)/r.growth, median(f.scratch[:n])))
 
 	// The shape is the floor's line, or its curve where that is sure.
 	speed, bend := r.growth, 0.0
@@ -153,17 +159,25 @@ func (f *fitter) fitPeaks(r *rise, window []trend.Bucket) {
 		recent = y[n/3:]
 	}
 	slices.Sort(recent)
-	peak := recent[len(recent)-2]
+	peak, usual := recent[len(recent)-2], recent[len(recent)/2]
+
+	// The floor may lag its line, or have stopped. The peaks then stand on it by what they have always given back.
+	low := window[n-1].Low
+	for i := n - 2; i >= 0; i-- {
+		f.scratch[i], low = max(0, window[i].High-low), min(low, window[i].Low)
+	}
+	slices.Sort(f.scratch[:n-1])
+	r.top = min(peak, window[n-1].Low+f.scratch[n-3])
+	peak = min(peak, r.top+scale*speed/float64(2*n))
 
 	for i, b := range window {
-		y[i], f.scratch[i] = b.Mean-(1+scale)/2*shape(x[i]), b.Low-shape(x[i])
+		y[i] = b.Mean - (1+scale)/2*shape(x[i])
 	}
 	span := r.span()
 	r.rate, r.level = (1+scale)/2*speed/span, median(y[n/3:])
-	r.top = peak - scale*max(0, median(f.scratch[n/3:n])-window[n-1].Low)
 	r.peaks = course{
-		level: peak, speed: scale * speed / span, bend: scale * bend / span / span, scale: scale,
-		doubt: (f.floor.High - f.floor.Low) / 2 / r.growth * f.whole.correlation,
+		level: peak, usual: min(usual, peak), speed: scale * speed / span, bend: scale * bend / span / span, scale: scale,
+		doubt: (f.floor.High-f.floor.Low)/2/r.growth + drift*(f.whole.correlation-1)/r.clarity,
 	}
 }
 

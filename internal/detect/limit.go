@@ -10,6 +10,8 @@ const (
 	reserveOfGrowth = 0.8
 	// brink is the share of the limit in which a process may already stall or die.
 	brink = 0.04
+	// surprise is how far the next peak may pass those before it, as a share of how much they vary.
+	surprise = 0.25
 	// doomedAbove is the share of the limit from which the end of a leaking life is put down to the leak.
 	doomedAbove = 0.8
 
@@ -21,9 +23,10 @@ const (
 
 // A course is where the peaks are heading, from the end of a rise.
 type course struct {
-	level, speed, bend float64
-	scale              float64 // how many times faster than the floor they grow
-	doubt              float64 // of speed, as a share of it
+	level, usual float64 // the peaks that recur, and those of most buckets
+	speed, bend  float64
+	scale        float64 // how many times faster than the floor they grow
+	doubt        float64 // of speed, as a share of it
 }
 
 // timeTo returns how long the peaks take to rise by room, at a multiple of their pace.
@@ -44,10 +47,10 @@ func (d *Detector) forecast() (at, earliest, latest float64) {
 		return math.Inf(1), 0, 0
 	}
 	c, passed := &d.current.peaks, d.now-d.current.end
-	room, doubt := d.limit-c.level, leastDoubt+c.doubt
-	at = max(0, c.timeTo(room, 1)-passed)
-	earliest = max(0, c.timeTo(room-doubt*c.speed*d.current.span()/2, 1+doubt)-passed)
-	latest = max(0, c.timeTo(room+doubt*c.speed*d.current.span()/2, 1-doubt)-passed)
+	doubt := leastDoubt + c.doubt
+	at = max(0, c.timeTo(d.limit-c.level, 1)-passed)
+	earliest = max(0, c.timeTo((1-brink)*d.limit-c.level, 1+doubt)-passed)
+	latest = max(0, c.timeTo(d.limit-c.usual, 1-doubt)-passed)
 	if d.current.ground == slowing && !d.leak.stands {
 		latest = math.Inf(1)
 	}
@@ -56,7 +59,10 @@ func (d *Detector) forecast() (at, earliest, latest float64) {
 
 // room is what is left above the recurring peaks, or above the last sample if that is higher.
 // It is measured, not extrapolated, so a rise that stops comes no nearer.
-func (d *Detector) room() float64 { return d.limit - max(d.current.top, d.value) }
+func (d *Detector) room() float64 {
+	c := &d.current
+	return d.limit - max(c.top+surprise*(c.peaks.level-c.peaks.usual), d.value)
+}
 
 // speed is the fastest of the rises, since a leak can quicken at its end.
 func (d *Detector) speed() float64 {
@@ -90,5 +96,6 @@ func (d *Detector) isNear() bool {
 
 func (d *Detector) doomed() bool {
 	c := &d.current
-	return d.leak.proven && d.limit > 0 && !c.stalled && c.slowing <= mostSlowing && d.room() <= (1-doomedAbove)*d.limit
+	rising := d.near || !c.stalled && c.slowing <= mostSlowing
+	return d.leak.proven && rising && d.limit > 0 && d.room() <= (1-doomedAbove)*d.limit
 }

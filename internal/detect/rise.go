@@ -38,12 +38,14 @@ type rise struct {
 	ground ground // what leak.go made of it
 
 	start, end float64
+	length     float64 // how long it took at the pace of its middle: less than the window if an end is flat
 	from       float64 // the floor at start
 	growth     float64 // of the floor
 	gained     float64 // the part of the growth that is new ground
 	clarity    float64 // growth over noise
 	steadiness float64 // the share of its pace that is left without its largest jumps
 	slowing    float64 // the share of its slope that it lost, at worst; negative if it speeds up
+	familiar   bool    // its peaks are no higher than earlier ones
 	stalled    bool    // the last few buckets did not keep up
 
 	rate, level float64 // of the means, at end
@@ -53,11 +55,16 @@ type rise struct {
 
 func (r *rise) span() float64 { return r.end - r.start }
 
-// search returns the best rise in a tier, if any. step is the time since the sample before.
-func (d *Detector) search(tier int, step float64) (best rise) {
-	buckets := d.evidence(tier, step)
-	if len(buckets) < tierSize/2 && tier > firstTier && step < d.history.Width(tier)/2 {
-		return rise{} // the tier below holds the same stretch in more detail
+// search returns the cleanest rise in a tier, and its gravest charge. step is the time since the sample before.
+func (d *Detector) search(tier int, step float64) (best rise, gravest charge) {
+	// Samples that are sparser than buckets fill several tiers alike. The last of those speaks for all.
+	width := d.history.Width(tier)
+	if d.shortGap >= 2*width && tier+1 < tiers {
+		return best, gravest
+	}
+	buckets := d.evidence(tier, min(step, d.gap) >= width)
+	if len(buckets) < tierSize/2 && tier > firstTier && d.gap < width/2 {
+		return best, gravest // the tier below holds the same stretch in more detail
 	}
 	tried := 0
 	for _, n := range windows {
@@ -66,20 +73,25 @@ func (d *Detector) search(tier int, step float64) (best rise) {
 			continue
 		}
 		tried = len(window)
-		if r := d.measure(window, tier); r.found {
-			if r.ground = d.judge(&r); r.beats(&best) {
-				best = r
-			}
+		r := d.measure(window, tier)
+		if !r.found {
+			continue
+		}
+		if r.ground = d.judge(&r); r.beats(&best) {
+			best = r
+		}
+		if c := (charge{r.ground, r.start, r.end, r.rate}); c.outweighs(gravest) {
+			gravest = c
 		}
 	}
-	return best
+	return best, gravest
 }
 
 // evidence returns a tier's buckets since the workload last changed.
-func (d *Detector) evidence(tier int, step float64) []trend.Bucket {
+func (d *Detector) evidence(tier int, sparse bool) []trend.Bucket {
 	width := d.history.Width(tier)
 	buckets := d.history.Tier(d.fitter.buckets[:0], tier)
-	if step >= width {
+	if sparse {
 		// Samples are sparser than buckets, so the last one is a whole bucket.
 		buckets = append(buckets, trend.Bucket{Time: d.now, Low: d.value, Mean: d.value, High: d.value, Count: 1})
 	}
@@ -127,15 +139,12 @@ func (d *Detector) noticeable(window []trend.Bucket) []trend.Bucket {
 	return window
 }
 
-// beats prefers a leak, and then the cleaner line, which is the one that began where the growth did.
+// beats prefers the longer and cleaner line, which is the one that began where the growth did.
 func (r *rise) beats(other *rise) bool {
 	if !r.found || !other.found {
 		return r.found
 	}
-	if a, b := r.ground.standing(), other.ground.standing(); a != b {
-		return a > b
-	}
-	return r.clarity > other.clarity
+	return r.clarity*math.Sqrt(r.span()) > other.clarity*math.Sqrt(other.span())
 }
 
 // measure applies the rules for a rise to one window, cheapest first.
@@ -150,41 +159,53 @@ func (d *Detector) measure(window []trend.Bucket, tier int) (r rise) {
 		}
 	}
 
+	// New ground: load that returns to where it has been is no growth.
+	earlierFloor, earlierPeak := d.earlier(r.start, tier)
+	least := d.leastGrowth(window[0].Low)
+	if window[n-1].Low < earlierFloor+least/2 {
+		return rise{}
+	}
+
 	// Steady: a cluster that grows does so in a few steps.
 	if r.steadiness = d.fitter.steadiness(window); r.steadiness < leastSteadiness {
 		return rise{}
 	}
 
 	// Clear, and throughout.
-	if !d.fitter.fitFloor(&r, window) || r.clarity < leastClarity {
+	if !d.fitter.fitFloor(&r, window, least) || r.clarity < leastClarity {
 		return rise{}
 	}
-
-	// New ground: load that returns to where it has been is no growth.
-	r.gained = r.from + r.growth - max(r.from, d.earlierFloor(r.start, tier))
-	if r.gained < d.leastGrowth(r.from) {
+	if r.gained = r.from + r.growth - max(r.from, earlierFloor); r.gained < least {
 		return rise{}
 	}
 	d.fitter.fitPeaks(&r, window)
-	r.found = true
+	r.found, r.familiar = true, r.top < earlierPeak+r.growth/4
 	return r
 }
 
-// earlierFloor returns the highest level that was held for a bucket of this tier
-// before the given time, start-up aside.
-func (d *Detector) earlierFloor(before float64, tier int) float64 {
-	highest, from := math.Inf(-1), max(d.learnFrom+quietTime, before-memory)
+// earlier returns the highest level that was held for a bucket of this tier
+// before the given time, and the highest that was touched. Start-up does not count.
+func (d *Detector) earlier(before float64, tier int) (floor, peak float64) {
+	floor, peak = math.Inf(-1), math.Inf(-1)
+	from := max(d.learnFrom+quietTime/2, before-memory)
 	for ; tier < tiers; tier++ {
 		buckets := d.history.Tier(d.fitter.earlier[:0], tier)
 		half := d.history.Width(tier) / 2
-		for _, b := range buckets {
-			if b.Time >= from && b.Time+half <= before {
-				highest = max(highest, b.Low)
+		for i := range buckets {
+			b := &buckets[i]
+			if b.Time+half > before {
+				break
+			}
+			if b.Time-half >= from && b.Low > floor {
+				floor = b.Low
+			}
+			if b.Time-half >= from && b.High > peak {
+				peak = b.High
 			}
 		}
 		if len(buckets) < tierSize || buckets[0].Time < from {
 			break
 		}
 	}
-	return highest
+	return floor, peak
 }
