@@ -1,0 +1,113 @@
+//go:build e2e
+
+package kernel
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/leakguard/go-leakguard/internal/vm"
+	"github.com/leakguard/go-leakguard/internal/zoo"
+	"github.com/leakguard/go-leakguard/internal/zoo/zootest"
+	"github.com/leakguard/go-leakguard/leakguard"
+)
+
+// leastLife is the share of the unguarded life that a restart must leave, in work done.
+const leastLife = 0.70
+
+// heapLeaker is the function that leaks in the zoo's heap cases.
+const heapLeaker = "(*auditLog).record"
+
+// A death tells whether an unguarded life ended at the limit that it was meant to.
+type death func(life) bool
+
+func oomKilled(l life) bool { return l.OOMKills > 0 && l.ExitCode == 137 }
+func outOfPIDs(l life) bool { return l.PIDsDenied > 0 && l.ExitCode != 0 && !l.TimedOut }
+func outOfDescriptors(l life) bool {
+	return l.ExitCode == zoo.ExitFailure && strings.Contains(l.Log, "too many open files")
+}
+
+// TestLeavesBeforeTheLimit has leaks that are fatal without the guard.
+func TestLeavesBeforeTheLimit(t *testing.T) {
+	t.Parallel()
+	type resources = []leakguard.Resource
+	heap := resources{leakguard.Heap, leakguard.Memory}
+	offheap := resources{leakguard.Offheap, leakguard.Memory}
+	for n, test := range []struct {
+		name string
+		scenario
+		control death
+		causes  resources // the restart is for one of these
+		inHeap  string    // a function that the heap profile must show
+	}{
+		{"heap", scenario{zoo: "heap"}, oomKilled, heap, heapLeaker},
+		{"heap-gogc-50", scenario{zoo: "heap", speedup: 150, guest: vm.Config{Env: []string{"GOGC=50"}}}, oomKilled, heap, heapLeaker},
+		{"heap-gomemlimit", scenario{zoo: "heap", speedup: 150, guest: vm.Config{Env: []string{"GOMEMLIMIT=115MiB"}}}, oomKilled, heap, heapLeaker},
+		{"heap-from-a-high-level", scenario{zoo: "heap-late"}, oomKilled, heap, heapLeaker},
+		{"goroutines", scenario{zoo: "goroutines"}, oomKilled, heap, ""},
+		{"sockets", scenario{zoo: "sockets"}, oomKilled, offheap, ""},
+		{"mmap", scenario{zoo: "mmap"}, oomKilled, offheap, ""},
+		{"descriptors", scenario{zoo: "files", guest: vm.Config{NoFile: 1024}}, outOfDescriptors, resources{leakguard.FDs}, ""},
+		{"threads", scenario{zoo: "threads", guest: vm.Config{Container: vm.Limits{PIDs: 160}}}, outOfPIDs, resources{leakguard.PIDs}, ""},
+		{
+			"zombies", scenario{zoo: "zombies", guest: vm.Config{Namespace: vm.Bare, Pod: vm.Limits{PIDs: 160}}},
+			outOfPIDs, resources{leakguard.PIDs}, "",
+		},
+		{
+			"limit-shrunk", scenario{zoo: "heap", guest: vm.Config{
+				Container: vm.Limits{Memory: 512 * miB}, Resizes: []vm.Resize{{On: `"minute":22,`, Memory: 128 * miB}},
+			}},
+			oomKilled, heap, heapLeaker,
+		},
+		{
+			// Without a cgroup namespace, since v2 hides the pod's limit behind one.
+			"limit-on-the-pod", scenario{zoo: "heap", guest: vm.Config{Namespace: vm.Host, Pod: vm.Limits{Memory: 128 * miB}}},
+			oomKilled, heap, heapLeaker,
+		},
+	} {
+		eachVersion(t, n, test.name, test.scenario, func(t *testing.T, s scenario) {
+			var control, guarded life
+			// The first control runs in the short suite too: it is the product's main claim.
+			if zootest.Full() || n == 0 {
+				t.Run("control", func(t *testing.T) {
+					if control = s.play(t, "-guard=false")[0]; !test.control(control) {
+						t.Error("it did not die of its leak")
+					}
+				})
+			}
+			t.Run("guarded", func(t *testing.T) {
+				guarded = s.play(t)[0]
+				restart := guarded.wantRestart(t)
+				if !slices.Contains(test.causes, restart.Restart.Resource) {
+					t.Errorf("restarted for %s, want one of %v", restart.Restart.Resource, test.causes)
+				}
+				_, profile := guarded.openBundle(t, restart.Dir)
+				if !strings.Contains(profile, test.inHeap) {
+					t.Errorf("no heap profile shows %s:\n%s", test.inHeap, profile)
+				}
+			})
+			if control.Progress.Work > 0 && guarded.Progress.Work > 0 {
+				used := float64(guarded.Progress.Work) / float64(control.Progress.Work)
+				t.Logf("used %.0f%% of the unguarded life", 100*used)
+				if used < leastLife {
+					t.Errorf("want at least %.0f%%", 100*leastLife)
+				}
+			}
+		})
+	}
+}
+
+// wantRestart checks that the guard ended this life gracefully, and returns the event.
+func (l life) wantRestart(t *testing.T) leakguard.Event {
+	t.Helper()
+	l.wantExit(t, zoo.ExitRestart)
+	restarts := l.Of(leakguard.EventRestart)
+	if len(restarts) != 1 || restarts[0].Restart == nil {
+		t.Fatalf("got the restart events %+v, want one with its decision", restarts)
+	}
+	if resource := restarts[0].Restart.Resource; !strings.Contains(l.TerminationMessage, string(resource)) {
+		t.Errorf("the termination message %q does not name %s", l.TerminationMessage, resource)
+	}
+	return restarts[0]
+}
