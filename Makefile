@@ -28,7 +28,7 @@ e2e-full:
 
 lint:
 	scripts/install-tools lint
-	set -e; for m in $(MODULES); do (cd $$m && go mod tidy -diff && go vet -tags e2e ./... && golangci-lint run); done
+	set -e; for m in $(MODULES); do (cd $$m && go mod tidy -diff && go vet -tags e2e,leakguard_bench ./... && golangci-lint run); done
 	set -e; for t in $(TARGETS); do GOOS=$${t%/*} GOARCH=$${t#*/} go vet ./...; done
 	scripts/api check
 
@@ -41,4 +41,4 @@ scoreboard:
 	go run ./internal/sim/scoreboard $(ARGS)
 
 bench:
-	cd bench && go run . $(ARGS)
+	cd bench && go run -tags leakguard_bench . $(ARGS)

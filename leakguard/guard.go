@@ -72,7 +72,7 @@ func assemble(ctx context.Context, opts *Options, src source) (p parts) {
 func start(ctx context.Context, opts *Options, src source) *Guard {
 	ctx, cancel := context.WithCancel(ctx)
 	g := &Guard{parts: assemble(ctx, opts, src), cancel: cancel, done: make(chan struct{})}
-	g.watcher.tick()
+	g.watcher.tick(time.Now())
 	g.outlet.logStart(g.Status())
 
 	var workers sync.WaitGroup

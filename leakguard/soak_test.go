@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/metrics"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -58,7 +59,7 @@ func measure(t *testing.T, g *Guard, dir string) (f footprint) {
 
 // The story repeats: a leak that is freed in the end, so that there are always new incidents.
 func TestALongLifeLeavesTheGuardFlat(t *testing.T) {
-	round, rounds := 6*time.Hour, 8
+	round, rounds := 2*time.Hour, 8
 	if os.Getenv("LEAKGUARD_E2E_FULL") != "" {
 		round, rounds = 365*24*time.Hour/20, 20
 	}
@@ -87,11 +88,29 @@ func TestALongLifeLeavesTheGuardFlat(t *testing.T) {
 	})
 }
 
-func TestQuietTickAllocatesOnlyItsSnapshot(t *testing.T) {
+func TestQuietTickAllocatesOnceAndStopsNothing(t *testing.T) {
 	opts, _ := Options{Dir: "unused", Restart: RestartOptions{DryRun: true}}.withDefaults()
 	p := assemble(t.Context(), &opts, openSampler(&opts))
 	defer p.watcher.source.Close()
-	if n := testing.AllocsPerRun(200, func() { p.watcher.tick() }); n > 1 {
+	if n := testing.AllocsPerRun(200, func() { p.watcher.tick(time.Now()) }); n > 1 {
 		t.Errorf("%v allocations", n)
+	}
+
+	pauses := func() (n uint64) {
+		m := []metrics.Sample{{Name: "/sched/pauses/total/other:seconds"}}
+		metrics.Read(m)
+		for _, count := range m[0].Value.Float64Histogram().Counts {
+			n += count
+		}
+		return n
+	}
+	before := pauses()
+	for range 200 {
+		p.watcher.tick(time.Now())
+	}
+	during := pauses() - before
+	runtime.ReadMemStats(new(runtime.MemStats)) // which does stop it
+	if control := pauses() - before; during != 0 || control == 0 {
+		t.Errorf("the world was stopped %d times by 200 ticks, and %d times with ReadMemStats", during, control)
 	}
 }

@@ -93,7 +93,7 @@ func (w *watcher) run(ctx context.Context) {
 			return
 		case <-timer.C:
 		}
-		now := w.tick()
+		now := w.tick(time.Now())
 		timer.Reset(nextSample(w.opts, before, now))
 		before = now
 	}
@@ -102,15 +102,15 @@ func (w *watcher) run(ctx context.Context) {
 func (w *watcher) relearn() { w.relearned.Add(1) }
 
 // tick is the whole cost of a quiet guard. It allocates only the snapshot.
-func (w *watcher) tick() *snapshot {
-	before, clock := w.board.snapshot.Load(), time.Now()
+func (w *watcher) tick(clock time.Time) *snapshot {
+	before := w.board.snapshot.Load()
 	t := clock.Sub(w.board.started).Seconds()
 	w.source.Take(t, &w.sample)
 
 	now := before.next()
 	now.t, now.samples, now.relearned = t, before.samples+1, w.relearned.Load()
 	now.runtime, now.collector = w.sample.Runtime, w.sample.Collector
-	now.parts, now.headroom = w.sample.Parts, w.sample.Headroom
+	now.parts, now.headroom, now.ancestor = w.sample.Parts, w.sample.Headroom, w.sample.Ancestor
 	if epoch := clock.Round(0).Add(-seconds(t)); epoch.Sub(now.epoch).Abs() > time.Second {
 		now.epoch = epoch // the wall clock was stepped, or the machine slept
 	}

@@ -48,17 +48,15 @@ func run() error {
 
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	defer cancel()
-	found := make(chan leakguard.Event, 1)
+	events := make(chan leakguard.Event)
 	guard, err := leakguard.Start(ctx, leakguard.Options{
 		Dir:     dir,
 		Speedup: speedup,
 		Logger:  slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError})),
 		OnEvent: func(ctx context.Context, e leakguard.Event) {
-			if e.Kind == leakguard.EventEvidence && e.Finding.Verdict == leakguard.Leak {
-				select {
-				case found <- e:
-				case <-ctx.Done():
-				}
+			select {
+			case events <- e:
+			case <-ctx.Done():
 			}
 		},
 	})
@@ -67,6 +65,11 @@ func run() error {
 	}
 	defer guard.Stop()
 
+	watched := leakguard.FDs
+	if f, _ := guard.Status().Finding(watched); f.Verdict == leakguard.Unavailable {
+		watched = leakguard.Goroutines // off Linux
+	}
+	var leak *leakguard.Finding
 	fmt.Printf("Checking a webhook 500 times an hour, at %d times real speed...\n", speedup)
 	for probes := time.Tick(time.Hour / 500 / speedup); ; {
 		select {
@@ -74,20 +77,23 @@ func run() error {
 			if err := checkWebhook(webhook.URL); err != nil {
 				return err
 			}
-		case e := <-found:
-			show(e.Finding, e.Dir)
-			return nil
+		case e := <-events:
+			if e.Finding.Resource == watched && e.Finding.Verdict == leakguard.Leak {
+				leak = &e.Finding
+			}
+			if bundle := guard.LastBundle(); leak != nil && len(leak.Suspects) > 0 && bundle != "" {
+				show(leak, bundle)
+				return nil
+			}
 		case <-ctx.Done():
 			return fmt.Errorf("no leak was found:\n%s", guard.Status().Markdown())
 		}
 	}
 }
 
-func show(f leakguard.Finding, bundle string) {
+func show(f *leakguard.Finding, bundle string) {
 	fmt.Printf("\n%s: %s\n  %s\n", f.Resource, f.Verdict, f.Reason)
-	if len(f.Suspects) > 0 {
-		s := f.Suspects[0]
-		fmt.Printf("  suspect: %s\n  at:      %s, %s:%d\n  advice:  %s\n", s.What, s.Function, filepath.Base(s.File), s.Line, s.Advice)
-	}
+	s := f.Suspects[0]
+	fmt.Printf("  suspect: %s\n  at:      %s, %s:%d\n  advice:  %s\n", s.What, s.Function, filepath.Base(s.File), s.Line, s.Advice)
 	fmt.Printf("  profile: %s\n", filepath.Join(bundle, "heap.pprof"))
 }

@@ -40,6 +40,9 @@ func (s *Sampler) memory(out *Sample) {
 	if group.Limited {
 		limit = float64(group.Limit)
 		out.Headroom = max(0, limit-used)
+		if !group.Leaf {
+			out.Ancestor = group.Path
+		}
 	}
 	if budget := s.budgets[Memory]; budget > 0 {
 		out.Headroom = min(out.Headroom, max(budgetRoom, budget-used))

@@ -52,6 +52,8 @@ type Sample struct {
 	Collector Collector
 	// Headroom is how much more memory can safely be used; +Inf if no limit is known.
 	Headroom float64
+	// Ancestor names the cgroup that Memory is of, if that is not the process's own.
+	Ancestor string
 }
 
 // Parts are what offheap is made of, in bytes.
