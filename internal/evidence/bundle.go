@@ -24,9 +24,6 @@ const (
 
 	// pointCost is what encoding one point of history allocates.
 	pointCost = 640
-	// censusCost is the least that a census of descriptors is worth trying with.
-	// Its real cost depends on their number, which only the caller knows.
-	censusCost = 512 << 10
 	// framingBytes is kept free for the manifest and the end of the summary.
 	framingBytes = 4 << 10
 )
@@ -198,7 +195,7 @@ func (d *draft) addHistory(history []Series) {
 }
 
 func (d *draft) census(take func() ([]Count, error)) ([]byte, error) {
-	if err := d.memory.spend(censusCost); err != nil {
+	if err := d.memory.spend(censusCost(d.memory.Descriptors)); err != nil {
 		return nil, err
 	}
 	counts, err := take()

@@ -81,6 +81,11 @@ func TestWhatIsLeftOutIsSaid(t *testing.T) {
 			absent: historyFile, why: "200 KiB", present: []string{heapFile},
 		},
 		{
+			name:   "too many descriptors",
+			change: func(b *Bundle, _ context.CancelFunc) { b.Room = Room{Bytes: 1 << 20, Descriptors: 40_000} },
+			absent: descriptorsFile, why: "not enough memory", present: []string{historyFile},
+		},
+		{
 			name: "the census fails",
 			change: func(b *Bundle, _ context.CancelFunc) {
 				b.Descriptors = func() ([]Count, error) { return nil, errors.New("no /proc") }

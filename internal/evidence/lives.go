@@ -46,7 +46,8 @@ func (s *Store) Lives() (ended []Record, warnings []error) {
 			}
 		}
 		w.forgetUnreadable()
-		warnings = w.warnings
+		// A full disk fails alike for each life.
+		warnings = slices.CompactFunc(w.warnings, func(a, b error) bool { return a.Error() == b.Error() })
 		bundles := s.prune("")
 		for _, l := range w.ended {
 			for _, b := range bundles {

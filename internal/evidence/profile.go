@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"runtime"
 	"runtime/metrics"
 	"runtime/pprof"
@@ -25,6 +26,9 @@ const (
 	minGoroutineCost, maxGoroutineCost = 1 << 10, 6 << 10
 	unusedStackBytes                   = 700
 )
+
+// A census allocates most for a socket, whose addresses it looks up.
+const censusBaseCost, descriptorCost = 512 << 10, 600
 
 // ErrNoRoom marks a dump that was left out because it might not fit in memory.
 // It is the store working as it should, and no failure of the directory.
@@ -62,14 +66,24 @@ func heapCost() float64 {
 }
 
 func goroutineCost(atLeast int) float64 {
-	sample := []metrics.Sample{{Name: "/memory/classes/heap/stacks:bytes"}}
-	metrics.Read(sample)
 	running := runtime.NumGoroutine()
-	each := float64(maxGoroutineCost)
-	if v := sample[0].Value; v.Kind() == metrics.KindUint64 {
-		each = min(each, max(minGoroutineCost, float64(v.Uint64())/float64(running)-unusedStackBytes))
-	}
+	stack := runtimeBytes("/memory/classes/heap/stacks:bytes") / float64(running)
+	each := min(max(stack-unusedStackBytes, minGoroutineCost), maxGoroutineCost)
 	return profileBaseCost + each*float64(max(running, atLeast))
+}
+
+// censusCost stops at the heap's goal, since nearly all that a census allocates is garbage at once.
+func censusCost(descriptors int) float64 {
+	return censusBaseCost + min(descriptorCost*float64(descriptors), runtimeBytes("/gc/heap/goal:bytes"))
+}
+
+// runtimeBytes is +Inf for a metric that this runtime does not have.
+func runtimeBytes(name string) float64 {
+	sample := []metrics.Sample{{Name: name}}
+	if metrics.Read(sample); sample[0].Value.Kind() != metrics.KindUint64 {
+		return math.Inf(1)
+	}
+	return float64(sample[0].Value.Uint64())
 }
 
 func (b *budget) heapProfile() ([]byte, error) { return b.profile("heap", heapCost()) }

@@ -15,8 +15,6 @@ const spareDescriptors = 2
 // Its zero value opens them in the ordinary way.
 type reserve struct {
 	spares []*os.File
-	// shared is set once the system has refused a private descriptor table.
-	shared bool
 }
 
 // fill takes the spare descriptors that are missing, as far as it can.
@@ -53,11 +51,8 @@ func (r *reserve) with(path string, flag int, use func(*os.File) error) error {
 	if !tableFull(err) || len(r.spares) == 0 {
 		return err
 	}
-	if !r.shared {
-		if ran, err := inPrivateTable(r.spares[0], attempt); ran {
-			return err
-		}
-		r.shared = true
+	if ran, err := inPrivateTable(r.spares[0], attempt); ran {
+		return err
 	}
 	// Free a slot and race the leak for it. The file then stays open as the
 	// spare, since closing it would mean a second race.

@@ -21,6 +21,8 @@ type Room struct {
 	Bytes float64
 	// Goroutines is their number. The runtime's own count applies if it is higher.
 	Goroutines int
+	// Descriptors is how many are open, which sets the price of their census.
+	Descriptors int
 }
 
 // A Bundle is the evidence of one incident, less the profiles, which the store takes.

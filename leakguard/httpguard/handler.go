@@ -179,7 +179,9 @@ func (h *handler) dump(w http.ResponseWriter, r *http.Request) {
 	switch dir, err := h.guard.Dump(r.Context()); {
 	case errors.Is(err, leakguard.ErrNoDir):
 		h.returnTurn() // it cost nothing, and waiting would not help
-		http.Error(w, "the guard has nowhere to write; set Options.Dir or LEAKGUARD_DIR", http.StatusConflict)
+		http.Error(w, err.Error(), http.StatusConflict)
+	case errors.Is(err, leakguard.ErrStopped):
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 	case err != nil:
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 	case accepts(r, "text/html"):
