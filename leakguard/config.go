@@ -40,7 +40,7 @@ func (o Options) withDefaults() (Options, error) {
 	if err := errors.Join(o.check(), o.checkNames(), o.Restart.check()); err != nil {
 		return Options{}, fmt.Errorf("leakguard: %w", err)
 	}
-	o.Speedup = cmp.Or(o.Speedup, 1)
+	o.Speedup, o.Caution = cmp.Or(o.Speedup, 1), cmp.Or(o.Caution, 1)
 	o.Interval = cmp.Or(o.Interval, max(minInterval, o.scaled(defaultInterval)))
 	o.MaxBundles = cmp.Or(o.MaxBundles, defaultMaxBundles)
 	o.MaxBundleBytes = cmp.Or(o.MaxBundleBytes, defaultMaxBundleBytes)

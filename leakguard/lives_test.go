@@ -102,9 +102,9 @@ func TestBadDirIsReportedOnceAndDelaysNoRestart(t *testing.T) {
 func TestHungDiskDelaysNeitherARestartNorStop(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		release := make(chan struct{})
-		defer close(release)
 		free := newRig(t, Options{Restart: RestartOptions{Jitter: -1}}, fdLeak)
 		r := newRig(t, Options{Dir: t.TempDir(), Restart: RestartOptions{Jitter: -1}}, fdLeak)
+		defer func() { close(release); <-r.keeper.stopped }()
 		r.pass(time.Minute)
 		r.keeper.dumps <- newJob(hangingContext{t.Context(), release}, reasonManual, Finding{})
 		r.pass(fdLife)

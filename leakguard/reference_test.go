@@ -1,0 +1,97 @@
+package leakguard
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/leakguard/go-leakguard/internal/human"
+)
+
+func readText(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.ReplaceAll(string(text), "\r\n", "\n")
+}
+
+func TestReferenceHasEachOptionWithItsDefault(t *testing.T) {
+	_, section, _ := strings.Cut(readText(t, "../docs/reference.md"), "## Options")
+	section, _, _ = strings.Cut(section, "\n## ")
+	documented := map[string]string{}
+	for _, row := range regexp.MustCompile("(?m)^\\| `(\\S+)` \\| (.*?) \\|").FindAllStringSubmatch(section, -1) {
+		documented[row[1]] = row[2]
+	}
+
+	opts, _ := Options{}.withDefaults()
+	actual := map[string]string{}
+	for prefix, group := range map[string]reflect.Value{"": reflect.ValueOf(opts), "Restart.": reflect.ValueOf(opts.Restart)} {
+		for field, value := range group.Fields() {
+			text := fmt.Sprint(value)
+			if d, ok := reflect.TypeAssert[time.Duration](value); ok {
+				text = human.Duration(d)
+			}
+			if value.IsZero() && value.Kind() != reflect.Bool {
+				text = "none"
+			}
+			actual[prefix+field.Name] = text
+		}
+	}
+	delete(actual, "Restart")
+	actual["Logger"], actual["Restart.TerminationLog"] = "`slog.Default()`", "`"+defaultTerminationLog+"`"
+	actual["MaxBundleBytes"] = human.Bytes(float64(opts.MaxBundleBytes))
+	if !maps.Equal(documented, actual) {
+		t.Errorf("documented: %v\nactual:     %v", documented, actual)
+	}
+}
+
+func TestReferenceHasEachName(t *testing.T) {
+	reference, found := readText(t, "../docs/reference.md"), 0
+	sources, _ := filepath.Glob("*.go")
+	for _, source := range sources {
+		for _, match := range regexp.MustCompile(`(?m)^\t\w+ +(?:Resource|Verdict|EventKind|RestartState|Ending) = "(.*)"`).FindAllStringSubmatch(readText(t, source), -1) {
+			if found++; !strings.Contains(reference, "`"+match[1]+"`") {
+				t.Errorf("the reference lacks %q", match[1])
+			}
+		}
+	}
+	if found < 20 {
+		t.Errorf("found only %d names", found)
+	}
+}
+
+// jsonKeys adds a line for each key of typ, and of the types within it.
+func jsonKeys(typ reflect.Type, lines map[string]bool) {
+	for typ.Kind() == reflect.Pointer || typ.Kind() == reflect.Slice {
+		typ = typ.Elem()
+	}
+	if typ.Kind() != reflect.Struct || typ == reflect.TypeFor[time.Time]() {
+		return
+	}
+	for field := range typ.Fields() {
+		if tag := field.Tag.Get("json"); tag != "-" {
+			lines[fmt.Sprintf("%s %s %s", typ.Name(), tag, strings.ReplaceAll(field.Type.String(), "leakguard.", ""))] = true
+			jsonKeys(field.Type, lines)
+		}
+	}
+}
+
+// A line of the record may be added, but never changed or removed.
+func TestJSONKeysAreAsRecorded(t *testing.T) {
+	lines := map[string]bool{}
+	for _, typ := range []reflect.Type{reflect.TypeFor[Status](), reflect.TypeFor[Event](), reflect.TypeFor[Point]()} {
+		jsonKeys(typ, lines)
+	}
+	if got := strings.Join(slices.Sorted(maps.Keys(lines)), "\n") + "\n"; got != readText(t, "../api/json.txt") {
+		t.Errorf("api/json.txt differs from the code, which has:\n%s", got)
+	}
+}
