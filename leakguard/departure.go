@@ -29,7 +29,7 @@ func (r *restarter) depart(ctx context.Context, n need) bool {
 	r.post(n, RestartPending, r.reason(n))
 	r.outlet.log(slog.LevelInfo, "restart pending", slog.String("resource", string(n.state().resource)),
 		slog.String("deadline_in", human.Duration(max(0, r.untilDeadline(n)))))
-	n, denial, ok := r.awaitTurn(ctx, n)
+	n, ok, denial := r.awaitTurn(ctx, n)
 	if !ok {
 		if ctx.Err() == nil {
 			r.outlet.log(slog.LevelInfo, "restart called off", slog.String("resource", string(n.state().resource)))
@@ -80,7 +80,7 @@ func (r *restarter) stepTime(n need, want time.Duration) time.Duration {
 
 // awaitTurn waits out the jitter and for the permit, while following the need
 // from sample to sample. denial is why there is no permit, if there is none.
-func (r *restarter) awaitTurn(ctx context.Context, n need) (latest need, denial error, ok bool) {
+func (r *restarter) awaitTurn(ctx context.Context, n need) (latest need, ok bool, denial error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var jitter time.Duration
@@ -101,7 +101,7 @@ func (r *restarter) awaitTurn(ctx context.Context, n need) (latest need, denial 
 		select {
 		case <-ask.C:
 			if r.opts.Restart.Permit == nil {
-				return n, nil, true
+				return n, true, nil
 			}
 			answer, promised = make(chan error, 1), time.Now().Add(deadline())
 			go func(answer chan<- error, promised time.Time) {
@@ -112,22 +112,22 @@ func (r *restarter) awaitTurn(ctx context.Context, n need) (latest need, denial 
 			}(answer, promised)
 		case denial = <-answer:
 			if denial == nil || !time.Now().Before(promised) {
-				return n, denial, true
+				return n, true, denial
 			}
 			ask.Reset(max(minInterval, r.opts.scaled(permitRetry)))
 		case <-r.news:
 			next, ok := r.decide()
 			if !ok {
-				return n, nil, false
+				return n, false, nil
 			}
 			n = next
 		case <-time.After(deadline()):
 			if r.opts.Restart.Permit == nil {
 				denial = nil
 			}
-			return n, denial, true
+			return n, true, denial
 		case <-ctx.Done():
-			return n, nil, false
+			return n, false, nil
 		}
 	}
 }

@@ -23,7 +23,7 @@ const (
 
 func (k *keeper) room() evidence.Room {
 	snap := k.board.snapshot.Load()
-	return evidence.Room{Bytes: roomShare * snap.headroom, Goroutines: snap.runtime.Goroutines}
+	return evidence.Room{Bytes: roomShare * snap.headroom, Goroutines: snap.runtime.Goroutines, Descriptors: int(snap.states[sample.FDs].reading.Value)}
 }
 
 // status is the guard's, with a restart that has been decided and is waiting for its evidence.

@@ -248,7 +248,7 @@ func (k *keeper) use(work func() error) error {
 		k.outlet.log(slog.LevelDebug, "profile skipped", slog.String("reason", err.Error()))
 	default:
 		k.baselineDue.CompareAndSwap(false, errors.Is(err, evidence.ErrVanished))
-		k.outlet.fail(dirTrouble, fmt.Errorf("cannot keep evidence in %s: %w", k.opts.Dir, err))
+		k.outlet.fail(dirTrouble, err)
 	}
 	return err
 }
