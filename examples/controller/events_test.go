@@ -1,0 +1,73 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/leakguard/go-leakguard/leakguard"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
+)
+
+func TestFlushWaitsForTheRestartsEvent(t *testing.T) {
+	for name, tc := range map[string]struct {
+		outage, wantWait time.Duration
+		wantStored       int
+	}{
+		"healthy":      {0, 0, 1},
+		"short outage": {2 * eventRetry, 2 * eventRetry, 1},
+		"long outage":  {time.Hour, eventFlush, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				start := time.Now()
+				c := fake.NewClientBuilder().WithInterceptorFuncs(interceptor.Funcs{
+					Create: func(ctx context.Context, c client.WithWatch, obj client.Object, _ ...client.CreateOption) error {
+						if time.Since(start) < tc.outage || ctx.Err() != nil {
+							return errors.New("not sent")
+						}
+						return c.Create(ctx, obj)
+					},
+				}).Build()
+				events := &podEvents{client: c, pod: corev1.ObjectReference{Namespace: "ns", Name: "a"}}
+				ctx, cancel := context.WithCancel(t.Context())
+				cancel() // as a restart does
+				events.OnEvent(ctx, leakguard.Event{Kind: leakguard.EventRestart, Time: start})
+				events.Flush()
+
+				var stored corev1.EventList
+				if err := c.List(t.Context(), &stored); err != nil {
+					t.Fatal(err)
+				}
+				if waited := time.Since(start); waited != tc.wantWait || len(stored.Items) != tc.wantStored {
+					t.Errorf("%d Events after %v, want %d after %v", len(stored.Items), waited, tc.wantStored, tc.wantWait)
+				}
+				time.Sleep(eventPatience) // the sender gives up
+			})
+		})
+	}
+}
+
+func TestEventReason(t *testing.T) {
+	leak := leakguard.Finding{Verdict: leakguard.Leak}
+	for _, tc := range []struct {
+		event leakguard.Event
+		want  string
+	}{
+		{leakguard.Event{Kind: leakguard.EventVerdict, Finding: leak}, "LeakDetected"},
+		{leakguard.Event{Kind: leakguard.EventVerdict, Finding: leak, SameCause: leakguard.FDs}, ""},
+		{leakguard.Event{Kind: leakguard.EventVerdict, Finding: leakguard.Finding{Verdict: leakguard.Growing}}, ""},
+		{leakguard.Event{Kind: leakguard.EventEvidence, Finding: leak}, ""},
+		{leakguard.Event{Kind: leakguard.EventRestart, Finding: leak, SameCause: leakguard.FDs}, "LeakRestart"},
+		{leakguard.Event{Kind: "from a later release", Finding: leak}, ""},
+	} {
+		if got := eventReason(tc.event); got != tc.want {
+			t.Errorf("eventReason(%+v) = %q, want %q", tc.event, got, tc.want)
+		}
+	}
+}
