@@ -3,9 +3,11 @@ package blame
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
-	"io"
+	"maps"
 	"runtime/pprof"
+	"slices"
 	"strconv"
 
 	"github.com/leakguard/go-leakguard/internal/blame/ledger"
@@ -97,6 +99,12 @@ func (t tally[S]) add(key uint64, amount float64) (first bool) {
 
 func (t tally[S]) sample(key uint64) S { return t.samples[key] }
 
+func (t tally[S]) largestFirst() []uint64 {
+	return slices.SortedFunc(maps.Keys(t.amounts), func(a, b uint64) int {
+		return cmp.Or(cmp.Compare(t.amounts[b], t.amounts[a]), cmp.Compare(a, b))
+	})
+}
+
 // scanProfile streams a runtime profile's text form to line, which stops it by
 // returning an error.
 func scanProfile(name string, line func([]byte) error) error {
@@ -109,8 +117,6 @@ type lineWriter struct {
 	line    func([]byte) error
 	partial []byte
 }
-
-var _ io.Writer = (*lineWriter)(nil)
 
 func (w *lineWriter) Write(p []byte) (int, error) {
 	const longest = 16 << 10 // more than a full stack; only labels can exceed it

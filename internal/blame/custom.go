@@ -3,8 +3,10 @@ package blame
 import (
 	"context"
 	"math"
+	"runtime/metrics"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/leakguard/go-leakguard/internal/blame/code"
 )
@@ -13,18 +15,33 @@ const (
 	// A group of the user's has grown notably once it has gained this many
 	// items, and this part of its size.
 	notableItems, notablePart = 10, 0.05
-	// largestItem is the most memory that one counted item can plausibly
-	// explain. It is about the largest object that Kubernetes stores.
-	largestItem = 2 << 20
-	// largestSeries is the same for a series of metrics, a histogram included.
-	largestSeries = 16 << 10
 	// maxText bounds what is kept of a user's names and advice.
 	maxText = 512
+	// patience is how long a step waits for a user's census. A slower one is
+	// collected by a later step, and holds up nothing else.
+	patience = 20 * time.Millisecond
+	// costlyBytes is the allocation from which a census is taken only as often as
+	// it must be. Gathering a leaking registry takes several times its own size.
+	costlyBytes = 4 << 20
 )
 
+// A customCensus is one of the user's, with a pace of its own.
 type customCensus struct {
 	Census
 	series[Tally]
+	pending chan customResult // nil unless it is being taken
+	due     time.Duration
+	// allocated is what the whole process allocated during the last take.
+	allocated float64
+	note      string
+}
+
+type customResult struct {
+	at        moment
+	tallies   []Tally
+	err       error
+	took      time.Duration
+	allocated float64
 }
 
 func (c *customCensus) explains(resource string) bool {
@@ -34,28 +51,89 @@ func (c *customCensus) explains(resource string) bool {
 	return slices.Contains(c.Resources, resource)
 }
 
-func (c *customCensus) take(ctx context.Context, at moment) error {
-	tallies, err := c.Take(ctx)
-	if err != nil {
-		return err
+func (c *customCensus) forget() {
+	c.reset()
+	c.pending, c.due = nil, 0
+}
+
+// begin starts a take, if there is room for what the last one needed.
+func (c *customCensus) begin(ctx context.Context, at moment, headroom float64) {
+	const least = 1 << 20
+	// Half of it, or more, is garbage that takes no new memory.
+	if !fits(max(c.allocated/2, least), headroom) {
+		c.note = skipped(c.Name)
+		c.allocated *= 0.9 // it may have been the host's, so try again some time
+		return
 	}
+	done := make(chan customResult, 1)
+	c.pending = done
+	go func() {
+		began, before := time.Now(), allocatedBytes()
+		tallies, err := c.Take(ctx)
+		done <- customResult{at, tallies, err, time.Since(began), allocatedBytes() - before}
+	}()
+}
+
+func allocatedBytes() float64 {
+	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	if metrics.Read(sample); sample[0].Value.Kind() != metrics.KindUint64 {
+		return 0
+	}
+	return float64(sample[0].Value.Uint64())
+}
+
+// collectCustom records the takes that end within patience.
+func (v *Investigator) collectCustom(ctx context.Context, leak bool) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for _, c := range v.custom {
+		if c.pending == nil {
+			continue
+		}
+		select {
+		case r := <-c.pending:
+			v.recordCustom(c, r, leak)
+		case <-ctx.Done():
+			if len(c.pending) > 0 {
+				v.recordCustom(c, <-c.pending, leak)
+			}
+		}
+	}
+}
+
+func (v *Investigator) recordCustom(c *customCensus, r customResult, leak bool) {
+	now := v.clock()
+	c.pending, c.allocated, c.note = nil, r.allocated, ""
+	v.pace.charge(now, r.took)
+	c.due = now + v.pace.restAfter(r.took, r.at.baseline, leak)
+	if r.err != nil {
+		c.note = failed(c.Name, r.err)
+		return
+	}
+	c.record(r)
+	if r.allocated > costlyBytes && len(c.grown) > 0 && isNotable(c.grown[0]) {
+		// It has given its answer, so it waits until the process is twice as old.
+		c.due = max(c.due, now+min(now, v.pace.scaled(24*longestGap)))
+	}
+}
+
+func (c *customCensus) record(r customResult) {
 	// The list is in memory already, so all of it is counted: the group that
 	// matters may come last.
-	amounts := make(map[uint64]float64, len(tallies))
-	for _, t := range tallies {
+	amounts := make(map[uint64]float64, len(r.tallies))
+	for _, t := range r.tallies {
 		if t.Amount > 0 && t.Amount < math.MaxFloat32/2 {
 			amounts[code.Hash(t.Group)] += t.Amount
 		}
 	}
-	c.update(at, amounts, func(key uint64) Tally {
-		for _, t := range tallies {
-			if code.Hash(t.Group) == key {
-				return Tally{Group: clip(t.Group), Detail: clip(t.Detail), Advice: clip(t.Advice)}
-			}
-		}
-		return Tally{}
+	c.update(r.at, amounts, func(key uint64) Tally {
+		t := r.tallies[slices.IndexFunc(r.tallies, func(t Tally) bool { return code.Hash(t.Group) == key })]
+		return Tally{Group: clip(t.Group), Detail: clip(t.Detail), Advice: clip(t.Advice)}
 	})
-	return nil
+}
+
+func isNotable(g grower[Tally]) bool {
+	return g.Steady && g.Amount >= notableItems && g.Amount >= notablePart*g.Now
 }
 
 func clip(text string) string {
@@ -63,62 +141,4 @@ func clip(text string) string {
 		return strings.ToValidUTF8(text[:maxText], "") + "..."
 	}
 	return strings.Clone(text)
-}
-
-// withCustom adds the user's groups to a resource's shortlist. Their units are
-// unknown, so they are placed by what they can explain, not by size.
-func (v *Investigator) withCustom(resource string, builtin []story) []story {
-	var first, second, last []story
-	for _, c := range v.custom {
-		if !c.explains(resource) {
-			continue
-		}
-		var stories []story
-		notable := make(map[string]bool)
-		for _, g := range c.grown {
-			s := newStory(g.Growth, c.Name+": "+g.group.Group)
-			if g.group.Detail != "" {
-				s.What += " (" + g.group.Detail + ")"
-			}
-			s.Advice = g.group.Advice
-			s.series = strings.Contains(c.Name, "metric") || strings.Contains(c.Name, "series")
-			notable[s.What] = g.Steady && g.Amount >= notableItems && g.Amount >= notablePart*g.Now
-			stories = append(stories, s)
-		}
-		for i, s := range shortlist(stories) {
-			switch {
-			case i > 0 || !notable[s.What]:
-				if s.steady || len(builtin) == 0 {
-					last = append(last, s)
-				}
-			case len(builtin) == 0:
-				first = append(first, s)
-			case accountsFor(&s, &builtin[0]):
-				if s.series {
-					advice := s.Advice
-					if s.follow(&builtin[0]); advice != "" {
-						s.Advice = advice
-					}
-				}
-				first = append(first, s)
-			default:
-				second = append(second, s)
-			}
-		}
-	}
-	lead := min(len(builtin), 1)
-	return slices.Concat(first, builtin[:lead], second, builtin[lead:], last)
-}
-
-// accountsFor reports whether a group of the user's says more than the best of
-// the built-in suspects: it counts what that allocation site makes, or the
-// site is a library's, which cannot say what holds the memory.
-func accountsFor(group, best *story) bool {
-	switch {
-	case !best.allocation:
-		return false
-	case group.series:
-		return best.series && best.rate <= group.rate*largestSeries
-	}
-	return !best.series && best.foreign && best.rate <= group.rate*largestItem
 }

@@ -207,15 +207,10 @@ func DescriptorCensus(p *procstat.Process) ([]Tally, error) {
 	if err != nil {
 		return nil, err
 	}
-	keys := make([]uint64, 0, len(groups.samples))
-	for key := range groups.samples {
-		keys = append(keys, key)
-	}
+	keys := groups.largestFirst()
 	// Narrow groups are listed first, and what remains of a wide one after them.
 	depth := func(key uint64) int { return len(groups.samples[key].within) }
-	slices.SortFunc(keys, func(a, b uint64) int {
-		return cmp.Or(cmp.Compare(depth(b), depth(a)), cmp.Compare(groups.amounts[b], groups.amounts[a]), cmp.Compare(a, b))
-	})
+	slices.SortStableFunc(keys, func(a, b uint64) int { return cmp.Compare(depth(b), depth(a)) })
 	const maxNarrow = 200
 	var list []Tally
 	for _, key := range keys {

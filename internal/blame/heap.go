@@ -34,7 +34,8 @@ type heapSite struct {
 
 type heapCensus struct {
 	series[heapSite]
-	cycles uint64 // collections at the last census; the profile moves only with them
+	cycles  uint64 // collections at the last census; the profile moves only with them
+	largest map[uint64]siteState
 	// rate is the whole heap's growth per second, if it is a target.
 	rate float64
 	// deep is set once a growing site's stack was cut short of the user's code.
@@ -128,16 +129,17 @@ func (c *heapCensus) take(ctx context.Context, at moment, m *code.Map, now procs
 
 	before := c.grown
 	sites, symbols := groupHeap(records, m)
+	c.followLargest(sites)
 	sites.amounts[wholeHeap] = float64(now.LiveHeap)
 	c.update(at, sites.amounts, func(key uint64) heapSite {
 		r := sites.samples[key]
 		s := m.Stack(symbols.Frames(r.stack))
-		return heapSite{s, r.freed > sites.amounts[key]/4, len(r.stack) == shallowFrames && s.Owner != code.User}
+		return heapSite{s, r.freed > sites.amounts[key]/4, !c.deep && len(r.stack) == shallowFrames && s.Owner != code.User}
 	})
 	c.grown = slices.DeleteFunc(c.grown, func(g grower[heapSite]) bool { return g.Key == wholeHeap })
 	c.discount(sites)
 	switch {
-	case c.deep && c.ledger.Len() == 1:
+	case c.deep && c.ledger.Len() < 4 && len(before) > 0:
 		c.grown = before // until whole stacks have a history of their own
 	case !c.deep && len(c.grown) > 0 && c.grown[0].Steady && c.grown[0].group.cut:
 		c.deep = true
@@ -165,4 +167,3 @@ func groupHeap(records []heapRecord, m *code.Map) (tally[heapRecord], *code.Symb
 	}
 	return sites, symbols
 }
-

@@ -2,7 +2,6 @@ package blame
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"runtime"
 	"slices"
@@ -21,7 +20,7 @@ func (c *heapCensus) discount(sites tally[heapRecord]) {
 	for i := range c.grown {
 		g := &c.grown[i]
 		change := c.ledger.Change(g.Key)
-		net := change - replaced[g.Key]
+		net := change * (1 - replaced[g.Key])
 		noise := 2 * sample
 		if g.group.churns || replaced[g.Key] > 0 {
 			// A churning cache of 100 MiB is 200 samples, and wanders by 10 MiB.
@@ -32,10 +31,15 @@ func (c *heapCensus) discount(sites tally[heapRecord]) {
 		if replaced[g.Key] > 0 {
 			g.Amount = net
 		}
-		signal := math.Pow(g.Amount/noise, 4)
+		// Nor does the step in which a churning cache was filled make it significant.
+		shown := g.Amount
+		if g.group.churns {
+			shown = min(shown, 1.5*max(0, shown-g.Jump))
+		}
+		signal := math.Pow(shown/noise, 4)
 		g.Score *= net / change * signal / (1 + signal)
 		g.Rate *= net / change
-		faint[g.Key] = g.Amount <= noise
+		faint[g.Key] = shown <= noise
 		// A site cannot outgrow the heap: its samples are taking the place of others.
 		const tooFast = 4
 		if c.rate > 0 && g.Rate > tooFast*c.rate && net > 2*c.ledger.Change(wholeHeap) {
@@ -55,31 +59,56 @@ func (c *heapCensus) discount(sites tally[heapRecord]) {
 	slices.SortStableFunc(c.grown, func(a, b grower[heapSite]) int { return cmp.Compare(b.Score, a.Score) })
 }
 
-// replaced returns how much of each site's growth took the place of another's.
+// A siteState is a large site's totals at the last census.
+type siteState struct {
+	live, made float64
+	// spent is set while it loses objects and makes hardly any. A cache that
+	// churns at one line also shrinks at times, but only by chance.
+	spent bool
+}
+
+// followLargest notes which of the largest sites are spent.
+func (c *heapCensus) followLargest(sites tally[heapRecord]) {
+	const followed = 32
+	keys := sites.largestFirst()
+	next := make(map[uint64]siteState, followed)
+	for _, key := range keys[:min(len(keys), followed)] {
+		before, live := c.largest[key], sites.amounts[key]
+		now := siteState{live, live + sites.samples[key].freed, before.spent}
+		if now.live != before.live || now.made != before.made {
+			now.spent = now.live < before.live && now.made-before.made < (before.live-now.live)/2
+		}
+		next[key] = now
+	}
+	c.largest = next
+}
+
+// replaced returns the part of each site's growth that took the place of another's.
 // A cache is often filled at one line and updated at another, as an informer's
 // is by a list and a watch: the second grows just as fast as the first drains.
 func (c *heapCensus) replaced(sites tally[heapRecord]) map[uint64]float64 {
-	drained := c.ledger.Drained()
-	delete(drained, wholeHeap)
 	replaced := make(map[uint64]float64)
-	largestFirst := func(a, b uint64) int { return cmp.Or(cmp.Compare(drained[b], drained[a]), cmp.Compare(a, b)) }
-	for _, from := range slices.SortedFunc(maps.Keys(drained), largestFirst) {
+	for _, from := range sites.largestFirst() {
+		if !c.largest[from].spent {
+			continue
+		}
+		lost, gained := c.ledger.Drain(from)
 		var heir uint64
-		var room float64
 		best := inStepFit
 		for _, g := range c.grown {
-			left := c.ledger.Change(g.Key) - replaced[g.Key]
-			likeness := fit(left, drained[from])
+			likeness := fit(gained(g.Key)*(1-replaced[g.Key]), lost)
 			if sites.samples[g.Key].size == sites.samples[from].size {
 				likeness *= 4 // the same kind of object
 			} else if !g.group.churns {
 				likeness *= 0.75
 			}
 			if likeness > best {
-				heir, room, best = g.Key, left, likeness
+				heir, best = g.Key, likeness
 			}
 		}
-		replaced[heir] += min(room, drained[from])
+		if heir != wholeHeap {
+			replaced[heir] = min(1, replaced[heir]+lost/gained(heir))
+		}
 	}
 	return replaced
 }

@@ -2,7 +2,7 @@ package blame
 
 import (
 	"cmp"
-	"slices"
+	"strings"
 
 	"github.com/leakguard/go-leakguard/internal/blame/code"
 )
@@ -17,6 +17,7 @@ func (v *Investigator) heapStories(leaked []story) []story {
 		s.place(g.group.stack)
 		s.Advice = heapAdvice(g.group.stack)
 		s.allocation, s.foreign, s.series = true, g.group.stack.Owner != code.User, makesSeries(g.group.stack)
+		s.cut = g.group.cut
 		if owner := heapOwner(g.group.stack, leaked); owner != nil {
 			s.What = "heap allocated for " + owner.What
 			s.follow(owner)
@@ -52,7 +53,7 @@ func heapWhat(s *code.Stack) string {
 	maker := cmp.Or(s.Site().Function, s.Rest.Function, s.Entry, "the runtime")
 	what := "heap allocated in " + code.Short(maker)
 	if inner := s.Inner(); s.Site().Function != "" && len(inner) > 0 {
-		if called := inner[len(inner)-1].Function; code.Package(called) != "runtime" {
+		if called := inner[len(inner)-1].Function; code.Package(called) != "runtime" && !strings.HasPrefix(called, "internal/") {
 			what += " by " + code.Short(called)
 		}
 	}
@@ -65,12 +66,10 @@ func LargestHeapSites(modules []string, n int) []Suspect {
 	m := code.NewMap(modules)
 	sites, symbols := groupHeap(readHeap(), m)
 	var total float64
-	keys := make([]uint64, 0, len(sites.amounts))
-	for key, amount := range sites.amounts {
+	for _, amount := range sites.amounts {
 		total += amount
-		keys = append(keys, key)
 	}
-	slices.SortFunc(keys, func(a, b uint64) int { return cmp.Compare(sites.amounts[b], sites.amounts[a]) })
+	keys := sites.largestFirst()
 	const groupsPerLine = 8 // a line has a group for each of its callers
 	var all []story
 	for _, key := range keys[:min(len(keys), max(n, 0)*groupsPerLine)] {

@@ -68,8 +68,9 @@ func (v *Investigator) Step(ctx context.Context, s Situation) Report {
 		v.takeCensuses(ctx, moment{start.Seconds(), len(s.Targets) == 0}, s.Headroom)
 		v.pace.tookCensus(v.clock(), v.clock()-start, len(s.Targets) == 0, leak)
 	}
+	v.collectCustom(ctx, leak)
 	if len(s.Targets) == 0 {
-		return Report{Notes: v.notes, Settled: true, Next: max(v.pace.censusDue-v.clock(), time.Millisecond)}
+		return v.report(nil, false)
 	}
 
 	start, more := v.clock(), true
@@ -114,6 +115,11 @@ func (v *Investigator) aim(s Situation) (leak bool) {
 			v.tracer.doubt()
 		}
 		v.pace.restart(v.clock(), leak)
+		for _, c := range v.custom {
+			if len(c.grown) == 0 && v.pace.solvent(leak) {
+				c.due = 0 // it was resting from a baseline
+			}
+		}
 	case len(targets) == 0 && len(v.targets) > 0:
 		v.tracer.reset()
 		v.pace.restart(v.clock(), false)
@@ -129,7 +135,7 @@ func (v *Investigator) forget() {
 	v.threads.reset()
 	v.offheap.reset()
 	for _, c := range v.custom {
-		c.reset()
+		c.forget()
 	}
 	v.tracer.reset()
 }
@@ -146,9 +152,9 @@ func (v *Investigator) takeCensuses(ctx context.Context, at moment, headroom flo
 			return
 		}
 		if !fits(cost, headroom) {
-			v.notes = append(v.notes, "the census of "+name+" was skipped, for lack of memory")
+			v.notes = append(v.notes, skipped(name))
 		} else if err := census(); err != nil && ctx.Err() == nil {
-			v.notes = append(v.notes, "the census of "+name+" failed: "+clip(err.Error()))
+			v.notes = append(v.notes, failed(name, err))
 		}
 	}
 	v.figures, _ = v.reader.Read() // the guard reports a metric that is missing
@@ -177,105 +183,16 @@ func (v *Investigator) takeCensuses(ctx context.Context, at moment, headroom flo
 		take("the heap", v.heap.cost(), func() error { return v.heap.take(ctx, at, v.code, v.figures) })
 	}
 	for _, c := range v.custom {
-		if v.wanted(c.explains) {
-			// Its cost is unknown, and gathering many metrics takes megabytes.
-			const assumed = 2 << 20
-			take(c.Name, assumed, func() error { return c.take(ctx, at) })
+		if v.wanted(c.explains) && c.pending == nil && v.clock() >= c.due {
+			c.begin(ctx, at, headroom)
 		}
 	}
 }
 
-// shortlists returns the stories worth telling for each target.
-func (v *Investigator) shortlists() map[string][]story {
-	clear(v.tracer.used)
-	leaked := v.goroutineStories()
-	descriptors, children, held := v.descriptorStories(leaked), v.childStories(), v.threadStories(leaked)
-	sites, outside := v.heapStories(leaked), v.offheapStories(descriptors, children, held)
-	all := map[string][]story{
-		goroutines: leaked,
-		fds:        descriptors,
-		threads:    held,
-		pids:       rank(slices.Concat(children, held)),
-		heap:       sites,
-		offheap:    outside,
-		memory:     memoryStories(v.figures, sites, leaked, outside),
-	}
-	lists := make(map[string][]story, len(v.targets))
-	for resource := range v.targets {
-		list := v.withCustom(resource, shortlist(all[resource]))
-		lists[resource] = list[:min(len(list), maxSuspects)]
-	}
-	return lists
+func skipped(census string) string {
+	return "the census of " + census + " was skipped, for lack of memory"
 }
 
-// unexplained reports whether a main suspect lacks a line that a trace could
-// give, and the slowest rate among those that are counts.
-func unexplained(lists map[string][]story) (found bool, slowest float64) {
-	for _, list := range lists {
-		for _, s := range list {
-			const main = 0.25
-			if !s.open || !s.rising || s.weight() < main*list[0].weight() && s.Bytes == list[0].Bytes {
-				continue
-			}
-			found = true
-			rate := s.rate / float64(max(len(s.parts), 1))
-			if !s.Bytes && (slowest == 0 || rate < slowest) {
-				slowest = rate
-			}
-		}
-	}
-	return found, slowest
-}
-
-func (v *Investigator) canTrace() bool { return !v.config.NoTrace && !v.tracer.unreadable }
-
-func (v *Investigator) steerTrace(ctx context.Context, lists map[string][]story, headroom float64, leak, more bool) {
-	t := &v.tracer
-	needed, rate := unexplained(lists)
-	switch {
-	case t.running():
-		if lasted := time.Since(t.started); !needed || !more || !v.pace.solvent(leak) || lasted >= v.pace.traceLimit(rate) {
-			t.stop()
-			v.pace.traced(v.clock(), lasted, !needed)
-			if !needed {
-				t.evidence = nil // the findings hold the answers, and a later question starts afresh
-			}
-		}
-	case needed && v.canTrace() && v.pace.mayTrace(v.clock(), leak):
-		if !t.start(ctx, v.code, headroom, v.tasks()) {
-			v.pace.traced(v.clock(), 0, false)
-		}
-	}
-}
-
-func (v *Investigator) report(lists map[string][]story, leak bool) Report {
-	r := Report{Suspects: make(map[string][]Suspect), Notes: slices.Clone(v.notes), Settled: true}
-	needed, _ := unexplained(lists)
-	switch {
-	case needed && v.config.NoTrace:
-		r.Notes = append(r.Notes, "tracing is switched off, so a suspect whose stacks are a library's has no line of yours")
-	case needed && v.tracer.note != "":
-		r.Notes = append(r.Notes, v.tracer.note)
-	}
-	hopeful := v.tracer.running() || v.canTrace() && v.pace.fruitless == 0 && v.pace.solvent(leak)
-	for resource, list := range lists {
-		r.Suspects[resource] = nil // looked at, whatever was found
-		for _, s := range list {
-			r.Suspects[resource] = append(r.Suspects[resource], s.Suspect)
-		}
-		counted := !strings.HasPrefix(resource, "app:") ||
-			slices.ContainsFunc(v.custom, func(c *customCensus) bool { return c.explains(resource) })
-		early := counted && v.pace.rounds < 2*quickRounds && (len(list) == 0 || !list[0].steady)
-		if early || len(list) > 0 && list[0].open && hopeful && (list[0].Function == "" || list[0].Weak || v.tracer.running()) {
-			r.Settled = false
-		}
-	}
-	due := v.pace.censusDue - v.clock()
-	if v.tracer.running() {
-		due = min(due, v.tracer.pause)
-	} else if wait := v.pace.traceDue - v.clock(); needed && v.canTrace() && wait > 0 {
-		due = min(due, wait)
-	}
-	r.Next = max(due, time.Millisecond)
-	return r
+func failed(census string, err error) string {
+	return "the census of " + census + " failed: " + clip(err.Error())
 }

@@ -72,18 +72,27 @@ func (p *pace) restart(now time.Duration, leak bool) {
 func (p *pace) tookCensus(now, cost time.Duration, baseline, leak bool) {
 	p.charge(now, cost)
 	p.rounds++
-	backoff, duty := math.Pow(1.5, float64(max(0, p.rounds-quickRounds))), busiestDuty
+	backoff := math.Pow(1.5, float64(max(0, p.rounds-quickRounds)))
+	if baseline {
+		backoff = math.Pow(2, float64(p.rounds-1))
+	}
+	gap := min(float64(p.scaled(firstGap))*backoff, float64(p.scaled(longestGap)))
+	p.censusDue = now + max(time.Duration(gap), p.restAfter(cost, baseline, leak))
+}
+
+// restAfter returns the least time between two censuses of some cost.
+func (p *pace) restAfter(cost time.Duration, baseline, leak bool) time.Duration {
+	duty := busiestDuty
 	switch {
+	case baseline && p.rounds <= 2 && p.solvent(false):
+		// The first, taken with cold caches during start-up, say little of the rest.
+		duty = max(p.duty(baselineDuty), tracingDuty)
 	case baseline:
-		backoff, duty = math.Pow(2, float64(p.rounds-1)), p.duty(baselineDuty)
+		duty = p.duty(baselineDuty)
 	case !p.solvent(leak):
 		duty = p.duty(income) / 2 // so that traces get their turn
 	}
-	gap := min(float64(p.scaled(firstGap))*backoff, float64(p.scaled(longestGap)))
-	if baseline && p.rounds <= 2 {
-		duty = max(duty, tracingDuty) // the first, costly with cold caches, says little of the rest
-	}
-	p.censusDue = now + time.Duration(max(gap, float64(cost)/duty))
+	return time.Duration(float64(cost) / duty)
 }
 
 func (p *pace) mayTrace(now time.Duration, leak bool) bool {

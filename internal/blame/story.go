@@ -33,6 +33,7 @@ type story struct {
 	// allocation marks a site of the heap that no goroutines explain, foreign
 	// one outside the user's code, and series what makes or counts metrics.
 	allocation, foreign, series bool
+	cut                         bool // its stack may go on to the user's code
 
 	// Only a story of goroutines has these.
 	parts           []grower[*code.Stack]
@@ -147,7 +148,7 @@ func shortlist(stories []story) []story {
 	var kept []story
 	for _, s := range stories {
 		least := minorShare
-		if !s.steady && stories[0].steady {
+		if !s.steady {
 			least = minorWeakShare
 		}
 		if s.score <= 0 || s.weight() < least*stories[0].weight() || !s.Bytes && !s.steady && s.Growth < countGrain {

@@ -24,9 +24,15 @@ const (
 	maxPart = 16 << 20
 )
 
+// A recorder is an [ancestry.Recorder].
+type recorder interface {
+	Take(maxBytes int) (ancestry.Part, error)
+	Stop()
+}
+
 // A tracer runs traces and keeps what they have shown.
 type tracer struct {
-	recorder *ancestry.Recorder // nil unless a trace is running
+	recorder recorder // nil unless a trace is running
 	evidence *ancestry.Evidence
 	readings int // counts the changes to evidence
 	findings map[uint64]*finding
@@ -114,8 +120,11 @@ func (t *tracer) read(ctx context.Context, headroom float64, tasks int) bool {
 	t.bytes += part.Size
 	// Each reading lists every goroutine again, so early ones come quickly and
 	// later ones as seldom as the trace's volume allows.
-	filling := time.Duration(float64(now.Sub(t.lastRead)) * min(partBytes, spare/(2*traceCopies)) / float64(part.Size+1))
-	t.pause = max(shortestGap, min(now.Sub(t.started)/3, filling, ancestry.MaxPause))
+	const listingBytes = 12 // a goroutine
+	events := max(part.Size-tasks*listingBytes, part.Size/8, 1)
+	filling := time.Duration(float64(now.Sub(t.lastRead)) * min(partBytes, spare/(2*traceCopies)) / float64(events))
+	rest := max(now.Sub(t.started)/3, time.Duration(float64(time.Since(now))/busiestDuty))
+	t.pause = max(shortestGap, min(rest, filling, ancestry.MaxPause))
 	t.lastRead = now
 	return t.bytes < maxTraceBytes && !t.evidence.Full()
 }

@@ -80,10 +80,10 @@ func (m *Map) Stack(frames []Frame) *Stack {
 		s.Entry = f.Function
 		kept = append(kept, f)
 	}
-	// A site too deep to keep takes the place of the calls just inside it.
-	const callersKept = 4
+	// A site too deep to keep takes the place of calls in the middle.
+	const callersKept, calleesKept = 4, 8
 	if over := s.site + callersKept - maxFrames; over > 0 && len(kept) > maxFrames {
-		kept = slices.Delete(kept, s.site-over, s.site)
+		kept = slices.Delete(kept, s.site-calleesKept-over, s.site-calleesKept)
 		s.site -= over
 	}
 	s.Frames = slices.Clone(kept[:min(len(kept), maxFrames)])

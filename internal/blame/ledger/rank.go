@@ -23,6 +23,8 @@ type Growth struct {
 	Key uint64
 	// Amount is by how much it grew, and Now is its size.
 	Amount, Now float64
+	// Jump is the most that it grew between two censuses.
+	Jump float64
 	// Rate is its recent growth per second.
 	Rate float64
 	// Score is the part of the rate that can be relied on. It ranks the groups.
@@ -99,18 +101,21 @@ func (l *Ledger) Change(key uint64) float64 {
 	return float64(row[len(l.points)-1] - row[l.windowStart()])
 }
 
-// Drained returns the groups that shrank throughout those censuses, with the
-// amounts that they lost.
-func (l *Ledger) Drained() map[uint64]float64 {
-	drained := make(map[uint64]float64)
-	for key, row := range l.rows {
-		v := row[l.windowStart():len(l.points)]
-		falling := slices.IsSortedFunc(v, func(a, b float32) int { return cmp.Compare(b, a) })
-		if lost := float64(v[0] - v[len(v)-1]); falling && lost > 0 && lost >= l.Grain {
-			drained[key] = lost
-		}
+// Drain returns what a group has lost in the judged censuses since it last
+// rose, and a function for what any other group gained meanwhile.
+func (l *Ledger) Drain(key uint64) (lost float64, gained func(key uint64) float64) {
+	last := len(l.points) - 1
+	peak := last
+	for row := l.rows[key]; row != nil && peak > l.windowStart() && row[peak-1] >= row[peak]; {
+		peak--
 	}
-	return drained
+	gained = func(key uint64) float64 {
+		if row := l.rows[key]; row != nil {
+			return float64(row[last] - row[peak])
+		}
+		return 0
+	}
+	return -gained(key), gained
 }
 
 // lateStart returns where the last third or so of the growth begins.
@@ -150,6 +155,7 @@ func judge(t, v []float64, late int) Growth {
 		// Only new highs that were never given back count.
 		gain := max(0, slices.Min(v[i:])-slices.Max(v[:i]))
 		held += gain
+		g.Jump = max(g.Jump, v[i]-v[i-1])
 		jump = max(jump, gain)
 	}
 	slices.Sort(slopes)

@@ -15,7 +15,8 @@ func unprunedMap() zoo.Case {
 		Limits: map[leakguard.Resource]float64{leakguard.Heap: 330 * miB},
 		Setup: func(e *zoo.Env) error {
 			e.Garbage(4 * heavyGarbage)
-			steadyCache(e, 256*miB, 100)
+			// Filled now: on a busy machine it would take half of the story.
+			steadyCache(e, 256*miB, 100).resize(256 * miB)
 			applied := make(lastApplied)
 			e.Every(time.Second, times(6, applied.remember)) // 22 MiB an hour
 			return nil

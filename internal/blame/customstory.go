@@ -1,0 +1,72 @@
+package blame
+
+import (
+	"slices"
+	"strings"
+)
+
+const (
+	// largestItem is the most memory that one counted item can plausibly
+	// explain. It is about the largest object that Kubernetes stores.
+	largestItem = 2 << 20
+	// largestSeries is the same for a series of metrics.
+	largestSeries = 16 << 10
+)
+
+// withCustom adds the user's groups to a resource's shortlist. Their units are
+// unknown, so they are placed by what they can explain, not by size.
+func (v *Investigator) withCustom(resource string, builtin []story) []story {
+	var first, second, last []story
+	for _, c := range v.custom {
+		if !c.explains(resource) {
+			continue
+		}
+		var stories []story
+		notable := make(map[string]bool)
+		for _, g := range c.grown {
+			s := newStory(g.Growth, c.Name+": "+g.group.Group)
+			if g.group.Detail != "" {
+				s.What += " (" + g.group.Detail + ")"
+			}
+			s.Advice = g.group.Advice
+			s.series = strings.Contains(c.Name, "metric") || strings.Contains(c.Name, "series")
+			notable[s.What] = isNotable(g)
+			stories = append(stories, s)
+		}
+		for i, s := range shortlist(stories) {
+			switch {
+			case i > 0 || !notable[s.What]:
+				if s.steady || len(builtin) == 0 {
+					last = append(last, s)
+				}
+			case len(builtin) == 0:
+				first = append(first, s)
+			case accountsFor(&s, &builtin[0]):
+				if s.series {
+					advice := s.Advice
+					if s.follow(&builtin[0]); advice != "" {
+						s.Advice = advice
+					}
+				}
+				first = append(first, s)
+			default:
+				second = append(second, s)
+			}
+		}
+	}
+	lead := min(len(builtin), 1)
+	return slices.Concat(first, builtin[:lead], second, builtin[lead:], last)
+}
+
+// accountsFor reports whether a group of the user's says more than the best of
+// the built-in suspects: it counts what that allocation site makes, or the
+// site is a library's, which cannot say what holds the memory.
+func accountsFor(group, best *story) bool {
+	switch {
+	case !best.allocation:
+		return false
+	case group.series:
+		return best.series && best.rate <= group.rate*largestSeries
+	}
+	return !best.series && best.foreign && best.rate <= group.rate*largestItem
+}

@@ -1,0 +1,216 @@
+package blame
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/leakguard/go-leakguard/procstat"
+)
+
+func TestSocketsGoroutinesAndMemoryAreOneStory(t *testing.T) {
+	s := newScene(t, Config{})
+	defer s.end()
+	url := s.leakBodies()
+	r := s.settle(fds, goroutines, memory)
+	s.wantGuilty(r.Suspects[fds], "TCP sockets to "+strings.TrimPrefix(url, "http://"), "close the response body")
+	s.wantGuilty(r.Suspects[goroutines])
+	s.wantGuilty(r.Suspects[memory], "close the response body")
+}
+
+func openLog(path string) *os.File {
+	f, _ := os.Create(path) // guilty
+	return f
+}
+
+func TestFilesAmongNeighboursWhoClose(t *testing.T) {
+	s := newScene(t, Config{})
+	defer s.end()
+	dir, n := t.TempDir(), 0
+	closeLater := func() {
+		if f, err := os.Open(os.DevNull); err == nil { // innocent
+			time.AfterFunc(100*ms, func() { f.Close() })
+		}
+	}
+	tidy := func() { openLog(filepath.Join(dir, "state")).Close() }
+	s.every(20*ms, func() {
+		// As often as the leak, and never closed, since it fails.
+		_, _ = os.Open(filepath.Join(dir, "absent")) // innocent
+		tidy()
+		n++
+		f := openLog(filepath.Join(dir, fmt.Sprintf("part-%d.log", n)))
+		s.keep(func() { f.Close() })
+		os.Remove(f.Name())
+		tidy()
+		closeLater()
+	})
+	list := s.settle(fds).Suspects[fds]
+	s.wantGuilty(list[:1], "/part-*.log", "deleted", "close each file")
+	for _, f := range list[0].Stack {
+		if strings.Contains(sourceLine(Suspect{File: f.File, Line: f.Line}), "tidy") {
+			t.Errorf("the stack is that of the helper's other caller: %v", list[0].Stack)
+		}
+	}
+}
+
+func TestFilesWithRandomNames(t *testing.T) {
+	s := newScene(t, Config{})
+	defer s.end()
+	dir := t.TempDir()
+	s.every(10*ms, func() {
+		name := make([]byte, 8)
+		for i := range name {
+			name[i] = 'g' + byte(rand.N(20))
+		}
+		f := openLog(filepath.Join(dir, string(name)))
+		s.keep(func() { f.Close() })
+	})
+	s.wantGuilty(s.settle(fds).Suspects[fds], "open files in "+pathPattern(dir))
+}
+
+func TestConnectionsWithNoGoroutines(t *testing.T) {
+	s := newScene(t, Config{})
+	defer s.end()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	go func() {
+		for c, err := listener.Accept(); err == nil; c, err = listener.Accept() {
+			c.Close()
+		}
+	}()
+	address := listener.Addr().String()
+	s.every(5*ms, func() {
+		if c, err := net.Dial("tcp", address); err == nil { // innocent
+			c.Close()
+		}
+	})
+	s.every(20*ms, func() {
+		if c, err := net.Dial("tcp", address); err == nil { // guilty
+			s.keep(func() { c.Close() })
+		}
+	})
+	s.wantGuilty(s.settle(fds).Suspects[fds], "TCP sockets to "+address, "closed by the peer")
+}
+
+func TestPipes(t *testing.T) {
+	s := newScene(t, Config{})
+	defer s.end()
+	s.every(20*ms, func() {
+		if r, w, err := os.Pipe(); err == nil { // guilty
+			w.Close()
+			s.keep(func() { r.Close() })
+		}
+	})
+	s.wantGuilty(s.settle(fds).Suspects[fds], "pipes")
+}
+
+func TestZombies(t *testing.T) {
+	s := newScene(t, Config{})
+	defer s.end()
+	s.every(25*ms, func() {
+		if cmd := exec.Command("false"); cmd.Start() == nil { // innocent
+			go cmd.Wait() //nolint:errcheck // It fails by design.
+		}
+	})
+	s.every(40*ms, func() {
+		if cmd := exec.Command("true"); cmd.Start() == nil { // guilty
+			s.keep(func() { _ = cmd.Wait() })
+		}
+	})
+	s.wantGuilty(s.settle(pids).Suspects[pids], "zombie", "true", "Wait")
+}
+
+func TestLockedThreadsBesideAFasterGoroutineLeak(t *testing.T) {
+	s := newScene(t, Config{})
+	defer s.end()
+	s.every(15*ms, func() {
+		go func() {
+			runtime.LockOSThread()
+			<-s.ctx.Done() // guilty
+		}()
+		for range 5 {
+			go func() {
+				<-s.ctx.Done() // innocent
+			}()
+		}
+	})
+	s.wantGuilty(s.settle(threads).Suspects[threads], "OS threads", "LockOSThread")
+}
+
+func TestMappings(t *testing.T) {
+	const size = 256 << 10 // never touched
+	var mapped atomic.Int64
+	s := newScene(t, Config{Offheap: func() (OffheapParts, bool) {
+		return OffheapParts{Mappings: float64(mapped.Load()), Tmpfs: 1 << 30}, true
+	}})
+	defer s.end()
+	s.every(4*ms, func() {
+		if b, err := syscall.Mmap(-1, 0, size, syscall.PROT_READ, syscall.MAP_ANON|syscall.MAP_PRIVATE); err == nil { // innocent
+			_ = syscall.Munmap(b)
+		}
+	})
+	s.every(20*ms, func() {
+		if b, err := syscall.Mmap(-1, 0, size, syscall.PROT_READ, syscall.MAP_ANON|syscall.MAP_PRIVATE); err == nil { // guilty
+			mapped.Add(size)
+			s.keep(func() { _ = syscall.Munmap(b) })
+		}
+	})
+	r := s.settle(offheap, memory)
+	s.wantGuilty(r.Suspects[offheap], "no Go profile")
+	s.wantGuilty(r.Suspects[memory], "mmap")
+}
+
+func TestKernelMemoryGoesToTheSockets(t *testing.T) {
+	p, err := procstat.Open()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer p.Close()
+	s := newScene(t, Config{Offheap: func() (OffheapParts, bool) {
+		n, err := p.CountDescriptors()
+		return OffheapParts{Kernel: float64(n) * (64 << 10)}, err == nil
+	}})
+	defer s.end()
+	s.leakBodies()
+	s.wantGuilty(s.settle(offheap).Suspects[offheap], "kernel memory for TCP sockets to")
+}
+
+func TestDescriptorCensusCountsEachOnce(t *testing.T) {
+	p, err := procstat.Open()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer p.Close()
+	dir := t.TempDir()
+	for i := range 300 {
+		// Names with no pattern make more groups than are listed.
+		name := filepath.Join(dir, string([]byte{'g' + byte(i/20), 'g' + byte(i%20)}))
+		if i < 40 {
+			name = filepath.Join(dir, fmt.Sprint("spool-", i))
+		}
+		defer openLog(name).Close()
+	}
+	list, err := DescriptorCensus(p)
+	if err != nil {
+		t.Fatal(err)
+	}
+	amounts := make(map[string]float64)
+	for _, tally := range list {
+		amounts[tally.Group] = tally.Amount
+	}
+	if spool, rest := amounts["open files "+pathPattern(dir)+"/spool-*"], amounts["open files in "+pathPattern(dir)+"/"]; spool != 40 || rest != 260 {
+		t.Errorf("%v spool files and %v others, want 40 and 260 in %v", spool, rest, list)
+	}
+}

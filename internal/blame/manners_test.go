@@ -1,0 +1,178 @@
+package blame
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"runtime"
+	"runtime/trace"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/leakguard/go-leakguard/internal/blame/ancestry"
+)
+
+// wantCensusOnly checks for the suspect that needs no trace, and for no guess at a line.
+func (s *scene) wantCensusOnly(note string) {
+	s.Helper()
+	r := s.until(func(r Report) bool { return noted(note)(r) && len(r.Suspects[goroutines]) > 0 }, goroutines)
+	first := r.Suspects[goroutines][0]
+	s.wantWords(first, "readLoop", "close the response body")
+	if first.Function != "" {
+		s.Errorf("the suspect is placed in %s", first.Function)
+	}
+}
+
+func TestWithTracingOff(t *testing.T) {
+	s := newScene(t, Config{NoTrace: true})
+	defer s.end()
+	s.leakBodies()
+	s.wantCensusOnly("switched off")
+}
+
+func TestWhileTheHostHoldsTheRecorder(t *testing.T) {
+	hosts := trace.NewFlightRecorder(trace.FlightRecorderConfig{})
+	if err := hosts.Start(); err != nil {
+		t.Fatal(err)
+	}
+	defer hosts.Stop()
+	s := newScene(t, Config{})
+	defer s.end()
+	s.leakBodies()
+	s.wantCensusOnly("flight recorder is in use")
+	if _, err := hosts.WriteTo(io.Discard); err != nil {
+		t.Errorf("the host's recorder no longer works: %v", err)
+	}
+
+	hosts.Stop()
+	r := s.until(func(r Report) bool { return len(r.Suspects[goroutines]) > 0 && r.Suspects[goroutines][0].Line != 0 }, goroutines)
+	s.wantGuilty(r.Suspects[goroutines])
+}
+
+func TestBesideTheHostsOwnTrace(t *testing.T) {
+	if err := trace.Start(io.Discard); err != nil {
+		t.Fatal(err)
+	}
+	defer trace.Stop()
+	s := newScene(t, Config{})
+	defer s.end()
+	s.leakBodies()
+	s.wantGuilty(s.settle(goroutines).Suspects[goroutines])
+}
+
+func TestWithAnUnreadableTrace(t *testing.T) {
+	s := newScene(t, Config{})
+	defer s.end()
+	s.leakBodies()
+	s.until(func(Report) bool { return s.v.tracer.running() }, goroutines)
+	s.v.tracer.recorder = futureRecorder{s.v.tracer.recorder}
+	s.wantCensusOnly("could not be read")
+	if trace.IsEnabled() || s.v.canTrace() {
+		t.Error("tracing goes on")
+	}
+}
+
+func TestTheRecorderIsGivenBackWhenTheContextEnds(t *testing.T) {
+	s := newScene(t, Config{})
+	defer s.end()
+	s.leakBodies()
+	ctx, cancel := context.WithCancel(t.Context())
+	situation := Situation{Targets: []Target{{Resource: goroutines}}, Headroom: math.Inf(1)}
+	for !s.v.tracer.running() {
+		time.Sleep(s.v.Step(ctx, situation).Next)
+	}
+	cancel()
+	for began := time.Now(); trace.IsEnabled(); time.Sleep(ms) {
+		if time.Since(began) > 30*time.Second {
+			t.Fatal("still tracing")
+		}
+	}
+}
+
+func TestNothingIsTakenThatDoesNotFit(t *testing.T) {
+	s := newScene(t, Config{Censuses: []Census{counting("things", 1, goroutines)}})
+	defer s.end()
+	s.leakBodies()
+	s.headroom = 1 << 10
+	s.until(func(r Report) bool {
+		return slices.Contains(r.Notes, skipped("goroutines")) && slices.Contains(r.Notes, skipped("things"))
+	}, goroutines)
+	if n := s.v.goroutines.ledger.Len(); n != 1 {
+		t.Errorf("%d censuses, want only the baseline", n)
+	}
+	s.headroom = 6 << 20
+	s.v.custom = nil
+	s.v.pace.restart(s.v.clock(), true)
+	s.wantCensusOnly("no execution trace was taken, for lack of memory")
+}
+
+func TestAStableProcessIsNotProfiledAgain(t *testing.T) {
+	s := newScene(t, Config{})
+	defer s.end()
+	s.until(func(Report) bool { return s.v.pace.rounds == 3 })
+	if g, d := s.v.goroutines.ledger.Len(), s.v.descriptors.ledger.Len(); g != 1 || d > 1 {
+		t.Errorf("%d censuses of goroutines and %d of descriptors, want one of each", g, d)
+	}
+}
+
+func TestRebaseForgets(t *testing.T) {
+	s := newScene(t, Config{Censuses: []Census{counting("things", 50, "app:things")}})
+	defer s.end()
+	s.settle("app:things")
+	r := s.v.Step(t.Context(), Situation{Targets: []Target{{Resource: "app:things"}}, Headroom: math.Inf(1), Rebase: true})
+	if list := r.Suspects["app:things"]; len(list) > 0 || r.Settled {
+		t.Errorf("after a change of workload: %s", brief(r))
+	}
+}
+
+func TestLittleIsHeldBetweenCensuses(t *testing.T) {
+	takes := 0
+	s := newScene(t, Config{Censuses: []Census{{Name: "keys", Take: func(context.Context) ([]Tally, error) {
+		takes++
+		tallies := make([]Tally, 5000)
+		for i := range tallies {
+			tallies[i] = Tally{Group: fmt.Sprint("key ", i), Amount: float64(i * takes)}
+		}
+		return tallies, nil
+	}}}})
+	s.leakBodies()
+	s.settle(goroutines, memory)
+	for s.v.custom[0].pending != nil {
+		s.v.collectCustom(t.Context(), true)
+	}
+	s.end()
+	live := func() float64 {
+		runtime.GC()
+		runtime.GC()
+		var stats runtime.MemStats
+		runtime.ReadMemStats(&stats)
+		return float64(stats.HeapAlloc)
+	}
+	for before := 0; before != runtime.NumGoroutine(); time.Sleep(100 * ms) {
+		before = runtime.NumGoroutine() // the connections' goroutines are ending
+	}
+	live()
+	with := live()
+	s.v = nil
+	held := with - live()
+	t.Logf("%.0f KB held", held/1000)
+	if held > 300_000 {
+		t.Error("that is more than 300 KB")
+	}
+}
+
+// A futureRecorder yields the trace of a Go that is yet to come.
+type futureRecorder struct{ recorder }
+
+func (r futureRecorder) Take(maxBytes int) (ancestry.Part, error) {
+	part, err := r.recorder.Take(maxBytes)
+	if err == nil {
+		const header = "go 1.99 trace\x00\x00\x00"
+		_, err = io.CopyN(io.Discard, part.Data, int64(len(header)))
+		part.Data = io.MultiReader(strings.NewReader(header), part.Data)
+	}
+	return part, err
+}
