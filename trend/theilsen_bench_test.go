@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 )
@@ -34,20 +35,29 @@ func BenchmarkEstimator(b *testing.B) {
 	}
 }
 
-// BenchmarkAgainstBruteForce gives brute force its best form, which lists the
-// slopes and selects among them without sorting.
+// BenchmarkAgainstBruteForce compares, at 10,000 points, with listing every
+// slope and sorting them, and with listing them and only selecting.
 func BenchmarkAgainstBruteForce(b *testing.B) {
 	x, y := draw("noisy", rand.New(rand.NewPCG(1, 1)), 10_000)
-	var e Estimator
 	start := time.Now()
-	want, _ := e.theilSen(x, y, 0.95, true)
-	brute := time.Since(start)
+	want, _ := new(Estimator).theilSen(x, y, 0.95, true)
+	selecting := time.Since(start)
+
+	start = time.Now()
+	slopes, _ := everyPair(x, y)
+	slices.Sort(slopes)
+	sorting := time.Since(start)
+	median := midpoint(slopes[(len(slopes)-1)/2], slopes[len(slopes)/2])
+	runtime.GC()
+
 	for b.Loop() {
-		if got, err := TheilSen(x, y, 0.95); err != nil || got != want {
+		if got, err := TheilSen(x, y, 0.95); err != nil || got != want || got.Slope != median {
 			b.Fatalf("got %+v, %v; want %+v", got, err, want)
 		}
 	}
-	b.ReportMetric(float64(brute)*float64(b.N)/float64(b.Elapsed()), "times-faster")
+	each := float64(b.Elapsed()) / float64(b.N)
+	b.ReportMetric(float64(sorting)/each, "x-list+sort")
+	b.ReportMetric(float64(selecting)/each, "x-list+select")
 }
 
 // BenchmarkMillionPoints reports all that a call allocates, which bounds its peak.

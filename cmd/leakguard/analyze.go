@@ -9,9 +9,11 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/leakguard/go-leakguard/internal/analyze"
 	"github.com/leakguard/go-leakguard/internal/human"
+	"github.com/leakguard/go-leakguard/internal/report"
 	"github.com/leakguard/go-leakguard/internal/series"
 	"github.com/leakguard/go-leakguard/leakguard"
 )
@@ -23,6 +25,9 @@ func runAnalyze(args []string, c console) error {
 	}
 	if f, ok := c.in.(*os.File); ok && slices.Contains(r.files, "-") && !slices.Contains(args, "-") && isTerminal(f) {
 		return errors.New("analyze needs a file, a pipe or --prometheus; see leakguard help analyze")
+	}
+	if err := checkOutput(r.html, r.files); err != nil {
+		return err
 	}
 	var p progress
 	r.read.Progress = func(points int) { p.read.Store(int64(points)) }
@@ -129,6 +134,18 @@ func readToken(name string) (string, error) {
 }
 
 func (r *request) write(out io.Writer, status leakguard.Status, outcomes []analyze.Outcome) error {
+	if r.html != "" {
+		page := report.Page{Title: "leakguard analyze", Status: status, History: map[string][]leakguard.Point{}}
+		if !analyze.IsDated(status.Time) {
+			page.Status.Time = time.Time{}
+		}
+		for _, o := range outcomes {
+			page.History[o.Last().Finding.Name] = o.History
+		}
+		if err := writePage(page, r.html, out); err != nil {
+			return err
+		}
+	}
 	groups := analyze.Groups(outcomes, r.read.By)
 	switch {
 	case r.events || r.html == "-":

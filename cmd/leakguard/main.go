@@ -75,6 +75,8 @@ func dispatch(command string, args []string, c console) error {
 	switch command {
 	case "analyze", "analyse":
 		return runAnalyze(args, c)
+	case "report":
+		return runReport(args, c)
 	case "version", "-version", "--version":
 		return runVersion(args, c)
 	case "help", "-h", "-help", "--help":

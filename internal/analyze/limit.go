@@ -98,7 +98,7 @@ func (l Limit) resources(all []series.Series) ([]leakguard.Resource, error) {
 	case l.resource != "":
 		return nil, nil
 	case l.bytes && len(inBytes) == 0 && len(gauges) > 0 && len(counts) == 0:
-		return nil, fmt.Errorf("it is in bytes, but nothing says that %q is; give the values' unit with --unit, as in --unit MiB", all[0].Name)
+		return nil, fmt.Errorf("the limit is in bytes, but %q has no unit; give it one with --unit, as in --unit MiB", all[0].Name)
 	case l.bytes || len(inBytes) > 0 && (l.value > mostCount || len(counts)+len(gauges) == 0):
 		fits = inBytes
 	case len(counts) == 0:

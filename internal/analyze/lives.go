@@ -2,6 +2,7 @@ package analyze
 
 import (
 	"math"
+	"slices"
 
 	"github.com/leakguard/go-leakguard/internal/detect"
 	"github.com/leakguard/go-leakguard/internal/series"
@@ -17,6 +18,8 @@ const (
 	blockSeconds = 300
 	blockSamples = 8
 
+	// startUp is the seconds in which a fall is the end of a start-up peak.
+	startUp = 600
 	// fallSamples is how many samples a restart's fall may be spread over. A
 	// slower decline takes the floor down with it.
 	fallSamples = 2
@@ -66,11 +69,14 @@ func (s *splitter) observe(p series.Point, verdict detect.Verdict) int {
 	}
 	s.count++
 	s.last, s.step = p.Time, s.step+(interval-s.step)/float64(min(s.count, blockSamples))
-	if p.Value < s.threshold {
+	if p.Value < s.threshold && slices.Min(s.recent[:]) >= s.threshold {
 		s.low++
 		return s.low
 	}
-	s.low = 0
+	if s.low > 0 {
+		// It came back, so this life does go that low.
+		s.low, s.newer = 0, min(s.newer, s.threshold)
+	}
 
 	// A value joins the floor late, in case it is the start of a fall.
 	slot := &s.recent[s.count%fallSamples]
@@ -89,7 +95,7 @@ func (s *splitter) observe(p series.Point, verdict detect.Verdict) int {
 func (s *splitter) thresholdFor(verdict detect.Verdict, gap bool) float64 {
 	floor, share := min(s.older, s.newer), halved
 	switch {
-	case s.blocks == 0 || floor <= 0:
+	case s.blocks == 0 || s.last-s.start < startUp || floor <= 0:
 		return math.Inf(-1)
 	case verdict == detect.Leak || gap:
 		share = dropped

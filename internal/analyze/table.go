@@ -122,9 +122,12 @@ func (l Life) guard() (did string) {
 	return did
 }
 
-// date writes a time; one in 1970 was counted from the start of its recording.
+// IsDated reports whether a time is a real one. Those of a recording without
+// dates are counted from the start of 1970.
+func IsDated(t time.Time) bool { return t.Year() > 1972 }
+
 func date(t time.Time) string {
-	if t.Year() <= 1970 {
+	if !IsDated(t) {
 		return "+" + human.Duration(t.Sub(time.Unix(0, 0)))
 	}
 	return t.Format("2006-01-02 15:04 MST")

@@ -132,10 +132,16 @@ func (c *column) timeScore(l *layout) int {
 	case anyAmong(w, otherTimeWords) && (named || c.isStamps()):
 		return 1
 	case c.isStamps() && c.dates > 0 && named, named && isTimeLike(c.first):
-		if st, ok := anyStamp(c.first); ok && !st.hasClock {
-			return 5
+		// Of two spellings of the time, the one that leaves less open is better.
+		switch st, ok := anyStamp(c.first); {
+		case st.zoned:
+			return 8
+		case !ok:
+			return 7
+		case st.hasClock:
+			return 6
 		}
-		return 6
+		return 5
 	case c.isStamps():
 		return 4
 	case named:

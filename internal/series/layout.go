@@ -88,6 +88,10 @@ const searchRows = 60
 // findLayout tries each separator on the head. Commas and spaces also occur
 // inside cells, so they come last.
 func findLayout(head string) (layout, error) {
+	line, _, _ := strings.Cut(strings.TrimSpace(head), "\n")
+	if len(line) > MaxLine {
+		return layout{}, fmt.Errorf("%w: the first line is over %d MiB long", ErrTooLarge, MaxLine>>20)
+	}
 	separators := "\t;|, "
 	if rest, ok := strings.CutPrefix(strings.TrimPrefix(head, `"`), "sep="); ok && rest != "" && strings.Contains("\t;|,:^~", rest[:1]) {
 		separators = rest[:1]
@@ -104,10 +108,6 @@ func findLayout(head string) (layout, error) {
 				return l, nil
 			}
 		}
-	}
-	line, _, _ := strings.Cut(strings.TrimSpace(head), "\n")
-	if len(line) > MaxLine {
-		return layout{}, fmt.Errorf("%w: the first line is over %d MiB long", ErrTooLarge, MaxLine>>20)
 	}
 	return layout{}, fmt.Errorf("found no rows with a time and a value; it begins %s, and should be CSV, TSV, "+
 		"Prometheus range JSON or logged kubectl top output", quote(line))
@@ -157,20 +157,22 @@ func firstData(rows []row, need int) int {
 		}
 	}
 	// What stands above a header is a title, however much it looks like data.
-	start := 0
-	for i := len(rows) - 2; i >= 0; i-- {
-		if rows[i].namesTime() && !slices.ContainsFunc(rows[i].cells, isDate) && (figures[i+1] > 0 || rows[i+1].isUnits()) {
-			start = i + 1
+	header := -1
+	for i := range len(rows) - 1 {
+		r := rows[i]
+		if r.namesTime() && !slices.ContainsFunc(r.cells, looksLikeTime) && (figures[i+1] > 0 || rows[i+1].isUnits()) &&
+			(header < 0 || figures[i] == 0 && !slices.Equal(r.cells, rows[header].cells)) {
+			header = i
 		}
 	}
-	first := slices.IndexFunc(figures[start:], func(n int) bool { return n >= need })
+	first := slices.IndexFunc(figures[header+1:], func(n int) bool { return n >= need })
 	if first < 0 {
 		return -1
 	}
-	first += start
-	// Rows before it may have a time and no value yet.
+	first += header + 1
+	// Rows before it may have a time and no value yet, or be bad rows to report.
 	at := slices.IndexFunc(rows[first].cells, isFigure)
-	for first > start && isFigure(rows[first-1].cell(at)) {
+	for first > header+1 && (header >= 0 && figures[first-1] > 0 || isFigure(rows[first-1].cell(at))) {
 		first--
 	}
 	data := 0

@@ -163,7 +163,7 @@ func (r *response) result() error {
 // queryHint reads a query for its resource. Arithmetic may have changed the unit.
 func queryHint(query string) hint {
 	h := hintOf(query)
-	h.weak = false
+	h.weak = query == ""
 	if strings.Contains(query[strings.LastIndex(query, "}")+1:], "*") {
 		h.unit = unit{}
 	}

@@ -16,6 +16,9 @@ const GaugePrefix = "app:"
 // memory is probably not in bytes, and a larger one is probably not a count.
 const LeastMemory = 1 << 20
 
+// mostMemory is more than nearly any process has, which settles what 200.000 MiB means.
+const mostMemory = 64 << 30
+
 type resourceWords struct {
 	resource leakguard.Resource
 	words    string

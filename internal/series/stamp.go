@@ -211,7 +211,7 @@ func (sc *stampScanner) date() bool {
 	default:
 		sc.month, sc.day, sc.year, sc.unordered = n[0], n[1], n[2], true
 	}
-	if sc.year < 100 {
+	if max(sc.widths[0], sc.widths[1], sc.widths[2]) < 4 {
 		sc.year += 2000
 	}
 	sc.hasDate = true

@@ -53,7 +53,7 @@ func (in *input) readTable(from *text) error {
 		if in.points > before || in.filtered {
 			idle = line
 		} else if line-idle > maxIdleLines {
-			return errIdle(line)
+			return fmt.Errorf("line %d: %w", line, errIdle)
 		}
 	}
 }
@@ -201,7 +201,13 @@ func (t *table) valueOf(r row, c *column, d *draft) (v float64, ok bool, err err
 	}
 	c.filled = true
 	t.marks.learn(n)
-	if v, ok = t.marks.value(n, c.neighbour); !ok {
+	v, ok = t.marks.value(n, c.neighbour)
+	if !ok && n.value*max(n.unit.scale(false), c.headUnit.scale(false)) >= mostMemory/1000 {
+		t.note("read %s with decimals, not thousands; --decimal names the decimal mark", quote(cell))
+		t.marks.learn(number{mark: n.mark})
+		v, ok = n.value, true
+	}
+	if !ok {
 		return 0, false, errors.New("may have decimals or thousands; name the decimal mark with --decimal point or --decimal comma")
 	}
 	c.neighbour = v

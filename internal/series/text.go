@@ -34,8 +34,11 @@ type text struct {
 	// A parser buffers one piece, such as a row, at a time. Past pieceEnd, that piece is too long.
 	pieceEnd int64
 	piece    int64
+	blank    int // line ends in a row, which encoding/csv would skip for ever
 	err      error
 }
+
+var errIdle = fmt.Errorf("%w: %d lines in a row without a sample", ErrTooLarge, maxIdleLines)
 
 func errTooManyBytes(limit int64) error {
 	return fmt.Errorf("%w: over %s; take a shorter range or a longer step", ErrTooLarge, human.Bytes(float64(limit)))
@@ -143,6 +146,11 @@ func (t *text) Read(p []byte) (n int, err error) {
 		n = t.fill(p)
 	}
 	t.read += int64(n)
+	if t.blank += n; len(bytes.TrimLeft(p[:n], "\n")) > 0 {
+		t.blank = 0
+	} else if t.blank > maxIdleLines {
+		return 0, errIdle
+	}
 	return n, nil
 }
 
@@ -153,8 +161,4 @@ func isDecoration(line string) bool {
 	}
 	return strings.Trim(line, "-=+|: ") == "" ||
 		strings.HasPrefix(line, "```") || strings.HasPrefix(line, "//") || line[0] == '#' && !isMissing(line)
-}
-
-func errIdle(line int) error {
-	return fmt.Errorf("line %d: %w: %d lines in a row without a sample", line, ErrTooLarge, maxIdleLines)
 }

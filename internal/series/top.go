@@ -79,7 +79,7 @@ func (in *input) readTop(from *text) error {
 		case sampled:
 			idle = line
 		case line-idle > maxIdleLines:
-			return errIdle(line)
+			return fmt.Errorf("line %d: %w", line, errIdle)
 		}
 	}
 }
@@ -157,6 +157,8 @@ func (l *topLog) sample(r topRow) error {
 	switch {
 	case d == nil:
 		return err
+	case !l.timed && l.opts.Step == 0 && l.skipped > 0:
+		return fmt.Errorf("a sample before any time, as line %d cannot be read as one; log date -u +%%FT%%TZ, or give the time between calls with --step", l.firstSkipped)
 	case !l.timed && l.opts.Step == 0:
 		return errors.New("kubectl top prints no times; run date before each call, or give the time between calls with --step")
 	case l.seen[d] && l.timed:
