@@ -21,7 +21,9 @@ const (
 	maxLimitRatio = 6
 	// The forecast is followed to the limit if that is within maxFutureRatio
 	// times the length of the history, and otherwise for shortFutureRatio of it.
-	maxFutureRatio, shortFutureRatio = 3, 0.4
+	maxFutureRatio, shortFutureRatio = 4, 0.4
+	// bandRatio is how far past the forecast its band is followed.
+	bandRatio = 1.25
 	// margin is the air above the highest line, and after the last.
 	margin = 1.06
 	// maxPoints is about one for each pixel of the widest chart.
@@ -147,7 +149,7 @@ func forecastOf(f leakguard.Finding, now time.Time, level, span float64) (line, 
 	}
 	horizon := span * shortFutureRatio
 	if due <= span*maxFutureRatio {
-		horizon = min(latest, due*1.5)
+		horizon = min(latest, due*bandRatio)
 	}
 	toward := func(arrival float64) vertex {
 		if arrival <= horizon {

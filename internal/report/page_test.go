@@ -28,7 +28,9 @@ func TestPageTellsTheStoryInOrder(t *testing.T) {
 	page := render(t, samplePage())
 	inOrder(t, page,
 		"<h1>File descriptors and goroutines are leaking</h1>", "A restart was refused",
-		"Rose throughout the last 2h, by 200 an hour.", "probe.Check", "probe/check.go:88", "tight", "stable", "learning", "unavailable", "on tmpfs",
+		"Rose throughout the last 2h, by 200 an hour.", "The limit is about 2h away.",
+		"TCP sockets", "probe.Check", "probe/check.go:88", "Close the response body.", "same cause</a> as for file descriptors",
+		"tight", "A limit of 192 MiB would fit.", "stable", "learning", "unavailable", "on tmpfs",
 		"<h2>History", "Time left", "1h30m to 2h30m", `class="band"`, `class="fitted"`, `class="forecast"`, "limit 900", "192 MiB", "limit 10,000 is far above",
 		"<h2>Suspects", "TCP sockets", "readLoop", "Close the response body.", `class="blamed"`,
 		"<h2>Earlier lives", "Ended abruptly after 4h", "samples 720")

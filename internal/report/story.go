@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -21,6 +22,26 @@ type story struct {
 	First bool
 
 	at leakguard.Frame
+	// told is the finding under whose verdict the story was first given.
+	told string
+}
+
+// A cause is a finding's first suspect, as its verdict mentions it.
+type cause struct {
+	ID, What, Heading, Place, Advice string
+	Weak                             bool
+	// Told names an earlier finding with the same cause, which is then not spelt out again.
+	Told string
+}
+
+func (s *story) introduce(f leakguard.Finding) *cause {
+	first := f.Suspects[0]
+	c := &cause{ID: s.ID, Heading: s.Heading, Place: s.Place, Advice: sentence(first.Advice), Weak: first.Weak, Told: s.told}
+	if first.What != s.Heading {
+		c.What = first.What
+	}
+	s.told = cmp.Or(s.told, inSentence(f))
+	return c
 }
 
 // A clue is one suspect within a story.
@@ -46,7 +67,7 @@ func (b *storybook) tell(findings []findingView) {
 			}
 			more = true
 			if s := b.add(f.Suspects[rank], f.Title); rank == 0 {
-				findings[i].Story = s
+				findings[i].Cause = s.introduce(f.Finding)
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"html/template"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/evidence"
@@ -18,7 +19,7 @@ const (
 	// findings than that, they are folded away behind those that matter.
 	maxCalmShown = 12
 	// maxDescriptorGroups is as many as anyone reads. The bundle has them all.
-	maxDescriptorGroups = 15
+	maxDescriptorGroups = 10
 )
 
 // A view is a page worked out for the template, which then only lays it out.
@@ -49,11 +50,10 @@ type findingView struct {
 	Badge           badge
 	Figures         []figure
 	Chart           *chart
-	// Story is that of its first suspect.
-	Story *story
+	// Outlook says when the limit comes.
+	Outlook string
+	Cause   *cause
 }
-
-type figure struct{ Label, Value, Detail string }
 
 type lifeView struct {
 	leakguard.Life
@@ -69,6 +69,7 @@ type table struct {
 
 func newView(p Page) view {
 	v := view{Page: p, Policy: Policy(), CSS: template.CSS(stylesheet()), Notices: notices(p)}
+	v.Title = strings.TrimPrefix(v.Title, "leakguard ") // the page says that itself
 	if s := p.Status; !s.Started.IsZero() && s.Time.After(s.Started) {
 		v.Watched = human.Duration(s.Time.Sub(s.Started))
 	}
@@ -82,6 +83,7 @@ func newView(p Page) view {
 		if f.Figures, f.Chart = figures(f.Finding, now), newChart(f.Finding, points, now); f.Figures != nil || f.Chart != nil {
 			f.ID = fmt.Sprint("finding-", i+1)
 		}
+		f.Outlook = outlook(f.Finding, now)
 		v.Named = v.Named || f.Name != ""
 	}
 	book.tell(findings)
@@ -93,7 +95,7 @@ func newView(p Page) view {
 		v.Lives = append(v.Lives, newLifeView(l, i))
 	}
 	if p.Bundle != nil {
-		v.Tables = bundleTables(p.Bundle)
+		v.Tables = bundleTables(p.Bundle, p.Status)
 	}
 	return v
 }
@@ -133,42 +135,6 @@ func latestSample(f leakguard.Finding, points []leakguard.Point, status time.Tim
 		return last
 	}
 	return status
-}
-
-func figures(f leakguard.Finding, now time.Time) []figure {
-	var out []figure
-	value, hasValue := number(f.Value)
-	if hasValue {
-		out = append(out, figure{Label: "Now", Value: amount(value, f.Unit)})
-	}
-	if limit, ok := number(f.Limit); ok {
-		out = append(out, figure{Label: "Limit", Value: amount(limit, f.Unit)})
-		if hasValue && limit > 0 {
-			out[len(out)-1].Detail = percent(value/limit) + " used"
-		}
-	}
-	if suggested, ok := number(f.SuggestedLimit); ok {
-		out = append(out, figure{Label: "Suggested limit", Value: amount(suggested, f.Unit)})
-	}
-	if rate, ok := number(f.RatePerHour); ok {
-		out = append(out, figure{Label: "Per hour", Value: signed(rate, f.Unit)})
-		if !f.Onset.IsZero() && now.After(f.Onset) {
-			out[len(out)-1].Detail = "for " + human.Seconds(seconds(now, f.Onset))
-		}
-	}
-	if !f.LimitAt.IsZero() && !now.IsZero() {
-		left := func(t time.Time) string { return human.Seconds(max(seconds(t, now), 0)) }
-		forecast := figure{Label: "Time left", Value: left(f.LimitAt)}
-		switch earliest, latest := f.LimitAtEarliest, f.LimitAtLatest; {
-		case earliest.IsZero():
-		case latest.IsZero():
-			forecast.Detail = "at least " + left(earliest)
-		case left(earliest) != left(latest):
-			forecast.Detail = left(earliest) + " to " + left(latest)
-		}
-		out = append(out, forecast)
-	}
-	return out
 }
 
 func notices(p Page) []notice {
@@ -225,7 +191,7 @@ func newLifeView(l leakguard.Life, index int) lifeView {
 	return v
 }
 
-func bundleTables(b *evidence.Contents) []table {
+func bundleTables(b *evidence.Contents, status leakguard.Status) []table {
 	var sites, descriptors, limits, build, skipped []figure
 	if b.Record != nil {
 		for _, s := range b.Record.HeapSites {
@@ -236,7 +202,11 @@ func bundleTables(b *evidence.Contents) []table {
 		descriptors = append(descriptors, figure{Label: c.Group, Value: amount(float64(c.N), leakguard.Count)})
 	}
 	for _, name := range slices.Sorted(maps.Keys(b.Limits)) {
-		limits = append(limits, figure{Label: name, Value: amount(b.Limits[name], leakguard.Count)})
+		f, _ := status.Finding(leakguard.Resource(strings.TrimPrefix(name, "budget:")))
+		if name == "GOMEMLIMIT" {
+			f.Unit = leakguard.Bytes
+		}
+		limits = append(limits, figure{Label: name, Value: amount(b.Limits[name], f.Unit)})
 	}
 	for _, row := range [][2]string{
 		{"Program", b.Build.Path}, {"Version", b.Build.Version}, {"Revision", b.Build.Settings["vcs.revision"]}, {"Go", b.Build.GoVersion},

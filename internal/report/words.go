@@ -66,7 +66,14 @@ func noun(r leakguard.Resource) (name string, plural bool) {
 // key is how a finding's history is found, and how users know it from logs and metrics.
 func key(f leakguard.Finding) string { return cmp.Or(f.Name, string(f.Resource)) }
 
-// title keeps the user's own names exactly as they are.
+// inSentence is what to call a finding. The user's own names stay exactly as they are.
+func inSentence(f leakguard.Finding) string {
+	if name, _ := noun(f.Resource); name != "" && f.Name == "" {
+		return name
+	}
+	return key(f)
+}
+
 func title(f leakguard.Finding) string {
 	if name, _ := noun(f.Resource); name != "" && f.Name == "" {
 		return capital(name)
@@ -91,13 +98,10 @@ func headline(findings []findingView) string {
 	var names []string
 	for _, f := range findings {
 		if f.Verdict == worst.Verdict {
-			name, _ := noun(f.Resource)
-			if name == "" || f.Name != "" || len(names) == 0 {
-				name = f.Title
-			}
-			names = append(names, name)
+			names = append(names, inSentence(f.Finding))
 		}
 	}
+	names[0] = worst.Title
 	// Longer than this, names are a paragraph and no headline.
 	const longest = 64
 	subject := list(names)
