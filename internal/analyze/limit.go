@@ -16,7 +16,7 @@ const (
 	mostCount = 1 << 24
 	// A series this many times over its limit, or memory in an unstated unit this
 	// many times under it, is in another unit than the limit.
-	overLimit, underLimit = 100, 100_000
+	overLimit, underLimit = 100, 1000
 )
 
 // A Limit is one --limit: a quantity, perhaps after "resource=".

@@ -1,6 +1,7 @@
 package series
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,7 +12,8 @@ import (
 const (
 	timeWords = "time timestamp ts t date datetime epoch unixtime elapsed when " +
 		"zeit zeitstempel datum uhrzeit temps heure horodatage fecha hora tiempo tijd время 时间 時間 日時"
-	indexWords     = "index idx id row rownum no nr n unnamed0 sample"
+	indexWords     = "index idx id row rownum no nr n unnamed0 sample table"
+	numericLabels  = "pid version id replica shard instance ordinal"
 	remarkWords    = "note notes comment comments remark remarks description message status state phase event bemerkung kommentar"
 	genericColumns = "value values val v y wert valeur valor"
 	metricLabels   = "name metric metricname measurement field variable resource series"
@@ -25,7 +27,7 @@ type column struct {
 	name  string
 
 	numbers, dates, clocks, texts int // cells of each kind
-	distinct                      int // texts
+	distinct                      int
 	first                         string
 
 	hint      hint
@@ -39,7 +41,7 @@ type column struct {
 type plan struct {
 	width      int
 	time, date *column // time is nil for rows --step apart; date is set if it has its own column
-	unit       *column // gives each row's unit
+	unitColumn *column // gives each row's unit
 	labels     []*column
 	values     []*column
 }
@@ -92,15 +94,12 @@ func (c *column) survey(rows []row, marks *decimals) {
 			continue
 		} else if st, ok := anyStamp(cell); !ok {
 			c.texts++
-			seen[cell] = true
 		} else if st.hasDate {
 			c.dates++
 		} else {
 			c.clocks++
 		}
-		if c.first == "" {
-			c.first = cell
-		}
+		c.first, seen[cell] = cmp.Or(c.first, cell), true
 	}
 	c.distinct = len(seen)
 }
@@ -119,100 +118,6 @@ func titles(columns []*column) (names []string) {
 		names = append(names, c.title())
 	}
 	return names
-}
-
-// timeScore says how surely a column holds the samples' times; 0 is not at all.
-func (c *column) timeScore(l *layout) int {
-	w := words(c.name)
-	named := is(c.name, timeWords) || !c.hint.weak && c.hint.resource == "" && !anyAmong(w, "cpu gc up response") &&
-		(anyAmong(w, "time timestamp ts date epoch elapsed zeit") || len(w) == 1 && secondsIn(w[0]) > 0)
-	switch {
-	case c.numbers+c.dates+c.clocks <= c.texts:
-		return 0
-	case anyAmong(w, otherTimeWords) && (named || c.isStamps()):
-		return 1
-	case c.isStamps() && c.dates > 0 && named, named && isTimeLike(c.first):
-		// Of two spellings of the time, the one that leaves less open is better.
-		switch st, ok := anyStamp(c.first); {
-		case st.zoned:
-			return 8
-		case !ok:
-			return 7
-		case st.hasClock:
-			return 6
-		}
-		return 5
-	case c.isStamps():
-		return 4
-	case named:
-		return 3
-	case isTimeLike(c.first) && c.hint.resource == "" && c.hint.unit == unit{} && l.isMonotonic(c.index):
-		return 2
-	}
-	return 0
-}
-
-func (l *layout) isMonotonic(column int) bool {
-	var last float64
-	rises, falls := 0, 0
-	for _, r := range l.rows {
-		if n, ok := parseNumber(r.cell(column)); ok {
-			if last != 0 && n.value > last {
-				rises++
-			} else if last != 0 && n.value < last {
-				falls++
-			}
-			last = n.value
-		}
-	}
-	// A long table goes back once for each series.
-	return 20*min(rises, falls) <= rises+falls
-}
-
-func (in *input) findTime(p *plan, l *layout, all []*column) error {
-	best := 0
-	for _, c := range all {
-		score := c.timeScore(l)
-		if in.opts.Time != "" {
-			score = 0
-			if fold(c.title()) == fold(in.opts.Time) || fmt.Sprint(c.index+1) == in.opts.Time {
-				score = 1
-			}
-		}
-		if score > best {
-			p.time, best = c, score
-		}
-	}
-	switch {
-	case p.time == nil && in.opts.Time != "":
-		return fmt.Errorf("--time %q is none of the columns, which are %s", in.opts.Time, List(titles(all)))
-	case p.time == nil && in.opts.Step > 0:
-		return nil
-	case p.time == nil:
-		return fmt.Errorf("found no column of times among %s; name it with --time, or give the time between rows with --step", List(titles(all)))
-	}
-
-	// The date and the time of day may have a column each.
-	dateOnly := func(c *column) bool {
-		st, ok := parseStamp(c.first)
-		return ok && !st.hasClock
-	}
-	clockOnly := func(c *column) bool { return c.isStamps() && c.dates == 0 }
-	if i := slices.IndexFunc(all, clockOnly); i >= 0 && dateOnly(p.time) {
-		p.date, p.time = p.time, all[i]
-	} else if i := slices.IndexFunc(all, dateOnly); i >= 0 && clockOnly(p.time) {
-		p.date = all[i]
-	}
-	var cells []string
-	for _, r := range l.rows {
-		if cell := r.cell(p.time.index); isFigure(cell) {
-			cells = append(cells, cell)
-		}
-	}
-	if len(cells) == 0 {
-		return fmt.Errorf("%s holds no times: it begins with %s", quote(p.time.title()), quote(p.time.first))
-	}
-	return in.clock.prepare(p.time.hint.name, cells, in.note)
 }
 
 // plan gives each column its part.
@@ -235,8 +140,8 @@ func (in *input) plan(l *layout, marks *decimals) (plan, error) {
 			p.labels = append(p.labels, c)
 		case c.isStamps() && !identity:
 		case is(c.name, "unit units einheit"):
-			p.unit = c
-		case identity && (textual || is(c.name, "pid version")):
+			p.unitColumn = c
+		case textual && (identity || is(c.name, metricLabels)), is(c.name, "pid version"), is(c.name, numericLabels) && !textual && c.distinct < c.numbers:
 			p.labels = append(p.labels, c)
 		case textual && c.hint.resource != "" && !c.hint.weak && (c.numbers > 0 || strings.ContainsAny(c.first[:1], "0123456789")):
 			p.values = append(p.values, c) // so that its bad cells are reported
@@ -244,6 +149,8 @@ func (in *input) plan(l *layout, marks *decimals) (plan, error) {
 			// Remarks change from row to row, or are mostly absent.
 			if !is(c.name, remarkWords) && 2*c.texts > len(l.rows) && (2*c.distinct <= c.texts || l.repeats(p.time)) {
 				p.labels = append(p.labels, c)
+			} else if !is(c.name, remarkWords) {
+				in.note("took %s for remarks; if it tells series apart, name it with --by", quote(c.title()))
 			}
 		case c.timeScore(l) >= 3, is(c.name, indexWords), c.name == "#", c.name == "" && (l.header != nil || l.counts(c.index)) && len(all) > 2,
 			c.index == 0 && c.hint.resource == "" && len(all) > 2 && l.counts(0):

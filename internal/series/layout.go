@@ -165,14 +165,17 @@ func firstData(rows []row, need int) int {
 			header = i
 		}
 	}
+	if header >= 0 {
+		need = 1 // the separator is right, whatever the cells hold
+	}
 	first := slices.IndexFunc(figures[header+1:], func(n int) bool { return n >= need })
 	if first < 0 {
 		return -1
 	}
 	first += header + 1
-	// Rows before it may have a time and no value yet, or be bad rows to report.
+	// Rows before it may have a time and no value yet.
 	at := slices.IndexFunc(rows[first].cells, isFigure)
-	for first > header+1 && (header >= 0 && figures[first-1] > 0 || isFigure(rows[first-1].cell(at))) {
+	for first > header+1 && isFigure(rows[first-1].cell(at)) {
 		first--
 	}
 	data := 0
@@ -181,7 +184,7 @@ func firstData(rows []row, need int) int {
 			data++
 		}
 	}
-	if 2*data < len(rows)-first {
+	if header < 0 && 2*data < len(rows)-first {
 		return -1
 	}
 	return first

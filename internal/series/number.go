@@ -32,6 +32,9 @@ func parseNumber(s string) (n number, ok bool) {
 	if v, ok := smallInteger(s); ok {
 		return number{value: v}, true
 	}
+	if used, _, ok := strings.Cut(s, "B / "); ok { // docker stats: 195MiB / 1GiB
+		s = s[:len(used)+1]
+	}
 	end := len(s)
 	for end > 0 && !isDigit(s[end-1]) {
 		end--

@@ -168,6 +168,10 @@ func readCases() []readCase {
 		{name: "long by metric", in: "time,metric,value\n1767225600,go_goroutines,1\n1767225600,rss_mib,2\n1767225600,cpu_seconds,3\n",
 			want: "go_goroutines goroutines 0=1; rss_mib memory 0=2", note: "cpu_seconds"},
 		{name: "--series", in: "time,pod,fds,threads\n1767225600,a-1,1,2\n1767225600,b-1,3,4\n", opts: Options{Series: []string{"Threads", "b-*"}}, want: "threads threads 0=4"},
+		{name: "numbers as labels", in: "time,replica,fds\n1767225600,0,5\n1767225603,1,6\n1767225660,0,7\n", want: "0 fds 0=5 60=7; 1 fds 3=6"},
+		{name: "docker stats", in: "time,name,memory\n2026-01-01 00:00,web,100MiB / 1GiB\n2026-01-01 00:01,web,200MiB / 1GiB\n", want: twoMiBs},
+		{name: "InfluxDB", in: "#group,false\n,result,table,_start,_time,_value,_field\n,,0,2025-01-01T00:00:00Z,2026-01-01T00:00:00Z,10,num_fds\n", want: "num_fds fds 0=10"},
+		{name: "only labels", in: "time,memory,\"{pod=\"\"b\"\"}\"\n1767225600,2097152,2097152\n", want: `memory memory 0=2; {pod="b"} memory 0=2`},
 		{name: "--by", in: "time,shard,fds\n1767225600,1,5\n1767225600,2,6\n", opts: Options{By: "shard"}, want: "1 fds 0=5; 2 fds 0=6"},
 
 		{name: "top", in: "--- 2026-01-01T00:00:00Z ---\nPOD NAME CPU(cores) MEMORY(bytes)\na app 1m 100Mi\na proxy 1m 5Mi\n" +
@@ -199,6 +203,8 @@ func refusals() []readCase {
 		{in: cleanCSV + "yesterday,12\n", want: `line 4: "yesterday" in "time" is not a time`},
 		{in: "time,fds\nyesterday,9\n1767225600,10\n1767225660,11\n", want: `line 2: "yesterday"`},
 		{in: "time,fds\n1767225540,lots\n1767225600,10\n1767225660,11\n", want: `line 2: "lots"`},
+		{in: "time,fds\nMar 5 07:00,1\n", want: `such as "Mar 5 07:00"`},
+		{in: "time,pod,memory\n2026-01-01 00:00,a,12 of 1GiB\n", want: `line 2: "12 of 1GiB"`},
 		{in: cleanCSV + "17672", want: "line 4"},
 		{in: cleanCSV + ",12\n", want: "line 4"},
 		{in: cleanCSV + "1767225720,12,5\n", want: "line 4: 3 cells"},

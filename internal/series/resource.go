@@ -40,7 +40,7 @@ func vocabulary() []resourceWords {
 
 // otherWords mark a quantity that cannot leak, even if it is about a resource.
 const otherWords = "cpu rate ratio percent pct utilization latency duration seconds uptime network syscall " +
-	"limit limits request requests max free available"
+	"sent received transmit disk vsz virtual limit limits request requests max free available"
 
 // CheckResource returns an error unless r is a built-in resource or a gauge.
 func CheckResource(r leakguard.Resource) error {
@@ -73,6 +73,7 @@ func hintOf(name string) hint {
 	name = strings.ReplaceAll(strings.ReplaceAll(name, "max by", ""), "max(", "(")
 	w := words(name)
 	h.weak = strings.Contains(name, "-") && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-./: ") == ""
+	h.weak = h.weak || len(w) == 0 && h.name != "" // only labels
 	for _, v := range vocabulary() {
 		if anyAmong(w, v.words) {
 			h.resource = v.resource
@@ -94,18 +95,21 @@ func hintOf(name string) hint {
 // choose keeps the series, or the columns, that are worth analysing when the
 // user has not said which.
 func choose[T any](in *input, all []T, about func(T) (string, hint)) []T {
+	const unrelated, related, unknown, resource, asked = 0, 1, 2, 3, 4
 	rank := func(h hint) int {
 		switch {
+		case h.other && h.resource == "":
+			return unrelated
 		case h.other:
-			return 0
+			return related
 		case h.weak || h.resource == "" && !h.unit.bytes:
-			return 1
+			return unknown
 		case h.resource != "" && h.resource == in.opts.Resource:
-			return 3
+			return asked
 		}
-		return 2
+		return resource
 	}
-	best := 0
+	best := unrelated
 	for _, v := range all {
 		_, h := about(v)
 		best = max(best, rank(h))
@@ -114,7 +118,7 @@ func choose[T any](in *input, all []T, about func(T) (string, hint)) []T {
 	var skipped []string
 	for _, v := range all {
 		// A name like a pod's may be of any resource, so it stays.
-		if name, h := about(v); rank(h) == best || h.weak && !h.other && best < 3 {
+		if name, h := about(v); rank(h) == best || h.weak && !h.other && best < asked {
 			kept = append(kept, v)
 		} else if !slices.Contains(skipped, name) {
 			skipped = append(skipped, name)

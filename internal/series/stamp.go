@@ -29,7 +29,8 @@ type stampScanner struct {
 func parseStamp(s string) (stamp, bool) {
 	s, _, _ = strings.Cut(s, " m=") // the monotonic reading in Go's Time.String
 	sc := stampScanner{rest: s}
-	for ok := true; sc.rest != ""; {
+	for sc.rest != "" {
+		var ok bool
 		switch c := sc.rest[0]; {
 		case isDigit(c):
 			ok = sc.number()

@@ -163,7 +163,7 @@ func (t *table) findGroup(r row) error {
 // hintFor lets a label such as metric=go_goroutines say what a column named "value" holds.
 func (t *table) hintFor(c *column, r row) hint {
 	for _, label := range t.labels {
-		if c.hint.resource != "" || !is(label.name, metricLabels) {
+		if c.hint.resource != "" || len(t.values) > 1 && !is(c.name, genericColumns) || !is(label.name, metricLabels) {
 			continue
 		}
 		if h := hintOf(strings.Clone(r.cell(label.index))); !h.weak && (h.resource != "" || h.other) {
@@ -174,6 +174,7 @@ func (t *table) hintFor(c *column, r row) hint {
 		}
 	}
 	h := c.hint
+	h.weak = h.weak || h.resource == "" && !h.other // it stays beside rows whose labels name a resource
 	if !h.unit.other {
 		h.unit = c.headUnit
 	}
@@ -211,8 +212,8 @@ func (t *table) valueOf(r row, c *column, d *draft) (v float64, ok bool, err err
 		return 0, false, errors.New("may have decimals or thousands; name the decimal mark with --decimal point or --decimal comma")
 	}
 	c.neighbour = v
-	if n.unit == (unit{}) && t.plan.unit != nil {
-		n.unit, _ = unitOf(r.cell(t.plan.unit.index))
+	if n.unit == (unit{}) && t.unitColumn != nil {
+		n.unit, _ = unitOf(r.cell(t.unitColumn.index))
 	}
 	scale, err := t.scaleOf(n.unit, v, r.line, c, d)
 	return v * scale, err == nil, err
@@ -237,8 +238,8 @@ func (t *table) scaleOf(u unit, v float64, line int, c *column, d *draft) (float
 		d.withUnit, stated = line, u
 	case u.power > 0:
 		return t.scale(u) * t.scale(stated), nil
-	case stated == unit{} && t.input.unit.bytes && c.hint.unit.bytes:
-		d.hint.unit, d.unitFromCells, stated = t.input.unit, true, t.input.unit
+	case stated == unit{} && t.unit.bytes && c.hint.unit.bytes:
+		d.hint.unit, d.unitFromCells, stated = t.unit, true, t.unit
 	case stated == unit{} && v != 0 && math.Abs(v) < LeastMemory:
 		d.bare = line
 	}

@@ -95,7 +95,7 @@ func (l *topLog) read(s string, line int) (sampled bool, err error) {
 		return false, l.tick(strings.Join(fields[:start], " "))
 	}
 	when := strings.Trim(s, "-=#*[]: ")
-	if i := strings.Index(when, ": "); i >= 0 && !looksLikeTime(when) { // "Time: ..."
+	if i := strings.LastIndex(when, ": "); i >= 0 && !looksLikeTime(when) { // "Time: ..."
 		when = when[i+2:]
 	}
 	if looksLikeTime(when) {
