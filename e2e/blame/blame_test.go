@@ -14,6 +14,7 @@ import (
 type leaks = []zootest.Leak
 
 func TestZoo(t *testing.T) {
+	t.Parallel()
 	zootest.Suite{
 		Command: "../../internal/zoo/cmd/zoo",
 		Source:  "../../internal/zoo/cases",

@@ -119,7 +119,7 @@ func serves(g *code.Stack) bool {
 }
 
 func usesNetwork(g *code.Stack) bool {
-	return g.Calls("net.(*netFD).") || g.Calls("net/http.(*persistConn)")
+	return g.Calls("net.(*netFD).") || g.Calls("net.(*rawConn).") || g.Calls("net/http.(*persistConn)")
 }
 
 func inSystemCall(g *code.Stack) bool {

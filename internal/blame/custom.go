@@ -68,9 +68,9 @@ func (c *customCensus) begin(ctx context.Context, at moment, headroom float64) {
 	done := make(chan customResult, 1)
 	c.pending = done
 	go func() {
-		began, before := time.Now(), allocatedBytes()
+		cost, before := stopwatch(), allocatedBytes()
 		tallies, err := c.Take(ctx)
-		done <- customResult{at, tallies, err, time.Since(began), allocatedBytes() - before}
+		done <- customResult{at, tallies, err, cost(), allocatedBytes() - before}
 	}()
 }
 

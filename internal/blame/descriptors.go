@@ -136,6 +136,9 @@ func (v *Investigator) descriptorStories(leaked []story) []story {
 			s.follow(holder)
 			s.open, s.Advice = open, descriptorAdvice(d)
 		}
+		if i := slices.IndexFunc(leaked, func(l story) bool { return l.traced && l.site() == s.site() }); i >= 0 && s.Function != "" {
+			s.Advice = cmp.Or(leaked[i].Advice, s.Advice)
+		}
 		s.mirror = v.mirrored(d.Socket)
 		all = append(all, s)
 	}

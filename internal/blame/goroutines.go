@@ -111,6 +111,15 @@ func siblings(a, b grower[*code.Stack]) bool {
 		fit(a.Amount, b.Amount) >= inStepFit && fit(a.Rate, b.Rate) >= inStepFit
 }
 
+// related is looser than siblings: a library's object, such as a gRPC
+// connection, runs one or a few goroutines in each of its packages.
+func related(a, b grower[*code.Stack]) bool {
+	const few = 0.2
+	project := code.Project(a.group.Entry)
+	return siblings(a, b) || a.group.Owner == code.Library && b.group.Owner == code.Library &&
+		project != "" && project == code.Project(b.group.Entry) && a.Steady == b.Steady && fit(a.Amount, b.Amount) >= few
+}
+
 func (v *Investigator) goroutineStories() []story {
 	var placed, adrift []story
 	for _, g := range v.goroutines.grown {
@@ -144,10 +153,10 @@ func (v *Investigator) goroutineStories() []story {
 			adrift = append(adrift, s)
 		}
 	}
-	// A group with no sure line of its own goes with its siblings.
+	// A group with no sure line of its own goes with its relatives.
 	for _, s := range adrift {
 		i := slices.IndexFunc(placed, func(p story) bool {
-			return p.mirror == s.mirror && p.parts[0].group.Owner != code.User && siblings(p.parts[0], s.parts[0])
+			return p.mirror == s.mirror && p.parts[0].group.Owner != code.User && related(p.parts[0], s.parts[0])
 		})
 		if i < 0 {
 			placed = append(placed, s)

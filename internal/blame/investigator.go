@@ -65,19 +65,20 @@ func (v *Investigator) Step(ctx context.Context, s Situation) Report {
 	}
 	leak := v.aim(s)
 	if start := v.clock(); start >= v.pace.censusDue {
+		cost := stopwatch()
 		v.takeCensuses(ctx, moment{start.Seconds(), len(s.Targets) == 0}, s.Headroom)
-		v.pace.tookCensus(v.clock(), v.clock()-start, len(s.Targets) == 0, leak)
+		v.pace.tookCensus(v.clock(), cost(), len(s.Targets) == 0, leak)
 	}
 	v.collectCustom(ctx, leak)
 	if len(s.Targets) == 0 {
 		return v.report(nil, false)
 	}
 
-	start, more := v.clock(), true
+	more := true
 	if v.tracer.running() {
-		unread := time.Since(v.tracer.lastRead)
+		cost, unread := stopwatch(), time.Since(v.tracer.lastRead)
 		more = v.tracer.read(ctx, s.Headroom, v.tasks())
-		v.pace.charge(v.clock(), v.clock()-start+time.Duration(float64(unread)*tracingDuty))
+		v.pace.charge(v.clock(), cost()+time.Duration(float64(unread)*tracingDuty))
 	}
 	lists := v.shortlists()
 	v.steerTrace(ctx, lists, s.Headroom, leak, more)

@@ -158,6 +158,7 @@ func TestLittleIsHeldBetweenCensuses(t *testing.T) {
 	with := live()
 	s.v = nil
 	held := with - live()
+	runtime.KeepAlive(s)
 	t.Logf("%.0f KB held", held/1000)
 	if held > 300_000 {
 		t.Error("that is more than 300 KB")

@@ -98,6 +98,7 @@ func (t *tracer) start(ctx context.Context, m *code.Map, headroom float64, tasks
 
 // read takes in what was traced, and reports whether the trace may go on.
 func (t *tracer) read(ctx context.Context, headroom float64, tasks int) bool {
+	cost := stopwatch()
 	spare := headroom - float64(tasks)*traceCost
 	part, err := t.recorder.Take(int(max(0, min(spare/traceCopies, maxPart))))
 	if err != nil {
@@ -123,7 +124,7 @@ func (t *tracer) read(ctx context.Context, headroom float64, tasks int) bool {
 	const listingBytes = 12 // a goroutine
 	events := max(part.Size-tasks*listingBytes, part.Size/8, 1)
 	filling := time.Duration(float64(now.Sub(t.lastRead)) * min(partBytes, spare/(2*traceCopies)) / float64(events))
-	rest := max(now.Sub(t.started)/3, time.Duration(float64(time.Since(now))/busiestDuty))
+	rest := max(now.Sub(t.started)/3, time.Duration(float64(cost())/busiestDuty))
 	t.pause = max(shortestGap, min(rest, filling, ancestry.MaxPause))
 	t.lastRead = now
 	return t.bytes < maxTraceBytes && !t.evidence.Full()

@@ -152,6 +152,20 @@ func Package(function string) string {
 	return name
 }
 
+// Project returns roughly the repository that a function comes from, or "" for
+// the standard library.
+func Project(function string) string {
+	parts := strings.Split(Package(function), "/")
+	if !strings.Contains(parts[0], ".") {
+		return ""
+	}
+	n := 2
+	if strings.HasPrefix(parts[0], "git") || parts[0] == "golang.org" {
+		n = 3 // host, owner and name
+	}
+	return strings.Join(parts[:min(n, len(parts))], "/")
+}
+
 // Short returns a function's name without the directories of its package.
 func Short(function string) string {
 	return function[strings.LastIndexByte(Package(function), '/')+1:]

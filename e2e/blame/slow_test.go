@@ -1,0 +1,76 @@
+//go:build e2e
+
+package blame
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/leakguard/go-leakguard/internal/blame"
+	"github.com/leakguard/go-leakguard/procstat"
+)
+
+// Nothing is sped up here: one call in ten seconds leaks, and a caller a
+// hundred times as busy shares its client and host.
+func TestOneLeakInTenSeconds(t *testing.T) {
+	t.Parallel() // it sleeps, and the zoo runs in other processes
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "ok") }))
+	defer server.Close()
+	process, err := procstat.Open()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer process.Close()
+	investigator := blame.New(blame.Config{Process: process})
+	defer investigator.Close()
+	situation := blame.Situation{Headroom: math.Inf(1)}
+	investigator.Step(t.Context(), situation)
+
+	stop := make(chan struct{})
+	var work sync.WaitGroup
+	defer work.Wait()
+	defer close(stop)
+	work.Go(func() {
+		for tick, n := time.Tick(100*time.Millisecond), 0; ; n++ {
+			select {
+			case <-stop:
+				return
+			case <-tick:
+			}
+			if resp, err := server.Client().Get(server.URL); err == nil {
+				_, _ = io.Copy(io.Discard, resp.Body)
+				resp.Body.Close()
+			}
+			if n%100 == 0 {
+				slowProbe(server)
+			}
+		}
+	})
+
+	situation.Targets = []blame.Target{{Resource: "goroutines", Rate: 0.3}}
+	for began := time.Now(); ; {
+		report := investigator.Step(t.Context(), situation)
+		list := report.Suspects["goroutines"]
+		if len(list) > 0 && list[0].Function != "" && !strings.HasSuffix(list[0].Function, ".slowProbe") {
+			t.Fatalf("blamed %+v", list[0])
+		}
+		if len(list) > 0 && list[0].Function != "" && !list[0].Weak {
+			t.Logf("named after %v", time.Since(began).Round(time.Second))
+			return
+		}
+		if time.Since(began) > 4*time.Minute {
+			t.Fatalf("no line: %+v", report)
+		}
+		time.Sleep(report.Next)
+	}
+}
+
+//nolint:bodyclose // The leak.
+func slowProbe(server *httptest.Server) { _, _ = server.Client().Get(server.URL) }

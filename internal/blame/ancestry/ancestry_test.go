@@ -1,0 +1,122 @@
+package ancestry
+
+import (
+	"errors"
+	"io"
+	"os"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/leakguard/go-leakguard/internal/blame/code"
+)
+
+const roomy = 16 << 20
+
+func record(t *testing.T) *Recorder {
+	r, err := Record(t.Context(), roomy)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(r.Stop)
+	return r
+}
+
+func read(t *testing.T, r *Recorder, e *Evidence) {
+	part, err := r.Take(roomy)
+	if err == nil {
+		err = e.Read(t.Context(), part)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestEachCallIsCountedOnceAcrossPartsAndTraces(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("system calls are told by their names on Linux")
+	}
+	e := New(code.NewMap(nil))
+	for range 2 {
+		r := record(t)
+		for range 3 {
+			f, err := os.Open(os.DevNull)
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer f.Close()
+			read(t, r, e)
+		}
+		r.Stop()
+		e.Pause()
+	}
+	if got := e.Unreleased(File).Candidates; len(got) != 1 || got[0].Count != 6 {
+		t.Errorf("got %+v, want one place with 6", got)
+	}
+}
+
+func TestALaterTraceShowsWhoWasOnlySlowToEnd(t *testing.T) {
+	e := New(code.NewMap(nil))
+	r := record(t)
+	var writers []*io.PipeWriter
+	for range 5 {
+		from, to := io.Pipe()
+		defer to.Close()
+		writers = append(writers, to)
+		go io.Copy(io.Discard, from) //nolint:errcheck // It ends with the pipe.
+	}
+	// await reads on until the trace shows that many copiers left behind.
+	await := func(want float64) {
+		t.Helper()
+		for began := time.Now(); ; time.Sleep(10 * time.Millisecond) {
+			read(t, r, e)
+			var got float64
+			for _, g := range e.family.members {
+				if g.at != nil && g.at.Entry == "io.Copy" {
+					for _, c := range e.Survivors(g.at).Candidates {
+						got = c.Count
+					}
+				}
+			}
+			if got == want {
+				return
+			}
+			if time.Since(began) > 30*time.Second {
+				t.Fatalf("%v survivors, want %v", got, want)
+			}
+		}
+	}
+	await(5)
+	r.Stop()
+	e.Pause()
+	writers[0].Close()
+	writers[1].Close()
+	r = record(t)
+	await(3)
+}
+
+func TestRecorderLimits(t *testing.T) {
+	r := record(t)
+	if _, err := Record(t.Context(), roomy); !errors.Is(err, ErrTaken) {
+		t.Errorf("a second recorder: %v", err)
+	}
+	if _, err := r.Take(100); !errors.Is(err, ErrTooBusy) {
+		t.Errorf("with no room: %v", err)
+	}
+	r.Stop()
+	if _, err := r.Take(roomy); !errors.Is(err, errStopped) {
+		t.Errorf("after Stop: %v", err)
+	}
+}
+
+func TestADamagedTraceIsAnError(t *testing.T) {
+	part, err := record(t).Take(roomy)
+	if err != nil {
+		t.Fatal(err)
+	}
+	part.Data = io.MultiReader(io.LimitReader(part.Data, int64(part.Size/2)), strings.NewReader(strings.Repeat("\xff", 1<<16)))
+	if err := New(code.NewMap(nil)).Read(t.Context(), part); err == nil {
+		t.Error("no error")
+	}
+}
