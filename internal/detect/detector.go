@@ -67,7 +67,6 @@ type Detector struct {
 	clock        float64 // the caller's time at the last sample
 	now          float64
 	gap          float64 // how long the next sample may take
-	shortGap     float64 // and how short, going by the last few
 	value, limit float64
 	startPeak    float64
 
@@ -124,7 +123,6 @@ func (d *Detector) Observe(t, value, limit float64) {
 	step := now - d.now
 	// One long gap is a suspension, not the pace of sampling.
 	d.gap = max(gapDecay*d.gap, min(step, max(2*d.gap, minute)))
-	d.shortGap = min(step, max(d.shortGap/gapDecay, minute))
 	d.clock, d.now, d.value, d.limit = t, now, value, positiveOr(limit, 0)
 	if now <= quietTime {
 		d.startPeak = max(d.startPeak, value)

@@ -107,13 +107,14 @@ func (f *fitter) fitFloor(r *rise, window []trend.Bucket, least float64) bool {
 	for i := range y {
 		y[i] = line.Slope*x[i] + min(residuals[i], clip)
 	}
-	var lately float64 // the growth of the last third
-	for part := range 3 {
-		from, to := part*(n-1)/3, (part+1)*(n-1)/3+1
-		if lately = slope(x[from:to], y[from:to]) / 3; lately < leastPart*r.growth/3 {
+	var thirds [3]float64 // the growth at the pace of each
+	for i := range thirds {
+		from, to := i*(n-1)/3, (i+1)*(n-1)/3+1
+		if thirds[i] = slope(x[from:to], y[from:to]); thirds[i] < leastPart*r.growth {
 			return false
 		}
 	}
+	r.opening = thirds[0] / thirds[1]
 
 	f.whole, f.late = fitParabola(x, y), fitParabola(x[n/3:], y[n/3:])
 	r.clarity = r.growth / max(f.whole.noise, finest*r.growth)
@@ -126,7 +127,7 @@ func (f *fitter) fitFloor(r *rise, window []trend.Bucket, least float64) bool {
 		r.length = r.span() * min(1, (y[n-1]+y[n-2]-y[1]-y[0])/(x[n-1]+x[n-2]-x[1]-x[0])/middle)
 	}
 	stopped := r.stalled && f.late.slowing(-doubt) > ended
-	faded := lately < least && f.whole.slowing(-doubt) > mostSlowing
+	faded := thirds[2]/3 < least && f.whole.slowing(-doubt) > mostSlowing
 	return !stopped && !faded
 }
 

@@ -17,6 +17,8 @@ const (
 	multiple = 1.25
 	// Load can double between night and noon, so a rise of such a length needs twice as much.
 	tideFrom, tideTo = 90 * minute, 16 * hour
+	// Such a rise opens slower than this, and must then have used over half the headroom.
+	dawn = 0.8
 	// Memory under a limit is mostly judged by that: a process that was given room is expected to use it.
 	roomy = 3
 
@@ -56,7 +58,7 @@ func (d *Detector) judge(r *rise) ground {
 		return slowing
 	case d.quiet() || r.length < shortestLeak, !hurry && d.mayBeAChange(r):
 		return brief
-	case r.steadiness < steadyEnough/math.Sqrt(max(1, size)):
+	case r.steadiness < steadyEnough/math.Sqrt(max(1, size)), r.clarity*r.gained/r.growth < leastClarity:
 		return small
 	case size >= 1:
 		return why
@@ -72,7 +74,8 @@ func (d *Detector) size(r *rise) (size float64, why ground) {
 	span, grain := r.span(), d.cfg.Grain
 
 	needed := multiple * math.Abs(r.from)
-	if span > tideFrom && span < tideTo {
+	tide := span > tideFrom && span < tideTo
+	if tide {
 		needed *= 2
 	}
 	needed = max(needed, grain)
@@ -90,6 +93,9 @@ func (d *Detector) size(r *rise) (size float64, why ground) {
 		share := usedToLeft
 		if d.cfg.Bytes {
 			share += (youngUsedToLeft - usedToLeft) * clamp(math.Log(youngFor/span)/math.Log(youngFor/quietTime), 0, 1)
+		}
+		if tide && r.opening < dawn {
+			share *= 3
 		}
 		needed = max(share*left, min(leastOfGrain*grain, left))
 		gained := r.gained * r.peaks.scale

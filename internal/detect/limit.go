@@ -6,7 +6,7 @@ const (
 	// reserve is the share of the limit left when a restart is asked for. It gives
 	// time for evidence and for replicas to take turns, and spares a plateau at 90%.
 	reserve = 0.07
-	// reserveOfGrowth lowers the reserve where a restart would free little.
+	// reserveOfGrowth lowers the reserve where a restart would free little, or the growth is barely more than noise.
 	reserveOfGrowth = 0.8
 	// brink is the share of the limit in which a process may already stall or die.
 	brink = 0.04
@@ -90,7 +90,8 @@ func (d *Detector) isNear() bool {
 	case c.stalled:
 		return d.limit-d.value <= brink*d.limit
 	}
-	spare := min(reserve*d.limit, reserveOfGrowth*c.growth*c.peaks.scale)
+	beyondChance := c.growth * c.peaks.scale * (1 - outlier/c.clarity)
+	spare := min(reserve*d.limit, reserveOfGrowth*beyondChance)
 	return d.room()-d.speed()*d.gap <= spare || d.timeToLeave() == 0
 }
 

@@ -44,6 +44,7 @@ type rise struct {
 	gained     float64 // the part of the growth that is new ground
 	clarity    float64 // growth over noise
 	steadiness float64 // the share of its pace that is left without its largest jumps
+	opening    float64 // the pace of its first third, over that of its second
 	slowing    float64 // the share of its slope that it lost, at worst; negative if it speeds up
 	familiar   bool    // its peaks are no higher than earlier ones
 	stalled    bool    // the last few buckets did not keep up
@@ -58,11 +59,11 @@ func (r *rise) span() float64 { return r.end - r.start }
 // search returns the cleanest rise in a tier, and its gravest charge. step is the time since the sample before.
 func (d *Detector) search(tier int, step float64) (best rise, gravest charge) {
 	// Samples that are sparser than buckets fill several tiers alike. The last of those speaks for all.
-	width := d.history.Width(tier)
-	if d.shortGap >= 2*width && tier+1 < tiers {
+	width, gap := d.history.Width(tier), min(step, d.gap)
+	if gap >= 2*width && tier+1 < tiers {
 		return best, gravest
 	}
-	buckets := d.evidence(tier, min(step, d.gap) >= width)
+	buckets := d.evidence(tier, gap >= width)
 	if len(buckets) < tierSize/2 && tier > firstTier && d.gap < width/2 {
 		return best, gravest // the tier below holds the same stretch in more detail
 	}

@@ -107,6 +107,13 @@ var hard = []Family{
 			return load(t)
 		}))
 	}},
+	{"heavy-daily-load", false, func(g gen) *Trace {
+		return g.memory(4*day, sum(flat(g.between(0.15, 0.5)), g.daily(g.between(0.15, 0.35))))
+	}},
+	{"wandering-near-limit", false, func(g gen) *Trace {
+		tau := g.logBetween(10*minute, 12*hour)
+		return g.memory(40*tau, sum(flat(g.between(0.75, 0.87)), g.wander(g.between(0.01, 0.03), tau)))
+	}},
 	{"nightly-batch", false, func(g gen) *Trace {
 		at, takes, height := g.between(3*hour, 20*hour), g.between(10*minute, 40*minute), g.between(0.2, 0.4)
 		job := fill(height, at, takes)
