@@ -82,6 +82,9 @@ func (a *announcer) run(ctx context.Context) {
 	a.announce(true)
 }
 
+// flush says everything now, so that a restart's event comes after its leak's.
+func (a *announcer) flush() { a.outlet.survive(func() { a.announce(true) }) }
+
 // announce says all that is due, or with hurry all that there is. It returns the time until more is due.
 func (a *announcer) announce(hurry bool) time.Duration {
 	a.mu.Lock()
@@ -167,7 +170,7 @@ func (a *announcer) level(snap *snapshot, i int) slog.Level {
 		t.spikeRests = snap.t + a.opts.scaled(spikeRest).Seconds()
 		a.keeper.request(reasonSpike, a.board.finding(snap, i))
 		return slog.LevelWarn
-	case verdict == Growing || verdict == Spike || a.told[i].verdict == Leak:
+	case verdict == Growing || verdict == Spike || a.told[i].verdict == Leak || (verdict == Unavailable && i >= sample.Resources):
 		return slog.LevelInfo
 	}
 	return slog.LevelDebug

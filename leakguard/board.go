@@ -14,13 +14,15 @@ import (
 type board struct {
 	started time.Time
 	window  time.Duration
+	// off marks a guard that the operator has switched off.
+	off bool
 
-	snapshot atomic.Pointer[snapshot]     // by the watcher
-	blame    atomic.Pointer[blame.Report] // by the investigator
-	restart  atomic.Pointer[Restart]      // by the restarter
-	cause    atomic.Pointer[RestartError] // by the restarter
-	past     atomic.Pointer[past]         // by the keeper
-	troubles atomic.Pointer[[]string]     // by the outlet
+	snapshot atomic.Pointer[snapshot]        // by the watcher
+	blame    atomic.Pointer[blame.Report]    // by the investigator
+	restart  atomic.Pointer[RestartDecision] // by the restarter
+	cause    atomic.Pointer[RestartError]    // by the restarter
+	past     atomic.Pointer[past]            // by the keeper
+	troubles atomic.Pointer[[]string]        // by the outlet
 
 	lastBundle                 atomic.Pointer[string]
 	failures, dropped, bundles atomic.Uint64
@@ -38,6 +40,9 @@ func newBoard(opts *Options) *board {
 func (b *board) now() float64 { return time.Since(b.started).Seconds() }
 
 func (b *board) status() Status {
+	if b.off {
+		return Status{Findings: []Finding{}, Notes: []string{"switched off by " + envDisable}}
+	}
 	snap, past := b.snapshot.Load(), b.past.Load()
 	s := Status{
 		Time:     snap.at(snap.t),
@@ -64,6 +69,9 @@ func (b *board) status() Status {
 	}
 	if snap.ancestor != "" {
 		s.Notes = append(s.Notes, "memory is that of the cgroup "+snap.ancestor+", which has the least headroom and may hold other containers")
+	}
+	if dir := b.lastBundle.Load(); dir != nil {
+		s.Bundle = *dir
 	}
 	if r := b.restart.Load(); r != nil {
 		s.Restart = new(*r)

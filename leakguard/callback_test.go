@@ -38,7 +38,7 @@ func TestBadCallbacksStopNeitherSamplingNorARestart(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				var guard atomic.Pointer[Guard]
-				var calls atomic.Int32
+				var calls, dumps atomic.Int32
 				release := make(chan struct{})
 				defer close(release)
 				opts := everywhere(func() {
@@ -54,9 +54,12 @@ func TestBadCallbacksStopNeitherSamplingNorARestart(t *testing.T) {
 						g.Status()
 						g.History(FDs)
 						g.Subscribe(func(context.Context, Event) {})()
-						_, _ = g.Dump(context.Background())
+						if dumps.Add(1) < 10 {
+							_, _ = g.Dump(context.Background())
+						}
 					}
 				})
+				opts.Dir = t.TempDir()
 				r := newRig(t, opts, fdLeak)
 				guard.Store(r.Guard)
 				r.pass(time.Minute)

@@ -16,15 +16,15 @@ import (
 
 // The defaults that [Options] documents.
 const (
-	defaultInterval       = 10 * time.Second
-	defaultJitter         = time.Minute
-	defaultDrain          = 5 * time.Second
-	defaultShutdownTime   = 30 * time.Second
-	defaultMaxRestarts    = 3
-	defaultWindow         = time.Hour
-	defaultMaxBundles     = 10
-	defaultMaxBundleBytes = 64 << 20
-	defaultTerminationLog = "/dev/termination-log"
+	defaultInterval         = 10 * time.Second
+	defaultJitter           = time.Minute
+	defaultDrain            = 5 * time.Second
+	defaultShutdownTime     = 30 * time.Second
+	defaultMaxRestarts      = 3
+	defaultWindow           = time.Hour
+	defaultMaxBundles       = 10
+	defaultMaxEvidenceBytes = 64 << 20
+	defaultTerminationLog   = "/dev/termination-log"
 
 	minInterval            = time.Millisecond
 	minCaution, maxCaution = 0.5, 4
@@ -43,7 +43,7 @@ func (o Options) withDefaults() (Options, error) {
 	o.Speedup, o.Caution = cmp.Or(o.Speedup, 1), cmp.Or(o.Caution, 1)
 	o.Interval = cmp.Or(o.Interval, max(minInterval, o.scaled(defaultInterval)))
 	o.MaxBundles = cmp.Or(o.MaxBundles, defaultMaxBundles)
-	o.MaxBundleBytes = cmp.Or(o.MaxBundleBytes, defaultMaxBundleBytes)
+	o.MaxEvidenceBytes = cmp.Or(o.MaxEvidenceBytes, defaultMaxEvidenceBytes)
 	o.Logger = cmp.Or(o.Logger, slog.Default())
 	o.Limits = maps.Clone(o.Limits)
 	o.OwnPackages = slices.Clone(o.OwnPackages)
@@ -81,7 +81,7 @@ func (o *Options) check() error {
 	p.unless(o.Speedup == 0 || (o.Speedup >= 1 && o.Speedup <= maxSpeedup), "Options.Speedup is %v; it must be from 1 to %.0f", o.Speedup, maxSpeedup)
 	p.unless(o.Caution == 0 || (o.Caution >= minCaution && o.Caution <= maxCaution), "Options.Caution is %v; it must be from %v to %v", o.Caution, minCaution, maxCaution)
 	p.unless(o.MaxBundles == 0 || o.MaxBundles >= 2, "Options.MaxBundles is %d; it must be at least 2, for the first and the latest", o.MaxBundles)
-	p.unless(o.MaxBundleBytes >= 0, "Options.MaxBundleBytes is %d; it must not be negative", o.MaxBundleBytes)
+	p.unless(o.MaxEvidenceBytes >= 0, "Options.MaxEvidenceBytes is %d; it must not be negative", o.MaxEvidenceBytes)
 	p.unless(!slices.Contains(o.OwnPackages, ""), "Options.OwnPackages has an empty prefix, which would match all code")
 	return errors.Join(p...)
 }
@@ -101,7 +101,7 @@ func (o *Options) checkNames() error {
 	for _, r := range slices.Sorted(maps.Keys(o.Limits)) {
 		limit := o.Limits[r]
 		p.unless(slices.Contains(known, r), "Options.Limits names the unknown resource %q; the resources are %q", r, known)
-		p.unless(limit > 0 && !math.IsInf(limit, 0), "Options.Limits[%q] is %v; it must be positive and finite, or left out", r, limit)
+		p.unless(validLimit(limit), "Options.Limits[%q] is %v; it must be positive and finite, or left out", r, limit)
 	}
 	for i, c := range o.Censuses {
 		p.unless(c.Name != "", "Options.Censuses[%d] has no Name", i)
@@ -111,6 +111,20 @@ func (o *Options) checkNames() error {
 		}
 	}
 	return errors.Join(p...)
+}
+
+func validLimit(limit float64) bool { return limit > 0 && !math.IsInf(limit, 0) }
+
+// units has an entry for each resource.
+func (o *Options) units() map[Resource]Unit {
+	units := map[Resource]Unit{}
+	for _, r := range builtin() {
+		units[r] = r.builtinUnit()
+	}
+	for _, g := range o.Gauges {
+		units[g.resource()] = g.Unit
+	}
+	return units
 }
 
 func (r *RestartOptions) check() error {

@@ -1,11 +1,9 @@
 package leakguard
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"math/rand/v2"
 	"os"
@@ -43,7 +41,7 @@ func (r *restarter) depart(ctx context.Context, n need) bool {
 		d.Reason = fmt.Sprintf("going ahead at the deadline without a permit (%s); %s", clip(denial.Error(), maxMessage/4), d.Reason)
 	}
 	cause := &RestartError{Finding: r.board.finding(n.snap, n.index)}
-	r.announcer.announce(true)
+	r.announcer.flush()
 	dir := r.lastEvidence(ctx, n, d, cause.Finding)
 	if ctx.Err() != nil {
 		return true // the application is already stopping, for a reason of its own
@@ -92,26 +90,32 @@ func (r *restarter) awaitTurn(ctx context.Context, n need) (latest need, ok bool
 	deadline := func() time.Duration { return max(r.untilDeadline(n), time.Until(earliest)) }
 
 	var answer chan error
-	var promised time.Time // the deadline that Permit was given
+	var asked, promised time.Time // when Permit was called, and the deadline that it was given
 	ask := time.NewTimer(jitter)
 	defer ask.Stop()
 	denial = errors.New("no answer")
-	permit := contain.NewFunc(func(ctx context.Context) (struct{}, error) { return struct{}{}, r.opts.Restart.Permit(ctx) })
 	for {
 		select {
 		case <-ask.C:
 			if r.opts.Restart.Permit == nil {
 				return n, true, nil
 			}
-			answer, promised = make(chan error, 1), time.Now().Add(deadline())
+			answer, asked, promised = make(chan error, 1), time.Now(), time.Now().Add(deadline())
 			go func(answer chan<- error, promised time.Time) {
 				ctx, cancel := context.WithDeadline(ctx, promised)
 				defer cancel()
-				_, err := permit.Call(ctx)
+				_, err := r.permit.Call(ctx)
 				answer <- err
 			}(answer, promised)
-		case denial = <-answer:
-			if denial == nil || !time.Now().Before(promised) {
+		case err := <-answer:
+			if !errors.Is(err, contain.ErrStuck) {
+				denial = err // the last real reason says more than a call that was cut off
+			}
+			if errors.Is(err, contain.ErrCrashed) {
+				r.outlet.fail("permit", fmt.Errorf("Options.Restart.Permit %w", denial))
+			}
+			// The promised deadline holds, unless the growth has slowed so much that the wait brought the limit little nearer.
+			if denial == nil || (!time.Now().Before(promised) && r.untilDeadline(n) < promised.Sub(asked)/2) {
 				return n, true, denial
 			}
 			ask.Reset(max(minInterval, r.opts.scaled(permitRetry)))
@@ -133,7 +137,7 @@ func (r *restarter) awaitTurn(ctx context.Context, n need) (latest need, ok bool
 }
 
 // lastEvidence has a bundle written, and waits for it only while there is time and the disk answers.
-func (r *restarter) lastEvidence(ctx context.Context, n need, d *Restart, f Finding) (dir string) {
+func (r *restarter) lastEvidence(ctx context.Context, n need, d *RestartDecision, f Finding) (dir string) {
 	wait := r.stepTime(n, evidenceTime)
 	if r.keeper.stuck.Load() {
 		wait = 0
@@ -150,27 +154,6 @@ func (r *restarter) drain(ctx context.Context, n need) {
 		if wait <= 0 || !await(ctx, r.news, wait) {
 			return
 		}
-	}
-}
-
-// writeTermination writes in place, since the kubelet bind-mounts the file.
-func (r *restarter) writeTermination(n need, cause error) {
-	path, flags := r.opts.Restart.TerminationLog, os.O_WRONLY|os.O_TRUNC
-	if path != "" {
-		flags |= os.O_CREATE
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), r.stepTime(n, terminationTime))
-	defer cancel()
-	_, err := contain.NewFunc(func(context.Context) (int, error) {
-		f, err := os.OpenFile(cmp.Or(path, defaultTerminationLog), flags, 0o600)
-		if err != nil {
-			return 0, err
-		}
-		written, err := f.WriteString(clip(cause.Error(), maxMessage) + "\n")
-		return written, errors.Join(err, f.Close())
-	}).Call(ctx)
-	if err != nil && (path != "" || !errors.Is(err, fs.ErrNotExist)) {
-		r.outlet.fail("termination", fmt.Errorf("cannot write the termination message: %w", err))
 	}
 }
 

@@ -18,10 +18,12 @@ type Event struct {
 	// resource that it names. Skip such events to be told once for each cause.
 	SameCause Resource `json:"same_cause,omitempty"`
 
-	// Dir is the bundle of an [EventEvidence], or of an [EventRestart] if one was written in time.
-	Dir string `json:"dir,omitempty"`
+	// Bundle is the directory of an [EventEvidence], or of an [EventRestart] if one was written in time.
+	Bundle string `json:"bundle,omitempty"`
+	// Skipped says what was left out of an [EventEvidence]'s bundle, and why.
+	Skipped []string `json:"skipped,omitempty"`
 	// Restart is the decision of an [EventRestart], [EventRestartRefused] or [EventRestartDryRun].
-	Restart *Restart `json:"restart,omitempty"`
+	Restart *RestartDecision `json:"restart,omitempty"`
 	// Err is the cause of an [EventFailure]. Message includes its text.
 	Err error `json:"-"`
 }

@@ -15,15 +15,26 @@ import (
 const (
 	// recordedSites is how many of the heap's largest sites the flight record holds.
 	recordedSites = 10
-	// roomShare of the headroom may go to a dump. The application is still using the rest.
-	roomShare = 0.75
-	// skippedMark introduces the dumps that were left out, in an event's message.
-	skippedMark = "; skipped: "
+	// roomShare of the headroom may go to a dump. Blame and the application use the rest.
+	roomShare = 0.6
+	// leastForSites is the headroom below which the heap's sites are not listed afresh.
+	leastForSites = 4 << 20
 )
+
+// headroom is read afresh where it can be, since the last dump may have used some.
+func (k *keeper) headroom() float64 {
+	snap := k.board.snapshot.Load()
+	if group := k.source.Group(); group != nil {
+		if m, err := group.Memory(int(snap.states[sample.FDs].reading.Value)); err == nil && m.Limited {
+			return max(0, float64(m.Limit)-float64(m.Used))
+		}
+	}
+	return snap.headroom
+}
 
 func (k *keeper) room() evidence.Room {
 	snap := k.board.snapshot.Load()
-	return evidence.Room{Bytes: roomShare * snap.headroom, Goroutines: snap.runtime.Goroutines, Descriptors: int(snap.states[sample.FDs].reading.Value)}
+	return evidence.Room{Bytes: roomShare * k.headroom(), Goroutines: snap.runtime.Goroutines, Descriptors: int(snap.states[sample.FDs].reading.Value)}
 }
 
 // status is the guard's, with a restart that has been decided and is waiting for its evidence.
@@ -45,7 +56,7 @@ func (k *keeper) status() (Status, json.RawMessage) {
 func (k *keeper) history(s Status) (history []evidence.Series) {
 	for _, f := range s.Findings {
 		series := evidence.Series{Resource: string(f.Resource)}
-		for _, p := range k.watcher.history(f.Resource) {
+		for _, p := range k.historyOf(f.Resource) {
 			series.Points = append(series.Points, evidence.Point(p))
 		}
 		history = append(history, series)
@@ -73,14 +84,18 @@ func (k *keeper) record(ending string) evidence.Record {
 			r.Doomed = append(r.Doomed, string(st.resource))
 		}
 	}
-	for _, site := range blame.LargestHeapSites(k.opts.OwnPackages, recordedSites) {
-		r.HeapSites = append(r.HeapSites, evidence.Site{Function: site.Function, File: site.File, Line: site.Line, Bytes: site.Growth})
+	if k.headroom() >= leastForSites {
+		k.sites = nil
+		for _, site := range blame.LargestHeapSites(k.opts.OwnPackages, recordedSites) {
+			k.sites = append(k.sites, evidence.Site{Function: site.Function, File: site.File, Line: site.Line, Bytes: site.Growth})
+		}
 	}
+	r.HeapSites = k.sites
 	return r
 }
 
 func (k *keeper) oomKills() *uint64 {
-	if group := k.watcher.source.Group(); group != nil {
+	if group := k.source.Group(); group != nil {
 		if n, err := group.OOMKills(); err == nil {
 			return &n
 		}
@@ -106,7 +121,7 @@ func (k *keeper) bundle(reason string) evidence.Bundle {
 	for r, budget := range k.opts.Limits {
 		b.Limits["budget:"+string(r)] = budget
 	}
-	if process := k.watcher.source.Process(); process != nil && snap.states[sample.FDs].reading.Known {
+	if process := k.source.Process(); process != nil && snap.states[sample.FDs].reading.Known {
 		b.Descriptors = func() (counts []evidence.Count, err error) {
 			tallies, err := blame.DescriptorCensus(process)
 			for _, t := range tallies {
@@ -121,7 +136,7 @@ func (k *keeper) bundle(reason string) evidence.Bundle {
 func evidenceMessage(reason string, w evidence.Written) string {
 	message := fmt.Sprintf("wrote %s evidence to %s", reason, w.Dir)
 	if len(w.Skipped) > 0 {
-		message += skippedMark + strings.Join(w.Skipped, "; ")
+		message += "; skipped: " + strings.Join(w.Skipped, "; ")
 	}
 	return message
 }

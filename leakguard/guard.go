@@ -3,6 +3,9 @@ package leakguard
 import (
 	"context"
 	"errors"
+	"fmt"
+	"log/slog"
+	"os"
 	"sync"
 	"time"
 )
@@ -18,8 +21,8 @@ const (
 // ErrNoDir is returned by [Guard.Dump] when [Options.Dir] is empty.
 var ErrNoDir = errors.New("leakguard: there is nowhere to write evidence; set Options.Dir")
 
-// ErrStopped is returned by [Guard.Dump] after the guard has stopped.
-var ErrStopped = errors.New("leakguard: the guard has stopped")
+// ErrStopped is returned by [Guard.Dump] after the guard has stopped, or if it is switched off.
+var ErrStopped = errors.New("leakguard: the guard is not running")
 
 // A Guard watches the process. Its methods may be called from any goroutine,
 // and from its own callbacks.
@@ -33,7 +36,7 @@ type Guard struct {
 // Call it early in main, so that it sees the start-up.
 //
 // It fails only on bad options. What cannot be read here is [Unavailable], and
-// a Dir that cannot be written is logged.
+// a Dir that cannot be written, or a bad LEAKGUARD_ variable, is logged.
 func Start(ctx context.Context, opts Options) (*Guard, error) {
 	if ctx == nil {
 		return nil, errors.New("leakguard: the context is nil")
@@ -42,7 +45,25 @@ func Start(ctx context.Context, opts Options) (*Guard, error) {
 	if err != nil {
 		return nil, err
 	}
-	return start(ctx, &opts, openSampler(&opts)), nil
+	s := opts.withEnvironment(os.Environ())
+	if s.disabled {
+		return inert(ctx, &s.Options), nil
+	}
+	g := start(ctx, &s.Options, openSampler(&s.Options))
+	for i, mistake := range s.mistakes {
+		g.outlet.fail(fmt.Sprint("variable ", i), mistake)
+	}
+	return g, nil
+}
+
+// inert returns a guard that has no worker, and has opened nothing.
+func inert(ctx context.Context, opts *Options) *Guard {
+	g := &Guard{parts: assemble(ctx, opts, nil), cancel: func() {}, done: make(chan struct{})}
+	g.board.off = true
+	g.outlet.log(slog.LevelInfo, "switched off", slog.String("by", envDisable))
+	g.outlet.close()
+	close(g.done)
+	return g
 }
 
 // parts are the guard's workers. Data flows one way: the watcher samples and
@@ -61,7 +82,7 @@ func assemble(ctx context.Context, opts *Options, src source) (p parts) {
 	p.board = newBoard(opts)
 	p.outlet = newOutlet(ctx, opts, p.board)
 	p.watcher = newWatcher(opts, p.board, p.outlet, src)
-	p.keeper = newKeeper(opts, p.board, p.outlet, p.watcher)
+	p.keeper = newKeeper(opts, p.board, p.outlet, src, p.watcher.history)
 	p.announcer = newAnnouncer(opts, p.board, p.outlet, p.keeper)
 	p.investigator = newInvestigator(opts, p.board, p.outlet, src, p.announcer)
 	p.restarter = newRestarter(opts, p.board, p.outlet, src, p.announcer, p.keeper)
@@ -72,8 +93,8 @@ func assemble(ctx context.Context, opts *Options, src source) (p parts) {
 func start(ctx context.Context, opts *Options, src source) *Guard {
 	ctx, cancel := context.WithCancel(ctx)
 	g := &Guard{parts: assemble(ctx, opts, src), cancel: cancel, done: make(chan struct{})}
-	g.watcher.tick(time.Now())
-	g.outlet.logStart(g.Status())
+	g.outlet.survive(func() { g.watcher.tick(time.Now()) })
+	g.outlet.logStart(g.Status(), &opts.Restart)
 
 	var workers sync.WaitGroup
 	g.watcher.startGauges(ctx, &workers)
@@ -151,13 +172,4 @@ func (g *Guard) Subscribe(fn func(context.Context, Event)) (cancel func()) {
 // would not fit in the memory that is left are skipped, and the bundle says so.
 func (g *Guard) Dump(ctx context.Context) (dir string, err error) {
 	return g.keeper.dump(ctx)
-}
-
-// LastBundle returns the directory of the newest bundle that this guard has
-// written, or "" if there is none.
-func (g *Guard) LastBundle() string {
-	if dir := g.board.lastBundle.Load(); dir != nil {
-		return *dir
-	}
-	return ""
 }

@@ -28,7 +28,7 @@ func TestBadOptionsNameTheirCause(t *testing.T) {
 		"Speedup is -2":              {Speedup: -2},
 		"Caution is 9":               {Caution: 9},
 		"MaxBundles is 1":            {MaxBundles: 1},
-		"MaxBundleBytes is -1":       {MaxBundleBytes: -1},
+		"MaxEvidenceBytes is -1":     {MaxEvidenceBytes: -1},
 		"empty prefix":               {OwnPackages: []string{""}},
 		`unknown resource "rss"`:     {Limits: map[Resource]float64{"rss": 1}},
 		`unknown resource "app:x"`:   {Limits: map[Resource]float64{"app:x": 1}},
@@ -160,6 +160,9 @@ func TestPlateauNearTheLimitWarnsOnce(t *testing.T) {
 		r.neverRestarted()
 		if f := r.finding(Memory); f.Verdict != Tight || *f.SuggestedLimit <= *f.Limit || len(r.lines("level=WARN msg=tight")) != 1 {
 			t.Errorf("%+v; the log:\n%s", f, r.lines(""))
+		}
+		if f := r.finding(Heap); f.Verdict != Tight || *f.SuggestedLimit <= 1024*mib {
+			t.Errorf("the heap must suggest a memory limit: %+v", f)
 		}
 	})
 }

@@ -13,18 +13,21 @@ import (
 // censusTime is how long an application's census may take, in real time under any Speedup.
 const censusTime = 5 * time.Second
 
+// blameShare of the headroom is offered to blame, which uses half, since a dump may run at the same time.
+const blameShare = 0.7
+
 // The investigator looks for the cause of whatever is rising.
 type investigator struct {
 	board     *board
 	announcer *announcer
+	source    source
 	config    blame.Config
 	news      bell
 }
 
 func newInvestigator(opts *Options, b *board, out *outlet, src source, a *announcer) *investigator {
-	v := &investigator{board: b, announcer: a, news: newBell()}
+	v := &investigator{board: b, announcer: a, source: src, news: newBell()}
 	v.config = blame.Config{
-		Process: src.Process(),
 		Modules: opts.OwnPackages,
 		NoTrace: opts.DisableTrace,
 		Speedup: opts.Speedup,
@@ -83,11 +86,13 @@ func (v *investigator) follow(before, now *snapshot) {
 }
 
 func (v *investigator) run(ctx context.Context) {
+	v.config.Process = v.source.Process()
 	inquiry := blame.New(v.config)
+	defer inquiry.Close()
 	var relearned uint64
 	for {
 		snap := v.board.snapshot.Load()
-		situation := blame.Situation{Headroom: snap.headroom, Rebase: snap.relearned != relearned}
+		situation := blame.Situation{Headroom: blameShare * snap.headroom, Rebase: snap.relearned != relearned}
 		relearned = snap.relearned
 		for i := range snap.states {
 			if st := &snap.states[i]; st.rising() {

@@ -33,10 +33,11 @@ const dirTrouble = "dir"
 
 // The keeper does all the work in Dir, so that a slow disk holds up nothing else.
 type keeper struct {
-	opts    *Options
-	board   *board
-	outlet  *outlet
-	watcher *watcher
+	opts      *Options
+	board     *board
+	outlet    *outlet
+	source    source
+	historyOf func(Resource) []Point
 
 	news bell
 	// One leak's bundle serves for any other that is found before it is begun.
@@ -53,7 +54,8 @@ type keeper struct {
 	openErr   error
 	lastTried time.Time
 	build     string
-	leaving   *Restart
+	leaving   *RestartDecision
+	sites     []evidence.Site
 }
 
 // A job is a bundle to write.
@@ -61,7 +63,7 @@ type job struct {
 	ctx     context.Context
 	reason  string
 	finding Finding
-	restart *Restart
+	restart *RestartDecision
 	done    chan outcome
 }
 
@@ -74,9 +76,9 @@ func newJob(ctx context.Context, reason string, f Finding) job {
 	return job{ctx: ctx, reason: reason, finding: f, done: make(chan outcome, 1)}
 }
 
-func newKeeper(opts *Options, b *board, out *outlet, w *watcher) *keeper {
+func newKeeper(opts *Options, b *board, out *outlet, src source, historyOf func(Resource) []Point) *keeper {
 	return &keeper{
-		opts: opts, board: b, outlet: out, watcher: w, news: newBell(),
+		opts: opts, board: b, outlet: out, source: src, historyOf: historyOf, news: newBell(),
 		incidents: make(chan job, 1), restarts: make(chan job, 1), dumps: make(chan job),
 		opened: make(chan struct{}), stopped: make(chan struct{}),
 	}
@@ -110,7 +112,7 @@ func (k *keeper) request(reason string, f Finding) {
 }
 
 // writeBeforeRestart returns "" if ctx ends first. The bundle is still written.
-func (k *keeper) writeBeforeRestart(ctx context.Context, d *Restart, f Finding) (dir string) {
+func (k *keeper) writeBeforeRestart(ctx context.Context, d *RestartDecision, f Finding) (dir string) {
 	if k.opts.Dir == "" {
 		return ""
 	}
@@ -126,6 +128,9 @@ func (k *keeper) writeBeforeRestart(ctx context.Context, d *Restart, f Finding) 
 }
 
 func (k *keeper) dump(ctx context.Context) (dir string, err error) {
+	if k.board.off {
+		return "", fmt.Errorf("%w: it is switched off by %s", ErrStopped, envDisable)
+	}
 	if k.opts.Dir == "" {
 		return "", ErrNoDir
 	}
@@ -224,7 +229,7 @@ func (k *keeper) do(j job) {
 	}
 	k.board.bundles.Add(1)
 	k.board.lastBundle.Store(&written.Dir)
-	k.outlet.emit(slog.LevelInfo, Event{Kind: EventEvidence, Message: evidenceMessage(j.reason, written), Finding: j.finding, Dir: written.Dir})
+	k.outlet.emit(slog.LevelInfo, Event{Kind: EventEvidence, Message: evidenceMessage(j.reason, written), Finding: j.finding, Bundle: written.Dir, Skipped: written.Skipped})
 	j.done <- outcome{dir: written.Dir}
 }
 
@@ -258,7 +263,7 @@ func (k *keeper) open() error {
 		return k.openErr
 	}
 	k.lastTried = time.Now()
-	k.store, k.openErr = evidence.Open(k.opts.Dir, evidence.Config{MaxBundles: k.opts.MaxBundles, MaxBytes: k.opts.MaxBundleBytes})
+	k.store, k.openErr = evidence.Open(k.opts.Dir, evidence.Config{MaxBundles: k.opts.MaxBundles, MaxBytes: k.opts.MaxEvidenceBytes})
 	if k.openErr == nil {
 		k.recall()
 	}

@@ -180,7 +180,7 @@ func TestExitAfterEndsAShutdownThatHangs(t *testing.T) {
 		g := startLive(ctx, t, leakguard.Options{
 			Speedup: 2000,
 			Limits:  map[leakguard.Resource]float64{leakguard.Goroutines: 3000},
-			Restart: leakguard.RestartOptions{Shutdown: stop, ExitAfter: 200 * time.Millisecond, TerminationLog: filepath.Join(dir, "log")},
+			Restart: leakguard.RestartOptions{Shutdown: stop, ExitAfter: time.Second, TerminationLog: filepath.Join(dir, "log")},
 		})
 		park(t, 2000, func(age time.Duration) float64 { return min(30000, 3000*age.Hours()) })
 		<-ctx.Done()
@@ -192,8 +192,7 @@ func TestExitAfterEndsAShutdownThatHangs(t *testing.T) {
 	dir := t.TempDir()
 	cmd.Env = append(os.Environ(), "LEAKGUARD_TEST_HANG="+dir)
 	out, err := cmd.CombinedOutput()
-	message, _ := os.ReadFile(filepath.Join(dir, "log"))
-	if cmd.ProcessState.ExitCode() != 1 || strings.Contains(string(out), "FAIL") || !strings.Contains(string(message), "leak") {
-		t.Errorf("%v; termination message %q\n%s", err, message, out)
+	if cmd.ProcessState.ExitCode() != 1 || strings.Contains(string(out), "FAIL") || !strings.Contains(string(out), "hanging after leakguard: restarting") {
+		t.Errorf("%v\n%s", err, out)
 	}
 }

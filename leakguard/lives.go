@@ -61,7 +61,7 @@ func (k *keeper) recall() {
 
 // lifeOf tells a record's story. oomKill says that this same cgroup has counted a kill since.
 func lifeOf(r evidence.Record, oomKill bool) Life {
-	life := Life{Started: r.Started, LastSeen: r.Updated, Evidence: r.Evidence}
+	life := Life{Started: r.Started, LastSeen: r.Updated, Bundle: r.Evidence}
 	var status Status
 	if json.Unmarshal(r.Status, &status) == nil {
 		life.Findings = status.Findings

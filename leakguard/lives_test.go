@@ -42,7 +42,7 @@ func firstLeak(t *testing.T, dir string, length time.Duration, play script) (age
 	r.Stop()
 	for _, e := range r.kind(EventVerdict) {
 		if e.Finding.Resource == Memory && e.Finding.Verdict == Leak {
-			return e.Finding.Since.Sub(r.Status().Started)
+			return e.Finding.VerdictSince.Sub(r.Status().Started)
 		}
 	}
 	return 0
@@ -131,8 +131,8 @@ func TestVanishedDirIsReportedAndStartedAfresh(t *testing.T) {
 		if e := r.one(EventFailure); !errors.Is(e.Err, evidence.ErrVanished) {
 			t.Errorf("%+v", e)
 		}
-		if bundle, err := r.Dump(t.Context()); err != nil || bundle != r.LastBundle() {
-			t.Errorf("Dump gave %q, %v; LastBundle %q", bundle, err, r.LastBundle())
+		if bundle, err := r.Dump(t.Context()); err != nil || bundle != r.Status().Bundle {
+			t.Errorf("Dump gave %q, %v; Status.Bundle %q", bundle, err, r.Status().Bundle)
 		}
 	})
 }

@@ -33,14 +33,13 @@ func logLine(e Event) (msg string, line attrs) {
 		line.add("same_cause", string(e.SameCause))
 		return "suspect found", line
 	case EventEvidence:
-		line.add("dir", e.Dir)
+		line.add("bundle", e.Bundle)
 		line.add("resource", string(e.Finding.Resource))
-		_, skipped, _ := strings.Cut(e.Message, skippedMark)
-		line.add("skipped", skipped)
+		line.add("skipped", strings.Join(e.Skipped, "; "))
 		return "evidence written", line
 	case EventRestart, EventRestartRefused, EventRestartDryRun:
 		line.addFinding(e.Finding, e.Time)
-		line.add("dir", e.Dir)
+		line.add("bundle", e.Bundle)
 		line.add("reason", e.Restart.Reason)
 		return strings.ReplaceAll(string(e.Kind), "_", " "), line
 	}
@@ -87,8 +86,14 @@ func (a *attrs) addSuspect(s Suspect) {
 }
 
 // logStart says which limits are known, and what cannot be watched here.
-func (o *outlet) logStart(s Status) {
+func (o *outlet) logStart(s Status, restart *RestartOptions) {
 	var line attrs
+	switch {
+	case restart.DryRun:
+		line.add("restarts", "dry run")
+	case restart.enabled():
+		line.add("restarts", "on")
+	}
 	var unavailable []string
 	for _, f := range s.Findings {
 		switch {
@@ -118,7 +123,7 @@ func (o *outlet) logLife(life Life) {
 		}
 	}
 	line.add("also", strings.Join(others, "; "))
-	line.add("dir", life.Evidence)
+	line.add("bundle", life.Bundle)
 	level := slog.LevelInfo
 	if life.Ending == EndingAbrupt {
 		level = slog.LevelWarn

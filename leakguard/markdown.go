@@ -28,9 +28,6 @@ func (s Status) Markdown() string {
 			continue
 		}
 		fmt.Fprintf(&b, "\n### %s: %s\n\nReason: %s.\n", f.title(), escape(string(f.Verdict)), escape(f.Reason))
-		if f.SuggestedLimit != nil {
-			fmt.Fprintf(&b, "A limit of %s would fit.\n", f.Unit.format(*f.SuggestedLimit))
-		}
 		writeSuspects(&b, f.Suspects)
 	}
 	if r := s.Restart; r != nil {

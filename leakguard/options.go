@@ -10,7 +10,17 @@ import (
 // file and never restarts.
 //
 // Every function in Options is called off the sampling goroutine. One that
-// blocks or panics is reported, and stops neither sampling nor a restart.
+// blocks or panics stops neither sampling nor a restart.
+//
+// Operators can override some options without recompiling:
+//
+//	LEAKGUARD_DISABLE=true   Start returns an inert guard
+//	LEAKGUARD_DRY_RUN=true   Restart.DryRun
+//	LEAKGUARD_DIR=/evidence  Dir
+//	LEAKGUARD_INTERVAL=30s   Interval
+//	LEAKGUARD_LIMITS=memory=512Mi,fds=1000
+//
+// A bad value is logged and ignored, and makes restarts a dry run.
 type Options struct {
 	// Interval is the time between samples: 10 s by default, and at least 1 ms.
 	// It changes no other time. In the first minutes, and when headroom is
@@ -20,7 +30,8 @@ type Options struct {
 	// Speedup is for demos and tests. It divides every default time, the default
 	// Interval included, so 500 plays the same story at 20 ms a sample. Times
 	// that you set, and all rates and forecasts, stay in real time. It is 1 by
-	// default, and at least that.
+	// default, and at least that. Slow set-up work looks like a long rise, so
+	// finish it before Start, or call [Guard.Relearn] after it.
 	Speedup float64
 
 	// Caution trades earliness against certainty, from 0.5 to 4. The default is 1;
@@ -36,8 +47,8 @@ type Options struct {
 	// at least 2, since the first and the latest are kept.
 	MaxBundles int
 
-	// MaxBundleBytes caps their total size: 64 MiB by default.
-	MaxBundleBytes int64
+	// MaxEvidenceBytes caps the bundles' total size: 64 MiB by default.
+	MaxEvidenceBytes int64
 
 	// Logger receives the guard's lines. If it is nil, [slog.Default] does.
 	Logger *slog.Logger
@@ -89,7 +100,7 @@ type RestartOptions struct {
 	// goes ahead and the event says so.
 	Permit func(context.Context) error
 
-	// DryRun only says, once, when the guard would have restarted. It needs no
+	// DryRun only says when the guard would have restarted. It needs no
 	// Shutdown, and calls neither that nor Permit.
 	DryRun bool
 

@@ -2,6 +2,7 @@ package leakguard
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -80,12 +81,17 @@ func (o *outlet) emit(level slog.Level, e Event) {
 	e.Message = clip(e.Message, maxMessage)
 	msg, attrs := logLine(e)
 	o.log(level, msg, attrs...)
+	stuck := false
 	o.mu.Lock()
-	defer o.mu.Unlock()
 	for _, q := range o.listeners {
 		if o.ctx.Err() == nil && q.Push(e) {
 			o.board.dropped.Add(1)
+			stuck = true
 		}
+	}
+	o.mu.Unlock()
+	if stuck && e.Kind != EventFailure {
+		o.fail("slow listener", errors.New("an event listener is so far behind that it misses events"))
 	}
 }
 

@@ -48,7 +48,7 @@ func TestReferenceHasEachOptionWithItsDefault(t *testing.T) {
 	}
 	delete(actual, "Restart")
 	actual["Logger"], actual["Restart.TerminationLog"] = "`slog.Default()`", "`"+defaultTerminationLog+"`"
-	actual["MaxBundleBytes"] = human.Bytes(float64(opts.MaxBundleBytes))
+	actual["MaxEvidenceBytes"] = human.Bytes(float64(opts.MaxEvidenceBytes))
 	if !maps.Equal(documented, actual) {
 		t.Errorf("documented: %v\nactual:     %v", documented, actual)
 	}
@@ -62,6 +62,11 @@ func TestReferenceHasEachName(t *testing.T) {
 			if found++; !strings.Contains(reference, "`"+match[1]+"`") {
 				t.Errorf("the reference lacks %q", match[1])
 			}
+		}
+	}
+	for name := range new(settings).variables() {
+		if !strings.Contains(reference, "| "+name+" |") {
+			t.Errorf("the reference lacks %s", name)
 		}
 	}
 	if found < 20 {

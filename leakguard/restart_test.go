@@ -64,8 +64,8 @@ func TestRestartTakesItsStepsInOrder(t *testing.T) {
 			t.Errorf("steps %v, want %v", steps, want)
 		}
 		e := r.one(EventRestart)
-		if profiles, _ := filepath.Glob(filepath.Join(e.Dir, "*heap*")); len(profiles) == 0 || e.Restart.Unpermitted {
-			t.Errorf("profiles %v in %q; %+v", profiles, e.Dir, e.Restart)
+		if profiles, _ := filepath.Glob(filepath.Join(e.Bundle, "*heap*")); len(profiles) == 0 || e.Restart.Unpermitted {
+			t.Errorf("profiles %v in %q; %+v", profiles, e.Bundle, e.Restart)
 		}
 		r.Stop()
 		if s := r.Status(); r.Err() == nil || s.Restart.State != RestartLeaving || s.Health.RecentRestarts != 1 {
@@ -238,5 +238,64 @@ func TestRestartWarnsThatTheNextStartMayNotFit(t *testing.T) {
 		r.pass(fdLife)
 		r.restartedBy(fdLife)
 		wantText(t, r.one(EventRestart).Message, "the next start may not fit", "900 MiB")
+	})
+}
+
+func TestWaitingPermitIsNotOverruledOnceTheGrowthHasStopped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var asked atomic.Bool
+		r := newRig(t, Options{Restart: RestartOptions{Jitter: -1, Permit: func(ctx context.Context) error {
+			asked.Store(true)
+			<-ctx.Done()
+			return ctx.Err()
+		}}}, func(age time.Duration, s *sample.Sample) { fdLeak(min(age/2, fdLife*935/1000), s) })
+		r.pass(4 * fdLife)
+		r.neverRestarted()
+		if !asked.Load() {
+			t.Error("no restart was ever pending")
+		}
+	})
+}
+
+func TestFailedReadsCallNoRestartOff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, Options{Restart: RestartOptions{Permit: func(context.Context) error { return errors.New("not yet") }}},
+			func(age time.Duration, s *sample.Sample) {
+				if fdLeak(age, s); age%time.Minute < 10*time.Second {
+					s.Readings[sample.FDs] = sample.Reading{Err: errors.New("now and then")}
+				}
+			})
+		r.pass(fdLife)
+		r.restartedBy(fdLife)
+		if len(r.lines("restart pending")) != 1 || len(r.lines("level=WARN")) != 1 {
+			t.Errorf("the log:\n%s", r.lines(""))
+		}
+	})
+}
+
+func TestRaisedLimitReachesTheHeapBeforeTheNextCollection(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var asked atomic.Int32
+		var collected time.Duration
+		r := newRig(t, Options{Restart: RestartOptions{Jitter: -1, Permit: func(context.Context) error {
+			if asked.Add(1) < 6 {
+				return errors.New("resizing")
+			}
+			return nil
+		}}}, func(age time.Duration, s *sample.Sample) {
+			fresh := age-collected >= 2*time.Minute
+			if fresh {
+				collected = age
+			}
+			s.Readings[sample.Heap] = sample.Fresh((30+75*collected.Hours())*mib, 480*mib)
+			if s.Readings[sample.Heap].Fresh = fresh; asked.Load() > 0 {
+				s.Readings[sample.Heap].Limit *= 4
+			}
+		})
+		r.pass(7 * time.Hour)
+		r.neverRestarted()
+		if asked.Load() == 0 {
+			t.Error("no restart was ever pending")
+		}
 	})
 }

@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"os"
 	"strings"
 	"time"
 
+	"github.com/leakguard/go-leakguard/internal/contain"
 	"github.com/leakguard/go-leakguard/internal/human"
 	"github.com/leakguard/go-leakguard/internal/sample"
 )
@@ -37,7 +39,10 @@ type restarter struct {
 	announcer *announcer
 	keeper    *keeper
 
-	news bell
+	news   bell
+	permit *contain.Func[struct{}]
+	// termination is the termination log, opened early in case the descriptor table is full by then.
+	termination *os.File
 	// refused holds the refusals that have been reported, each of which is reported once.
 	refused map[refusalKey]bool
 }
@@ -58,7 +63,10 @@ type need struct {
 func (n need) state() *state { return &n.snap.states[n.index] }
 
 func newRestarter(opts *Options, b *board, out *outlet, src source, a *announcer, k *keeper) *restarter {
-	return &restarter{opts: opts, board: b, outlet: out, source: src, announcer: a, keeper: k, news: newBell(), refused: map[refusalKey]bool{}}
+	return &restarter{
+		opts: opts, board: b, outlet: out, source: src, announcer: a, keeper: k, news: newBell(), refused: map[refusalKey]bool{},
+		permit: contain.NewFunc(func(ctx context.Context) (struct{}, error) { return struct{}{}, opts.Restart.Permit(ctx) }),
+	}
 }
 
 func (r *restarter) follow(before, now *snapshot) {
@@ -82,13 +90,20 @@ func (r *restarter) pressed(snap *snapshot, i int) bool {
 func (r *restarter) young(snap *snapshot) bool { return seconds(snap.t) < r.opts.scaled(minAge) }
 
 func (r *restarter) run(ctx context.Context) {
-	for r.opts.Restart.enabled() && await(ctx, r.news, forever) {
+	if !r.opts.Restart.enabled() {
+		return
+	}
+	if r.termination = r.openTermination(ctx); r.termination != nil {
+		defer r.termination.Close()
+	}
+	for await(ctx, r.news, forever) {
 		n, ok := r.decide()
 		switch {
 		case !ok:
 		case r.opts.Restart.DryRun:
-			r.report(n, slog.LevelWarn, EventRestartDryRun, r.post(n, RestartDryRun, "would restart now: "+r.reason(n)), "")
-			return
+			if standing := r.board.restart.Load(); standing == nil || standing.State != RestartDryRun {
+				r.report(n, slog.LevelWarn, EventRestartDryRun, r.post(n, RestartDryRun, "would restart now: "+r.reason(n)), "")
+			}
 		case r.depart(ctx, n):
 			return
 		}
@@ -126,7 +141,11 @@ func (r *restarter) decide() (urgent need, ok bool) {
 		standing = r.post(n, RestartRefused, n.why)
 		if !r.refused[key] {
 			r.refused[key] = true
-			r.report(n, slog.LevelWarn, EventRestartRefused, standing, "")
+			level := slog.LevelWarn
+			if n.state().verdict != Leak {
+				level = slog.LevelInfo // it may be only a start-up peak, of which the spike has warned
+			}
+			r.report(n, level, EventRestartRefused, standing, "")
 		}
 	}
 	return need{}, false
@@ -146,7 +165,7 @@ func (r *restarter) refusal(n need) (rule, why string) {
 		growth := snap.states[sample.Memory].reading.Value - snap.calm.used
 		tmpfs, others := snap.parts.Tmpfs-snap.calm.parts.Tmpfs, snap.parts.OtherProcesses-snap.calm.parts.OtherProcesses
 		switch {
-		case growth <= 0 || tmpfs+others <= foreignShare*growth || n.index == sample.Heap && st.reading.Limit == r.opts.Limits[Heap]:
+		case growth <= 0 || tmpfs+others <= foreignShare*growth || n.index == sample.Heap && st.budgeted():
 		case tmpfs > others:
 			return "tmpfs", fmt.Sprintf("%s of the growth is files in tmpfs, which would outlive a restart", human.Bytes(tmpfs))
 		default:
@@ -186,14 +205,14 @@ func (r *restarter) reason(n need) string {
 	return reason
 }
 
-func (r *restarter) post(n need, state RestartState, reason string) *Restart {
+func (r *restarter) post(n need, state RestartState, reason string) *RestartDecision {
 	d := r.decision(n, state, reason)
 	r.board.restart.Store(d)
 	return d
 }
 
-func (r *restarter) decision(n need, state RestartState, reason string) *Restart {
-	d := &Restart{State: state, Resource: n.state().resource, Reason: reason, Time: time.Now().Round(0)}
+func (r *restarter) decision(n need, state RestartState, reason string) *RestartDecision {
+	d := &RestartDecision{State: state, Resource: n.state().resource, Reason: reason, Time: time.Now().Round(0)}
 	if state != RestartRefused {
 		d.Deadline = n.snap.at(n.state().result.Deadline)
 	}
@@ -201,8 +220,8 @@ func (r *restarter) decision(n need, state RestartState, reason string) *Restart
 }
 
 // report emits a decision, after any leak that is still being held back.
-func (r *restarter) report(n need, level slog.Level, kind EventKind, d *Restart, dir string) {
-	r.announcer.announce(true)
+func (r *restarter) report(n need, level slog.Level, kind EventKind, d *RestartDecision, dir string) {
+	r.announcer.flush()
 	message := d.Reason
 	switch kind {
 	case EventRestartRefused:
@@ -210,5 +229,5 @@ func (r *restarter) report(n need, level slog.Level, kind EventKind, d *Restart,
 	case EventRestart:
 		message = "restarting: " + d.Reason
 	}
-	r.outlet.emit(level, Event{Kind: kind, Message: message, Finding: r.board.finding(n.snap, n.index), Restart: new(*d), Dir: dir})
+	r.outlet.emit(level, Event{Kind: kind, Message: message, Finding: r.board.finding(n.snap, n.index), Restart: new(*d), Bundle: dir})
 }

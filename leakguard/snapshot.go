@@ -40,12 +40,15 @@ type memoryMark struct {
 type state struct {
 	resource Resource
 	unit     Unit
+	budget   float64
 	reading  sample.Reading
 	result   detect.Result
 	verdict  Verdict
 	since    float64
 	// everKnown tells a resource that has gone dark from one that this system lacks.
 	everKnown bool
+	// judgedLimit is the reading's limit when the detector last saw it. It outlasts a failed read.
+	judgedLimit float64
 }
 
 // at converts a time on the detector's axis. One that no process will see is unknown.
@@ -60,13 +63,16 @@ func (st *state) rising() bool {
 	return st.verdict == Growing || st.verdict == Leak || st.verdict == Spike
 }
 
+// budgeted reports whether the limit is the application's budget for this very resource.
+func (st *state) budgeted() bool { return st.reading.Limit == st.budget }
+
 // forecasts reports whether the detector's limit is the resource's own, and not only a yardstick.
-func (st *state) forecasts() bool { return st.reading.Limit > 0 && st.verdict != Unavailable }
+func (st *state) forecasts() bool { return st.judgedLimit > 0 }
 
 // finding describes the resource at index i, without its suspects.
 func (s *snapshot) finding(i int) Finding {
 	st := &s.states[i]
-	f := Finding{Resource: st.resource, Unit: st.unit, Verdict: st.verdict, Since: s.at(st.since)}
+	f := Finding{Resource: st.resource, Unit: st.unit, Verdict: st.verdict, VerdictSince: s.at(st.since)}
 	if st.reading.Err != nil {
 		f.Reason = st.reading.Err.Error()
 		return f
@@ -93,6 +99,16 @@ func (s *snapshot) finding(i int) Finding {
 	}
 	if st.verdict == Tight && r.SuggestedLimit > 0 {
 		f.SuggestedLimit = new(r.SuggestedLimit)
+		if memory := s.states[sample.Memory].reading.Limit; i == sample.Heap && !st.budgeted() && memory > 0 {
+			// The heap's limit is only derived. What an operator can raise is memory's.
+			const mib = 1 << 20
+			f.SuggestedLimit = new(math.Ceil(memory*r.SuggestedLimit/st.reading.Limit/mib) * mib)
+			f.Reason = fmt.Sprintf("is not leaking, but with its garbage it nearly fills the memory limit of %s; a memory limit of %s would leave room",
+				Bytes.format(memory), Bytes.format(*f.SuggestedLimit))
+			if s.runtime.GOMEMLIMIT == 0 {
+				f.Reason += ", and so might GOMEMLIMIT"
+			}
+		}
 	}
 	if r.HasRate {
 		f.RatePerHour, f.Fitted, f.Onset = new(r.Rate*time.Hour.Seconds()), new(r.Level), s.at(r.Onset)

@@ -13,7 +13,9 @@ type Status struct {
 	// Findings has one entry for each resource: the built-in ones, then the gauges.
 	Findings []Finding `json:"findings"`
 	// Restart is the latest restart decision, or nil if none stands.
-	Restart *Restart `json:"restart,omitempty"`
+	Restart *RestartDecision `json:"restart,omitempty"`
+	// Bundle is the directory of the newest bundle that this guard has written, if any.
+	Bundle string `json:"bundle,omitempty"`
 	// Lives are the earlier lives found in [Options.Dir], oldest first.
 	Lives []Life `json:"lives,omitempty"`
 	// Notes say what limits the guard at present, such as a Dir that is full.
@@ -42,14 +44,15 @@ type Finding struct {
 	Verdict  Verdict  `json:"verdict"`
 	// Reason explains the verdict in a sentence. Its wording may change.
 	Reason string `json:"reason,omitempty"`
-	// Since is when this verdict began.
-	Since time.Time `json:"since,omitzero"`
+	// VerdictSince is when this verdict began.
+	VerdictSince time.Time `json:"verdict_since,omitzero"`
 
 	// Value is the latest reading.
 	Value *float64 `json:"value,omitempty"`
 	// Limit is the tighter of the budget and the discovered limit.
 	Limit *float64 `json:"limit,omitempty"`
-	// SuggestedLimit is a limit that would fit, when the verdict is [Tight].
+	// SuggestedLimit is a limit that would fit, when the verdict is [Tight]. For
+	// [Heap] it is a limit of memory, unless a budget for the heap is what is tight.
 	SuggestedLimit *float64 `json:"suggested_limit,omitempty"`
 
 	// RatePerHour is the fitted rate of growth.
@@ -100,8 +103,8 @@ type Frame struct {
 	Line     int    `json:"line,omitempty"`
 }
 
-// A Restart is a decision about restarting.
-type Restart struct {
+// A RestartDecision says whether and why the guard restarts the process.
+type RestartDecision struct {
 	State RestartState `json:"state"`
 	// Resource is the one that calls for a restart.
 	Resource Resource `json:"resource"`
@@ -145,8 +148,8 @@ type Life struct {
 	// Suspects are the likely causes of its end. Where none had been found, they
 	// are its heap's largest allocation sites.
 	Suspects []Suspect `json:"suspects,omitempty"`
-	// Evidence is the bundle that was kept of it, if any.
-	Evidence string `json:"evidence,omitempty"`
+	// Bundle is the directory of the evidence that was kept of it, if any.
+	Bundle string `json:"bundle,omitempty"`
 }
 
 // An Ending is how a [Life] ended. Later releases may add endings.

@@ -2,17 +2,23 @@ package leakguard
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/leakguard/go-leakguard/cgroup"
+	"github.com/leakguard/go-leakguard/internal/contain"
 	"github.com/leakguard/go-leakguard/internal/detect"
 	"github.com/leakguard/go-leakguard/internal/sample"
 	"github.com/leakguard/go-leakguard/procstat"
 )
+
+// resized is a change of limit that is more than the wobble of the heap's.
+const resized = 0.05
 
 // A source gives samples. Tests put a scripted one in the place of [sample.Sampler].
 type source interface {
@@ -58,7 +64,7 @@ func newWatcher(opts *Options, b *board, out *outlet, src source) *watcher {
 	w := &watcher{opts: opts, board: b, outlet: out, source: src}
 	first := &snapshot{epoch: b.started.Round(0)}
 	add := func(r Resource, unit Unit) {
-		first.states = append(first.states, state{resource: r, unit: unit, verdict: Learning})
+		first.states = append(first.states, state{resource: r, unit: unit, budget: opts.Limits[r], verdict: Learning})
 		w.detectors = append(w.detectors, detect.New(detect.Config{
 			Bytes:   unit == Bytes,
 			Caution: opts.Caution,
@@ -147,8 +153,9 @@ func (w *watcher) judge(before, now *snapshot) {
 		if now.relearned != before.relearned {
 			d.Relearn(now.t)
 		}
-		if st.reading.Fresh {
-			limit := st.reading.Limit
+		// The heap has a new value only after a collection, and a resize cannot wait for that.
+		if limit := st.reading.Limit; st.reading.Fresh || (st.reading.Known && math.Abs(limit-st.judgedLimit) > resized*st.judgedLimit) {
+			st.judgedLimit = limit
 			if i == sample.Offheap && limit == 0 {
 				limit = memory.reading.Limit // what its growth is measured against
 			}
@@ -171,17 +178,26 @@ func (w *watcher) judge(before, now *snapshot) {
 	w.past = past
 }
 
-// reportReads tells of reads that have begun to fail. What this system never had is no failure.
+// reportReads tells of reads that have begun to fail.
 func (w *watcher) reportReads(before, now *snapshot) {
 	for i := range now.states {
 		st := &now.states[i]
-		switch failed := before.states[i].reading.Err != nil; {
-		case st.reading.Err != nil && !failed && (st.everKnown || i >= sample.Resources):
+		switch was, is := w.failing(before, i), w.failing(now, i); {
+		case is && !was:
 			w.outlet.fail(string(st.resource), fmt.Errorf("cannot read %s: %w", st.resource, st.reading.Err))
-		case st.reading.Err == nil && failed:
+		case was && !is:
 			w.outlet.mend(string(st.resource))
 		}
 	}
+}
+
+// failing excuses what this system never had, and a gauge whose cache may still be syncing.
+func (w *watcher) failing(snap *snapshot, i int) bool {
+	st := &snap.states[i]
+	if st.reading.Err == nil || st.everKnown || i < sample.Resources {
+		return st.reading.Err != nil && st.everKnown
+	}
+	return seconds(snap.t) > w.opts.scaled(startUp) || errors.Is(st.reading.Err, contain.ErrCrashed)
 }
 
 func (w *watcher) history(r Resource) []Point {

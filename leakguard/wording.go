@@ -68,9 +68,6 @@ func (f Finding) sentence() string {
 	if left := f.timeLeft(time.Now()); left != "" {
 		b.WriteString(", limit in " + left)
 	}
-	if f.SuggestedLimit != nil {
-		b.WriteString(", needs a limit of " + f.Unit.format(*f.SuggestedLimit))
-	}
 	if f.Reason != "" {
 		b.WriteString("; " + f.Reason)
 	}

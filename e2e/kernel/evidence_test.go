@@ -42,7 +42,7 @@ func checkSpike(t *testing.T, lives []life) {
 	if earlier := next.Status.Lives; len(earlier) != 1 || earlier[0].Ending != leakguard.EndingAbrupt {
 		t.Fatalf("the next life knows of %+v, want one abrupt end", earlier)
 	}
-	if _, profile := next.openBundle(t, next.Status.Lives[0].Evidence); !strings.Contains(profile, allocator) {
+	if _, profile := next.openBundle(t, next.Status.Lives[0].Bundle); !strings.Contains(profile, allocator) {
 		t.Errorf("no heap profile shows %s:\n%s", allocator, profile)
 	}
 }

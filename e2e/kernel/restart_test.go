@@ -82,7 +82,7 @@ func TestLeavesBeforeTheLimit(t *testing.T) {
 				if !slices.Contains(test.causes, restart.Restart.Resource) {
 					t.Errorf("restarted for %s, want one of %v", restart.Restart.Resource, test.causes)
 				}
-				_, profile := guarded.openBundle(t, restart.Dir)
+				_, profile := guarded.openBundle(t, restart.Bundle)
 				if !strings.Contains(profile, test.inHeap) {
 					t.Errorf("no heap profile shows %s:\n%s", test.inHeap, profile)
 				}

@@ -81,7 +81,7 @@ func run() error {
 			if e.Finding.Resource == watched && e.Finding.Verdict == leakguard.Leak {
 				leak = &e.Finding
 			}
-			if bundle := guard.LastBundle(); leak != nil && len(leak.Suspects) > 0 && bundle != "" {
+			if bundle := guard.Status().Bundle; leak != nil && len(leak.Suspects) > 0 && bundle != "" {
 				show(leak, bundle)
 				return nil
 			}

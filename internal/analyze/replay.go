@@ -120,7 +120,7 @@ func (r *replayer) finding(s state) leakguard.Finding {
 	res := s.result
 	f := leakguard.Finding{
 		Name: r.series.Name, Resource: r.series.Resource, Unit: r.series.Unit,
-		Verdict: leakguard.Verdict(res.Verdict), Reason: res.Reason(), Since: timeAt(res.Since),
+		Verdict: leakguard.Verdict(res.Verdict), Reason: res.Reason(), VerdictSince: timeAt(res.Since),
 		Value: new(s.point.Value),
 	}
 	if r.limit > 0 {

@@ -11,6 +11,9 @@ import (
 // ErrStuck is the error of a call that did not return in time.
 var ErrStuck = errors.New("did not return in time")
 
+// ErrCrashed is wrapped by the error of a call that panicked or exited its goroutine.
+var ErrCrashed = errors.New("panicked")
+
 // A Func guards one function. At most one call of it runs at a time.
 type Func[T any] struct {
 	fn   func(context.Context) (T, error)
@@ -67,9 +70,9 @@ func Run(fn func(), after func(crash error)) {
 		case returned:
 			after(nil)
 		case value != nil:
-			after(fmt.Errorf("panicked: %v", value))
+			after(fmt.Errorf("%w: %v", ErrCrashed, value))
 		default:
-			after(errors.New("exited its goroutine"))
+			after(fmt.Errorf("%w or exited its goroutine", ErrCrashed))
 		}
 	}()
 	fn()

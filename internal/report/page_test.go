@@ -82,8 +82,8 @@ func TestUsersTextStaysText(t *testing.T) {
 	page := render(t, Page{
 		Title: bad, Live: &Live{Bundle: bad}, History: map[string][]leakguard.Point{bad: ramp(5, 1, 2, 0)},
 		Status: leakguard.Status{
-			Findings: findings, Notes: []string{bad}, Restart: &leakguard.Restart{State: bad, Reason: bad},
-			Lives:  []leakguard.Life{{Ending: bad, Reason: bad, Evidence: bad, Findings: findings, Suspects: suspects}},
+			Findings: findings, Notes: []string{bad}, Restart: &leakguard.RestartDecision{State: bad, Reason: bad},
+			Lives:  []leakguard.Life{{Ending: bad, Reason: bad, Bundle: bad, Findings: findings, Suspects: suspects}},
 			Health: leakguard.Health{Samples: 1, Blind: []leakguard.Resource{bad}},
 		},
 		Bundle: &evidence.Contents{

@@ -72,10 +72,10 @@ func samplePage() Page {
 				{Resource: leakguard.Threads, Unit: leakguard.Count, Verdict: leakguard.Learning, Value: new(9.0), Limit: new(10000.0)},
 				{Resource: leakguard.PIDs, Unit: leakguard.Count, Verdict: leakguard.Unavailable, Reason: "no cgroup is visible"},
 			},
-			Restart: &leakguard.Restart{State: leakguard.RestartRefused, Resource: leakguard.FDs, Reason: "3 restarts in the last 1h"},
+			Restart: &leakguard.RestartDecision{State: leakguard.RestartRefused, Resource: leakguard.FDs, Reason: "3 restarts in the last 1h"},
 			Lives: []leakguard.Life{{
 				Started: noon.Add(-6 * time.Hour), LastSeen: noon.Add(-2 * time.Hour), Ending: leakguard.EndingAbrupt, Reason: "fds were at 99% of the limit",
-				Findings: []leakguard.Finding{fds}, Suspects: fds.Suspects, Evidence: "/var/run/leakguard/bundle-20260301T100000.000Z-abrupt-0123456789ab",
+				Findings: []leakguard.Finding{fds}, Suspects: fds.Suspects, Bundle: "/var/run/leakguard/bundle-20260301T100000.000Z-abrupt-0123456789ab",
 			}},
 			Notes:  []string{"the evidence directory is on tmpfs"},
 			Health: leakguard.Health{Samples: 720, Bundles: 1},

@@ -20,11 +20,11 @@ const (
 )
 
 // liveHeap fills in Heap, and takes collectable garbage out of the judged memory.
-func (s *Sampler) liveHeap(out *Sample) {
+func (s *Sampler) liveHeap(t float64, out *Sample) {
 	rt, r := &out.Runtime, &out.Readings
 	limit := s.budgets[Heap]
 	if memory := tighter(r[Memory].Limit, s.budgets[Memory]); memory > 0 {
-		limit = tighter(limit, math.Floor(s.heap.fatalLive(rt, r[Offheap].Value, memory)))
+		limit = tighter(limit, math.Floor(s.heap.fatalLive(t, rt, r[Offheap].Value, memory)))
 		if s.heap.fits && r[Memory].Known {
 			// The footprint may rise to GOMEMLIMIT by design, and is no threat when it does.
 			garbage := float64(footprint(rt)) - float64(rt.LiveHeap)
@@ -42,22 +42,26 @@ func footprint(rt *procstat.Runtime) uint64 { return rt.HeapObjects + rt.HeapUnu
 type heapModel struct {
 	// fits is whether GOMEMLIMIT holds the process under its memory limit.
 	fits, decided bool
+	// Only memory that stays lowers the heap's limit. A surge is Memory's to report.
+	offheap, overhead, roots floor
+	window                   float64
 }
 
 // fatalLive returns the live heap at which the process would reach its memory limit.
-func (m *heapModel) fatalLive(rt *procstat.Runtime, offheap, limit float64) float64 {
+func (m *heapModel) fatalLive(t float64, rt *procstat.Runtime, offheap, limit float64) float64 {
+	offheap = m.offheap.add(t, offheap, m.window)
 	allowed := limit
 	if m.decided && !m.fits {
 		allowed *= refitMargin
 	}
 	m.fits, m.decided = rt.GOMEMLIMIT > 0 && softLimitUse*float64(rt.GOMEMLIMIT)+offheap <= allowed, true
 
-	overhead := float64(rt.Mapped-rt.Released) - float64(footprint(rt))
+	overhead := m.overhead.add(t, float64(rt.Mapped-rt.Released)-float64(footprint(rt)), m.window)
 	room := limit - offheap - overhead
 	if m.fits || rt.GOGC < 0 {
 		return max(leastHeapLimit, packing*room)
 	}
 	// The heap grows to its goal, live + (live + roots) * GOGC/100, before it is collected.
 	growth := float64(rt.GOGC) / 100
-	return max(leastHeapLimit, (room-growth*float64(rt.Roots))/(1+growth))
+	return max(leastHeapLimit, (room-growth*m.roots.add(t, float64(rt.Roots), m.window))/(1+growth))
 }

@@ -3,7 +3,7 @@ package sample
 import "github.com/leakguard/go-leakguard/cgroup"
 
 // budgetRoom is the headroom assumed under a budget, however near: enough for
-// a heap profile. A budget may stand for a hidden limit, so it is no more.
+// a heap profile. With no limit visible the budget may stand for a hidden one, so it is no more.
 const budgetRoom = 8 << 20
 
 // memory fills in Memory, Offheap, Parts and Headroom.
@@ -44,8 +44,8 @@ func (s *Sampler) memory(out *Sample) {
 			out.Ancestor = group.Path
 		}
 	}
-	if budget := s.budgets[Memory]; budget > 0 {
-		out.Headroom = min(out.Headroom, max(budgetRoom, budget-used))
+	if budget := s.budgets[Memory]; budget > 0 && !group.Limited {
+		out.Headroom = max(budgetRoom, budget-used)
 	}
 	out.Parts = parts
 	r[Memory] = Fresh(used, tighter(limit, s.budgets[Memory]))

@@ -93,6 +93,7 @@ type Sampler struct {
 func Open(c Config) *Sampler {
 	s := &Sampler{budgets: c.Budgets, fds: pacer{speedup: c.Speedup}, tasks: pacer{speedup: c.Speedup}}
 	s.collector.window = max(1, collectorWindow/c.Speedup)
+	s.heap.window = floorWindow / c.Speedup
 	if c.Root == "" {
 		s.process, s.processErr = procstat.Open()
 		s.group, s.groupErr = cgroup.Open()
@@ -143,7 +144,7 @@ func (s *Sampler) Take(t float64, out *Sample) {
 		r[Heap].Err, r[Offheap] = err, Reading{Err: err}
 		return
 	}
-	s.liveHeap(out)
+	s.liveHeap(t, out)
 	out.Collector = s.collector.read(t, &out.Runtime)
 }
 

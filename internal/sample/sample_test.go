@@ -42,7 +42,7 @@ func TestHeapHasOnePointPerCollection(t *testing.T) {
 		known, fresh bool
 	}{{0, false, false}, {1, true, true}, {1, true, false}, {5, true, true}} {
 		got := Sample{Runtime: procstat.Runtime{GCCycles: c.cycles}}
-		if s.liveHeap(&got); got.Readings[Heap].Known != c.known || got.Readings[Heap].Fresh != c.fresh {
+		if s.liveHeap(0, &got); got.Readings[Heap].Known != c.known || got.Readings[Heap].Fresh != c.fresh {
 			t.Errorf("sample %d: %+v", i, got.Readings[Heap])
 		}
 	}
@@ -67,10 +67,26 @@ func TestHeapLimitFollowsTheCollectorsSettings(t *testing.T) {
 			GCCycles: 1, LiveHeap: 100 * mib, HeapObjects: 400 * mib, Mapped: 410 * mib, GOGC: c.gogc, GOMEMLIMIT: uint64(c.soft * mib),
 		}}
 		got.Readings[Memory], got.Readings[Offheap] = Fresh((410+c.offheap)*mib, 1000*mib), Fresh(c.offheap*mib, 0)
-		s.liveHeap(&got)
+		s.liveHeap(0, &got)
 		limit, judged := got.Readings[Heap].Limit/mib, got.Readings[Memory].Judged/mib
 		if math.Abs(limit-c.limit) > 0.01 || judged != c.judgedAs {
 			t.Errorf("%s: the heap's limit is %v MiB, and memory is judged as %v; want %v and %v", name, limit, judged, c.limit, c.judgedAs)
+		}
+	}
+}
+
+func TestOnlyMemoryThatStaysLowersTheHeapLimit(t *testing.T) {
+	m := heapModel{window: floorWindow}
+	rt := &procstat.Runtime{LiveHeap: 500 * mib, HeapObjects: 600 * mib, Mapped: 610 * mib, GOGC: 100, GOMEMLIMIT: 1000 * mib}
+	calm := m.fatalLive(0, rt, 2*mib, 1000*mib)
+	for now := 10.0; now < 3000; now += 10 {
+		offheap := 2.0 * mib
+		if (now > 600 && now < 700) || now > 2000 {
+			offheap = 100 * mib
+		}
+		limit := m.fatalLive(now, rt, offheap, 1000*mib)
+		if (now <= 2000 && limit != calm) || (now > 2000+2*floorWindow && limit > calm/2) {
+			t.Fatalf("at %v s the limit is %v MiB, from %v", now, limit/mib, calm/mib)
 		}
 	}
 }

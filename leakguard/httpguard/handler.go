@@ -107,10 +107,10 @@ func (h *handler) page(status leakguard.Status) report.Page {
 
 // latestBundle falls back on an earlier life's, which after a kill is the one that matters.
 func (h *handler) latestBundle(status leakguard.Status) string {
-	dir := h.guard.LastBundle()
+	dir := h.guard.Status().Bundle
 	for _, life := range slices.Backward(status.Lives) {
 		if dir == "" {
-			dir = life.Evidence
+			dir = life.Bundle
 		}
 	}
 	return dir

@@ -74,7 +74,7 @@ func TestRoutes(t *testing.T) {
 			t.Errorf("%s %s has the policy %q", tt.method, tt.target, policy)
 		}
 	}
-	if dir := guard.LastBundle(); dir != "" {
+	if dir := guard.Status().Bundle; dir != "" {
 		t.Errorf("reading wrote %s", dir)
 	}
 }
@@ -98,7 +98,7 @@ func TestAnyMount(t *testing.T) {
 		page, err := io.ReadAll(response.Body)
 		check(t, err)
 		check(t, response.Body.Close())
-		if response.Request.URL.Path != path || !strings.Contains(string(page), filepath.Base(guard.LastBundle())) {
+		if response.Request.URL.Path != path || !strings.Contains(string(page), filepath.Base(guard.Status().Bundle)) {
 			t.Errorf("the button at %s leads to %s: %s", path, response.Request.URL, response.Status)
 		}
 	}
@@ -175,7 +175,7 @@ func TestPostsFromOtherSitesAreRefused(t *testing.T) {
 	for _, header := range [][]string{
 		{"Sec-Fetch-Site", "cross-site"}, {"Sec-Fetch-Site", "same-site"}, {"Origin", "https://other.example"}, {"Origin", "null"},
 	} {
-		if w := ask(h, "POST", "/", header...); w.Code != http.StatusForbidden || guard.LastBundle() != "" {
+		if w := ask(h, "POST", "/", header...); w.Code != http.StatusForbidden || guard.Status().Bundle != "" {
 			t.Errorf("with %v: %d", header, w.Code)
 		}
 	}

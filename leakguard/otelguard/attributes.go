@@ -39,7 +39,7 @@ func eventAttributes(e leakguard.Event) attributes {
 	a.text("leakguard.message", e.Message)
 	a.text("leakguard.previous_verdict", string(e.Previous))
 	a.text("leakguard.same_cause", string(e.SameCause))
-	a.text("leakguard.evidence.path", e.Dir)
+	a.text("leakguard.evidence.path", e.Bundle)
 	if e.Restart != nil {
 		a.text("leakguard.restart.state", string(e.Restart.State))
 		a.text("leakguard.restart.reason", e.Restart.Reason)

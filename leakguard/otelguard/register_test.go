@@ -125,7 +125,7 @@ func TestGoldenSpans(t *testing.T) {
 		return leakguard.Event{Kind: leakguard.EventVerdict, Previous: from, Finding: leakguard.Finding{Resource: r, Verdict: to}}
 	}
 	restart := func(kind leakguard.EventKind, state leakguard.RestartState) leakguard.Event {
-		return leakguard.Event{Kind: kind, Finding: leakguard.Finding{Resource: leakguard.FDs}, Restart: &leakguard.Restart{
+		return leakguard.Event{Kind: kind, Finding: leakguard.Finding{Resource: leakguard.FDs}, Restart: &leakguard.RestartDecision{
 			State: state, Reason: "why", Unpermitted: state == leakguard.RestartLeaving,
 		}}
 	}
@@ -139,7 +139,7 @@ func TestGoldenSpans(t *testing.T) {
 		{Kind: leakguard.EventVerdict, Previous: leakguard.Growing, Finding: fds, Message: "fds leak"},
 		sameCause,
 		{Kind: leakguard.EventSuspects, Finding: leakguard.Finding{Resource: leakguard.FDs}},
-		{Kind: leakguard.EventEvidence, Finding: leakguard.Finding{Resource: leakguard.FDs}, Dir: "/run/1"},
+		{Kind: leakguard.EventEvidence, Finding: leakguard.Finding{Resource: leakguard.FDs}, Bundle: "/run/1"},
 		restart(leakguard.EventRestartRefused, leakguard.RestartRefused),
 		restart(leakguard.EventRestartDryRun, leakguard.RestartDryRun),
 		restart(leakguard.EventRestart, leakguard.RestartLeaving),

@@ -36,7 +36,7 @@ func Status() leakguard.Status {
 			Resource: "app:nodes \"é\"\\\n\xff", Unit: leakguard.Count, Verdict: leakguard.Tight,
 			Value: new(0.0), SuggestedLimit: new(10.0),
 		}},
-		Restart: &leakguard.Restart{State: leakguard.RestartPending, Resource: leakguard.FDs, Reason: "the limit is near", Time: now},
+		Restart: &leakguard.RestartDecision{State: leakguard.RestartPending, Resource: leakguard.FDs, Reason: "the limit is near", Time: now},
 		Health: leakguard.Health{
 			Samples: 360, Failures: 2, DroppedEvents: 3, Bundles: 4, RecentRestarts: 1, Blind: []leakguard.Resource{leakguard.PIDs},
 		},

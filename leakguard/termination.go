@@ -1,0 +1,46 @@
+package leakguard
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/leakguard/go-leakguard/internal/contain"
+)
+
+// openTermination returns nil unless the file is already there, as it is in a pod.
+func (r *restarter) openTermination(ctx context.Context) *os.File {
+	ctx, cancel := context.WithTimeout(ctx, terminationTime)
+	defer cancel()
+	f, _ := contain.NewFunc(func(context.Context) (*os.File, error) {
+		return os.OpenFile(cmp.Or(r.opts.Restart.TerminationLog, defaultTerminationLog), os.O_WRONLY, 0)
+	}).Call(ctx)
+	return f
+}
+
+// writeTermination writes in place, since the kubelet bind-mounts the file.
+func (r *restarter) writeTermination(n need, cause error) {
+	path, flags := r.opts.Restart.TerminationLog, os.O_WRONLY|os.O_TRUNC
+	if path != "" {
+		flags |= os.O_CREATE
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), r.stepTime(n, terminationTime))
+	defer cancel()
+	_, err := contain.NewFunc(func(context.Context) (int, error) {
+		f, err := os.OpenFile(cmp.Or(path, defaultTerminationLog), flags, 0o600)
+		if err != nil && r.termination != nil {
+			f, err = r.termination, r.termination.Truncate(0)
+		}
+		if err != nil {
+			return 0, err
+		}
+		written, err := f.WriteString(clip(cause.Error(), maxMessage) + "\n")
+		return written, errors.Join(err, f.Close())
+	}).Call(ctx)
+	if err != nil && (path != "" || !errors.Is(err, fs.ErrNotExist)) {
+		r.outlet.fail("termination", fmt.Errorf("cannot write the termination message: %w", err))
+	}
+}
