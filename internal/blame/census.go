@@ -64,6 +64,14 @@ func (s *series[D]) reset() {
 	s.grown, s.total = nil, 0
 }
 
+// refocus starts the comparison afresh, unless some group is growing steadily
+// and the series is not the one in question.
+func (s *series[D]) refocus(inQuestion bool) {
+	if inQuestion || !slices.ContainsFunc(s.grown, func(g grower[D]) bool { return g.Steady }) {
+		s.ledger.Refocus()
+	}
+}
+
 // worthTaking reports whether a costly census of n items could tell anything.
 func (s *series[D]) worthTaking(at moment, n int) bool {
 	if s.ledger.Len() == 0 {

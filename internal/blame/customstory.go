@@ -11,6 +11,8 @@ const (
 	largestItem = 2 << 20
 	// largestSeries is the same for a series of metrics.
 	largestSeries = 16 << 10
+	// manyItems is the growth from which a group is named beside an allocation site.
+	manyItems = 100
 )
 
 // withCustom adds the user's groups to a resource's shortlist. Their units are
@@ -39,7 +41,7 @@ func (v *Investigator) withCustom(resource string, builtin []story) []story {
 				if s.steady || len(builtin) == 0 {
 					last = append(last, s)
 				}
-			case len(builtin) == 0:
+			case len(builtin) == 0, builtin[0].allocation && !builtin[0].steady && !builtin[0].series:
 				first = append(first, s)
 			case accountsFor(&s, &builtin[0]):
 				if s.series {
@@ -50,6 +52,10 @@ func (v *Investigator) withCustom(resource string, builtin []story) []story {
 				}
 				first = append(first, s)
 			default:
+				// Neither is known to explain the other, so the first says only what was seen.
+				if best := &builtin[0]; len(second) == 0 && best.allocation && s.Growth >= manyItems && best.rate <= s.rate*largestItem {
+					best.What += ", growing along with " + s.What
+				}
 				second = append(second, s)
 			}
 		}

@@ -34,7 +34,8 @@ type heapSite struct {
 
 type heapCensus struct {
 	series[heapSite]
-	cycles  uint64 // collections at the last census; the profile moves only with them
+	cycles  uint64 // collections at the last census
+	judged  bool   // the last census was no baseline
 	largest map[uint64]siteState
 	// rate is the whole heap's growth per second, if it is a target.
 	rate float64
@@ -112,7 +113,9 @@ func (c *heapCensus) take(ctx context.Context, at moment, m *code.Map, now procs
 		c.deep = false
 		c.reset()
 	}
-	if c.ledger.Len() > 0 && now.GCCycles == c.cycles {
+	// The profile moves only with collections, which may be minutes apart.
+	same := c.ledger.Len() > 0 && now.GCCycles == c.cycles
+	if same && (at.baseline || c.judged) {
 		return nil
 	}
 	var records []heapRecord
@@ -124,7 +127,9 @@ func (c *heapCensus) take(ctx context.Context, at moment, m *code.Map, now procs
 	} else {
 		records = readHeap()
 	}
-	c.cycles = now.GCCycles
+	if c.cycles, c.judged = now.GCCycles, !at.baseline; same {
+		c.ledger.Retract() // it is this census, taken as a baseline
+	}
 	c.ledger.Grain = 2 * float64(runtime.MemProfileRate) // two samples
 
 	before := c.grown

@@ -46,7 +46,7 @@ func (c *heapCensus) discount(sites tally[heapRecord]) {
 			g.Score *= math.Pow(c.rate/g.Rate, 2)
 			faint[g.Key] = true
 		}
-		if g.Steady = g.Steady && !faint[g.Key]; g.Steady {
+		if g.Steady = (g.Steady || g.Unbroken) && !faint[g.Key]; g.Steady {
 			explained += net
 		}
 	}

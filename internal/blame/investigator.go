@@ -2,6 +2,7 @@ package blame
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"runtime"
 	"slices"
@@ -11,6 +12,9 @@ import (
 	"github.com/leakguard/go-leakguard/internal/blame/code"
 	"github.com/leakguard/go-leakguard/procstat"
 )
+
+// leastHistory is the least real time after which what was learnt may be out of date.
+const leastHistory = 10 * time.Second
 
 // An Investigator looks for the causes of growth. It is for one goroutine.
 type Investigator struct {
@@ -32,6 +36,8 @@ type Investigator struct {
 
 	// targets maps each resource that grows to whether it is a leak.
 	targets map[string]bool
+	// focused is when the censuses that are being compared began.
+	focused time.Duration
 	// notes say what went wrong at the last census.
 	notes []string
 }
@@ -55,7 +61,14 @@ func (v *Investigator) Close() { v.tracer.stop() }
 // Step does what is due: a baseline if nothing grows, and else censuses and the
 // next reading of a trace. It never waits. A trace goes on between steps, for
 // as long as ctx lasts.
-func (v *Investigator) Step(ctx context.Context, s Situation) Report {
+func (v *Investigator) Step(ctx context.Context, s Situation) (r Report) {
+	defer func() {
+		// A fault in blame must cost the host no more than the suspects.
+		if p := recover(); p != nil {
+			v.forget()
+			r = Report{Notes: []string{fmt.Sprint("the search for suspects failed, and starts afresh: ", p)}, Next: v.pace.scaled(longestGap / 6)}
+		}
+	}()
 	if v.code == nil {
 		v.code, v.began = code.NewMap(v.config.Modules), time.Now()
 	}
@@ -103,7 +116,10 @@ func (v *Investigator) aim(s Situation) (leak bool) {
 		}
 		targets[t.Resource] = t.Leak
 		was, known := v.targets[t.Resource]
-		news = news || !known || t.Leak && !was
+		if !known || t.Leak && !was {
+			news = true
+			v.refocus(t)
+		}
 		leak = leak || t.Leak
 	}
 	switch {
@@ -112,7 +128,7 @@ func (v *Investigator) aim(s Situation) (leak bool) {
 		v.pace.restart(v.clock(), true)
 	case news:
 		// A line found long ago may have been a warm-up's.
-		if leak && firstLeak && !v.tracer.running() && time.Since(v.tracer.lastRead) > max(v.pace.scaled(longestGap), 10*time.Second) {
+		if leak && firstLeak && !v.tracer.running() && time.Since(v.tracer.lastRead) > max(v.pace.scaled(longestGap), leastHistory) {
 			v.tracer.doubt()
 		}
 		v.pace.restart(v.clock(), leak)
@@ -127,6 +143,37 @@ func (v *Investigator) aim(s Situation) (leak bool) {
 	}
 	v.targets = targets
 	return leak
+}
+
+// refocus drops a long history that does not explain a target. The leak may have
+// begun after days in which something harmless grew.
+func (v *Investigator) refocus(t Target) {
+	if len(v.targets) == 0 {
+		v.focused = v.clock()
+	}
+	if v.clock()-v.focused < max(v.pace.scaled(longestGap), leastHistory) {
+		return
+	}
+	var explained float64
+	for _, s := range v.stories()[t.Resource] {
+		explained += s.score
+	}
+	// Memory may grow several times as fast as the live heap behind it.
+	const enough = 0.15
+	if explained > enough*t.Rate {
+		return
+	}
+	v.focused = v.clock()
+	v.heap.refocus(t.Resource == heap || t.Resource == memory)
+	v.offheap.refocus(t.Resource == offheap || t.Resource == memory)
+	v.goroutines.refocus(t.Resource == goroutines)
+	v.goroutines.labels.refocus(t.Resource == goroutines)
+	v.descriptors.refocus(t.Resource == fds)
+	v.threads.refocus(t.Resource == threads)
+	v.children.refocus(t.Resource == pids)
+	for _, c := range v.custom {
+		c.refocus(false)
+	}
 }
 
 func (v *Investigator) forget() {

@@ -118,6 +118,13 @@ func TestAStableProcessIsNotProfiledAgain(t *testing.T) {
 	}
 }
 
+func TestAPanicCostsOnlyTheSuspects(t *testing.T) {
+	v := New(Config{Offheap: func() (OffheapParts, bool) { panic("broken") }})
+	if r := v.Step(t.Context(), Situation{}); len(r.Notes) != 1 || !strings.HasSuffix(r.Notes[0], "broken") || r.Next <= 0 {
+		t.Errorf("got %+v", r)
+	}
+}
+
 func TestRebaseForgets(t *testing.T) {
 	s := newScene(t, Config{Censuses: []Census{counting("things", 50, "app:things")}})
 	defer s.end()
@@ -126,6 +133,30 @@ func TestRebaseForgets(t *testing.T) {
 	if list := r.Suspects["app:things"]; len(list) > 0 || r.Settled {
 		t.Errorf("after a change of workload: %s", brief(r))
 	}
+}
+
+func TestALeakThatBeginsAfterLongHarmlessGrowth(t *testing.T) {
+	s := newScene(t, Config{})
+	defer s.end()
+	// Each step stands for a day, in which a few harmless goroutines start.
+	for range 12 {
+		for range 3 {
+			go func() {
+				<-s.ctx.Done() // innocent
+			}()
+		}
+		time.Sleep(5 * ms)
+		s.v.began = s.v.began.Add(-24 * time.Hour)
+		s.v.Step(t.Context(), Situation{Targets: []Target{{Resource: goroutines}}, Headroom: s.headroom})
+	}
+	s.every(10*ms, func() {
+		go func() {
+			<-s.ctx.Done() // guilty
+		}()
+	})
+	time.Sleep(100 * ms)
+	s.v.Step(t.Context(), Situation{Targets: []Target{{Resource: goroutines, Leak: true, Rate: 100}}, Headroom: s.headroom})
+	s.wantGuilty(s.settle(goroutines).Suspects[goroutines])
 }
 
 func TestLittleIsHeldBetweenCensuses(t *testing.T) {

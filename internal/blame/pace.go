@@ -13,7 +13,7 @@ const (
 	longestGap  = time.Hour
 	quickRounds = 6
 	// shortestGap holds at any Speedup: less shows no growth worth counting.
-	shortestGap = 100 * time.Millisecond
+	shortestGap = 50 * time.Millisecond
 
 	// Blame may spend savings of CPU time at once, and earns more at the rate of
 	// income. Half of the savings are kept for a leak.

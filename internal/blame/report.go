@@ -7,13 +7,13 @@ import (
 	"time"
 )
 
-// shortlists returns the stories worth telling for each target.
-func (v *Investigator) shortlists() map[string][]story {
+// stories returns what the built-in censuses say of each resource.
+func (v *Investigator) stories() map[string][]story {
 	clear(v.tracer.used)
 	leaked := v.goroutineStories()
 	descriptors, children, held := v.descriptorStories(leaked), v.childStories(), v.threadStories(leaked)
 	sites, outside := v.heapStories(leaked), v.offheapStories(descriptors, children, held)
-	all := map[string][]story{
+	return map[string][]story{
 		goroutines: leaked,
 		fds:        descriptors,
 		threads:    held,
@@ -22,6 +22,11 @@ func (v *Investigator) shortlists() map[string][]story {
 		offheap:    outside,
 		memory:     memoryStories(v.figures, sites, leaked, outside),
 	}
+}
+
+// shortlists returns the stories worth telling for each target.
+func (v *Investigator) shortlists() map[string][]story {
+	all := v.stories()
 	lists := make(map[string][]story, len(v.targets))
 	for resource := range v.targets {
 		list := v.withCustom(resource, shortlist(all[resource]))
@@ -32,11 +37,12 @@ func (v *Investigator) shortlists() map[string][]story {
 
 // unexplained reports whether a main suspect lacks a line that a trace could
 // give, and the slowest rate among those that are counts.
-func unexplained(lists map[string][]story) (found bool, slowest float64) {
-	for _, list := range lists {
+func (v *Investigator) unexplained(lists map[string][]story) (found bool, slowest float64) {
+	for resource, list := range lists {
 		for _, s := range list {
 			const main = 0.25
-			if !s.open || !s.rising || s.weight() < main*list[0].weight() && s.Bytes == list[0].Bytes {
+			// Only a leak is urgent enough to trace before it is seen to go on.
+			if !s.open || !s.rising && !v.targets[resource] || s.weight() < main*list[0].weight() && s.Bytes == list[0].Bytes {
 				continue
 			}
 			found = true
@@ -53,7 +59,7 @@ func (v *Investigator) canTrace() bool { return !v.config.NoTrace && !v.tracer.u
 
 func (v *Investigator) steerTrace(ctx context.Context, lists map[string][]story, headroom float64, leak, more bool) {
 	t := &v.tracer
-	needed, rate := unexplained(lists)
+	needed, rate := v.unexplained(lists)
 	switch {
 	case t.running():
 		if lasted := time.Since(t.started); !needed || !more || !v.pace.solvent(leak) || lasted >= v.pace.traceLimit(rate) {
@@ -72,28 +78,24 @@ func (v *Investigator) steerTrace(ctx context.Context, lists map[string][]story,
 
 func (v *Investigator) report(lists map[string][]story, leak bool) Report {
 	r := Report{Suspects: make(map[string][]Suspect), Notes: slices.Clone(v.notes), Settled: true}
-	needed, _ := unexplained(lists)
+	for resource, list := range lists {
+		r.Suspects[resource] = nil // looked at, whatever was found
+		for _, s := range list {
+			r.Suspects[resource] = append(r.Suspects[resource], s.Suspect)
+		}
+		// A leak's warning does not wait for what is only growing.
+		if v.targets[resource] == leak && !v.settled(resource, list, leak) {
+			r.Settled = false
+		}
+	}
+	needed, _ := v.unexplained(lists)
 	switch {
 	case needed && v.config.NoTrace:
 		r.Notes = append(r.Notes, "tracing is switched off, so a suspect whose stacks are a library's has no line of yours")
 	case needed && v.tracer.note != "":
 		r.Notes = append(r.Notes, v.tracer.note)
 	}
-	hopeful := v.tracer.running() || v.canTrace() && v.pace.fruitless == 0 && v.pace.solvent(leak)
-	for resource, list := range lists {
-		r.Suspects[resource] = nil // looked at, whatever was found
-		for _, s := range list {
-			r.Suspects[resource] = append(r.Suspects[resource], s.Suspect)
-		}
-		counted := !strings.HasPrefix(resource, "app:") ||
-			slices.ContainsFunc(v.custom, func(c *customCensus) bool { return c.explains(resource) })
-		early := counted && v.pace.rounds < 2*quickRounds && (len(list) == 0 || !list[0].steady)
-		// A site whose stack was cut is being looked up.
-		deepening := (resource == heap || resource == memory) && v.heap.deep && len(list) > 0 && list[0].cut
-		if early || deepening || len(list) > 0 && list[0].open && hopeful && (list[0].Function == "" || list[0].Weak || v.tracer.running()) {
-			r.Settled = false
-		}
-	}
+
 	due := v.pace.censusDue - v.clock()
 	for _, c := range v.custom {
 		if c.note != "" {
@@ -101,11 +103,6 @@ func (v *Investigator) report(lists map[string][]story, leak bool) Report {
 		}
 		if c.pending != nil {
 			due = min(due, v.pace.scaled(time.Second))
-		}
-		// One that rises may yet turn out to be the cause.
-		if len(lists) > 0 && v.wanted(c.explains) && c.note == "" && v.pace.rounds < 2*quickRounds &&
-			(c.ledger.Len() < 3 || len(c.grown) > 0 && !c.grown[0].Steady) {
-			r.Settled = false
 		}
 	}
 	if v.tracer.running() {
@@ -115,4 +112,27 @@ func (v *Investigator) report(lists map[string][]story, leak bool) Report {
 	}
 	r.Next = max(due, time.Millisecond)
 	return r
+}
+
+// settled reports whether waiting is unlikely to improve a resource's first suspect.
+func (v *Investigator) settled(resource string, list []story, leak bool) bool {
+	early, counted := v.pace.rounds < 2*quickRounds, !strings.HasPrefix(resource, "app:")
+	for _, c := range v.custom {
+		if !c.explains(resource) || c.note != "" {
+			continue
+		}
+		counted = true
+		if early && (c.ledger.Len() < 3 || len(c.grown) > 0 && !c.grown[0].Steady) {
+			return false // one of its groups may yet turn out to be the cause
+		}
+	}
+	if len(list) == 0 {
+		return !early || !counted
+	}
+	first := list[0]
+	hopeful := v.tracer.running() || v.canTrace() && v.pace.fruitless == 0 && v.pace.solvent(leak)
+	// A group of the user's may be first only until the heap's profile has moved.
+	unsure := !first.steady || !first.Bytes && len(list) > 1 && list[1].allocation && !list[1].steady
+	improving := early && unsure || first.open && hopeful || first.cut && v.heap.deep
+	return !improving
 }

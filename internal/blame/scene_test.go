@@ -96,7 +96,7 @@ func (s *scene) until(done func(Report) bool, resources ...string) Report {
 			s.Logf("after %v: %s", time.Since(began).Round(time.Millisecond), brief(r))
 			return r
 		}
-		if time.Since(began) > time.Minute {
+		if time.Since(began) > time.Minute || strings.Contains(fmt.Sprint(r.Notes), "starts afresh") {
 			s.Fatalf("no answer: %s", brief(r))
 		}
 		time.Sleep(r.Next)

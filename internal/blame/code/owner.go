@@ -77,13 +77,14 @@ func (m *Map) packageOwner(pkg string) Owner {
 	if pkg == "main" || pkg == "command-line-arguments" {
 		return User
 	}
-	if under(pkg, m.self) {
-		for _, program := range []string{"/examples", "/e2e", "/internal/zoo"} {
-			if under(pkg, m.self+program) {
+	// The guard's module also holds programs that it guards: examples and tests.
+	for _, part := range []string{"/leakguard", "/procstat", "/cgroup", "/trend", "/internal"} {
+		if under(pkg, m.self+part) {
+			if under(pkg, m.self+"/internal/zoo") {
 				return User
 			}
+			return Guard
 		}
-		return Guard
 	}
 	for _, prefix := range m.named {
 		if under(pkg, prefix) {

@@ -74,6 +74,21 @@ func (l *Ledger) Record(time float64, amounts map[uint64]float64) {
 	}
 }
 
+// Refocus makes the latest censuses the baselines, and drops the rest. Growth
+// that began a moment ago is only a jump at the end of a long history.
+func (l *Ledger) Refocus() {
+	for len(l.points) > maxBaselines {
+		l.drop(0)
+	}
+	l.baselines, l.thin = len(l.points), false
+}
+
+// Retract drops the last census.
+func (l *Ledger) Retract() {
+	l.drop(len(l.points) - 1)
+	l.baselines, l.thin = min(l.baselines, len(l.points)), false
+}
+
 // closest returns the point whose loss leaves the smallest gap.
 func (l *Ledger) closest(now float64) int {
 	best, gap := 0, math.Inf(1)

@@ -31,6 +31,8 @@ type Growth struct {
 	Score float64
 	// Steady reports that it grew throughout, over enough censuses to tell.
 	Steady bool
+	// Unbroken is like Steady, but rests on baselines too: it rose at every census.
+	Unbroken bool
 	// Rising reports that it grew after the first census that was no baseline.
 	Rising bool
 }
@@ -168,5 +170,6 @@ func judge(t, v []float64, late int) Growth {
 	pace := min(1, 2*lately/overall)
 	g.Score *= max(pace, 0)
 	g.Steady = len(v) >= steadyPoints && low > 0 && pace > 0.5 && held > jump
+	g.Unbroken = g.Steady && slopes[0] > 0
 	return g
 }
