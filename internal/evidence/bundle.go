@@ -80,10 +80,8 @@ func (s *Store) WriteBundle(ctx context.Context, b Bundle) (Written, error) {
 	return written, err
 }
 
-// keepLife makes a bundle of what an ended life left. Its name comes from the
-// record, so two sweeps, or one that is itself cut short, make only one.
-func (s *Store) keepLife(l life, r Record, encoded []byte) error {
-	name := bundleName{r.Updated, cmp.Or(r.Ending, reasonAbrupt), l.id}
+// keepLife makes a bundle of what an ended life left, unless another sweep gets there first.
+func (s *Store) keepLife(l life, name bundleName, r Record, encoded []byte) error {
 	d := s.newDraft(context.Background(), Bundle{
 		Reason: name.reason, Time: r.Updated, Summary: lifeSummary(r), Status: r.Status, Room: Room{Bytes: math.Inf(1)},
 	})

@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -103,8 +104,8 @@ func (w *sweep) visit(s *Store, l life, bundles []bundleName) {
 	}
 
 	var unsaved error
-	if lock != nil && !record.Updated.IsZero() && needsBundle(l, record, bundles) {
-		unsaved = s.keepLife(l, record, data)
+	if name, missing := missingBundle(l, record, bundles); missing && lock != nil {
+		unsaved = s.keepLife(l, name, record, data)
 	}
 	if unsaved == nil {
 		l.tidy()
@@ -164,12 +165,20 @@ func (s *Store) readRecord(l life) (Record, []byte, error) {
 	return read(recordFile)
 }
 
-// needsBundle reports whether a life ended without the chance to write its own.
-func needsBundle(l life, r Record, bundles []bundleName) bool {
-	if r.Ending == EndingRestart {
-		return !slices.ContainsFunc(bundles, func(b bundleName) bool { return b.life == l.id && b.reason == EndingRestart })
+// missingBundle names the bundle that a life had no chance to write, if there is
+// one. The name depends only on what is on disk, so two sweeps make one bundle.
+func missingBundle(l life, r Record, bundles []bundleName) (name bundleName, missing bool) {
+	name = bundleName{r.Updated, cmp.Or(r.Ending, reasonAbrupt), l.id}
+	missing = !r.Updated.IsZero() && (r.Ending == "" || r.Ending == EndingRestart)
+	for _, b := range bundles {
+		if b.life != l.id {
+			continue
+		}
+		missing = missing && b.reason != name.reason
+		// It has the last peak profile, so it must count as the life's latest.
+		name.time = slices.MaxFunc([]time.Time{name.time, b.time.Add(time.Millisecond)}, time.Time.Compare)
 	}
-	return r.Ending == ""
+	return name, missing
 }
 
 // remember adds a life, and deletes the oldest once there are too many.

@@ -63,7 +63,7 @@ func TestEvidenceOfAnEndedLife(t *testing.T) {
 			peak := contentOf(t, s.life.path(heapPeakFile))
 			if tt.wrote != "" {
 				b := fullBundle()
-				b.Reason = tt.wrote
+				b.Reason, b.Time = tt.wrote, epoch.Add(2*time.Hour) // after the last record
 				write(t, s, b)
 			}
 			r := sampleRecord()

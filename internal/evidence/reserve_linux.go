@@ -13,7 +13,8 @@ import (
 // without running fn, if the system allows no such copy.
 //
 // The copy is whole, as in a fork, because the runtime may use its poller's
-// descriptors on any thread. It ends with the thread, when fn returns.
+// descriptors on any thread. It ends with the thread, when fn returns; until
+// then, what the host closes stays open, so fn should be brief.
 func inPrivateTable(spare *os.File, fn func() error) (ran bool, err error) {
 	slot := int(spare.Fd())
 	onDisposableThread(func() (spoilt bool) {
