@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -30,12 +32,16 @@ const (
 
 	// running is the result of a Job that has not ended.
 	running = "Running"
+
+	// nobody is the user that a Job runs as.
+	nobody = 65534
 )
 
 // A reconciler runs one Job for each generation of a Widget, records how it
 // ended, and deletes it.
 type reconciler struct {
 	client   client.Client
+	cache    cache.Cache
 	recheck  time.Duration
 	leak     leak
 	duration *prometheus.SummaryVec
@@ -44,6 +50,7 @@ type reconciler struct {
 func addReconciler(ctx context.Context, mgr ctrl.Manager, recheck time.Duration, leak leak) (*reconciler, error) {
 	r := &reconciler{
 		client:  mgr.GetClient(),
+		cache:   mgr.GetCache(),
 		recheck: recheck,
 		leak:    leak,
 		duration: prometheus.NewSummaryVec(prometheus.SummaryOpts{
@@ -123,6 +130,13 @@ func (r *reconciler) createJob(ctx context.Context, widget *widgetv1.Widget, nam
 				Name:    "print",
 				Image:   "busybox:1.37",
 				Command: []string{"echo", widget.Spec.Message},
+				SecurityContext: &corev1.SecurityContext{
+					RunAsNonRoot:             new(true),
+					RunAsUser:                new(int64(nobody)),
+					AllowPrivilegeEscalation: new(false),
+					Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+					SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+				},
 			}},
 		}}},
 	}
@@ -154,8 +168,11 @@ func (r *reconciler) deleteJobs(ctx context.Context, widget *widgetv1.Widget) er
 // runningJobs is a gauge for the guard. It reads only the cache, and makes no
 // deep copies, since it is called at every sample.
 func (r *reconciler) runningJobs(ctx context.Context) (float64, error) {
+	if !r.cache.WaitForCacheSync(ctx) { // the guard starts first
+		return 0, errors.New("the cache has not synced")
+	}
 	var jobs batchv1.JobList
-	err := r.client.List(ctx, &jobs, client.MatchingFields{byResult: running}, client.UnsafeDisableDeepCopy)
+	err := r.cache.List(ctx, &jobs, client.MatchingFields{byResult: running}, client.UnsafeDisableDeepCopy)
 	return float64(len(jobs.Items)), err
 }
 

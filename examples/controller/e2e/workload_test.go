@@ -1,0 +1,118 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	widgetv1 "github.com/leakguard/go-leakguard/examples/controller/api/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+const (
+	// churnPeriod is a pace that the API server keeps on a busy machine. Each Widget takes six writes.
+	churnPeriod = 300 * time.Millisecond
+	// maxBacklog caps the Widgets that wait for the controller. Without a cap, a
+	// slow machine would pile them up, and that would be a real leak.
+	maxBacklog = 10
+)
+
+// A workload makes Widgets at a steady rate, completes their Jobs, and deletes
+// each Widget once it has been reconciled.
+type workload struct {
+	*deployment
+	message string
+
+	created, reconciled atomic.Int64
+	stopCreating        context.CancelFunc
+	creating            sync.WaitGroup
+}
+
+func (w *workload) start() *workload {
+	w.t.Helper()
+	ctx := w.t.Context()
+	informers, err := cache.New(adminConfig, cache.Options{DefaultNamespaces: map[string]cache.Config{w.namespace: {}}})
+	must(w.t, err)
+	seen := map[string]bool{}
+	for kind, handler := range map[client.Object]toolscache.ResourceEventHandlerFuncs{
+		&batchv1.Job{}: {AddFunc: func(object any) { w.check(w.complete(ctx, object.(*batchv1.Job))) }},
+		&widgetv1.Widget{}: {UpdateFunc: func(_, object any) {
+			widget := object.(*widgetv1.Widget)
+			if widget.Status != (widgetv1.WidgetStatus{FinishedGeneration: 1, Result: "Complete"}) || seen[widget.Name] {
+				return
+			}
+			seen[widget.Name] = true
+			w.reconciled.Add(1)
+			w.check(w.client.Delete(ctx, widget.DeepCopy()))
+		}},
+	} {
+		informer, err := informers.GetInformer(ctx, kind)
+		must(w.t, err)
+		_, err = informer.AddEventHandler(handler)
+		must(w.t, err)
+	}
+	var informing sync.WaitGroup
+	informing.Go(func() { w.check(informers.Start(ctx)) })
+	informers.WaitForCacheSync(ctx)
+
+	var creating context.Context
+	creating, w.stopCreating = context.WithCancel(ctx)
+	w.creating.Go(func() { w.create(ctx, creating.Done()) })
+	w.t.Cleanup(func() {
+		w.creating.Wait()
+		informing.Wait()
+	})
+	return w
+}
+
+// check reports an error, unless the test's end or a race with the controller explains it.
+func (w *workload) check(err error) {
+	if client.IgnoreNotFound(err) != nil && w.t.Context().Err() == nil {
+		w.t.Errorf("workload: %v", err)
+	}
+}
+
+func (w *workload) create(ctx context.Context, stop <-chan struct{}) {
+	for tick := time.Tick(churnPeriod); ; {
+		select {
+		case <-stop:
+			return
+		case <-tick:
+		}
+		if w.created.Load()-w.reconciled.Load() < maxBacklog {
+			w.check(w.client.Create(ctx, newWidget(fmt.Sprint("widget-", w.created.Add(1)), w.message)))
+		}
+	}
+}
+
+func newWidget(name, message string) *widgetv1.Widget {
+	return &widgetv1.Widget{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: widgetv1.WidgetSpec{Message: message}}
+}
+
+// complete writes the status that the Job controller would.
+func (w *workload) complete(ctx context.Context, job *batchv1.Job) error {
+	now, done := metav1.Now(), job.DeepCopy()
+	done.Status = batchv1.JobStatus{StartTime: &now, CompletionTime: &now, Succeeded: 1, Conditions: []batchv1.JobCondition{
+		{Type: batchv1.JobSuccessCriteriaMet, Status: corev1.ConditionTrue},
+		{Type: batchv1.JobComplete, Status: corev1.ConditionTrue},
+	}}
+	return w.client.Status().Patch(ctx, done, client.MergeFrom(job))
+}
+
+// finish stops making Widgets, and waits until every one has been reconciled.
+func (w *workload) finish() {
+	w.t.Helper()
+	w.stopCreating()
+	w.creating.Wait()
+	waitFor(w.t, "every Widget to be reconciled", func() bool { return w.reconciled.Load() == w.created.Load() })
+	w.t.Logf("%d Widgets were made and reconciled", w.created.Load())
+}
