@@ -23,6 +23,8 @@ const (
 
 	// quietTime follows a start or a change of workload. A first LIST looks exactly like a leak.
 	quietTime = 10 * minute
+	// startUp is the part of it whose peaks say nothing about later life.
+	startUp = 5 * minute
 
 	// The default grains are more than the runtime, a pool or a small cache adds as it warms up.
 	byteGrain  = 32 << 20
@@ -62,6 +64,7 @@ type Detector struct {
 	history *trend.History
 	fitter  fitter
 
+	// The samples.
 	started      bool
 	origin       float64 // the caller's time at age 0
 	clock        float64 // the caller's time at the last sample
@@ -70,16 +73,25 @@ type Detector struct {
 	value, limit float64
 	startPeak    float64
 
-	learnFrom   float64 // nothing before this is evidence
+	// The evidence, as of each tier's last search.
+	learnFrom   float64 // nothing before this counts
 	points      int     // buckets of firstTier closed since then
 	judgedLimit float64
-	rises       [tiers]rise // the best in each tier, when it was last searched
+	rises       [tiers]rise
 	charges     [tiers]charge
-	current     rise                          // the one that is reported
-	episode     struct{ start, from float64 } // where the floor began to rise, and has since without a break
-	leak        conviction
-	lastRose    float64 // when current was last confirmed
-	near        bool
+
+	// What is made of it.
+	current  rise                          // the one that is reported
+	episode  struct{ start, from float64 } // where the floor began to rise, and has since without a break
+	lastRose float64                       // when current was last confirmed
+	lastHeld float64                       // when the value last kept a fair part of its growth
+	leak     conviction
+
+	// The approach to the limit.
+	believed  float64 // the value, unless it is a burst
+	burst     struct{ first, last float64 }
+	limitHeld float64 // when the limit was last seen as it is believed
+	near      bool
 
 	race  race
 	crowd crowd
@@ -123,7 +135,9 @@ func (d *Detector) Observe(t, value, limit float64) {
 	step := now - d.now
 	// One long gap is a suspension, not the pace of sampling.
 	d.gap = max(gapDecay*d.gap, min(step, max(2*d.gap, minute)))
-	d.clock, d.now, d.value, d.limit = t, now, value, positiveOr(limit, 0)
+	d.clock, d.now, d.value = t, now, value
+	limit = positiveOr(limit, 0)
+	d.limit = d.believeLimit(limit)
 	if now <= quietTime {
 		d.startPeak = max(d.startPeak, value)
 	}
@@ -142,8 +156,10 @@ func (d *Detector) Observe(t, value, limit float64) {
 		d.convict()
 		d.follow()
 	}
-	d.race.observe(now, value, d.limit)
-	d.crowd.observe(now, value, d.limit, d.learning())
+	d.dismissIfFreed()
+	d.race.observe(now, value, limit)
+	d.crowd.observe(now, value, d.limit)
+	d.believed = d.believeValue()
 	d.near = d.isNear()
 	if v := d.decide(); v != d.verdict {
 		d.verdict, d.since = v, t
@@ -158,8 +174,7 @@ func (d *Detector) Relearn(t float64) {
 	}
 	t = clamp(t, d.clock, huge)
 	d.learnFrom, d.points, d.lastRose = (t-d.origin)*d.cfg.Speedup, 0, 0
-	d.rises, d.charges = [tiers]rise{}, [tiers]charge{}
-	d.current, d.leak, d.near = rise{}, conviction{}, false
+	d.dismiss()
 	if v := d.decide(); v != d.verdict {
 		d.verdict, d.since = v, t
 	}

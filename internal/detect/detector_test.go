@@ -70,6 +70,30 @@ func TestLimitResizedInPlace(t *testing.T) {
 	})
 }
 
+func TestBurstsAndDipsDoNotRestartASlowLeak(t *testing.T) {
+	const at = 120 * hour
+	slow := through(0, 200*mib, 200*hour, 280*mib)
+	during := func(from, length, by float64, c curve) curve {
+		return func(t float64) float64 {
+			if t >= from && t < from+length {
+				return by * c(t)
+			}
+			return c(t)
+		}
+	}
+	l := life{cfg: inBytes, length: at + day, step: 30, value: slow, limit: constant(512 * mib)}
+	for _, from := range []float64{at - minute, at + 7*minute} { // the first straddles two buckets of each tier
+		relist, dip := l, l
+		relist.value, dip.limit = during(from, 3*minute, 2, slow), during(from, 90, 0.45, l.limit)
+		for _, s := range []story{relist.play(), dip.play()} {
+			within(t, "the hour of the verdict", s.first(t, says(detect.Leak)).time/hour, 0, 110)
+			s.never(t, restarts)
+		}
+	}
+	l.value = during(at, day, 2, slow)
+	within(t, "minutes until a level that stays is restarted", (l.play().first(t, restarts).time-at)/minute, 4, 6)
+}
+
 func TestPlateauAtNinetyPercent(t *testing.T) {
 	for _, takes := range []float64{10, 5 * minute, 20 * minute, 3 * hour} {
 		for _, level := range []curve{warmUp(0.1*gib, 0.9*gib, takes/3), through(0, 0.1*gib, takes, 0.9*gib)} {
@@ -94,9 +118,17 @@ func TestLeakIsWithdrawn(t *testing.T) {
 	}
 }
 
+func TestFreeingTheLeakCallsOffTheRestart(t *testing.T) {
+	l := steadyLeak()
+	l.value = through(0, 200*mib, 9.5*hour, 960*mib, 9.5*hour+1, 250*mib)
+	s := l.play()
+	s.first(t, restarts)
+	s.never(t, func(m moment) bool { return m.time > 9.5*hour+3*minute && (m.Restart || m.Verdict == detect.Leak) })
+}
+
 func TestForecastFollowsGrowthThatSpeedsUp(t *testing.T) {
 	s := life{cfg: inBytes, length: 11 * hour, limit: constant(gib), value: garbage(func(t float64) float64 {
-		return gib * (0.2 + 0.8*math.Pow(t/(10*hour), 2))
+		return gib * (0.2 + 0.8*t*t/(100*hour*hour))
 	})}.play()
 	within(t, "the hour forecast", s.at(6*hour).LimitAt/hour, 9.6, 10.4) // a straight line gives 11.3
 }

@@ -2,13 +2,16 @@
 // and a decision to restart. It is pure: it has no clock, I/O or goroutine, so
 // the live guard and the replay of a recording give the same answers.
 //
-// A significant slope is not a leak. The detector asks four things, each in a
+// A significant slope is not a leak. The detector asks five things, each in a
 // file of its own:
 //
 //   - rise.go: is the floor of the series rising, steadily and to new ground?
 //   - leak.go: has that rise lasted, does it matter, and is it not slowing?
+//   - hold.go: does the verdict still stand?
 //   - limit.go: when will the peaks meet the limit, and is it time to leave?
 //   - pressure.go: leak or not, is the series racing to the limit, or living next to it?
+//
+// fit.go and parabola.go take the measurements that those rules use.
 //
 // Inside the package, time is the series' age in seconds, multiplied by
 // [Config.Speedup]. Only [Detector.Observe], [Detector.Result] and their

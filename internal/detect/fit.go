@@ -14,6 +14,8 @@ const (
 	madToDeviation = 1.4826
 	// outlier is where residuals are clipped, in deviations, so that a burst cannot bend a curve.
 	outlier = 3
+	// curved is never clipped: a true curve strays from its line by up to this share of the growth.
+	curved = 0.2
 	// finest is the least noise assumed, as a share of the growth, so that exact lines compare by length.
 	finest = 1e-3
 	// jumps is how many steps a healthy process may take within one window.
@@ -103,7 +105,7 @@ func (f *fitter) fitFloor(r *rise, window []trend.Bucket, least float64) bool {
 		residuals[i] = y[i] - line.Intercept - line.Slope*x[i]
 		f.scratch[i] = math.Abs(residuals[i])
 	}
-	clip := max(outlier*madToDeviation*median(f.scratch[:n]), r.growth/5)
+	clip := max(outlier*madToDeviation*median(f.scratch[:n]), curved*r.growth)
 	for i := range y {
 		y[i] = line.Slope*x[i] + min(residuals[i], clip)
 	}
@@ -151,7 +153,6 @@ func (f *fitter) fitPeaks(r *rise, window []trend.Bucket) {
 	}
 	shape := func(x float64) float64 { return (speed + bend*x) * x }
 
-	// The highest bucket may be a single event. The second highest recurs.
 	for i, b := range window {
 		y[i] = b.High - scale*shape(x[i])
 	}
@@ -159,8 +160,8 @@ func (f *fitter) fitPeaks(r *rise, window []trend.Bucket) {
 	if speed < r.growth {
 		recent = y[n/3:]
 	}
-	slices.Sort(recent)
-	peak, usual := recent[len(recent)-2], recent[len(recent)/2]
+	peak := recurring(recent)
+	usual := median(recent)
 
 	// The floor may lag its line, or have stopped. The peaks then stand on it by what they have always given back.
 	low := window[n-1].Low
@@ -182,76 +183,13 @@ func (f *fitter) fitPeaks(r *rise, window []trend.Bucket) {
 	}
 }
 
-// A parabola is the least-squares fit of y = c + slope*(x-centre) + bend*(x-centre)².
-type parabola struct {
-	from, centre, to float64
-	slope, bend      float64
-	bendError        float64
-	noise            float64 // deviation of the residuals
-	correlation      float64 // how much correlated residuals widen an error
-}
-
-func fitParabola(x, y []float64) parabola {
-	n := float64(len(x))
-	p := parabola{from: x[0], centre: mean(x), to: x[len(x)-1]}
-	level := mean(y)
-	var uu, uuu, uy float64
-	for i := range x {
-		u := x[i] - p.centre
-		uu, uuu, uy = uu+u*u, uuu+u*u*u, uy+u*(y[i]-level)
+// recurring returns the highest peak but one. The highest may be a single event, which may straddle two buckets.
+func recurring(peaks []float64) float64 {
+	highest, next := slices.Index(peaks, slices.Max(peaks)), math.Inf(-1)
+	for i, p := range peaks {
+		if i < highest-1 || i > highest+1 {
+			next = max(next, p)
+		}
 	}
-	// q is u² made orthogonal to 1 and u, so each coefficient is a plain projection.
-	q := func(u float64) float64 { return u*u - uuu/uu*u - uu/n }
-	var qq, qy float64
-	for i := range x {
-		v := q(x[i] - p.centre)
-		qq, qy = qq+v*v, qy+v*(y[i]-level)
-	}
-	qq = max(qq, 1/huge)
-	p.bend = qy / qq
-	p.slope = uy/uu - p.bend*uuu/uu
-
-	var squares, lagged, before float64
-	for i := range x {
-		u := x[i] - p.centre
-		e := y[i] - level - uy/uu*u - p.bend*q(u)
-		squares, lagged, before = squares+e*e, lagged+e*before, e
-	}
-	// Neighbours that err together are fewer witnesses than they seem.
-	rho := clamp(lagged/max(squares, 1/huge/huge), 0, 0.8)
-	p.noise, p.correlation = math.Sqrt(squares/(n-3)), math.Sqrt((1+rho)/(1-rho))
-	p.bendError = p.noise * p.correlation / math.Sqrt(qq)
-	return p
-}
-
-func (p *parabola) slopeAt(x float64) float64 { return p.slope + 2*p.bend*(x-p.centre) }
-
-// slowing returns the share of its first slope that the curve has lost by its
-// end, with the bend taken the given number of standard errors lower.
-func (p *parabola) slowing(errors float64) float64 {
-	lost := -2 * (p.bend - errors*p.bendError) * (p.to - p.from)
-	return lost / max(p.slope+max(0, lost)/2, 1/huge)
-}
-
-// slope is that of the least-squares line.
-func slope(x, y []float64) float64 {
-	centre, level := mean(x), mean(y)
-	var uu, uy float64
-	for i := range x {
-		uu, uy = uu+(x[i]-centre)*(x[i]-centre), uy+(x[i]-centre)*(y[i]-level)
-	}
-	return uy / uu
-}
-
-func mean(xs []float64) (sum float64) {
-	for _, x := range xs {
-		sum += x
-	}
-	return sum / float64(len(xs))
-}
-
-// median sorts xs.
-func median(xs []float64) float64 {
-	slices.Sort(xs)
-	return (xs[(len(xs)-1)/2] + xs[len(xs)/2]) / 2
+	return next
 }

@@ -58,6 +58,20 @@ func (d *Detector) convict() {
 	}
 }
 
+// dismissIfFreed ends a rise at once when most of it has been given back, since nothing is then left to wait for.
+func (d *Detector) dismissIfFreed() {
+	if c := &d.current; !c.found || d.value >= c.from+minor*c.growth {
+		d.lastHeld = d.now
+	} else if d.now-d.lastHeld > longestDip+d.gap {
+		d.dismiss()
+	}
+}
+
+func (d *Detector) dismiss() {
+	d.rises, d.charges = [tiers]rise{}, [tiers]charge{}
+	d.current, d.leak, d.near = rise{}, conviction{}, false
+}
+
 // follow chooses the rise to report and to forecast from.
 func (d *Detector) follow() {
 	best, c := &rise{}, &d.current
@@ -68,7 +82,7 @@ func (d *Detector) follow() {
 	}
 	lapsed := d.now > c.end+patience*c.span()
 	switch {
-	case best.found && (lapsed || best.span() >= c.span()/4 || charge{ground: best.ground}.weight() > 0):
+	case best.found && (lapsed || best.span() >= minor*c.span() || charge{ground: best.ground}.weight() > 0):
 		if !c.found {
 			d.episode.start, d.episode.from = best.start, best.from
 		}

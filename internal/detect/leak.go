@@ -17,13 +17,15 @@ const (
 	multiple = 1.25
 	// Load can double between night and noon, so a rise of such a length needs twice as much.
 	tideFrom, tideTo = 90 * minute, 16 * hour
-	// Such a rise opens slower than this, and must then have used over half the headroom.
-	dawn = 0.8
+	// Load also opens gently. A rise whose opening is below this must have used over half the headroom.
+	dawn, dawnUsedToLeft = 0.8, 1.15
 	// Memory under a limit is mostly judged by that: a process that was given room is expected to use it.
 	roomy = 3
 
 	// oldAge is longer than warm-ups and expiry times, and than a weekend.
 	oldAge = 4 * day
+	// oldGrain is the share of a grain that is enough at that age.
+	oldGrain = 0.25
 
 	// A process that has been calm must rise for this share of that time, up to
 	// longestChange: an election or a rollout fills caches for minutes.
@@ -84,7 +86,7 @@ func (d *Detector) size(r *rise) (size float64, why ground) {
 	}
 	size, why = r.gained/needed, multiplied
 
-	if s := min(span/oldAge, r.gained/(grain/4)); s > size {
+	if s := min(span/oldAge, r.gained/(oldGrain*grain)); s > size {
 		size, why = s, old
 	}
 
@@ -95,7 +97,7 @@ func (d *Detector) size(r *rise) (size float64, why ground) {
 			share += (youngUsedToLeft - usedToLeft) * clamp(math.Log(youngFor/span)/math.Log(youngFor/quietTime), 0, 1)
 		}
 		if tide && r.opening < dawn {
-			share *= 3
+			share *= dawnUsedToLeft / usedToLeft
 		}
 		needed = max(share*left, min(leastOfGrain*grain, left))
 		gained := r.gained * r.peaks.scale

@@ -12,6 +12,12 @@ const (
 	brink = 0.04
 	// surprise is how far the next peak may pass those before it, as a share of how much they vary.
 	surprise = 0.25
+	// A burst is above the recurring peaks by more than these shares of the limit and of the growth.
+	burstOfLimit, burstOfGrowth = 0.1, 1.0 / 3
+	// longestBurst is a relist, and the collections that clear it away.
+	longestBurst = 5 * minute
+	// longestDip is the longest time between two collections.
+	longestDip = 2 * minute
 	// doomedAbove is the share of the limit from which the end of a leaking life is put down to the leak.
 	doomedAbove = 0.8
 
@@ -57,11 +63,44 @@ func (d *Detector) forecast() (at, earliest, latest float64) {
 	return at, earliest, latest
 }
 
+// believeLimit returns the limit to judge by. One that is computed may dip while
+// other memory bursts, so a sharp drop must last, unless the rise leaves no time to wait.
+func (d *Detector) believeLimit(limit float64) float64 {
+	if limit == 0 || limit >= (1-resized)*d.limit {
+		d.limitHeld = d.now
+		return limit
+	}
+	left := limit - d.value
+	pressing := d.current.found && left > 0 && left-brink*limit <= d.speed()*(longestDip+d.cfg.Lead+d.gap)
+	if !pressing && d.now-d.limitHeld <= longestDip+d.gap {
+		return d.limit
+	}
+	d.limitHeld = d.now
+	return limit
+}
+
+// believeValue returns the value to restart by. One far above the recurring
+// peaks is a burst, which a restart would not spare the process, until it has lasted.
+func (d *Detector) believeValue() float64 {
+	c := &d.current
+	expected := c.top + c.peaks.speed*(d.now-c.end)
+	if !c.found || d.value <= expected+max(burstOfLimit*d.limit, burstOfGrowth*c.growth) {
+		return d.value
+	}
+	if d.now-d.burst.last > longestDip+d.gap {
+		d.burst.first = d.now
+	}
+	if d.burst.last = d.now; d.now-d.burst.first < longestBurst {
+		return c.top
+	}
+	return d.value
+}
+
 // room is what is left above the recurring peaks, or above the last sample if that is higher.
 // It is measured, not extrapolated, so a rise that stops comes no nearer.
 func (d *Detector) room() float64 {
 	c := &d.current
-	return d.limit - max(c.top+surprise*(c.peaks.level-c.peaks.usual), d.value)
+	return d.limit - max(c.top+surprise*(c.peaks.level-c.peaks.usual), d.believed)
 }
 
 // speed is the fastest of the rises, since a leak can quicken at its end.
@@ -88,7 +127,7 @@ func (d *Detector) isNear() bool {
 	case d.near && d.room() <= 2*reserve*d.limit:
 		return true // a wobble of the value or the limit does not call it off
 	case c.stalled:
-		return d.limit-d.value <= brink*d.limit
+		return d.limit-d.believed <= brink*d.limit
 	}
 	beyondChance := c.growth * c.peaks.scale * (1 - outlier/c.clarity)
 	spare := min(reserve*d.limit, reserveOfGrowth*beyondChance)

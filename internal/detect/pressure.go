@@ -29,14 +29,13 @@ type race struct {
 	halves      [2]stretch // of the last raceTime, older first
 	peak        float64    // before them
 	settledPeak float64    // the same, start-up aside
-	last        stretch    // the sample before
 }
 
 type stretch struct{ from, low, lowAt, high float64 }
 
 func (r *race) start(value float64) {
-	r.last = stretch{low: value, high: value}
-	r.halves, r.peak, r.settledPeak = [2]stretch{r.last, r.last}, value, math.Inf(-1)
+	first := stretch{low: value, high: value}
+	r.halves, r.peak, r.settledPeak = [2]stretch{first, first}, value, math.Inf(-1)
 }
 
 func (r *race) observe(now, value, limit float64) {
@@ -44,7 +43,7 @@ func (r *race) observe(now, value, limit float64) {
 	older, newer := &r.halves[0], &r.halves[1]
 	if now-newer.from >= raceTime/2 {
 		r.peak = max(r.peak, older.high)
-		if older.from >= quietTime/2 {
+		if older.from >= startUp {
 			r.settledPeak = max(r.settledPeak, older.high)
 		}
 		if now >= quietTime && !math.IsInf(r.settledPeak, 0) {
@@ -62,7 +61,8 @@ func (r *race) observe(now, value, limit float64) {
 		from = older
 	}
 	gained := value - from.low
-	if limit > 0 && value >= raceAbove*limit && gained > max(limit-value, reserve*limit) && value > r.peak+raceBeyond*math.Abs(limit-r.peak) {
+	newHigh := value > r.peak+raceBeyond*math.Abs(limit-r.peak)
+	if limit > 0 && newHigh && value >= raceAbove*limit && gained > max(limit-value, reserve*limit) {
 		r.until, r.gained, r.took, r.limit = now+raceTime, gained, now-from.lowAt, limit
 	}
 	r.on = now < r.until
@@ -77,7 +77,7 @@ type crowd struct {
 	counted     float64
 }
 
-func (c *crowd) observe(now, value, limit float64, learning bool) {
+func (c *crowd) observe(now, value, limit float64) {
 	patience := clamp(tightPatience*(c.last-c.first), quietTime, tightLongest)
 	if !c.on {
 		patience = tightLongest
@@ -85,7 +85,7 @@ func (c *crowd) observe(now, value, limit float64, learning bool) {
 	if limit == 0 || c.peak < tightUntil*limit || now > c.last+patience {
 		*c = crowd{}
 	}
-	if limit == 0 || learning && now < quietTime/2 || value < tightUntil*limit || !c.on && value < tightAbove*limit {
+	if limit == 0 || now < startUp || value < tightUntil*limit || !c.on && value < tightAbove*limit {
 		return
 	}
 	if c.minutes == 0 {

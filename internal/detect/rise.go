@@ -23,6 +23,8 @@ const (
 	leastPart = 0.2
 	// leastSteadiness is the share of its pace that a rise must keep outside its largest jumps.
 	leastSteadiness = 0.25
+	// minor is the share of a rise that is too little to count as a rise of its own, or as what is left of it.
+	minor = 0.25
 	// memory is how far back a level counts as having been reached before: last week's peak, too.
 	memory = 8 * day
 )
@@ -128,7 +130,7 @@ func (d *Detector) noticeable(window []trend.Bucket) []trend.Bucket {
 	}
 	// Beside a rise that is known, only a fair share of it is news.
 	growth := (last - first) * 4 / 3
-	if growth < max(d.leastGrowth(first), d.current.growth/4) {
+	if growth < max(d.leastGrowth(first), minor*d.current.growth) {
 		return nil
 	}
 	// A calm stretch in front would straighten the curve of a warm-up.
@@ -180,7 +182,7 @@ func (d *Detector) measure(window []trend.Bucket, tier int) (r rise) {
 		return rise{}
 	}
 	d.fitter.fitPeaks(&r, window)
-	r.found, r.familiar = true, r.top < earlierPeak+r.growth/4
+	r.found, r.familiar = true, r.top < earlierPeak+minor*r.growth
 	return r
 }
 
@@ -188,7 +190,7 @@ func (d *Detector) measure(window []trend.Bucket, tier int) (r rise) {
 // before the given time, and the highest that was touched. Start-up does not count.
 func (d *Detector) earlier(before float64, tier int) (floor, peak float64) {
 	floor, peak = math.Inf(-1), math.Inf(-1)
-	from := max(d.learnFrom+quietTime/2, before-memory)
+	from := max(d.learnFrom+startUp, before-memory)
 	for ; tier < tiers; tier++ {
 		buckets := d.history.Tier(d.fitter.earlier[:0], tier)
 		half := d.history.Width(tier) / 2

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -37,16 +38,19 @@ func main() {
 	}
 
 	standard := o.table(os.Stdout, "standard families", sim.Standard())
-	fmt.Println()
-	o.table(os.Stdout, "hard families", sim.Hard())
+	hard := o.table(os.Stdout, "hard families", sim.Hard())
+	if standard == nil && hard == nil {
+		fmt.Fprintf(os.Stderr, "no family's name contains %q; -v lists them\n", o.only)
+		os.Exit(2)
+	}
 	if o.only != "" {
 		return
 	}
 	if missed := standard.Shortfalls(); missed != nil {
-		fmt.Fprintln(os.Stderr, "\nmissed:", strings.Join(missed, "; "))
+		fmt.Fprintln(os.Stderr, "missed:", strings.Join(missed, "; "))
 		os.Exit(1)
 	}
-	fmt.Println("\nevery target met")
+	fmt.Println("every target met")
 }
 
 func (o *options) setSeeds(list string) error {
@@ -61,21 +65,23 @@ func (o *options) setSeeds(list string) error {
 	return nil
 }
 
-// table prints a row for each judge, and returns the detector's score.
+// table prints a row for each judge, and returns the detector's score, or nil if no family was chosen.
 func (o *options) table(w io.Writer, title string, families []sim.Family) (total *sim.Score) {
+	families = slices.DeleteFunc(families, func(f sim.Family) bool { return !strings.Contains(title+" "+f.Name, o.only) })
+	if len(families) == 0 {
+		return nil
+	}
 	var judges []sim.Judge
 	if o.baselines {
 		judges = sim.Baselines()
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	defer fmt.Fprintln(w)
 	defer table.Flush()
 	fmt.Fprintf(table, "%s\t%s\n", title, sim.Header)
 	for _, j := range append(judges, sim.Leakguard(o.caution)) {
 		total = new(sim.Score)
 		for _, f := range families {
-			if !strings.Contains(title+" "+f.Name, o.only) {
-				continue
-			}
 			part := new(sim.Score)
 			for _, seed := range o.seeds {
 				sim.Play(j, f, seed, o.runs, total, part)
