@@ -50,12 +50,13 @@ type keeper struct {
 	schedule                        schedule
 	recordDue, peakDue, baselineDue atomic.Bool
 
-	store     *evidence.Store
-	openErr   error
-	lastTried time.Time
-	build     string
-	leaving   *RestartDecision
-	sites     []evidence.Site
+	store        *evidence.Store
+	openErr      error
+	lastTried    time.Time
+	build        string
+	leaving      *RestartDecision
+	leavingSaved bool
+	sites        []evidence.Site
 }
 
 // A job is a bundle to write.
@@ -202,13 +203,22 @@ func (k *keeper) finish() {
 	if k.store == nil {
 		return
 	}
-	k.leaving = nil
-	_ = k.use(func() error {
-		return errors.Join(k.store.SaveRecord(k.record(evidence.EndingStopped)), k.store.Close())
-	})
+	if d := k.board.restart.Load(); d == nil || d.State != RestartLeaving || !k.leavingSaved {
+		k.leaving = nil
+		_ = k.use(func() error { return k.store.SaveRecord(k.record(evidence.EndingStopped)) })
+	}
+	_ = k.use(k.store.Close)
 }
 
-func (k *keeper) saveRecord() error { return k.store.SaveRecord(k.record("")) }
+// saveRecord leaves a restart's record as it is, since shutting down frees what leaked.
+func (k *keeper) saveRecord() error {
+	if k.leavingSaved {
+		return nil
+	}
+	err := k.store.SaveRecord(k.record(""))
+	k.leavingSaved = err == nil && k.leaving != nil
+	return err
+}
 
 func (k *keeper) do(j job) {
 	if j.restart != nil {

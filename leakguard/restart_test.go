@@ -221,7 +221,7 @@ func TestRestartBudgetHoldsAcrossLives(t *testing.T) {
 				wantText(t, r.one(EventRestartRefused).Message, "budget of 2 restarts in 5h")
 			}
 			if life == 1 {
-				wantText(t, strings.Join(r.lines("last life"), ""), "ending=restart", "fds at 100% of its limit")
+				wantText(t, strings.Join(r.lines("last life"), ""), "ending=restart", "with fds at 9")
 			}
 		}
 	})

@@ -62,7 +62,10 @@ func (c *census) take(ctx context.Context) ([]leakguard.Tally, error) {
 		maps.Copy(families, c.families)
 	}
 	for _, mf := range gathered {
-		families[mf.GetName()] = survey(mf, c.families[mf.GetName()].fewest)
+		// The guard's own series appear because of a verdict, and are never its cause.
+		if name := mf.GetName(); !strings.HasPrefix(name, "leakguard_") {
+			families[name] = survey(mf, c.families[name].fewest)
+		}
 	}
 	c.families = families
 
