@@ -10,6 +10,7 @@ package blame
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/blame/code"
@@ -57,7 +58,8 @@ type Situation struct {
 	Targets []Target
 	// Headroom is how many bytes may be used safely; +Inf if unknown.
 	Headroom float64
-	// Rebase says that the workload changed, so earlier censuses are void.
+	// Rebase says that the workload changed, so earlier censuses are void,
+	// unless a leak stands.
 	Rebase bool
 }
 
@@ -81,6 +83,8 @@ const (
 	threads    = "threads"
 	pids       = "pids"
 )
+
+func isGauge(resource string) bool { return strings.HasPrefix(resource, "app:") }
 
 // A Report is the outcome of a step. It is never changed once returned.
 type Report struct {

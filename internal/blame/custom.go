@@ -31,9 +31,12 @@ type customCensus struct {
 	series[Tally]
 	pending chan customResult // nil unless it is being taken
 	due     time.Duration
-	// allocated is what the whole process allocated during the last take.
+	// allocated estimates what the last take allocated.
 	allocated float64
-	note      string
+	// ended is when the last take ended, and allocatedByThen the process's total.
+	ended           time.Time
+	allocatedByThen float64
+	note            string
 }
 
 type customResult struct {
@@ -67,10 +70,17 @@ func (c *customCensus) begin(ctx context.Context, at moment, headroom float64) {
 	}
 	done := make(chan customResult, 1)
 	c.pending = done
+	// Only the whole process's allocation is known, so its usual pace is taken off.
+	cost, began, before := stopwatch(), time.Now(), allocatedBytes()
+	var usual float64
+	if idle := began.Sub(c.ended); !c.ended.IsZero() && idle > 0 {
+		usual = (before - c.allocatedByThen) / idle.Seconds()
+	}
 	go func() {
-		cost, before := stopwatch(), allocatedBytes()
 		tallies, err := c.Take(ctx)
-		done <- customResult{at, tallies, err, cost(), allocatedBytes() - before}
+		const leastPart = 0.1
+		all := allocatedBytes() - before
+		done <- customResult{at, tallies, err, cost(), max(all-usual*time.Since(began).Seconds(), leastPart*all)}
 	}()
 }
 
@@ -104,6 +114,7 @@ func (v *Investigator) collectCustom(ctx context.Context, leak bool) {
 func (v *Investigator) recordCustom(c *customCensus, r customResult, leak bool) {
 	now := v.clock()
 	c.pending, c.allocated, c.note = nil, r.allocated, ""
+	c.ended, c.allocatedByThen = time.Now(), allocatedBytes()
 	v.pace.charge(now, r.took)
 	c.due = now + v.pace.restAfter(r.took, r.at.baseline, leak)
 	if r.err != nil {

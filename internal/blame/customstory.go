@@ -26,11 +26,14 @@ func (v *Investigator) withCustom(resource string, builtin []story) []story {
 		var stories []story
 		notable := make(map[string]bool)
 		for _, g := range c.grown {
+			if g.Amount < notableItems && !isGauge(resource) && (resource == heap || resource == memory || len(builtin) > 0) {
+				continue // too few to explain it
+			}
 			s := newStory(g.Growth, c.Name+": "+g.group.Group)
 			if g.group.Detail != "" {
 				s.What += " (" + g.group.Detail + ")"
 			}
-			s.Advice = g.group.Advice
+			s.Advice, s.custom = g.group.Advice, true
 			s.series = strings.Contains(c.Name, "metric") || strings.Contains(c.Name, "series")
 			notable[s.What] = isNotable(g)
 			stories = append(stories, s)

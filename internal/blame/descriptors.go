@@ -139,6 +139,9 @@ func (v *Investigator) descriptorStories(leaked []story) []story {
 		if i := slices.IndexFunc(leaked, func(l story) bool { return l.traced && l.site() == s.site() }); i >= 0 && s.Function != "" {
 			s.Advice = cmp.Or(leaked[i].Advice, s.Advice)
 		}
+		if d.Kind != procstat.KindSocket {
+			s.Advice = descriptorAdvice(d) // it says more than how the goroutines wait
+		}
 		s.mirror = v.mirrored(d.Socket)
 		all = append(all, s)
 	}

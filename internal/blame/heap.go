@@ -141,7 +141,6 @@ func (c *heapCensus) take(ctx context.Context, at moment, m *code.Map, now procs
 		s := m.Stack(symbols.Frames(r.stack))
 		return heapSite{s, r.freed > sites.amounts[key]/4, !c.deep && len(r.stack) == shallowFrames && s.Owner != code.User}
 	})
-	c.grown = slices.DeleteFunc(c.grown, func(g grower[heapSite]) bool { return g.Key == wholeHeap })
 	c.discount(sites)
 	switch {
 	case c.deep && c.ledger.Len() < 4 && len(before) > 0:

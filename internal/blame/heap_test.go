@@ -62,6 +62,7 @@ func TestMapBesideAChurningCacheOfLikeObjects(t *testing.T) {
 	for updates.Load() < int64(len(cache)) {
 		time.Sleep(ms)
 	}
+	runtime.GC()
 	s.leakHeap()
 	s.wantGuilty(s.settle(heap).Suspects[heap])
 }
@@ -93,10 +94,13 @@ func counting(name string, step float64, resources ...string) Census {
 
 func TestUsersCensusesArePlacedByWhatTheyExplain(t *testing.T) {
 	s := heapScene(t, Config{Censuses: []Census{
-		counting("sessions", 1), counting("cached objects", 100), counting("nodes", 5, "app:nodes"),
+		counting("tenants", 0.1), counting("sessions", 3), counting("cached objects", 100), counting("nodes", 5, "app:nodes"),
 	}})
 	defer s.end()
 	s.leakHeap()
+	s.until(func(Report) bool {
+		return len(s.v.custom[1].grown) > 0 && s.v.custom[1].grown[0].Amount >= notableItems
+	}, heap, "app:nodes")
 	r := s.settle(heap, "app:nodes")
 	s.wantGuilty(r.Suspects[heap])
 	var whats []string

@@ -10,6 +10,14 @@ import (
 // discount marks down the sites whose growth is not the heap's: what only
 // replaces another site's objects, and what sampling alone could have shown.
 func (c *heapCensus) discount(sites tally[heapRecord]) {
+	var whole float64 // the heap's true growth per second
+	if i := slices.IndexFunc(c.grown, func(g grower[heapSite]) bool { return g.Key == wholeHeap }); i >= 0 {
+		whole = min(c.grown[i].Score, c.grown[i].Rate)
+		c.grown = slices.Delete(c.grown, i, i+1)
+	}
+	if c.rate > 0 {
+		whole = min(whole, c.rate)
+	}
 	if len(c.grown) == 0 {
 		return
 	}
@@ -47,12 +55,12 @@ func (c *heapCensus) discount(sites tally[heapRecord]) {
 			faint[g.Key] = true
 		}
 		if g.Steady = (g.Steady || g.Unbroken) && !faint[g.Key]; g.Steady {
-			explained += net
+			explained += g.Rate
 		}
 	}
 	// A faint site stays only while the clear ones leave most of the growth unexplained.
-	const enough = 0.3
-	clearEnough := explained > 0 && explained >= enough*c.ledger.Change(wholeHeap)
+	const enough = 0.2
+	clearEnough := explained > 0 && explained >= enough*whole
 	c.grown = slices.DeleteFunc(c.grown, func(g grower[heapSite]) bool {
 		return !(g.Score > 0) || faint[g.Key] && (clearEnough || replaced[g.Key] > 0)
 	})

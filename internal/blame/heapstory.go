@@ -28,6 +28,7 @@ func (v *Investigator) heapStories(leaked []story) []story {
 	return mergeByLine(all)
 }
 
+// heapOwner returns the leaked goroutines that a site allocates for, if any.
 func heapOwner(site *code.Stack, leaked []story) *story {
 	tests := []func(*story) bool{func(s *story) bool { return s.site() == site.Site() && s.Function != "" }}
 	if site.Owner != code.User {
@@ -35,14 +36,15 @@ func heapOwner(site *code.Stack, leaked []story) *story {
 			func(s *story) bool { return s.runs(func(g *code.Stack) bool { return g.Entry == site.Entry }) },
 			func(s *story) bool {
 				// A stack of the runtime alone is the goroutines' own bookkeeping.
-				return s.steady && (code.Package(site.Entry) == "runtime" ||
-					s.runs(func(g *code.Stack) bool { return code.Package(g.Entry) == code.Package(site.Entry) }))
+				return code.Package(site.Entry) == "runtime" ||
+					s.runs(func(g *code.Stack) bool { return code.Package(g.Entry) == code.Package(site.Entry) })
 			})
 	}
 	for _, test := range tests {
 		for i := range leaked {
-			if test(&leaked[i]) {
-				return &leaked[i]
+			// A goroutine or two that were caught at work explain nothing.
+			if s := &leaked[i]; s.steady && s.Growth >= manySightings && test(s) {
+				return s
 			}
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"runtime"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/blame/code"
@@ -123,6 +122,10 @@ func (v *Investigator) aim(s Situation) (leak bool) {
 		leak = leak || t.Leak
 	}
 	switch {
+	case s.Rebase && leak:
+		// A leak that stands through the change keeps its suspects, since a
+		// restart may be near. What the new workload fills is then only a jump.
+		v.pace.restart(v.clock(), true)
 	case s.Rebase:
 		v.forget()
 		v.pace.restart(v.clock(), true)
@@ -209,7 +212,7 @@ func (v *Investigator) takeCensuses(ctx context.Context, at moment, headroom flo
 
 	// One leak shows in many resources, so all the cheap counts are looked at,
 	// and a costly census follows those that rose.
-	if v.wanted(func(r string) bool { return !strings.HasPrefix(r, "app:") }) {
+	if v.wanted(func(r string) bool { return !isGauge(r) }) {
 		v.takeThreads(at, v.figures.Threads)
 		if v.config.Offheap != nil {
 			v.takeOffheap(at)

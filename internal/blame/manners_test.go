@@ -125,13 +125,15 @@ func TestAPanicCostsOnlyTheSuspects(t *testing.T) {
 	}
 }
 
-func TestRebaseForgets(t *testing.T) {
+func TestRebaseForgetsAllButAStandingLeak(t *testing.T) {
 	s := newScene(t, Config{Censuses: []Census{counting("things", 50, "app:things")}})
 	defer s.end()
 	s.settle("app:things")
-	r := s.v.Step(t.Context(), Situation{Targets: []Target{{Resource: "app:things"}}, Headroom: math.Inf(1), Rebase: true})
-	if list := r.Suspects["app:things"]; len(list) > 0 || r.Settled {
-		t.Errorf("after a change of workload: %s", brief(r))
+	for _, leak := range []bool{true, false} {
+		r := s.v.Step(t.Context(), Situation{Targets: []Target{{Resource: "app:things", Leak: leak}}, Headroom: math.Inf(1), Rebase: true})
+		if kept := len(r.Suspects["app:things"]) > 0; kept != leak {
+			t.Errorf("after a change of workload, with leak %t: %s", leak, brief(r))
+		}
 	}
 }
 

@@ -3,7 +3,6 @@ package blame
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -116,7 +115,8 @@ func (v *Investigator) report(lists map[string][]story, leak bool) Report {
 
 // settled reports whether waiting is unlikely to improve a resource's first suspect.
 func (v *Investigator) settled(resource string, list []story, leak bool) bool {
-	early, counted := v.pace.rounds < 2*quickRounds, !strings.HasPrefix(resource, "app:")
+	early, gauge := v.pace.rounds < 2*quickRounds, isGauge(resource)
+	counted := !gauge
 	for _, c := range v.custom {
 		if !c.explains(resource) || c.note != "" {
 			continue
@@ -131,8 +131,8 @@ func (v *Investigator) settled(resource string, list []story, leak bool) bool {
 	}
 	first := list[0]
 	hopeful := v.tracer.running() || v.canTrace() && v.pace.fruitless == 0 && v.pace.solvent(leak)
-	// A group of the user's may be first only until the heap's profile has moved.
-	unsure := !first.steady || !first.Bytes && len(list) > 1 && list[1].allocation && !list[1].steady
+	// A group of the user's may be first only until the built-in censuses have spoken.
+	unsure := !first.steady || !gauge && !slices.ContainsFunc(list, func(s story) bool { return s.steady && !s.custom })
 	improving := early && unsure || first.open && hopeful || first.cut && v.heap.deep
 	return !improving
 }

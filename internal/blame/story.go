@@ -30,6 +30,7 @@ type story struct {
 	// doubtful while the line that it has is unconfirmed.
 	open, doubtful bool
 	mirror         bool
+	custom         bool // from a census of the user's
 	// allocation marks a site of the heap that no goroutines explain, foreign
 	// one outside the user's code, and series what makes or counts metrics.
 	allocation, foreign, series bool

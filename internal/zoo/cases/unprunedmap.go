@@ -2,6 +2,7 @@ package cases
 
 import (
 	"context"
+	"runtime/debug"
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/zoo"
@@ -14,9 +15,11 @@ func unprunedMap() zoo.Case {
 		About:  "a map is never pruned, beside a stable cache ten times its size",
 		Limits: map[leakguard.Resource]float64{leakguard.Heap: 330 * miB},
 		Setup: func(e *zoo.Env) error {
-			e.Garbage(4 * heavyGarbage)
+			// Frequent collections, without the garbage that doubling so large a heap takes.
+			debug.SetGCPercent(20)
+			e.Garbage(heavyGarbage / 2)
 			// Filled now: on a busy machine it would take half of the story.
-			steadyCache(e, 256*miB, 100).resize(256 * miB)
+			steadyCache(e, 256*miB, 30).resize(256 * miB)
 			applied := make(lastApplied)
 			e.Every(time.Second, times(6, applied.remember)) // 22 MiB an hour
 			return nil
