@@ -21,7 +21,7 @@ func TestDoesNotRestart(t *testing.T) {
 		check func(*testing.T, life)
 	}{
 		{"page-cache", scenario{zoo: "page-cache", length: 35 * time.Minute}, checkPageCache},
-		{"plateau", scenario{zoo: "plateau", speedup: 150, length: 55 * time.Minute}, checkPlateau},
+		{"plateau", scenario{zoo: "plateau", length: 55 * time.Minute}, checkPlateau},
 		{"busy", scenario{zoo: "busy", length: 30 * time.Minute, guest: vm.Config{NoFile: 1024, Sidecar: []string{"-serve", "busy"}}}, checkHealthy},
 		{"tmpfs", scenario{zoo: "tmpfs"}, checkRefused},
 		{

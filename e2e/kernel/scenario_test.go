@@ -21,9 +21,9 @@ import (
 
 const (
 	miB = 1 << 20
-	// defaultSpeedup plays half an hour in 18 s, and leaves the guard's 35 s for
-	// shutting down a third of a second on a slow core.
-	defaultSpeedup = 100
+	// defaultSpeedup plays half an hour in 12 s. The guard's own work is no
+	// faster, so its 35 s for leaving become a quarter of a second on a slow core.
+	defaultSpeedup = 150
 	// evidenceDir is on a disk, and is copied out of the guest.
 	evidenceDir = "/out/evidence"
 )
@@ -81,7 +81,7 @@ type life struct {
 func (s scenario) play(t *testing.T, flags ...string) []life {
 	t.Helper()
 	guest, speedup := s.guest, cmp.Or(s.speedup, defaultSpeedup)
-	guest.Program, guest.Out = zooProgram, t.TempDir()
+	guest.Program, guest.Out = zooProgram, t.ArtifactDir()
 	guest.Args = append(flags, "-restart", fmt.Sprint("-speedup=", speedup), "-dir="+cmp.Or(s.dir, evidenceDir))
 	if s.length > 0 {
 		guest.Args = append(guest.Args, fmt.Sprint("-for=", s.length))

@@ -20,8 +20,8 @@
 //
 // The guest's clock counts instructions, one a nanosecond, and follows the
 // host's only while the guest is idle. A busy host therefore makes a run take
-// longer, but the program sees the same machine. Every duration in this package
-// is on the guest's clock.
+// longer, but never starves the program of CPU. It can still make a wake-up or
+// the disk a little late. Every duration in this package is on the guest's clock.
 //
 // # Files
 //

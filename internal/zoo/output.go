@@ -4,13 +4,16 @@ import (
 	"encoding/json"
 	"log"
 	"sync"
+	"time"
 
 	"github.com/leakguard/go-leakguard/leakguard"
 )
 
 // A Line is one line of the command's output. It has one field set.
 type Line struct {
-	// Peer is the address of the case's server. It comes first.
+	// Started is when the program began. It comes first.
+	Started time.Time `json:"started,omitzero"`
+	// Peer is the address of the case's server.
 	Peer     string           `json:"peer,omitempty"`
 	Progress *Progress        `json:"progress,omitempty"`
 	Event    *leakguard.Event `json:"event,omitempty"`

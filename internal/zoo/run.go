@@ -38,6 +38,7 @@ func run(c Case, s settings) error {
 		Peer: peer, Scratch: scratch, speedup: s.speedup,
 		out: &printer{out: json.NewEncoder(os.Stdout)}, finish: func() { stop(nil) },
 	}
+	e.out.print(Line{Started: time.Now()})
 	if peer != "" {
 		e.out.print(Line{Peer: peer})
 	}

@@ -168,7 +168,7 @@ func plateau() zoo.Case {
 		Name:  "plateau",
 		About: "no leak: a cache warms up until memory peaks at about 115 MiB, and stays there",
 		Setup: func(e *zoo.Env) error {
-			shapedCache(e, func(age time.Duration) float64 { return 53 * (1 - math.Exp(-age.Minutes()/4)) })
+			shapedCache(e, func(age time.Duration) float64 { return 54.5 * (1 - math.Exp(-age.Minutes()/4)) })
 			return nil
 		},
 	}

@@ -17,6 +17,7 @@ func Full() bool { return os.Getenv("LEAKGUARD_E2E_FULL") == "1" }
 
 // A Transcript is the output of one run of the zoo's command.
 type Transcript struct {
+	Started    time.Time
 	Peer, Dump string
 	// Progress is the last that was printed.
 	Progress zoo.Progress
@@ -39,6 +40,8 @@ func Parse(stdout, stderr string) (Transcript, error) {
 			return t, fmt.Errorf("output line %q: %w", text, err)
 		}
 		switch {
+		case !line.Started.IsZero():
+			t.Started = line.Started
 		case line.Peer != "":
 			t.Peer = line.Peer
 		case line.Dump != "":
@@ -79,12 +82,8 @@ func (t Transcript) Called(v leakguard.Verdict) []leakguard.Event {
 // Story tells the run for a test's log: the events in story time, the last findings, and the log.
 func (t Transcript) Story(speedup float64) string {
 	var b strings.Builder
-	start := t.Status.Started
 	for _, e := range t.Events {
-		if start.IsZero() {
-			start = e.Time
-		}
-		fmt.Fprintf(&b, "%5.1fm %s: %s\n", storyTime(e.Time.Sub(start), speedup).Minutes(), e.Kind, e.Message)
+		fmt.Fprintf(&b, "%5.1fm %s: %s\n", storyTime(e.Time.Sub(t.Started), speedup).Minutes(), e.Kind, e.Message)
 	}
 	fmt.Fprintf(&b, "last seen in minute %d\n", t.Progress.Minute)
 	for _, f := range t.Status.Findings {
