@@ -64,7 +64,7 @@ func (t *tracer) attribute(g ledger.Growth, ask question) answer {
 // remember works an answer out once for each reading of the trace. It is firm
 // only when the same line has gone on leaving things behind, which one that
 // merely has work in flight does not.
-func (t *tracer) remember(g ledger.Growth, work func() (places []place, clear bool)) answer {
+func (t *tracer) remember(g ledger.Growth, work func() (places []place, sure bool)) answer {
 	f := t.findings[g.Key]
 	if f == nil {
 		if len(t.findings) >= maxFindings {
@@ -79,11 +79,11 @@ func (t *tracer) remember(g ledger.Growth, work func() (places []place, clear bo
 	}
 	if (!f.firm || f.stale) && f.asked != t.readings && t.evidence != nil {
 		f.asked = t.readings
-		places, clear := work()
+		places, sure := work()
 		switch {
 		case len(places) > 0 && places[0].Stack.Site() != f.lead:
 			f.lead, f.sightings = places[0].Stack.Site(), places[0].Count
-		case clear && places[0].Count > f.sightings:
+		case sure && places[0].Count > f.sightings:
 			*f = finding{answer: answer{places: places, firm: true}, growth: g.Amount, asked: f.asked}
 		}
 		if !f.firm {
@@ -96,7 +96,7 @@ func (t *tracer) remember(g ledger.Growth, work func() (places []place, clear bo
 
 // matchRate picks the lines whose counts explain the expected number. The
 // busiest line is often innocent: its items are only slow to go.
-func matchRate(all []ancestry.Candidate, expected float64, contradicted func(ancestry.Candidate) bool) (places []place, clear bool) {
+func matchRate(all []ancestry.Candidate, expected float64, contradicted func(ancestry.Candidate) bool) (places []place, sure bool) {
 	fitOf := func(c ancestry.Candidate) float64 {
 		if contradicted != nil && c.Count < manySightings && contradicted(c) {
 			return 0
@@ -145,7 +145,7 @@ func byLine(sorted []ancestry.Candidate) []ancestry.Candidate {
 
 // matchAlone is for growth in bytes, where no count can be expected: a line is
 // named only if it has no rival.
-func matchAlone(all []ancestry.Candidate, kind ancestry.Kind) (places []place, clear bool) {
+func matchAlone(all []ancestry.Candidate, kind ancestry.Kind) (places []place, sure bool) {
 	all = byLine(all)
 	if len(all) == 0 || all[0].Count < enoughSightings {
 		return nil, false

@@ -30,7 +30,6 @@ func fetch(client *http.Client, url string) {
 	}
 }
 
-//nolint:bodyclose // The leak.
 func (s *scene) probe(client *http.Client, url string) {
 	if resp, err := client.Get(url); err == nil { // guilty
 		s.keep(func() { resp.Body.Close() })

@@ -51,7 +51,7 @@ func (c *heapCensus) discount(sites tally[heapRecord]) {
 		// A site cannot outgrow the heap: its samples are taking the place of others.
 		const tooFast = 4
 		if c.rate > 0 && g.Rate > tooFast*c.rate && net > 2*c.ledger.Change(wholeHeap) {
-			g.Score *= math.Pow(c.rate/g.Rate, 2)
+			g.Score *= c.rate * c.rate / (g.Rate * g.Rate)
 			faint[g.Key] = true
 		}
 		if g.Steady = (g.Steady || g.Unbroken) && !faint[g.Key]; g.Steady {

@@ -45,9 +45,9 @@ type Options struct {
 	// goroutines or 512 MiB, unless Calls is set. After finding a leak it makes
 	// some more calls, to find the line.
 	Calls int
-	// Modules are import-path prefixes that count as your own code, besides the
+	// OwnPackages are import-path prefixes that count as your own code, besides the
 	// module under test.
-	Modules []string
+	OwnPackages []string
 }
 
 // Check calls f many times, one call after another, and fails the test if
@@ -82,6 +82,6 @@ func (o Options) Check(t testing.TB, f func()) {
 		t.Errorf("leaktest: %v", err)
 	case len(leaks) > 0:
 		calls := s.calls
-		t.Error(describe(calls, leaks, s.explain(leaks, o.Modules)))
+		t.Error(describe(calls, leaks, s.explain(leaks, o.OwnPackages)))
 	}
 }
