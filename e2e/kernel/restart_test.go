@@ -46,7 +46,7 @@ func TestLeavesBeforeTheLimit(t *testing.T) {
 		{"heap-gomemlimit", scenario{zoo: "heap", guest: vm.Config{Env: []string{"GOMEMLIMIT=115MiB"}}}, oomKilled, heap, heapLeaker},
 		{"heap-from-a-high-level", scenario{zoo: "heap-late"}, oomKilled, heap, heapLeaker},
 		{"goroutines", scenario{zoo: "goroutines"}, oomKilled, heap, ""},
-		{"sockets", scenario{zoo: "sockets"}, oomKilled, offheap, ""},
+		{"sockets", scenario{zoo: "sockets", speedup: 100}, oomKilled, offheap, ""},
 		{"mmap", scenario{zoo: "mmap"}, oomKilled, offheap, ""},
 		{"descriptors", scenario{zoo: "files", guest: vm.Config{NoFile: 1024}}, outOfDescriptors, resources{leakguard.FDs}, ""},
 		{"threads", scenario{zoo: "threads", guest: vm.Config{Container: vm.Limits{PIDs: 160}}}, outOfPIDs, resources{leakguard.PIDs}, ""},
@@ -55,8 +55,9 @@ func TestLeavesBeforeTheLimit(t *testing.T) {
 			outOfPIDs, resources{leakguard.PIDs}, "",
 		},
 		{
+			// So late that a guard that had known this limit would already have left.
 			"limit-shrunk", scenario{zoo: "heap", guest: vm.Config{
-				Container: vm.Limits{Memory: 512 * miB}, Resizes: []vm.Resize{{On: `"minute":22,`, Memory: 128 * miB}},
+				Container: vm.Limits{Memory: 512 * miB}, Resizes: []vm.Resize{{On: `"minute":27,`, Memory: 128 * miB}},
 			}},
 			oomKilled, heap, heapLeaker,
 		},
