@@ -7,6 +7,7 @@ import (
 	"hash/fnv"
 	"io"
 	"os"
+	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -56,6 +57,15 @@ func describeBuild(info *debug.BuildInfo) Build {
 		}
 	}
 	return b
+}
+
+// program names the running program alike in all its versions.
+func program() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Path != "" && info.Path != "command-line-arguments" {
+		return info.Path
+	}
+	path, _ := os.Executable() // it was built from files, or by another tool
+	return filepath.Base(path)
 }
 
 // BuildID identifies the running binary, or is empty if nothing does. It reads

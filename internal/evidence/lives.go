@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// maxLives is how many records are kept: enough to show a pattern, and quick to read.
+	// maxLives is how many records are kept of each program: enough to show a pattern, and quick to read.
 	maxLives = 10
 	// maxUnreadable is how many unreadable records are kept, once they have been reported.
 	maxUnreadable = 8
@@ -30,8 +30,8 @@ type endedLife struct {
 	record Record
 }
 
-// Lives returns the records of the lives that have ended, oldest first. On the
-// way it keeps a bundle of each that was cut short, and clears away what is no
+// Lives returns the records of this program's ended lives, oldest first. On the
+// way it keeps a bundle of any life that was cut short, and clears away what is no
 // longer needed. An unreadable record stays where it is, and only the first
 // call to meet it, in any life, warns of it.
 func (s *Store) Lives() (ended []Record, warnings []error) {
@@ -40,7 +40,7 @@ func (s *Store) Lives() (ended []Record, warnings []error) {
 		if err != nil {
 			return err
 		}
-		var w sweep
+		w := sweep{ended: map[string][]endedLife{}}
 		for _, id := range found.lives {
 			if id != s.life.id {
 				w.visit(s, life{s.life.dir, id}, found.bundles)
@@ -50,7 +50,7 @@ func (s *Store) Lives() (ended []Record, warnings []error) {
 		// A full disk fails alike for each life.
 		warnings = slices.CompactFunc(w.warnings, func(a, b error) bool { return a.Error() == b.Error() })
 		bundles := s.prune("")
-		for _, l := range w.ended {
+		for _, l := range w.ended[s.program] {
 			for _, b := range bundles {
 				if b.life == l.id {
 					l.record.Evidence = filepath.Join(l.dir, b.String())
@@ -68,8 +68,8 @@ func (s *Store) Lives() (ended []Record, warnings []error) {
 
 // A sweep is one pass over the other lives in a directory.
 type sweep struct {
-	ended      []endedLife // oldest first
-	unreadable []life      // and reported before this sweep
+	ended      map[string][]endedLife // by program, oldest first
+	unreadable []life                 // and reported before this sweep
 	warnings   []error
 }
 
@@ -113,7 +113,8 @@ func (w *sweep) visit(s *Store, l life, bundles []bundleName) {
 		w.warnings = append(w.warnings, fmt.Errorf("keeping the evidence of an earlier life: %w", s.explain(unsaved)))
 	}
 	if err == nil {
-		w.remember(endedLife{l, record})
+		program := cmp.Or(record.Program, s.program)
+		w.ended[program] = remember(w.ended[program], endedLife{l, record})
 	}
 }
 
@@ -181,21 +182,21 @@ func missingBundle(l life, r Record, bundles []bundleName) (name bundleName, mis
 	return name, missing
 }
 
-// remember adds a life, and deletes the oldest once there are too many.
-func (w *sweep) remember(l endedLife) {
-	w.ended = append(w.ended, l)
-	slices.SortStableFunc(w.ended, func(a, b endedLife) int { return a.record.Updated.Compare(b.record.Updated) })
-	if len(w.ended) <= maxLives {
-		return
+// remember adds a life to those of its program, and deletes the oldest once there are too many.
+func remember(lives []endedLife, l endedLife) []endedLife {
+	lives = append(lives, l)
+	slices.SortStableFunc(lives, func(a, b endedLife) int { return a.record.Updated.Compare(b.record.Updated) })
+	if len(lives) <= maxLives {
+		return lives
 	}
 	// A crash loop may be too quick for its lives to carry the restarts forward,
 	// so the only record of the latest restart stays.
 	oldest := 0
-	if !slices.ContainsFunc(w.ended[1:], func(l endedLife) bool { return !l.lastRestart().Before(w.ended[0].lastRestart()) }) {
+	if !slices.ContainsFunc(lives[1:], func(l endedLife) bool { return !l.lastRestart().Before(lives[0].lastRestart()) }) {
 		oldest = 1
 	}
-	w.ended[oldest].forget()
-	w.ended = slices.Delete(w.ended, oldest, oldest+1)
+	lives[oldest].forget()
+	return slices.Delete(lives, oldest, oldest+1)
 }
 
 func (l endedLife) lastRestart() time.Time {

@@ -14,10 +14,27 @@ import (
 func TestRecordRoundTrip(t *testing.T) {
 	dir := t.TempDir()
 	want := sampleRecord()
-	want.Ending = EndingStopped
+	want.Ending, want.Program = EndingStopped, program()
 	leave(t, dir, want)
 	if got := quietLives(t, dir); len(got) != 1 || !reflect.DeepEqual(got[0], want) {
 		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestProgramsKeepTheirLivesApart(t *testing.T) {
+	dir := t.TempDir()
+	leave(t, dir, Record{Cause: "ours", Updated: epoch})
+	for i := range 2 * maxLives {
+		other := open(t, dir, Config{})
+		other.program = "example.com/sidecar"
+		check(t, other.SaveRecord(Record{Ending: EndingStopped}))
+		if ended, _ := other.Lives(); len(ended) != min(i, maxLives) {
+			t.Fatalf("life %d of the other program finds %+v", i, ended)
+		}
+		check(t, other.Close())
+	}
+	if ended := quietLives(t, dir); len(ended) != 1 || ended[0].Cause != "ours" {
+		t.Errorf("lives = %+v", ended)
 	}
 }
 

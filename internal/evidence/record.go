@@ -11,7 +11,7 @@ import (
 // wait for the disk: what the kernel has accepted outlives a kill. A zero
 // Updated is now.
 func (s *Store) SaveRecord(r Record) error {
-	if r.Updated.IsZero() {
+	if r.Program = s.program; r.Updated.IsZero() {
 		r.Updated = time.Now()
 	}
 	data, err := encodeRecord(r)

@@ -30,8 +30,9 @@ var errLocked = errors.New("locked by another life")
 // A Store is one life's share of a directory. It holds five descriptors. Its
 // methods take turns, so one that hangs on the disk holds up all but OnTmpfs.
 type Store struct {
-	config Config
-	tmpfs  bool
+	config  Config
+	program string
+	tmpfs   bool
 
 	mu      sync.Mutex
 	life    life
@@ -63,7 +64,7 @@ func Open(dir string, config Config) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("evidence directory %s: %w", dir, err)
 	}
-	s := &Store{config: config, life: life{abs, newID()}, buildID: BuildID()}
+	s := &Store{config: config, program: program(), life: life{abs, newID()}, buildID: BuildID()}
 	if err := s.do(func() error { return s.records.prepare(s.life) }); err != nil {
 		_ = s.Close()
 		return nil, err

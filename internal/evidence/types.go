@@ -78,6 +78,8 @@ const (
 
 // A Record is what one life leaves for the next.
 type Record struct {
+	// Program is the import path of the main package. [Store.SaveRecord] sets it.
+	Program string `json:"program,omitempty"`
 	// Build is the life's [BuildID].
 	Build   string    `json:"build,omitempty"`
 	Started time.Time `json:"started,omitzero"`

@@ -24,7 +24,7 @@ func figures(f leakguard.Finding, now time.Time) []figure {
 		}
 	}
 	if suggested, ok := number(f.SuggestedLimit); ok {
-		out = append(out, figure{Label: "Suggested limit", Value: amount(suggested, f.Unit)})
+		out = append(out, figure{Label: "Suggested " + suggestion(f), Value: amount(suggested, f.Unit)})
 	}
 	if rate, ok := number(f.RatePerHour); ok {
 		out = append(out, rateFigure(f, rate, now))
@@ -60,9 +60,17 @@ func rateFigure(f leakguard.Finding, perHour float64, now time.Time) figure {
 	return rate
 }
 
+// suggestion says what a suggested limit is for. The heap has none that can be set.
+func suggestion(f leakguard.Finding) string {
+	if f.Resource == leakguard.Heap && f.Name == "" {
+		return "memory limit"
+	}
+	return "limit"
+}
+
 func outlook(f leakguard.Finding, now time.Time) string {
 	if suggested, ok := number(f.SuggestedLimit); ok && !strings.Contains(f.Reason, amount(suggested, f.Unit)) {
-		return "A limit of " + amount(suggested, f.Unit) + " would fit."
+		return "A " + suggestion(f) + " of " + amount(suggested, f.Unit) + " would fit."
 	}
 	if f.Verdict != leakguard.Leak || f.LimitAt.IsZero() || now.IsZero() {
 		return ""

@@ -198,6 +198,21 @@ func TestGuardThatCannotDump(t *testing.T) {
 	}
 }
 
+func TestGuardThatIsSwitchedOff(t *testing.T) {
+	t.Setenv("LEAKGUARD_DISABLE", "1")
+	guard := start(t, leakguard.Options{Dir: t.TempDir()})
+	h := Handler(guard)
+	if w := ask(h, "GET", "/"); !strings.Contains(w.Body.String(), "<h1>Nothing has been measured") {
+		t.Errorf("the page: %d %s", w.Code, w.Body)
+	}
+	for request, want := range map[string]int{"GET ?format=json": 200, "GET ?format=markdown": 200, "GET ?format=zip": 404, "POST ": 503} {
+		if method, query, _ := strings.Cut(request, " "); ask(h, method, "/"+query).Code != want {
+			t.Errorf("%s does not give %d", request, want)
+		}
+	}
+	check(t, Readiness(guard)(nil))
+}
+
 func TestReadinessGoesOffBeforeShutdown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const room = 500
