@@ -2,7 +2,9 @@ package blame
 
 import (
 	"cmp"
+	"math"
 	"slices"
+	"time"
 
 	"github.com/leakguard/go-leakguard/internal/blame/ancestry"
 	"github.com/leakguard/go-leakguard/internal/blame/code"
@@ -11,17 +13,21 @@ import (
 
 const (
 	// A line is named on fewSightings, and is sure on enoughSightings if their
-	// number rose meanwhile. With manySightings no other group need agree.
-	fewSightings, enoughSightings, manySightings = 2, 3, 8
+	// number rose meanwhile. With overwhelming ones no other group need agree.
+	fewSightings, enoughSightings, manySightings, overwhelming = 2, 3, 8, 32
+	// Where more evidence comes quickly it is waited for: nothing is sure before
+	// shortestWatch, and only manySightings are before shortWatch.
+	shortestWatch, shortWatch = 150 * time.Millisecond, time.Second
 	// leastFit is how far a line's count may be from what the census expects.
 	// Rates wander on a busy machine, and one call may leave several items.
 	leastFit = 0.3
 	// rivalFit is how close a second line must come to put the first in doubt.
 	rivalFit = 0.6
-	// staleGrowth is how many times over a group grows before its line is
-	// checked again: what filled a pool at first may not be what leaks later.
-	staleGrowth = 8
-	maxFindings = 2 * maxGrowers
+	// A line is checked again when its group has grown staleGrowth times over,
+	// or its rate no longer fits: what filled a pool at first may not be what
+	// leaks later.
+	staleGrowth, staleFit = 4, 0.4
+	maxFindings           = 2 * maxGrowers
 )
 
 // A question gets a trace's tally for a group, and perhaps a test for lines
@@ -45,8 +51,8 @@ type answer struct {
 // A finding is an answer that is remembered.
 type finding struct {
 	answer
-	growth float64 // of the group, when the answer became firm
-	stale  bool
+	then  ledger.Growth // the group, when the answer became firm
+	stale bool
 	// lead is the best line so far, and sightings its count when it took the lead.
 	lead      Frame
 	sightings float64
@@ -57,7 +63,8 @@ type finding struct {
 func (t *tracer) attribute(g ledger.Growth, ask question) answer {
 	return t.remember(g, func() ([]place, bool) {
 		tally, contradicted := ask()
-		return matchRate(tally.Candidates, g.Rate*tally.Watched.Seconds(), contradicted)
+		places, sure := matchRate(tally.Candidates, g.Rate*tally.Watched.Seconds(), contradicted)
+		return places, sure && tally.Watched >= shortestWatch && (tally.Watched >= shortWatch || places[0].Count >= manySightings)
 	})
 }
 
@@ -74,7 +81,8 @@ func (t *tracer) remember(g ledger.Growth, work func() (places []place, sure boo
 		t.findings[g.Key] = f
 	}
 	t.used[g.Key] = true
-	if f.firm && !f.stale && g.Amount > staleGrowth*max(f.growth, manySightings) {
+	moved := g.Rising && math.Abs(g.Now-f.then.Now) >= manySightings && fit(g.Rate, f.then.Rate) < staleFit
+	if f.firm && (moved || g.Amount > staleGrowth*max(f.then.Amount, manySightings)) {
 		f.stale = true
 	}
 	if (!f.firm || f.stale) && f.asked != t.readings && t.evidence != nil {
@@ -84,7 +92,7 @@ func (t *tracer) remember(g ledger.Growth, work func() (places []place, sure boo
 		case len(places) > 0 && places[0].Stack.Site() != f.lead:
 			f.lead, f.sightings = places[0].Stack.Site(), places[0].Count
 		case sure && places[0].Count > f.sightings:
-			*f = finding{answer: answer{places: places, firm: true}, growth: g.Amount, asked: f.asked}
+			*f = finding{answer: answer{places: places, firm: true}, then: g, asked: f.asked}
 		}
 		if !f.firm {
 			f.places = places
@@ -98,12 +106,17 @@ func (t *tracer) remember(g ledger.Growth, work func() (places []place, sure boo
 // busiest line is often innocent: its items are only slow to go.
 func matchRate(all []ancestry.Candidate, expected float64, contradicted func(ancestry.Candidate) bool) (places []place, sure bool) {
 	fitOf := func(c ancestry.Candidate) float64 {
-		if contradicted != nil && c.Count < manySightings && contradicted(c) {
+		if contradicted != nil && c.Count < overwhelming && contradicted(c) {
 			return 0
 		}
 		return fit(c.Count, expected)
 	}
 	all = slices.DeleteFunc(byLine(all), func(c ancestry.Candidate) bool { return c.Count < fewSightings || fitOf(c) == 0 })
+	// A line in a library is often a descent from the user's code that began
+	// before the trace did.
+	if slices.ContainsFunc(all, isUsers) {
+		all = slices.DeleteFunc(all, func(c ancestry.Candidate) bool { return !isUsers(c) && c.Count < manySightings })
+	}
 	if len(all) == 0 {
 		return nil, false
 	}
@@ -127,8 +140,10 @@ func matchRate(all []ancestry.Candidate, expected float64, contradicted func(anc
 		places = append(places, place{c, c.Count / together})
 	}
 	rival := n < len(all) && fitOf(all[n]) > rivalFit*fit(together, expected)
-	return places, best.Count >= enoughSightings && !rival && (n == 1 || best.Count >= manySightings)
+	return places, best.Count >= enoughSightings && !rival && (n == 1 && isUsers(best) || best.Count >= manySightings)
 }
+
+func isUsers(c ancestry.Candidate) bool { return c.Stack.Owner == code.User }
 
 // byLine joins the callers of one line, under the stack of the busiest.
 func byLine(sorted []ancestry.Candidate) []ancestry.Candidate {

@@ -105,10 +105,10 @@ func (c *goroutineCensus) labelsOf(g grower[*code.Stack]) []string {
 }
 
 // siblings reports whether two groups look like parts of one leak: goroutines
-// of one package that grow together.
+// of one package that grow at one pace, though one may also have had a pool to fill.
 func siblings(a, b grower[*code.Stack]) bool {
 	return a.Key != b.Key && code.Package(a.group.Entry) == code.Package(b.group.Entry) &&
-		fit(a.Amount, b.Amount) >= inStepFit && fit(a.Rate, b.Rate) >= inStepFit
+		max(fit(a.Score, b.Score), fit(a.Rate, b.Rate)) >= inStepFit
 }
 
 // related is looser than siblings: a library's object, such as a gRPC
@@ -188,13 +188,16 @@ func (v *Investigator) goroutineQuestion(g grower[*code.Stack]) question {
 	return func() (ancestry.Tally, func(ancestry.Candidate) bool) {
 		var others []ancestry.Tally
 		for _, other := range v.goroutines.grown {
-			if siblings(g, other) && serves(g.group) == serves(other.group) {
+			if siblings(g, other) && other.group.Owner != code.User && serves(g.group) == serves(other.group) {
 				others = append(others, v.tracer.survivors(other.group))
 			}
 		}
-		return v.tracer.survivors(g.group), func(c ancestry.Candidate) bool {
-			same := func(o ancestry.Candidate) bool { return o.Stack.Site() == c.Stack.Site() }
-			return slices.ContainsFunc(others, func(t ancestry.Tally) bool { return !slices.ContainsFunc(t.Candidates, same) })
+		own := v.tracer.survivors(g.group)
+		return own, func(c ancestry.Candidate) bool {
+			// A sibling speaks against a line that it lacks, unless it is another leak altogether.
+			return slices.ContainsFunc(others, func(t ancestry.Tally) bool {
+				return !t.Has(c) && (len(t.Candidates) == 0 || slices.ContainsFunc(t.Candidates, own.Has))
+			})
 		}
 	}
 }

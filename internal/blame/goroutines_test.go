@@ -75,7 +75,7 @@ func TestUnclosedBodyBesideALargeIdlePool(t *testing.T) {
 		list := r.Suspects[goroutines]
 		return r.Settled && len(list) > 0 && !list[0].Weak && list[0].Advice == adviseBody
 	}, goroutines)
-	s.wantGuilty(r.Suspects[goroutines][:1])
+	s.wantGuilty(r.Suspects[goroutines])
 }
 
 func TestTransportForEachCall(t *testing.T) {

@@ -64,6 +64,11 @@ type Tally struct {
 	Watched    time.Duration
 }
 
+// Has reports whether some candidate is at the same line as c.
+func (t Tally) Has(c Candidate) bool {
+	return slices.ContainsFunc(t.Candidates, func(o Candidate) bool { return o.Stack.Site() == c.Stack.Site() })
+}
+
 func sorted(c []Candidate) []Candidate {
 	slices.SortFunc(c, func(a, b Candidate) int {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Stack.Site().Line, b.Stack.Site().Line))

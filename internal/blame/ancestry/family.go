@@ -23,7 +23,7 @@ const (
 
 // A member is a goroutine that did something during a trace.
 type member struct {
-	// origin is the call that it descends from; nil if it is older than the trace.
+	// origin is the call that it descends from; nil if that is older than the trace.
 	origin *code.Stack
 	// owner is the call that it last worked for, and since is when that began.
 	owner *code.Stack
@@ -106,6 +106,9 @@ func (f *family) born(id, parentID trace.GoID, from *stack, now trace.Time) {
 				}
 			}
 		}
+	}
+	if g.origin.Owner == code.Standard {
+		g.origin = nil // its ancestors are older than the trace
 	}
 	g.owner = g.origin
 	f.members[id] = g

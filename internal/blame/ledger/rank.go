@@ -16,6 +16,8 @@ const (
 	burstWeight = 0.25
 	// jumpWeight discounts growth that came in one step, as a cache's does.
 	jumpWeight = 0.02
+	// oneJump is the part of the growth from which one step is taken to explain it.
+	oneJump = 0.75
 )
 
 // Growth describes a group that grew.
@@ -169,7 +171,7 @@ func judge(t, v []float64, late int) Growth {
 	// A group that has stopped growing was filling, not leaking.
 	pace := min(1, 2*lately/overall)
 	g.Score *= max(pace, 0)
-	g.Steady = len(v) >= steadyPoints && low > 0 && pace > 0.5 && held > jump
+	g.Steady = len(v) >= steadyPoints && low > 0 && pace > 0.5 && jump < oneJump*held
 	g.Unbroken = g.Steady && slopes[0] > 0
 	return g
 }
