@@ -18,7 +18,7 @@ const (
 	// informer, the widest leak we know, has about ten stacks.
 	maxGrowers = 20
 	// maxCounted bounds the groups of one census while it is being taken.
-	maxCounted = 8192
+	maxCounted = 2048
 	// countGrain is the least growth of a count that tells anything.
 	countGrain = 2
 )

@@ -34,6 +34,10 @@ func countDescriptors(ctx context.Context, p *procstat.Process) (tally[*descript
 		var within []uint64
 		for _, name := range descriptorNames(d) {
 			key := code.Hash(name)
+			// Narrow groups may each have one member, and must leave room for wide ones.
+			if groups.samples[key] == nil && len(groups.samples) >= maxCounted>>len(within) {
+				break
+			}
 			if groups.add(key, 1) {
 				groups.samples[key] = &descriptorGroup{name: name, within: slices.Clip(within), sample: d}
 			}
@@ -166,7 +170,8 @@ func holderOf(d procstat.Descriptor, rate float64, leaked []story) *story {
 		case d.Socket.Direction == procstat.Listening:
 			holds = s.runs(func(g *code.Stack) bool { return g.Calls("net.(*netFD).accept") })
 		default:
-			holds = !s.mirror && !s.runs(serves) && (s.dialled || s.runs(usesNetwork))
+			holds = d.Socket.Protocol != "tcp" || d.Socket.Direction == procstat.Outbound
+			holds = holds && !s.mirror && !s.runs(serves) && (s.dialled || s.runs(usesNetwork))
 		}
 		if f := s.fitTo(rate); holds && f > bestFit {
 			best, bestFit = s, f
@@ -195,8 +200,10 @@ func acquiredBy(d procstat.Descriptor) ancestry.Kind {
 			return ancestry.Dialled
 		case procstat.Inbound:
 			return ancestry.Accepted
-		default:
+		case procstat.Listening:
 			return ancestry.Bound
+		default:
+			return ancestry.Bound | ancestry.Dialled // or refused
 		}
 	default:
 		return 0

@@ -104,6 +104,32 @@ func TestConnectionsWithNoGoroutines(t *testing.T) {
 	s.wantGuilty(s.settle(fds).Suspects[fds], "TCP sockets to "+address, "closed by the peer")
 }
 
+func TestRefusedSockets(t *testing.T) {
+	s := newScene(t, Config{})
+	defer s.end()
+	socket := func() int {
+		fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+		if err != nil {
+			t.Error(err)
+		}
+		s.keep(func() { syscall.Close(fd) })
+		return fd
+	}
+	// A port that is bound but not listening refuses.
+	closed := socket()
+	if err := syscall.Bind(closed, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}); err != nil {
+		t.Fatal(err)
+	}
+	address, err := syscall.Getsockname(closed)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.every(10*ms, func() {
+		_ = syscall.Connect(socket(), address) // guilty
+	})
+	s.wantGuilty(s.settle(fds).Suspects[fds], "TCP sockets")
+}
+
 func TestPipes(t *testing.T) {
 	s := newScene(t, Config{})
 	defer s.end()

@@ -55,7 +55,8 @@ func socketNames(s procstat.Socket) []string {
 	switch {
 	case s.Path != "":
 		return uniq(wide, preposition+pathPattern(s.Path), preposition+s.Path)
-	case address.Port() == 0:
+	case address.Port() == 0, s.Protocol == "tcp" && s.Direction == procstat.Unconnected:
+		// A refused connection keeps its ephemeral port.
 		return []string{wide}
 	}
 	address = netip.AddrPortFrom(address.Addr().Unmap(), address.Port())

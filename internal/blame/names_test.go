@@ -28,6 +28,7 @@ func TestSocketNamesFoldEphemeralPorts(t *testing.T) {
 		"inbound TCP sockets at 10.0.0.1:8443": {Protocol: "tcp", Direction: procstat.Inbound, Local: server, Peer: client},
 		"UDP sockets to 10.0.0.1:8443":         {Protocol: "udp", Direction: procstat.Outbound, Local: client, Peer: server},
 		"Unix sockets to /run/csi.sock":        {Protocol: "unix", Direction: procstat.Outbound, Path: "/run/csi.sock"},
+		"unconnected TCP sockets":              {Protocol: "tcp", Local: client},
 		"unconnected netlink sockets":          {Protocol: "netlink"},
 	} {
 		if names := socketNames(s); names[len(names)-1] != want {

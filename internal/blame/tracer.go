@@ -14,12 +14,14 @@ const (
 	// maxTraceBytes ends one trace. Reading that much takes a few seconds of CPU.
 	maxTraceBytes = 32 << 20
 	// partBytes is how much of a trace we aim to read at a time.
-	partBytes = 1 << 20
+	partBytes = 512 << 10
 	// A trace needs traceBase, and traceCost for each goroutine and thread.
 	traceBase, traceCost = 4 << 20, 1024
 	// traceCopies is how many times over a part is in memory as it is read: in
 	// the runtime, the recorder, our copy, the reader's, and as garbage.
 	traceCopies = 6
+	// listingBytes is what each second of a trace spends on a goroutine that does nothing.
+	listingBytes = 12
 	// maxPart bounds a part however much memory there is.
 	maxPart = 16 << 20
 )
@@ -82,7 +84,10 @@ func (t *tracer) start(ctx context.Context, m *code.Map, headroom float64, tasks
 		t.note = "no execution trace was taken, for lack of memory; the censuses alone name the suspects"
 		return false
 	}
-	recorder, err := ancestry.Record(ctx, uint64(min(headroom/(2*traceCopies), 4*partBytes)))
+	// The recorder keeps this much even once it is read, so it is only what
+	// must not be lost between two readings.
+	const listings = 3
+	recorder, err := ancestry.Record(ctx, uint64(2*partBytes+listings*tasks*listingBytes))
 	if err != nil {
 		t.note = "no execution trace was taken, because " + ancestry.ErrTaken.Error() + "; the censuses alone name the suspects"
 		return false
@@ -121,7 +126,6 @@ func (t *tracer) read(ctx context.Context, headroom float64, tasks int) bool {
 	t.bytes += part.Size
 	// Each reading lists every goroutine again, so early ones come quickly and
 	// later ones as seldom as the trace's volume allows.
-	const listingBytes = 12 // a goroutine
 	events := max(part.Size-tasks*listingBytes, part.Size/8, 1)
 	filling := time.Duration(float64(now.Sub(t.lastRead)) * min(partBytes, spare/(2*traceCopies)) / float64(events))
 	rest := max(now.Sub(t.started)/3, time.Duration(float64(cost())/busiestDuty))
