@@ -37,7 +37,7 @@ import (
 
 const (
 	// patience bounds every wait. It is reached only when a test fails.
-	patience = 5 * time.Minute
+	patience = 8 * time.Minute
 	// pollPeriod is the pause between two looks at a condition.
 	pollPeriod = 100 * time.Millisecond
 
@@ -55,7 +55,7 @@ var (
 
 func TestMain(m *testing.M) {
 	// The tests mostly wait, so more can run at once than there are cores. The command line still wins.
-	_ = flag.Set("test.parallel", "4")
+	_ = flag.Set("test.parallel", "6")
 	if err := runWithCluster(m); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)

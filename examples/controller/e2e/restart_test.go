@@ -179,7 +179,7 @@ func TestElectionDoesNotHideALeak(t *testing.T) {
 		ObjectMeta: metav1.ObjectMeta{Name: restartLease},
 		Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("gone"), RenewTime: new(metav1.NowMicro()), LeaseDurationSeconds: new(int32(3600))},
 	}))
-	standby := d.newReplica("standby", "-speedup=50", "-leak=probe", "-budget=fds=400").start()
+	standby := d.newReplica("standby", "-speedup=50", "-leak=probe", "-budget=fds=900").start()
 
 	// By default a verdict takes 10 minutes after an election, and less than that is left.
 	standby.waitFor("to be near its limit", func() bool {
