@@ -3,6 +3,7 @@ package leakguard
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/blame"
@@ -105,6 +106,8 @@ func (v *investigator) run(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
+		// A census that fails is among the guard's own troubles already.
+		report.Notes = slices.DeleteFunc(report.Notes, func(note string) bool { return slices.Contains(*v.board.troubles.Load(), note) })
 		v.board.blame.Store(&report)
 		v.announcer.news.ring()
 		if !await(ctx, v.news, report.Next) {

@@ -29,7 +29,9 @@ type heapSite struct {
 	// churns is set if much of what it made has been freed, so that its sampled
 	// size wanders even when its true size stands still.
 	churns bool
-	cut    bool // the stack may go on to the user's code
+	// fleeting is set if nearly all has: some garbage is live at any collection.
+	fleeting bool
+	cut      bool // the stack may go on to the user's code
 }
 
 type heapCensus struct {
@@ -50,6 +52,8 @@ type heapRecord struct {
 	live, freed float64
 	size        float64 // of one object
 }
+
+func (r heapRecord) churns(live float64) bool { return r.freed > live/4 }
 
 // scaled undoes the sampling as pprof does: an object of a given size is
 // sampled with probability 1-exp(-size/rate).
@@ -139,7 +143,11 @@ func (c *heapCensus) take(ctx context.Context, at moment, m *code.Map, now procs
 	c.update(at, sites.amounts, func(key uint64) heapSite {
 		r := sites.samples[key]
 		s := m.Stack(symbols.Frames(r.stack))
-		return heapSite{s, r.freed > sites.amounts[key]/4, !c.deep && len(r.stack) == shallowFrames && s.Owner != code.User}
+		const nearlyAll = 20
+		return heapSite{
+			stack: s, churns: r.churns(sites.amounts[key]), fleeting: r.freed > nearlyAll*sites.amounts[key],
+			cut: !c.deep && len(r.stack) == shallowFrames && s.Owner != code.User,
+		}
 	})
 	c.discount(sites)
 	switch {

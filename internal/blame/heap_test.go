@@ -145,7 +145,7 @@ func TestBrokenCensusesHoldNothingUp(t *testing.T) {
 	s.leakHeap()
 	r := s.until(func(r Report) bool { return len(r.Suspects[heap]) > 0 && !r.Suspects[heap][0].Weak }, heap)
 	s.wantGuilty(r.Suspects[heap])
-	if want := []string{"the census of broken things failed: no cache"}; !slices.Equal(r.Notes, want) {
+	if want := []string{"the census of broken things: no cache"}; !slices.Equal(r.Notes, want) {
 		t.Errorf("the notes are %q, want %q", r.Notes, want)
 	}
 }

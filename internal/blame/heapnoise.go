@@ -5,6 +5,8 @@ import (
 	"math"
 	"runtime"
 	"slices"
+
+	"github.com/leakguard/go-leakguard/internal/blame/ledger"
 )
 
 // discount marks down the sites whose growth is not the heap's: what only
@@ -62,7 +64,7 @@ func (c *heapCensus) discount(sites tally[heapRecord]) {
 	const enough = 0.2
 	clearEnough := explained > 0 && explained >= enough*whole
 	c.grown = slices.DeleteFunc(c.grown, func(g grower[heapSite]) bool {
-		return !(g.Score > 0) || faint[g.Key] && (clearEnough || replaced[g.Key] > 0)
+		return !(g.Score > 0) || g.group.fleeting && !g.Steady || faint[g.Key] && (clearEnough || replaced[g.Key] > 0)
 	})
 	slices.SortStableFunc(c.grown, func(a, b grower[heapSite]) int { return cmp.Compare(b.Score, a.Score) })
 }
@@ -96,26 +98,34 @@ func (c *heapCensus) followLargest(sites tally[heapRecord]) {
 // is by a list and a watch: the second grows just as fast as the first drains.
 func (c *heapCensus) replaced(sites tally[heapRecord]) map[uint64]float64 {
 	replaced := make(map[uint64]float64)
-	for _, from := range sites.largestFirst() {
-		if !c.largest[from].spent {
+	largest := sites.largestFirst()
+	largest = largest[:min(len(largest), ledger.MaxGroups)]
+	for _, from := range largest {
+		lost, gained := c.ledger.Drain(from)
+		if !c.largest[from].spent || lost < c.ledger.Grain {
 			continue
 		}
-		lost, gained := c.ledger.Drain(from)
 		var heir uint64
 		best := inStepFit
-		for _, g := range c.grown {
-			likeness := fit(gained(g.Key)*(1-replaced[g.Key]), lost)
-			if sites.samples[g.Key].size == sites.samples[from].size {
-				likeness *= 4 // the same kind of object
-			} else if !g.group.churns {
-				likeness *= 0.75
+		for _, key := range largest {
+			site := sites.samples[key]
+			likeness := fit(gained(key)*(1-replaced[key]), lost)
+			switch same, churns := site.size == sites.samples[from].size, site.churns(sites.amounts[key]); {
+			case key == from, key == wholeHeap:
+				likeness = 0
+			case same && churns && sites.amounts[key] >= lost:
+				likeness = 4 + likeness // even if its gain is lost in the sampling noise
+			case same:
+				likeness *= 4
+			case !churns:
+				likeness = 0 // another kind of object, and none ever replaced
 			}
 			if likeness > best {
-				heir, best = g.Key, likeness
+				heir, best = key, likeness
 			}
 		}
 		if heir != wholeHeap {
-			replaced[heir] = min(1, replaced[heir]+lost/gained(heir))
+			replaced[heir] = min(1, replaced[heir]+lost/max(gained(heir), lost))
 		}
 	}
 	return replaced

@@ -35,6 +35,8 @@ type Investigator struct {
 
 	// targets maps each resource that grows to whether it is a leak.
 	targets map[string]bool
+	// standing holds the last sure suspects of each leak.
+	standing map[string][]story
 	// focused is when the censuses that are being compared began.
 	focused time.Duration
 	// notes say what went wrong at the last census.
@@ -142,6 +144,7 @@ func (v *Investigator) aim(s Situation) (leak bool) {
 		}
 	case len(targets) == 0 && len(v.targets) > 0:
 		v.tracer.reset()
+		v.standing = nil
 		v.pace.restart(v.clock(), false)
 	}
 	v.targets = targets
@@ -180,7 +183,7 @@ func (v *Investigator) refocus(t Target) {
 }
 
 func (v *Investigator) forget() {
-	v.heap, v.goroutines = heapCensus{}, goroutineCensus{}
+	v.heap, v.goroutines, v.standing = heapCensus{}, goroutineCensus{}, nil
 	v.descriptors.reset()
 	v.children.reset()
 	v.threads.reset()
@@ -245,5 +248,5 @@ func skipped(census string) string {
 }
 
 func failed(census string, err error) string {
-	return "the census of " + census + " failed: " + clip(err.Error())
+	return "the census of " + census + ": " + clip(err.Error())
 }

@@ -125,6 +125,19 @@ func TestAPanicCostsOnlyTheSuspects(t *testing.T) {
 	}
 }
 
+func TestALeakThatPausesKeepsItsSuspect(t *testing.T) {
+	s := newScene(t, Config{Censuses: []Census{counting("things", 50, "app:things")}})
+	defer s.end()
+	s.settle("app:things")
+	c := s.v.custom[0]
+	c.forget()
+	c.due = time.Hour
+	r := s.until(func(Report) bool { return true }, "app:things")
+	if list := r.Suspects["app:things"]; len(list) != 1 || list[0].Weak {
+		t.Errorf("with no growth to show: %s", brief(r))
+	}
+}
+
 func TestRebaseForgetsAllButAStandingLeak(t *testing.T) {
 	s := newScene(t, Config{Censuses: []Census{counting("things", 50, "app:things")}})
 	defer s.end()

@@ -30,6 +30,16 @@ func (v *Investigator) shortlists() map[string][]story {
 	for resource := range v.targets {
 		list := v.withCustom(resource, shortlist(all[resource]))
 		lists[resource] = list[:min(len(list), maxSuspects)]
+		// A leak that pauses, or that sampling misses for a while, keeps its suspects.
+		if last := v.standing[resource]; last != nil && (len(list) == 0 || !list[0].steady) {
+			lists[resource] = last
+		}
+	}
+	v.standing = make(map[string][]story)
+	for resource, list := range lists {
+		if v.targets[resource] && len(list) > 0 && list[0].steady && !list[0].open {
+			v.standing[resource] = list
+		}
 	}
 	return lists
 }

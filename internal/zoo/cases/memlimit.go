@@ -16,7 +16,7 @@ func underMemoryLimit() zoo.Case {
 		Setup: func(e *zoo.Env) error {
 			debug.SetMemoryLimit(180 * miB)
 			e.Garbage(2 * heavyGarbage)
-			steadyCache(e, 96*miB, 40)
+			steadyCache(e, 96*miB, 40).resize(96 * miB) // filled now, however busy the machine
 			var log auditLog
 			e.Every(time.Second, times(5, log.record)) // 36 MiB an hour
 			return nil
