@@ -71,7 +71,7 @@ func (v *Investigator) steerTrace(ctx context.Context, lists map[string][]story,
 	needed, rate := v.unexplained(lists)
 	switch {
 	case t.running():
-		if lasted := time.Since(t.started); !needed || !more || !v.pace.solvent(leak) || lasted >= v.pace.traceLimit(rate) {
+		if lasted := time.Since(t.started); !needed || !more || t.spent(leak) || !v.pace.solvent(leak) || lasted >= v.pace.traceLimit(rate) {
 			t.stop()
 			v.pace.traced(v.clock(), lasted, !needed)
 			if !needed {

@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	// maxTraceBytes ends one trace. Reading that much takes a few seconds of CPU.
-	maxTraceBytes = 32 << 20
+	// A trace ends at these sizes. Reading a MiB takes about 0.1 s of CPU, and
+	// growth that may be a warm-up is not worth much of a busy host's.
+	leakTraceBytes, growingTraceBytes = 32 << 20, 4 << 20
 	// partBytes is how much of a trace we aim to read at a time.
 	partBytes = 512 << 10
 	// A trace needs traceBase, and traceCost for each goroutine and thread.
@@ -131,7 +132,12 @@ func (t *tracer) read(ctx context.Context, headroom float64, tasks int) bool {
 	rest := max(now.Sub(t.started)/3, time.Duration(float64(cost())/busiestDuty))
 	t.pause = max(shortestGap, min(rest, filling, ancestry.MaxPause))
 	t.lastRead = now
-	return t.bytes < maxTraceBytes && !t.evidence.Full()
+	return !t.evidence.Full()
+}
+
+// spent reports whether the trace has reached its size.
+func (t *tracer) spent(leak bool) bool {
+	return t.bytes >= leakTraceBytes || !leak && t.bytes >= growingTraceBytes
 }
 
 func (t *tracer) stop() {
