@@ -60,7 +60,9 @@ func race(t *testing.T, contenders []contender) []cost {
 }
 
 func measureTicks(t *testing.T) {
-	all := func() []contender { return []contender{guardTick(t), promCollectors(), holmesCollection(), bareReads(t)} }
+	all := func() []contender {
+		return []contender{guardTick(t), promCollectors(), holmesCollection(), bareReads(t)}
+	}
 	contenders := all()
 	small := race(t, contenders)
 	release := growLarge()
