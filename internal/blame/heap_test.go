@@ -166,6 +166,23 @@ func TestLargestHeapSites(t *testing.T) {
 	runtime.KeepAlive(&kept)
 }
 
+func TestLargestHeapSitesIsPriced(t *testing.T) {
+	kept, rate := make([]*[64]byte, 4000), runtime.MemProfileRate
+	runtime.MemProfileRate = 1
+	for i := range kept {
+		kept[i] = allocateVia(i, 12)
+	}
+	runtime.MemProfileRate = rate
+	runtime.GC()
+	runtime.GC()
+	price, before := LargestHeapSitesCost(), allocatedBytes()
+	LargestHeapSites(nil, 5)
+	if took := allocatedBytes() - before; took > price || took < price/8 {
+		t.Errorf("it took %.0f bytes, and was priced at %.0f", took, price)
+	}
+	runtime.KeepAlive(kept)
+}
+
 func TestSmallObjectsAreScaledAsPprofDoes(t *testing.T) {
 	// Ten samples of 64 bytes stand for ten times the sampling rate.
 	got := scaled(nil, 640, 1280, 20)

@@ -2,6 +2,7 @@ package blame
 
 import (
 	"cmp"
+	"runtime"
 	"strings"
 
 	"github.com/leakguard/go-leakguard/internal/blame/code"
@@ -87,4 +88,13 @@ func LargestHeapSites(modules []string, n int) []Suspect {
 		}
 	}
 	return largest
+}
+
+// LargestHeapSitesCost returns the bytes that a call of [LargestHeapSites]
+// would take now. It reads no stack, and may be called from any goroutine.
+func LargestHeapSitesCost() float64 {
+	// The base is for the build information, and for the stacks that are described.
+	const base, symbolsPerRecord = 512 << 10, 512
+	n, _ := runtime.MemProfile(nil, false)
+	return base + float64(n)*(heapRecordCost+symbolsPerRecord)
 }
