@@ -44,12 +44,9 @@ func newInvestigator(opts *Options, b *board, out *outlet, src source, a *announ
 }
 
 func containCensus(c Census, out *outlet) blame.Census {
-	contained := blame.Census{Name: c.Name, Resources: []string{string(Heap), string(Memory)}}
-	if len(c.Resources) > 0 {
-		contained.Resources = nil
-		for _, r := range c.Resources {
-			contained.Resources = append(contained.Resources, string(r))
-		}
+	contained := blame.Census{Name: c.Name}
+	for _, r := range c.Resources {
+		contained.Resources = append(contained.Resources, string(r))
 	}
 	take, kind := contain.NewFunc(c.Take), "census "+c.Name
 	contained.Take = func(ctx context.Context) ([]blame.Tally, error) {

@@ -51,7 +51,7 @@ func leakAnswers() []zootest.Answer {
 		{Case: "threads", Leaks: leaks{
 			{Resource: leakguard.Threads},
 		}},
-		{Case: "gomemlimit", Leaks: leaks{
+		{Case: "gomemlimit", Flat: []leakguard.Resource{leakguard.Memory}, Leaks: leaks{
 			{Resource: leakguard.Heap, Reason: `\bGC|collect`},
 		}},
 		{

@@ -11,6 +11,9 @@ import (
 const (
 	adviseBody           = "close the response body, on every path: defer resp.Body.Close()"
 	adviseTransport      = "idle connections pile up: reuse one http.Transport instead of making one for each call, or call CloseIdleConnections"
+	adviseHungRequest    = "requests wait for an answer that does not come: set the client's Timeout, or give each request's context a deadline"
+	adviseHungRPC        = "gRPC calls wait for an answer that does not come: give each call's context a deadline"
+	adviseHungChild      = "the children are waited for but do not finish: use exec.CommandContext with a timeout, and set WaitDelay"
 	adviseContext        = "cancel the context when its work is done: defer cancel()"
 	adviseWatcher        = "close the inotify watcher on every path, the error paths too"
 	adviseZombies        = "call Wait for every child that is started, or use Run"
@@ -51,7 +54,59 @@ func libraryPatterns() []pattern {
 	}
 }
 
-func goroutineAdvice(s *story) string {
+// A hang is a call that does not return. The goroutines that a library runs for
+// it look like those of something that was never closed.
+type hang struct {
+	calls, helpers []string
+	advice         string
+}
+
+func hangs() []hang {
+	return []hang{
+		{[]string{"grpc.(*ClientConn).Invoke"}, []string{"google.golang.org/grpc"}, adviseHungRPC},
+		{[]string{"os/exec.(*Cmd).Wait"}, []string{"os/exec."}, adviseHungChild},
+		{
+			[]string{"net/http.(*Transport).roundTrip", "ClientConn).RoundTrip", "ClientConn).roundTrip"},
+			[]string{"(*persistConn).", "(*Transport).dial", "ClientConn).readLoop", "clientStream)."},
+			adviseHungRequest,
+		},
+	}
+}
+
+// holds reports whether the user's goroutines in callers are stuck in the call,
+// in numbers that explain s. One that was caught at work is not stuck.
+func (h hang) holds(callers, s *story) bool {
+	const fairPart = 0.2
+	return slices.ContainsFunc(callers.parts, func(p grower[*code.Stack]) bool {
+		return p.group.Owner == code.User && (p.Steady || !s.steady) && p.Amount >= max(countGrain, fairPart*s.parts[0].Amount) &&
+			slices.ContainsFunc(h.calls, func(call string) bool { return callsInside(p.group, call) })
+	})
+}
+
+// explains reports whether s is of goroutines that are stuck in the call, or of
+// their helpers, which have no line to join them by until a trace gives one.
+func (h hang) explains(s *story, all []story) bool {
+	helps := func(g *code.Stack) bool {
+		return g.Owner != code.User && !serves(g) && slices.ContainsFunc(h.helpers, g.Calls)
+	}
+	return h.holds(s, s) || !s.traced && s.runs(helps) && !s.runs(holdsHTTP1Body) &&
+		slices.ContainsFunc(all, func(callers story) bool { return h.holds(&callers, s) })
+}
+
+// awaited reports whether s, a story of children or their descriptors, goes with
+// goroutines that are stuck waiting for them.
+func awaited(s *story, leaked []story) bool {
+	return slices.ContainsFunc(leaked, func(l story) bool {
+		return l.Advice == adviseHungChild && (s.site() == l.site() || s.Function == "") && l.fitTo(s.rate) >= inStepFit/2
+	})
+}
+
+func goroutineAdvice(s *story, all []story) string {
+	for _, h := range hangs() {
+		if h.explains(s, all) {
+			return h.advice
+		}
+	}
 	calls := func(part string) bool { return s.runs(func(g *code.Stack) bool { return g.Calls(part) }) }
 	for _, p := range libraryPatterns() {
 		// A library that merely called the user's function is not what leaks.
@@ -84,8 +139,11 @@ func callsInside(g *code.Stack, part string) bool {
 // holdsBody reports whether a goroutine waits for a response body to be closed.
 // An idle connection's goroutine waits on the network instead.
 func holdsBody(g *code.Stack) bool {
-	return g.Rest.Function == "net/http.(*persistConn).readLoop" || strings.HasSuffix(g.Rest.Function, "clientStream).writeRequest")
+	return holdsHTTP1Body(g) || strings.HasSuffix(g.Rest.Function, "clientStream).writeRequest")
 }
+
+// holdsHTTP1Body is the certain case: HTTP/2 waits for an answer at the same place.
+func holdsHTTP1Body(g *code.Stack) bool { return g.Rest.Function == "net/http.(*persistConn).readLoop" }
 
 // A wait is a way of being blocked.
 type wait struct{ function, state, advice string }

@@ -44,7 +44,7 @@ type place struct {
 type answer struct {
 	places []place
 	firm   bool
-	// open is set while more tracing could improve it.
+	// open is set while it is not firm, or is to be checked again.
 	open bool
 }
 
@@ -160,14 +160,14 @@ func byLine(sorted []ancestry.Candidate) []ancestry.Candidate {
 
 // matchAlone is for growth in bytes, where no count can be expected: a line is
 // named only if it has no rival.
-func matchAlone(all []ancestry.Candidate, kind ancestry.Kind) (places []place, sure bool) {
+func matchAlone(all []ancestry.Candidate) (places []place, sure bool) {
 	all = byLine(all)
 	if len(all) == 0 || all[0].Count < enoughSightings {
 		return nil, false
 	}
-	// Mappings are netted, so a small rival is work in flight. Writes are not.
+	// Mappings are netted, so a small rival is work in flight.
 	const dwarfed = 4
-	if len(all) > 1 && (kind == ancestry.FileData || all[1].Count*dwarfed > all[0].Count) {
+	if len(all) > 1 && all[1].Count*dwarfed > all[0].Count {
 		return nil, false
 	}
 	return []place{{all[0], 1}}, all[0].Count >= 2*enoughSightings
@@ -186,11 +186,11 @@ func (v *Investigator) locate(s *story, g ledger.Growth, kind ancestry.Kind, cou
 			return t.evidence.Unreleased(kind), nil
 		})
 	} else {
-		found = t.remember(g, func() ([]place, bool) { return matchAlone(t.evidence.Unreleased(kind).Candidates, kind) })
+		found = t.remember(g, func() ([]place, bool) { return matchAlone(t.evidence.Unreleased(kind).Candidates) })
 	}
 	s.open = found.open
 	if len(found.places) > 0 {
 		s.place(found.places[0].Stack)
-		s.doubtful = !found.firm
+		s.doubtful = found.open
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/metrics"
+	"runtime/pprof"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -18,12 +19,21 @@ import (
 	"github.com/leakguard/go-leakguard/procstat"
 )
 
-func park(b *testing.B, n int) {
+var unlimited = allowance(math.Inf(1))
+
+// park starts n goroutines, each with a label of its own if labelled.
+func park(b testing.TB, n int, labelled bool) {
 	stop := make(chan struct{})
 	var started, ended sync.WaitGroup
 	started.Add(n)
-	for range n {
-		ended.Go(func() { started.Done(); <-stop })
+	for i := range n {
+		ended.Go(func() {
+			if labelled {
+				pprof.SetGoroutineLabels(pprof.WithLabels(b.Context(), pprof.Labels("id", fmt.Sprint(i))))
+			}
+			started.Done()
+			<-stop
+		})
 	}
 	started.Wait()
 	b.Cleanup(func() { close(stop); ended.Wait() })
@@ -61,10 +71,14 @@ func loop(b *testing.B, census func(moment) error) {
 }
 
 func BenchmarkCensusOf100000Goroutines(b *testing.B) {
-	park(b, 100_000)
-	var c goroutineCensus
-	m := code.NewMap(nil)
-	loop(b, func(at moment) error { return c.take(b.Context(), at, m) })
+	for _, labelled := range []bool{false, true} {
+		b.Run(fmt.Sprint("a label each=", labelled), func(b *testing.B) {
+			park(b, 100_000, labelled)
+			var c goroutineCensus
+			m := code.NewMap(nil)
+			loop(b, func(at moment) error { return c.take(b.Context(), at, m) })
+		})
+	}
 }
 
 func BenchmarkCensusOf10000Descriptors(b *testing.B) {
@@ -120,12 +134,12 @@ func BenchmarkCensusOf10000HeapSites(b *testing.B) {
 
 // BenchmarkTraceOf100000Goroutines starts a trace, reads it once and stops it.
 func BenchmarkTraceOf100000Goroutines(b *testing.B) {
-	park(b, 100_000)
+	park(b, 100_000, false)
 	m := code.NewMap(nil)
 	loop(b, func(moment) error {
 		var t tracer
 		defer t.stop()
-		if !t.start(b.Context(), m, math.Inf(1), 100_000) || !t.read(b.Context(), math.Inf(1), 100_000) {
+		if !t.start(b.Context(), m, unlimited, 100_000) || !t.read(b.Context(), unlimited, 100_000) {
 			return fmt.Errorf("no trace: %s", t.note)
 		}
 		return nil
@@ -165,7 +179,7 @@ func BenchmarkBusyHostWhileTracing(b *testing.B) {
 		traced += throughput(func() {
 			var t tracer
 			defer t.stop()
-			for on := t.start(ctx, m, math.Inf(1), 0); on && time.Since(t.started) < turn; on = t.read(ctx, math.Inf(1), 0) {
+			for on := t.start(ctx, m, unlimited, 0); on && time.Since(t.started) < turn; on = t.read(ctx, unlimited, 0) {
 				time.Sleep(t.pause)
 			}
 			if t.readings == 0 {

@@ -45,6 +45,9 @@ type Census struct {
 	Take func(context.Context) ([]Tally, error)
 }
 
+// SeriesCensus is the name of promguard's census, whose items are metric series.
+const SeriesCensus = "metric series"
+
 // A Tally is one group of a census.
 type Tally struct {
 	Group          string

@@ -31,8 +31,11 @@ type customCensus struct {
 	series[Tally]
 	pending chan customResult // nil unless it is being taken
 	due     time.Duration
-	// allocated estimates what the last take allocated.
-	allocated float64
+	// allocated estimates what the last take allocated, and heapThen is the live
+	// heap when it began.
+	allocated, heapThen float64
+	skips               int     // since the last take
+	granted             float64 // to the pending take
 	// ended is when the last take ended, and allocatedByThen the process's total.
 	ended           time.Time
 	allocatedByThen float64
@@ -59,15 +62,27 @@ func (c *customCensus) forget() {
 	c.pending, c.due = nil, 0
 }
 
-// begin starts a take, if there is room for what the last one needed.
-func (c *customCensus) begin(ctx context.Context, at moment, headroom float64) {
-	const least = 1 << 20
+// cost estimates the memory that a take needs, from what the last one did.
+func (c *customCensus) cost(liveHeap float64) float64 {
+	// The live heap reads 0 until the first collection, which comes at firstHeap.
+	const least, firstHeap, leastTrust = 1 << 20, 4 << 20, 0.75
+	// Some of the allocation may have been the host's, so skips discount it a little.
+	trust := max(math.Pow(0.9, float64(c.skips)), leastTrust)
+	// What it counts may be what leaks.
+	growth := max(1, liveHeap/max(c.heapThen, firstHeap))
 	// Half of it, or more, is garbage that takes no new memory.
-	if !fits(max(c.allocated/2, least), headroom) {
+	return max(c.allocated*trust*growth/2, least)
+}
+
+// begin starts a take, if there is room for it.
+func (c *customCensus) begin(ctx context.Context, at moment, liveHeap float64, room *allowance) {
+	need := c.cost(liveHeap)
+	if !room.grant(need) {
 		c.note = skipped(c.Name)
-		c.allocated *= 0.9 // it may have been the host's, so try again some time
+		c.skips++
 		return
 	}
+	c.heapThen, c.skips, c.granted = liveHeap, 0, need
 	done := make(chan customResult, 1)
 	c.pending = done
 	// Only the whole process's allocation is known, so its usual pace is taken off.

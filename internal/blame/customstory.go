@@ -1,9 +1,6 @@
 package blame
 
-import (
-	"slices"
-	"strings"
-)
+import "slices"
 
 const (
 	// largestItem is the most memory that one counted item can plausibly
@@ -34,7 +31,8 @@ func (v *Investigator) withCustom(resource string, builtin []story) []story {
 				s.What += " (" + g.group.Detail + ")"
 			}
 			s.Advice, s.custom = g.group.Advice, true
-			s.series = strings.Contains(c.Name, "metric") || strings.Contains(c.Name, "series")
+			s.series = c.Name == SeriesCensus
+			s.doubtful = !covers(&s, resource, v.rates[resource])
 			notable[s.What] = isNotable(g)
 			stories = append(stories, s)
 		}
@@ -65,6 +63,24 @@ func (v *Investigator) withCustom(resource string, builtin []story) []story {
 	}
 	lead := min(len(builtin), 1)
 	return slices.Concat(first, builtin[:lead], second, builtin[lead:], last)
+}
+
+// covers reports whether a group of the user's grows fast enough to be a fair
+// part of a resource's rate, if its items are large but not outlandish.
+func covers(group *story, resource string, rate float64) bool {
+	const fairPart, itemBytes, itemCount = 0.25, 256 << 10, 10
+	var each float64
+	switch {
+	case isGauge(resource):
+		return true // its unit is unknown too
+	case resource != heap && resource != memory && resource != offheap:
+		each = itemCount
+	case group.series:
+		each = largestSeries
+	default:
+		each = itemBytes
+	}
+	return group.rate*each >= fairPart*rate
 }
 
 // accountsFor reports whether a group of the user's says more than the best of

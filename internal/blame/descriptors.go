@@ -146,6 +146,9 @@ func (v *Investigator) descriptorStories(leaked []story) []story {
 		if d.Kind != procstat.KindSocket {
 			s.Advice = descriptorAdvice(d) // it says more than how the goroutines wait
 		}
+		if acquiredBy(d)&ancestry.Child != 0 && awaited(&s, leaked) {
+			s.Advice = adviseHungChild
+		}
 		s.mirror = v.mirrored(d.Socket)
 		all = append(all, s)
 	}

@@ -13,9 +13,9 @@ import (
 	"github.com/leakguard/go-leakguard/internal/blame/code"
 )
 
-// goroutineCost is the memory that a profile takes for each goroutine, with
-// room for deep stacks.
-const goroutineCost = 1024
+// A profile takes goroutineCost of memory for each goroutine, with room for deep
+// stacks, and recordCost for each distinct stack and set of labels.
+const goroutineCost, recordCost = 1024, 4096
 
 // A label is one pprof label of the goroutines in a group.
 type label struct {
@@ -29,6 +29,16 @@ type label struct {
 type goroutineCensus struct {
 	series[*code.Stack]
 	labels series[label]
+	// records is how many the last profile had, and labelled how many of those
+	// with labels it had for each goroutine.
+	records, labelled float64
+}
+
+// cost returns the memory that a census of n goroutines takes.
+func (c *goroutineCensus) cost(n int) float64 {
+	// Stacks repeat as goroutines multiply, but labels need not.
+	records := min(max(c.records, c.labelled*float64(n)), float64(n))
+	return float64(n)*goroutineCost + records*recordCost
 }
 
 func (c *goroutineCensus) take(ctx context.Context, at moment, m *code.Map) error {
@@ -40,9 +50,12 @@ func (c *goroutineCensus) take(ctx context.Context, at moment, m *code.Map) erro
 		key     uint64
 		count   float64
 		total   int
+
+		records, labelled float64
 	)
 	err := scanProfile("goroutine", func(line []byte) error {
 		if list, ok := strings.CutPrefix(string(line[:min(len(line), 512)]), "# labels: "); ok && stack.Owner != code.Guard {
+			labelled++
 			for _, text := range splitLabels(list) {
 				if k := key ^ code.Hash(text); labels.add(k, count) {
 					labels.samples[k] = label{key, text}
@@ -59,6 +72,7 @@ func (c *goroutineCensus) take(ctx context.Context, at moment, m *code.Map) erro
 			return fmt.Errorf("unknown goroutine profile format: %w", err)
 		}
 		stack, count, total = m.Stack(symbols.Frames(pcs)), float64(n), total+n
+		records++
 		key = code.Hash(stack.Entry, stack.Rest, stack.Site())
 		if stack.Owner != code.Guard && groups.add(key, count) {
 			groups.samples[key] = stack
@@ -69,6 +83,7 @@ func (c *goroutineCensus) take(ctx context.Context, at moment, m *code.Map) erro
 		return err
 	}
 	c.ledger.Grain, c.labels.ledger.Grain, c.total = countGrain, countGrain, total
+	c.records, c.labelled = records, labelled/float64(max(total, 1))
 	c.update(at, groups.amounts, groups.sample)
 	c.labels.update(at, labels.amounts, labels.sample)
 	return nil
@@ -139,7 +154,7 @@ func (v *Investigator) goroutineStories() []story {
 		for _, p := range found.places {
 			part := s.times(p.share)
 			part.traced, part.dialled, part.mirror = true, p.Dialled, s.mirror || p.Served
-			part.doubtful = !found.firm
+			part.doubtful = found.open
 			if p.Stack.Owner >= g.group.Owner {
 				part.place(p.Stack)
 			}
@@ -177,7 +192,7 @@ func (v *Investigator) goroutineStories() []story {
 	for i := range stories {
 		s := &stories[i]
 		s.Growth = math.Round(s.Growth)
-		s.What, s.Advice = v.goroutineWhat(s.parts), goroutineAdvice(s)
+		s.What, s.Advice = v.goroutineWhat(s.parts), goroutineAdvice(s, stories)
 	}
 	return stories
 }

@@ -19,7 +19,7 @@ func (v *Investigator) heapStories(leaked []story) []story {
 		s.Advice = heapAdvice(g.group.stack)
 		s.allocation, s.foreign, s.series = true, g.group.stack.Owner != code.User, makesSeries(g.group.stack)
 		s.cut = g.group.cut
-		if owner := heapOwner(g.group.stack, leaked); owner != nil {
+		if owner := heapOwner(g.group.stack, g.Amount, leaked); owner != nil {
 			s.What = "heap allocated for " + owner.What
 			s.follow(owner)
 			s.allocation = false
@@ -30,15 +30,20 @@ func (v *Investigator) heapStories(leaked []story) []story {
 }
 
 // heapOwner returns the leaked goroutines that a site allocates for, if any.
-func heapOwner(site *code.Stack, leaked []story) *story {
+func heapOwner(site *code.Stack, bytes float64, leaked []story) *story {
+	// Unrelated goroutines share entry functions such as wait.Until, and still
+	// more their packages, so the looser the link the less each may explain.
+	const sameEntryBytes, samePackageBytes = 2 << 20, 256 << 10
 	tests := []func(*story) bool{func(s *story) bool { return s.site() == site.Site() && s.Function != "" }}
 	if site.Owner != code.User {
 		tests = append(tests,
-			func(s *story) bool { return s.runs(func(g *code.Stack) bool { return g.Entry == site.Entry }) },
+			func(s *story) bool {
+				return bytes <= s.Growth*sameEntryBytes && s.runs(func(g *code.Stack) bool { return g.Entry == site.Entry })
+			},
 			func(s *story) bool {
 				// A stack of the runtime alone is the goroutines' own bookkeeping.
-				return code.Package(site.Entry) == "runtime" ||
-					s.runs(func(g *code.Stack) bool { return code.Package(g.Entry) == code.Package(site.Entry) })
+				return bytes <= s.Growth*samePackageBytes && (code.Package(site.Entry) == "runtime" ||
+					s.runs(func(g *code.Stack) bool { return code.Package(g.Entry) == code.Package(site.Entry) }))
 			})
 	}
 	for _, test := range tests {

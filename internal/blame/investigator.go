@@ -35,6 +35,8 @@ type Investigator struct {
 
 	// targets maps each resource that grows to whether it is a leak.
 	targets map[string]bool
+	// rates has their growth per second.
+	rates map[string]float64
 	// standing holds the last sure suspects of each leak.
 	standing map[string][]story
 	// focused is when the censuses that are being compared began.
@@ -77,10 +79,15 @@ func (v *Investigator) Step(ctx context.Context, s Situation) (r Report) {
 		v.Close()
 		return Report{Next: v.pace.scaled(firstGap)}
 	}
-	leak := v.aim(s)
+	leak, room := v.aim(s), allowance(s.Headroom)
+	for _, c := range v.custom {
+		if c.pending != nil {
+			room.spend(c.granted)
+		}
+	}
 	if start := v.clock(); start >= v.pace.censusDue {
 		cost := stopwatch()
-		v.takeCensuses(ctx, moment{start.Seconds(), len(s.Targets) == 0}, s.Headroom)
+		v.takeCensuses(ctx, moment{start.Seconds(), len(s.Targets) == 0}, &room)
 		v.pace.tookCensus(v.clock(), cost(), len(s.Targets) == 0, leak)
 	}
 	v.collectCustom(ctx, leak)
@@ -91,11 +98,11 @@ func (v *Investigator) Step(ctx context.Context, s Situation) (r Report) {
 	more := true
 	if v.tracer.running() {
 		cost, unread := stopwatch(), time.Since(v.tracer.lastRead)
-		more = v.tracer.read(ctx, s.Headroom, v.tasks())
+		more = v.tracer.read(ctx, room, v.tasks())
 		v.pace.charge(v.clock(), cost()+time.Duration(float64(unread)*tracingDuty))
 	}
 	lists := v.shortlists()
-	v.steerTrace(ctx, lists, s.Headroom, leak, more)
+	v.steerTrace(ctx, lists, room, leak, more)
 	return v.report(lists, leak)
 }
 
@@ -110,12 +117,9 @@ func (v *Investigator) tasks() int {
 func (v *Investigator) aim(s Situation) (leak bool) {
 	targets := make(map[string]bool, len(s.Targets))
 	news, firstLeak := false, !slices.Contains(slices.Collect(maps.Values(v.targets)), true)
-	v.heap.rate = 0
+	v.rates = make(map[string]float64, len(s.Targets))
 	for _, t := range s.Targets {
-		if t.Resource == heap {
-			v.heap.rate = t.Rate
-		}
-		targets[t.Resource] = t.Leak
+		targets[t.Resource], v.rates[t.Resource] = t.Leak, t.Rate
 		was, known := v.targets[t.Resource]
 		if !known || t.Leak && !was {
 			news = true
@@ -123,6 +127,7 @@ func (v *Investigator) aim(s Situation) (leak bool) {
 		}
 		leak = leak || t.Leak
 	}
+	v.heap.rate = v.rates[heap]
 	switch {
 	case s.Rebase && leak:
 		// A leak that stands through the change keeps its suspects, since a
@@ -183,7 +188,9 @@ func (v *Investigator) refocus(t Target) {
 }
 
 func (v *Investigator) forget() {
-	v.heap, v.goroutines, v.standing = heapCensus{}, goroutineCensus{}, nil
+	v.heap, v.standing = heapCensus{}, nil
+	v.goroutines.reset()
+	v.goroutines.labels.reset()
 	v.descriptors.reset()
 	v.children.reset()
 	v.threads.reset()
@@ -199,13 +206,13 @@ func (v *Investigator) wanted(explains func(resource string) bool) bool {
 	return len(v.targets) == 0 || slices.ContainsFunc(slices.Collect(maps.Keys(v.targets)), explains)
 }
 
-func (v *Investigator) takeCensuses(ctx context.Context, at moment, headroom float64) {
+func (v *Investigator) takeCensuses(ctx context.Context, at moment, room *allowance) {
 	v.notes = nil
 	take := func(name string, cost float64, census func() error) {
 		if ctx.Err() != nil {
 			return
 		}
-		if !fits(cost, headroom) {
+		if !room.grant(cost) {
 			v.notes = append(v.notes, skipped(name))
 		} else if err := census(); err != nil && ctx.Err() == nil {
 			v.notes = append(v.notes, failed(name, err))
@@ -227,7 +234,7 @@ func (v *Investigator) takeCensuses(ctx context.Context, at moment, headroom flo
 			take("children", 0, func() error { return v.takeChildren(at) })
 		}
 		if n := runtime.NumGoroutine(); v.goroutines.worthTaking(at, n) {
-			take("goroutines", float64(n)*goroutineCost, func() error { return v.goroutines.take(ctx, at, v.code) })
+			take("goroutines", v.goroutines.cost(n), func() error { return v.goroutines.take(ctx, at, v.code) })
 		}
 	}
 	if v.wanted(func(r string) bool { return r == heap || r == memory }) {
@@ -238,7 +245,7 @@ func (v *Investigator) takeCensuses(ctx context.Context, at moment, headroom flo
 	}
 	for _, c := range v.custom {
 		if v.wanted(c.explains) && c.pending == nil && v.clock() >= c.due {
-			c.begin(ctx, at, headroom)
+			c.begin(ctx, at, float64(v.figures.LiveHeap), room)
 		}
 	}
 }

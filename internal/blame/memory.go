@@ -20,6 +20,10 @@ const (
 // counts in batches of 256 KiB for each processor.
 const offheapGrain = 256 << 10
 
+// largestKernelItem is the most of the kernel's memory that one descriptor, child
+// or thread can plausibly explain: a socket whose buffers are full.
+const largestKernelItem = 512 << 10
+
 func (v *Investigator) takeOffheap(at moment) {
 	parts, ok := v.config.Offheap()
 	if !ok {
@@ -37,16 +41,17 @@ func (v *Investigator) offheapStories(descriptors, children, threads []story) []
 		s := newStory(g.Growth, "")
 		s.Bytes = true
 		var causes []story
+		largest := math.Inf(1)
 		switch g.Key {
 		case kernelPart:
 			s.What, s.Advice = "kernel memory", adviseKernel
-			causes = slices.Concat(descriptors, children, threads)
+			causes, largest = slices.Concat(descriptors, children, threads), largestKernelItem
 		case tmpfsPart:
+			// It gets no line: a trace shows neither the file nor the size of a write.
 			s.What, s.Advice = "files in tmpfs", adviseTmpfs
-			v.locate(&s, g.Growth, ancestry.FileData, false)
 		case processesPart:
 			s.What, s.Advice = "memory of other processes", adviseOtherProcesses
-			causes = children
+			causes = slices.DeleteFunc(slices.Clone(children), func(c story) bool { return c.zombie })
 		case mappingsPart:
 			s.What, s.Advice = "memory mapped outside the Go runtime (mmap or C)", adviseMappings
 			if v.locate(&s, g.Growth, ancestry.Mapping, false); s.Function == "" {
@@ -55,19 +60,21 @@ func (v *Investigator) offheapStories(descriptors, children, threads []story) []
 				causes = slices.DeleteFunc(slices.Clone(threads), func(t story) bool { return t.rate*stackSize < g.Rate })
 			}
 		}
-		all = append(all, divide(s, causes)...)
+		all = append(all, divide(s, causes, largest)...)
 	}
 	return rank(all)
 }
 
-// divide shares some memory among the steadily growing things that use it.
-func divide(whole story, causes []story) []story {
+// divide shares some memory among the steadily growing things that use it, if
+// they are enough to explain it at largest bytes each.
+func divide(whole story, causes []story, largest float64) []story {
 	causes = slices.DeleteFunc(slices.Clone(causes), func(c story) bool { return !c.steady })
-	var total float64
+	var total, items float64
 	for _, c := range causes {
 		total += c.score
+		items += c.Growth
 	}
-	if total == 0 {
+	if total == 0 || items*largest < whole.Growth {
 		return []story{whole}
 	}
 	var parts []story

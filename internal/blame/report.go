@@ -10,7 +10,7 @@ import (
 func (v *Investigator) stories() map[string][]story {
 	clear(v.tracer.used)
 	leaked := v.goroutineStories()
-	descriptors, children, held := v.descriptorStories(leaked), v.childStories(), v.threadStories(leaked)
+	descriptors, children, held := v.descriptorStories(leaked), v.childStories(leaked), v.threadStories(leaked)
 	sites, outside := v.heapStories(leaked), v.offheapStories(descriptors, children, held)
 	return map[string][]story{
 		goroutines: leaked,
@@ -66,7 +66,7 @@ func (v *Investigator) unexplained(lists map[string][]story) (found bool, slowes
 
 func (v *Investigator) canTrace() bool { return !v.config.NoTrace && !v.tracer.unreadable }
 
-func (v *Investigator) steerTrace(ctx context.Context, lists map[string][]story, headroom float64, leak, more bool) {
+func (v *Investigator) steerTrace(ctx context.Context, lists map[string][]story, room allowance, leak, more bool) {
 	t := &v.tracer
 	needed, rate := v.unexplained(lists)
 	switch {
@@ -79,7 +79,7 @@ func (v *Investigator) steerTrace(ctx context.Context, lists map[string][]story,
 			}
 		}
 	case needed && v.canTrace() && v.pace.mayTrace(v.clock(), leak):
-		if !t.start(ctx, v.code, headroom, v.tasks()) {
+		if !t.start(ctx, v.code, room, v.tasks()) {
 			v.pace.traced(v.clock(), 0, false)
 		}
 	}
@@ -101,6 +101,8 @@ func (v *Investigator) report(lists map[string][]story, leak bool) Report {
 	switch {
 	case needed && v.config.NoTrace:
 		r.Notes = append(r.Notes, "tracing is switched off, so a suspect whose stacks are a library's has no line of yours")
+	case needed && v.canTrace() && !v.tracer.running() && !v.pace.solvent(leak):
+		r.Notes = append(r.Notes, "tracing is paused, because the search has used up its processor time for now; a suspect's line may be missing or unconfirmed")
 	case needed && v.tracer.note != "":
 		r.Notes = append(r.Notes, v.tracer.note)
 	}

@@ -31,6 +31,7 @@ type story struct {
 	open, doubtful bool
 	mirror         bool
 	custom         bool // from a census of the user's
+	zombie         bool // children that have exited, and hold no memory
 	// allocation marks a site of the heap that no goroutines explain, foreign
 	// one outside the user's code, and series what makes or counts metrics.
 	allocation, foreign, series bool

@@ -30,15 +30,17 @@ func (v *Investigator) takeChildren(at moment) error {
 	return nil
 }
 
-func (v *Investigator) childStories() []story {
+func (v *Investigator) childStories(leaked []story) []story {
 	var all []story
 	for _, g := range v.children.grown {
 		s := newStory(g.Growth, g.group.state+" child processes named "+g.group.name)
 		s.Advice = adviseLiveChildren
-		if g.group.state == "zombie" {
-			s.Advice = adviseZombies
-		}
 		v.locate(&s, g.Growth, ancestry.Child, true)
+		if s.zombie = g.group.state == "zombie"; s.zombie {
+			s.Advice = adviseZombies
+		} else if awaited(&s, leaked) {
+			s.Advice = adviseHungChild
+		}
 		all = append(all, s)
 	}
 	return all

@@ -80,8 +80,8 @@ func (t *tracer) survivors(like *code.Stack) ancestry.Tally {
 }
 
 // start reports whether a trace began; if not, the note says why.
-func (t *tracer) start(ctx context.Context, m *code.Map, headroom float64, tasks int) bool {
-	if !fits(traceBase+float64(tasks)*traceCost, headroom) {
+func (t *tracer) start(ctx context.Context, m *code.Map, room allowance, tasks int) bool {
+	if !room.grant(traceBase + float64(tasks)*traceCost) {
 		t.note = "no execution trace was taken, for lack of memory; the censuses alone name the suspects"
 		return false
 	}
@@ -103,9 +103,9 @@ func (t *tracer) start(ctx context.Context, m *code.Map, headroom float64, tasks
 }
 
 // read takes in what was traced, and reports whether the trace may go on.
-func (t *tracer) read(ctx context.Context, headroom float64, tasks int) bool {
+func (t *tracer) read(ctx context.Context, room allowance, tasks int) bool {
 	cost := stopwatch()
-	spare := headroom - float64(tasks)*traceCost
+	spare := float64(room) - float64(tasks)*traceCost
 	part, err := t.recorder.Take(int(max(0, min(spare/traceCopies, maxPart))))
 	if err != nil {
 		if errors.Is(err, ancestry.ErrTooBusy) {
@@ -149,8 +149,20 @@ func (t *tracer) stop() {
 	t.evidence.Pause()
 }
 
-// fits reports whether memory can be used without bringing the kill nearer.
-func fits(need, headroom float64) bool {
-	const margin = 2 // estimates are rough, and the leak goes on meanwhile
-	return need*margin <= headroom
+// An allowance is the headroom that is left to a step. What one census used is
+// still there, as garbage, when the next begins.
+type allowance float64
+
+// margin multiplies every need: estimates are rough, and the leak goes on meanwhile.
+const margin = 2
+
+func (a *allowance) spend(need float64) { *a = max(0, *a-allowance(need*margin)) }
+
+// grant spends memory, if that can be done without bringing the kill nearer.
+func (a *allowance) grant(need float64) bool {
+	fits := need*margin <= float64(*a)
+	if fits {
+		a.spend(need)
+	}
+	return fits
 }

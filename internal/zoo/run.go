@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"log/slog"
 	"os"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -54,6 +55,7 @@ func run(c Case, s settings) error {
 		Dir:          s.dir,
 		Limits:       c.Limits,
 		Censuses:     e.censuses,
+		OwnPackages:  []string{reflect.TypeFor[Env]().PkgPath()},
 		DisableTrace: !s.trace,
 		Logger:       slog.New(slog.NewTextHandler(os.Stderr, nil)),
 		OnEvent:      func(_ context.Context, event leakguard.Event) { e.out.print(Line{Event: &event}) },

@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 
+	"github.com/leakguard/go-leakguard/internal/blame"
 	"github.com/leakguard/go-leakguard/leakguard"
 )
 
@@ -21,10 +22,11 @@ import (
 // the suspect names the family and the label whose values multiply.
 //
 // Taking it costs as much as a scrape, and runs the registry's collectors as a
-// scrape does. Label values are counted, and never kept or shown.
+// scrape does. Label values are counted, and never kept or shown. Keep its Name,
+// by which the guard knows to join it to the line that makes the series.
 func NewCensus(gatherer prometheus.Gatherer) leakguard.Census {
 	c := &census{gatherer: gatherer}
-	return leakguard.Census{Name: "metric series", Take: c.take}
+	return leakguard.Census{Name: blame.SeriesCensus, Take: c.take}
 }
 
 type census struct {

@@ -30,8 +30,6 @@ type books struct {
 	byStack  map[booking]*account
 	nearest  map[booking][]*account
 	clock    uint64
-	// strayWrites is set by a write to a file that was opened out of sight.
-	strayWrites bool
 }
 
 type booking struct {
@@ -52,9 +50,7 @@ func (b *books) note(g *member, at *stack, syscall bool, reason string) {
 	g.opening = nil
 	switch c := at.call; {
 	case c.tentative:
-		g.opening, g.opens = at, true
-	case c.acquires == FileData && !g.opens && !at.Calls("os.WriteFile"):
-		b.strayWrites = true
+		g.opening = at
 	case c.confirms && opening != nil && opening.call.tentative:
 		b.acquire(File, onBehalf(g, opening), 1)
 	case c.acquires != 0:
@@ -167,9 +163,6 @@ func nearness(a, b *code.Stack) int {
 }
 
 func (b *books) unreleased(kinds Kind) []Candidate {
-	if kinds == FileData && b.strayWrites {
-		return nil
-	}
 	var found []Candidate
 	for _, a := range b.accounts {
 		if a.kind&kinds != 0 && a.balance >= 1 {
@@ -182,5 +175,5 @@ func (b *books) unreleased(kinds Kind) []Candidate {
 func (b *books) prune() {
 	kept := slices.DeleteFunc(b.accounts, func(a *account) bool { return a.balance == 0 })
 	slices.SortFunc(kept, func(x, y *account) int { return cmp.Compare(y.balance, x.balance) })
-	*b = books{accounts: slices.Clone(kept[:min(len(kept), maxCarriedAccounts)]), clock: b.clock, strayWrites: b.strayWrites}
+	*b = books{accounts: slices.Clone(kept[:min(len(kept), maxCarriedAccounts)]), clock: b.clock}
 }

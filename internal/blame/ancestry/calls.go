@@ -20,7 +20,6 @@ const (
 	Accepted      // an inbound socket
 	Child         // a process
 	Mapping       // mmap, or C's malloc
-	FileData      // bytes written to a file; released by removing one
 
 	osFile = File | Pipe | Inotify | Eventfd
 	socket = Dialled | Bound | Accepted
@@ -60,13 +59,6 @@ func classify(s *code.Stack) call {
 		return call{acquires: Mapping, weight: 1}
 	case name == "munmap", name == "free":
 		return call{releases: Mapping}
-	case name == "write" || name == "pwrite" || name == "fallocate" || name == "copyfilerange":
-		if through("net.", "log.", "log/slog.", "fmt.Print", "os/exec.") {
-			return call{}
-		}
-		return call{acquires: FileData, weight: 1}
-	case name == "unlinkat":
-		return call{releases: FileData}
 	case through("os/exec.", "os.StartProcess", "os.ReadFile", "os.WriteFile", "os.ReadDir", "os.RemoveAll"):
 		return call{} // these close what they open
 	default:

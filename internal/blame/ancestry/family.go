@@ -33,7 +33,7 @@ type member struct {
 
 	roll            uint32
 	served, dialled bool
-	accepts, opens  bool
+	accepts         bool
 	onLock          bool
 	// carried marks evidence from an earlier trace, which only its end changes.
 	carried bool

@@ -35,11 +35,24 @@ func TestOwner(t *testing.T) {
 		{"net/http.Get", "/go/src/net/http/client.go", Standard},
 		{"vendor/golang.org/x/net/idna.F", "f.go", Standard},
 		{self + "/leakguard.Start", "guard.go", Guard},
-		{self + "/internal/zoo/cases.probe", "probe.go", User},
+		{self + "/internal/zoo/cases.probe", "probe.go", Guard},
 		{self + "/leakguard.TestX", "guard_test.go", User},
 	} {
 		if got := testMap().Owner(Frame{Function: c.function, File: c.file}); got != c.want {
 			t.Errorf("%s: got %d, want %d", c.function, got, c.want)
+		}
+	}
+}
+
+func TestOnlyANarrowPrefixNamesPartOfTheGuardsModule(t *testing.T) {
+	m := NewMap([]string{"github.com", self + "/internal/zoo"})
+	for function, want := range map[string]Owner{
+		self + "/internal/zoo/cases.probe": User,
+		self + "/internal/blame.New":       Guard,
+		"github.com/other/lib.F":           User,
+	} {
+		if got := m.Owner(Frame{Function: function}); got != want {
+			t.Errorf("%s: got %d, want %d", function, got, want)
 		}
 	}
 }

@@ -77,19 +77,14 @@ func (m *Map) packageOwner(pkg string) Owner {
 	if pkg == "main" || pkg == "command-line-arguments" {
 		return User
 	}
-	// The guard's module also holds programs that it guards: examples and tests.
-	for _, part := range []string{"/leakguard", "/procstat", "/cgroup", "/trend", "/internal"} {
-		if under(pkg, m.self+part) {
-			if under(pkg, m.self+"/internal/zoo") {
-				return User
-			}
-			return Guard
-		}
-	}
 	for _, prefix := range m.named {
-		if under(pkg, prefix) {
+		// A wide prefix such as github.com is not meant to take in the guard.
+		if under(pkg, prefix) && m.isGuard(pkg) == m.isGuard(prefix) {
 			return User
 		}
+	}
+	if m.isGuard(pkg) {
+		return Guard
 	}
 	// A dependency's path may lie under the main module's: the longest wins.
 	owner, longest := Standard, 0
@@ -105,6 +100,16 @@ func (m *Map) packageOwner(pkg string) Owner {
 		return Library
 	}
 	return owner
+}
+
+// isGuard leaves out the programs in the guard's module that it guards: examples and tests.
+func (m *Map) isGuard(pkg string) bool {
+	for _, part := range []string{"/leakguard", "/procstat", "/cgroup", "/trend", "/internal"} {
+		if under(pkg, m.self+part) {
+			return true
+		}
+	}
+	return false
 }
 
 // fileOwner sorts out what is compiled into a user's package but was not

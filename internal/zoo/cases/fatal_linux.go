@@ -77,7 +77,7 @@ func fillMemory(share float64) error {
 	}
 	defer group.Close()
 	for {
-		memory, err := group.Memory(0)
+		memory, err := group.Memory()
 		switch {
 		case err != nil:
 			return err

@@ -21,7 +21,7 @@ func tmpfsFiles() zoo.Case {
 			chart, charts := make([]byte, 256*kiB), 0
 			e.Every(5*time.Second, func(context.Context) error { // 3 MiB a minute
 				charts++
-				return os.WriteFile(fmt.Sprintf("/dev/shm/chart-%d.tgz", charts), chart, 0o600) //zoo:guilty
+				return os.WriteFile(fmt.Sprintf("/dev/shm/chart-%d.tgz", charts), chart, 0o600)
 			})
 			reports := 0
 			e.Every(time.Second/2, func(context.Context) error {

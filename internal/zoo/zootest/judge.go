@@ -18,6 +18,8 @@ type Answer struct {
 	// Leaks are the resources that must end as leaks. If there is none, no
 	// resource may be called a leak at any time.
 	Leaks []Leak
+	// Flat are resources that must never be called leaks, although others are.
+	Flat []leakguard.Resource
 	// Innocent is a pattern that no suspect of a leak may match. Nor may one be
 	// in a function that is marked innocent.
 	Innocent string
@@ -88,6 +90,9 @@ func (a Answer) judge(t trial) error {
 		findings = append(findings, e.Finding)
 	}
 	for _, f := range findings {
+		if f.Verdict == leakguard.Leak && slices.Contains(a.Flat, f.Resource) {
+			faults = append(faults, fmt.Errorf("%s is flat, but was called a leak", f.Resource))
+		}
 		for rank, s := range f.Suspects {
 			if f.Verdict == leakguard.Leak && (t.markers.Innocent(s) || a.Innocent != "" && t.matches(a.Innocent, s.What)) {
 				faults = append(faults, fmt.Errorf("%s: suspect %d is innocent: %s", f.Resource, rank+1, describe(s)))
@@ -165,6 +170,8 @@ func (want Leak) judgeSuspect(t trial, f leakguard.Finding) error {
 		fault = fmt.Sprintf("has no advice that matches %q", want.Advice)
 	case whole && s.Share < want.Share:
 		fault = fmt.Sprintf("explains less than %.2f of the growth", want.Share)
+	case s.Weak:
+		fault = "is weak"
 	default:
 		return nil
 	}

@@ -36,6 +36,8 @@ func TestJudge(t *testing.T) {
 		return leakguard.Suspect{What: "sockets to 127.0.0.1:80", Function: function, File: "/src/app.go", Line: line, Advice: "Close it."}
 	}
 	guilty, innocent := at("example.com/app.leak", 4), at("example.com/app.neighbour", 9)
+	weak := guilty
+	weak.Weak = true
 	want := Leak{Resource: leakguard.FDs, What: "PEER", Advice: "close", Line: IfTraced}
 	with := func(change func(*Leak)) []Leak {
 		changed := want
@@ -47,6 +49,7 @@ func TestJudge(t *testing.T) {
 		name     string
 		leaks    []Leak
 		suspects suspects
+		flat     []leakguard.Resource
 		untraced bool
 		fault    string
 	}{
@@ -56,6 +59,8 @@ func TestJudge(t *testing.T) {
 		{name: "next line", leaks: []Leak{want}, suspects: suspects{at("example.com/app.leak", 5)}, fault: "not at the guilty line"},
 		{name: "library's file", leaks: []Leak{want}, suspects: suspects{at("net/http.Get", 4)}, fault: "not at the guilty line"},
 		{name: "innocent second", leaks: []Leak{want}, suspects: suspects{guilty, innocent}, fault: "suspect 2 is innocent"},
+		{name: "weak", leaks: []Leak{want}, suspects: suspects{weak}, fault: "is weak"},
+		{name: "flat", leaks: []Leak{want}, suspects: suspects{guilty}, flat: []leakguard.Resource{leakguard.FDs}, fault: "is flat"},
 		{name: "no suspect", leaks: []Leak{want}, fault: "no suspect"},
 		{name: "false alarm", fault: "false alarm"},
 		{name: "missed", leaks: with(func(l *Leak) { l.Resource = leakguard.Heap }), fault: "want a leak"},
@@ -73,7 +78,7 @@ func TestJudge(t *testing.T) {
 				Events: []leakguard.Event{{Kind: leakguard.EventVerdict, Time: start.Add(time.Minute), Finding: finding}},
 				Status: leakguard.Status{Started: start, Findings: []leakguard.Finding{finding}},
 			}}
-			err := Answer{Leaks: test.leaks}.judge(run)
+			err := Answer{Leaks: test.leaks, Flat: test.flat}.judge(run)
 			if (err == nil) != (test.fault == "") || err != nil && !strings.Contains(err.Error(), test.fault) {
 				t.Errorf("got %v, want the fault %q", err, test.fault)
 			}

@@ -1,0 +1,90 @@
+package blame
+
+import (
+	"testing"
+
+	"github.com/leakguard/go-leakguard/internal/blame/ancestry"
+	"github.com/leakguard/go-leakguard/internal/blame/code"
+)
+
+func TestTmpfsIsNotTraced(t *testing.T) {
+	v := New(Config{})
+	v.offheap.grown = []grower[struct{}]{{Growth: grew(tmpfsPart, 200<<20)}}
+	if s := v.stories()[offheap][0]; s.open || s.Function != "" {
+		t.Errorf("got %+v", s)
+	}
+}
+
+func TestChildrenExplainOnlyWhatTheyCanHold(t *testing.T) {
+	for _, c := range []struct {
+		part     uint64
+		state    string
+		children float64
+		want     string
+	}{
+		{processesPart, "zombie", 5, "memory of other processes"},
+		{processesPart, "live", 5, "memory of other processes for live child processes named sh"},
+		{kernelPart, "zombie", 5, "kernel memory"},
+		{kernelPart, "zombie", 20000, "kernel memory for zombie child processes named sh"},
+	} {
+		v := New(Config{})
+		v.offheap.grown = []grower[struct{}]{{Growth: grew(c.part, 200<<20)}}
+		v.children.grown = []grower[childGroup]{{grew(9, c.children), childGroup{"sh", c.state}}}
+		if got := v.stories()[offheap][0].What; got != c.want {
+			t.Errorf("%v children: got %q, want %q", c.children, got, c.want)
+		}
+	}
+}
+
+func TestGoroutinesExplainOnlyTheHeapTheyCanHold(t *testing.T) {
+	const until = "k8s.io/apimachinery/pkg/util/wait.Until"
+	for _, entry := range []string{until, "k8s.io/apimachinery/pkg/util/wait.(*Group).Start.func1"} {
+		for n, want := range map[float64]bool{8: false, 8000: true} {
+			v := New(Config{})
+			v.goroutines.grown = []grower[*code.Stack]{{grew(1, n), stackOf("time.Sleep", "main.poll", until)}}
+			v.heap.grown = []grower[heapSite]{{grew(2, 500<<20), heapSite{stack: stackOf("k8s.io/api/batch/v1.(*Job).Unmarshal", entry)}}}
+			if s := v.stories()[heap][0]; (s.Function == "main.poll") != want {
+				t.Errorf("%v goroutines, and a site under %s: %s", n, entry, s.What)
+			}
+		}
+	}
+}
+
+func TestALineThatIsToBeCheckedAgainIsWeak(t *testing.T) {
+	v := New(Config{})
+	v.goroutines.grown = []grower[*code.Stack]{{grew(1, 100), stackOf("net/http.(*persistConn).readLoop")}}
+	v.children.grown = []grower[childGroup]{{grew(2, 100), childGroup{"sh", "zombie"}}}
+	v.stories()
+	for _, f := range v.tracer.findings {
+		f.places, f.firm, f.then = []place{{ancestry.Candidate{Stack: stackOf("main.leak")}, 1}}, true, grew(0, 100)
+	}
+	for _, weak := range []bool{false, true} {
+		for _, resource := range []string{goroutines, pids} {
+			if s := shortlist(v.stories()[resource])[0]; s.Weak != weak || s.Function != "main.leak" {
+				t.Errorf("%s: got %+v, want weak %t", resource, s.Suspect, weak)
+			}
+		}
+		v.tracer.doubt()
+	}
+}
+
+func TestAGroupTooSmallForTheLeakIsWeak(t *testing.T) {
+	for _, c := range []struct {
+		census       string
+		items        float64
+		weak, series bool
+	}{
+		{"cached objects", 10, true, false},
+		{"cached objects", 1000, false, false},
+		{"metric exporters", 1000, false, false},
+		{SeriesCensus, 1000, true, true},
+		{SeriesCensus, 100_000, false, true},
+	} {
+		v := New(Config{Censuses: []Census{{Name: c.census}}})
+		v.aim(Situation{Targets: []Target{{Resource: heap, Rate: grew(0, 500<<20).Rate}}})
+		v.custom[0].grown = []grower[Tally]{{Growth: grew(1, c.items)}}
+		if s := v.shortlists()[heap][0]; s.Weak != c.weak || s.series != c.series {
+			t.Errorf("%v %s: weak %t, series %t", c.items, c.census, s.Weak, s.series)
+		}
+	}
+}
