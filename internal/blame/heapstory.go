@@ -3,6 +3,7 @@ package blame
 import (
 	"cmp"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/leakguard/go-leakguard/internal/blame/code"
@@ -12,7 +13,13 @@ import (
 // allocates for leaked goroutines goes to the line behind those.
 func (v *Investigator) heapStories(leaked []story) []story {
 	var all []story
+	derived := slices.ContainsFunc(v.heap.grown, func(g grower[heapSite]) bool {
+		return heapAdvice(g.group.stack) == adviseContext && !listsChildren(g.group.stack)
+	})
 	for _, g := range v.heap.grown {
+		if derived && listsChildren(g.group.stack) {
+			continue // the contexts themselves say better who leaks them
+		}
 		s := newStory(g.Growth, heapWhat(g.group.stack))
 		s.Bytes = true
 		s.place(g.group.stack)
@@ -27,6 +34,12 @@ func (v *Investigator) heapStories(leaked []story) []story {
 		all = append(all, s)
 	}
 	return mergeByLine(all)
+}
+
+// listsChildren reports whether a site enlarges a context's map of its children.
+// That falls to whoever adds the next child, so mostly to the busiest caller.
+func listsChildren(site *code.Stack) bool {
+	return site.Rest.Function == "context.(*cancelCtx).propagateCancel"
 }
 
 // heapOwner returns the leaked goroutines that a site allocates for, if any.

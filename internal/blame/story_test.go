@@ -88,3 +88,14 @@ func TestAGroupTooSmallForTheLeakIsWeak(t *testing.T) {
 		}
 	}
 }
+
+func TestABusyCallerIsNotBlamedForAContextsMapOfChildren(t *testing.T) {
+	v := New(Config{})
+	v.heap.grown = []grower[heapSite]{
+		{grew(1, 4<<20), heapSite{stack: stackOf("runtime.mapassign", "context.(*cancelCtx).propagateCancel", "context.WithCancel", "main.busy")}},
+		{grew(2, 12<<20), heapSite{stack: stackOf("context.withCancel", "context.WithCancel", "main.leak")}},
+	}
+	if list := v.stories()[heap]; len(list) != 1 || list[0].Function != "main.leak" {
+		t.Errorf("got %+v", list)
+	}
+}
