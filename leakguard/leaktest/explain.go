@@ -20,6 +20,8 @@ const (
 	// itemsPerRound is how many descriptors or goroutines a round should leak,
 	// and samplesPerRound how many samples of the heap profile.
 	itemsPerRound, samplesPerRound = 10, 64
+	// cheap is a heap leak that can be left to grow several times as large.
+	cheap = 32 << 20
 	// speedup takes blame's times from minutes to its shortest.
 	speedup = 10000
 )
@@ -33,8 +35,11 @@ func (s *soak) explain(leaks []leak, modules []string) blame.Report {
 	perRound := 1
 	for _, l := range leaks {
 		need := float64(s.calls) / mostRounds
-		if l.resource != heap {
+		switch {
+		case l.resource != heap:
 			need = itemsPerRound / l.perCall
+		case len(leaks) == 1 && l.perCall*float64(s.calls) < cheap:
+			need *= 4 // a map or slice shows only over several of its steps
 		}
 		perRound = max(perRound, int(min(need, float64(s.calls)/judged)))
 	}
@@ -62,7 +67,7 @@ func (s *soak) explain(leaks []leak, modules []string) blame.Report {
 		// Blame compares rates, so the calls are spread evenly over the round.
 		began := time.Now()
 		for i := range perRound {
-			if !s.call(1) {
+			if time.Since(s.began) > s.timeLeft/4*3 || !s.call(1) {
 				return report
 			}
 			time.Sleep(round*time.Duration(i+1)/time.Duration(perRound) - time.Since(began))
@@ -78,7 +83,7 @@ func (s *soak) explain(leaks []leak, modules []string) blame.Report {
 }
 
 // describe writes the failure. The suspects at one line are told as one.
-func describe(calls int, leaks []leak, report blame.Report) string {
+func describe(calls int, cutShort bool, leaks []leak, report blame.Report) string {
 	var rates []string
 	var stories [][]blame.Suspect
 	for _, l := range leaks {
@@ -111,6 +116,9 @@ func describe(calls int, leaks []leak, report blame.Report) string {
 	}
 	for _, note := range report.Notes {
 		fmt.Fprintf(&b, "\nNote: %s.\n", note)
+	}
+	if cutShort {
+		fmt.Fprintf(&b, "\nNote: time ran out after %d calls, so a faster machine may give another verdict.\n", calls)
 	}
 	b.WriteString("\nIf this is a pool or cache that is still filling, raise leaktest.Options.Calls.")
 	return b.String()

@@ -31,6 +31,8 @@ const (
 	// defaultDuration keeps a test short, but never below leastCalls.
 	defaultDuration = 2 * time.Second
 	leastCalls      = 100
+	// longestDuration takes its place while only the heap grows.
+	longestDuration = time.Minute
 	// fewestCalls gives the checkpoints that a verdict needs.
 	fewestCalls = 10
 )
@@ -39,7 +41,12 @@ const (
 type Options struct {
 	// Calls is how many calls the verdict rests on, at least 10. Raise it for a
 	// pool or cache that is slow to fill, or for a rare leak. By default it is
-	// 4,000, or as many as fit in two seconds, but no fewer than 100.
+	// 4,000, or as many as fit in two seconds, but no fewer than 100. While only
+	// the heap grows, the two seconds stretch to a minute.
+	//
+	// A map or slice grows in steps, so if the heap stepped up late, a check goes
+	// on to about twice Calls, and to five times if it steps up again. Neither
+	// extension goes past half of the time to the test's deadline.
 	//
 	// A check stops early if the process grows by 2,000 descriptors, 50,000
 	// goroutines or 512 MiB, unless Calls is set. After finding a leak it makes
@@ -71,17 +78,17 @@ func (o Options) Check(t testing.TB, f func()) {
 		t.Errorf("leaktest: Options.Calls is %d, but a trend takes at least %d calls", o.Calls, fewestCalls)
 		return
 	}
-	s := newSoak(t, f)
+	s := newSoak(t, f, o.Calls == 0)
 	defer s.close()
 	if s.process == nil {
 		t.Log("leaktest: descriptors are not watched, since there is no /proc")
 	}
-	leaks, err := s.run(cmp.Or(o.Calls, defaultCalls), o.Calls == 0)
+	leaks, err := s.run(cmp.Or(o.Calls, defaultCalls))
 	switch {
 	case err != nil:
 		t.Errorf("leaktest: %v", err)
 	case len(leaks) > 0:
 		calls := s.calls
-		t.Error(describe(calls, leaks, s.explain(leaks, o.OwnPackages)))
+		t.Error(describe(calls, s.cutShort, leaks, s.explain(leaks, o.OwnPackages)))
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/leakguard/go-leakguard/leakguard/leaktest"
@@ -183,6 +184,96 @@ func TestSmallHeapLeak(t *testing.T) {
 	}, "small", "of heap")
 	if runtime.MemProfileRate != rate {
 		t.Errorf("MemProfileRate was left at %d", runtime.MemProfileRate)
+	}
+}
+
+// The tests with a slow function run in a bubble, so its delays take no real time.
+func TestLeakThatGrowsInSteps(t *testing.T) {
+	var m map[int][4]int
+	var list [][4]int
+	toMap := func() { m[len(m)] = [4]int{} }
+	toSlice := func() { list = append(list, [4]int{}) }
+	for name, tc := range map[string]struct {
+		add   func()
+		delay time.Duration
+		calls int
+	}{
+		"slow map":   {toMap, 5 * time.Millisecond, 0},
+		"flat map":   {toMap, 0, 3000}, // between two doublings at the last call
+		"flat slice": {toSlice, 0, 1450},
+	} {
+		m, list = map[int][4]int{}, nil
+		synctest.Test(t, func(t *testing.T) {
+			s := &spy{TB: t}
+			leaktest.Options{Calls: tc.calls}.Check(s, func() {
+				time.Sleep(tc.delay)
+				tc.add()
+			})
+			if !strings.Contains(s.failure, "of heap") {
+				t.Errorf("%s: the failure is %q, want a heap leak", name, s.failure)
+			}
+		})
+	}
+}
+
+// Churn makes a map of this size take a step long after it is full.
+func TestBoundedMapThatStepsUpLate(t *testing.T) {
+	m, next := map[int][4]int{}, 0
+	leaktest.Check(t, func() {
+		m[next] = [4]int{}
+		delete(m, next-1500)
+		next++
+	})
+}
+
+// slowRing returns a slow function that fills a cache of a thousand entries.
+func slowRing(delay time.Duration) func() {
+	ring, next := make([][]byte, 1000), 0
+	return func() {
+		time.Sleep(delay)
+		ring[next%len(ring)] = make([]byte, 256)
+		next++
+	}
+}
+
+func TestSlowFunctionGetsTimeToFillACache(t *testing.T) {
+	for _, delay := range []time.Duration{3 * time.Millisecond, 25 * time.Millisecond} {
+		synctest.Test(t, func(t *testing.T) { leaktest.Check(t, slowRing(delay)) })
+	}
+}
+
+func TestSlowFunctionThatKeepsNothingGetsNoMoreTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		calls := 0
+		leaktest.Check(t, func() {
+			time.Sleep(3 * time.Millisecond)
+			calls++
+		})
+		if calls >= 4000 {
+			t.Errorf("%d calls, want it to stop early", calls)
+		}
+	})
+}
+
+type spyWithDeadline struct {
+	spy
+	deadline time.Time
+}
+
+func (s *spyWithDeadline) Deadline() (time.Time, bool) { return s.deadline, true }
+
+func TestSaysWhenTimeRanOut(t *testing.T) {
+	for _, tc := range []struct{ delay, timeLeft time.Duration }{
+		{100 * time.Millisecond, time.Hour},
+		{10 * time.Millisecond, 8 * time.Second},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			s := &spyWithDeadline{spy{TB: t}, time.Now().Add(tc.timeLeft)}
+			leaktest.Check(s, slowRing(tc.delay))
+			if late := time.Since(s.deadline); late > 0 || !strings.Contains(s.failure, "time ran out") {
+				t.Errorf("%v: ended %v after the deadline, with the failure %q", tc, late, s.failure)
+			}
+		})
 	}
 }
 

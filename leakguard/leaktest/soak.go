@@ -2,7 +2,9 @@ package leaktest
 
 import (
 	"fmt"
+	"math"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
@@ -36,6 +38,11 @@ const (
 	// the last judged steps, about two thirds of all calls, give the verdict.
 	stride = 1.3
 	judged = 4
+	// In this many steps the calls more than double, and so does a map that leaks.
+	doubling = 3
+	// leakingClimbs is how many doublings in a row the heap must climb in. A pool
+	// or a map with churn may take a late step or two, and still be bounded.
+	leakingClimbs = 3
 	// grace is how long leftovers get to go away by themselves, and longestGrace
 	// how long while they do keep going.
 	grace, longestGrace = time.Second, 30 * time.Second
@@ -48,14 +55,37 @@ type soak struct {
 	failedBefore bool
 	process      *procstat.Process // nil where there is no /proc
 	runtime      procstat.RuntimeReader
-	calls        int
+	mayStopEarly bool
+	began        time.Time
+	timeLeft     time.Duration // from began to the test's deadline
+
+	calls          int
+	points         []checkpoint
+	mostGoroutines float64
+	stopped        bool  // by a failure, or because the process has grown too much
+	cutShort       bool  // time ran out while the heap was still in doubt
+	err            error // from the last checkpoint
 }
 
-func newSoak(t testing.TB, f func()) *soak {
-	s := &soak{t: t, f: f, failedBefore: t.Failed()}
-	s.process, _ = procstat.Open() // Check says what is lost without it
+func newSoak(t testing.TB, f func(), mayStopEarly bool) *soak {
+	s := &soak{t: t, f: f, failedBefore: t.Failed(), mayStopEarly: mayStopEarly, began: time.Now(), timeLeft: math.MaxInt64}
+	if at, ok := deadline(t); ok {
+		s.timeLeft = at.Sub(s.began)
+	}
+	s.points = make([]checkpoint, 0, 256) // never grows, which would count as heap
+	s.process, _ = procstat.Open()        // Check says what is lost without it
 	return s
 }
+
+func deadline(t testing.TB) (at time.Time, ok bool) {
+	defer func() { _ = recover() }() // T.Deadline panics in a synctest bubble
+	if t, has := t.(interface{ Deadline() (time.Time, bool) }); has {
+		return t.Deadline()
+	}
+	return at, false
+}
+
+func (s *soak) failed() bool { return s.t.Failed() && !s.failedBefore }
 
 func (s *soak) close() {
 	if s.process != nil {
@@ -66,7 +96,7 @@ func (s *soak) close() {
 // call makes n calls, and reports whether the test is still passing.
 func (s *soak) call(n int) bool {
 	for range n {
-		if s.t.Failed() && !s.failedBefore {
+		if s.failed() {
 			return false
 		}
 		s.f()
@@ -75,27 +105,75 @@ func (s *soak) call(n int) bool {
 	return true
 }
 
-// run makes up to the given number of calls, and returns what leaks.
-func (s *soak) run(calls int, mayStopEarly bool) ([]leak, error) {
-	began := time.Now()
-	points := make([]checkpoint, 0, 128) // never grows, which would count as heap
-	for _, next := range checkpoints(calls) {
-		if !s.call(next - s.calls) {
-			return nil, nil
+// run returns what leaks, after about the given number of calls: fewer if the
+// function is slow, and more if the heap grows in steps.
+func (s *soak) run(calls int) ([]leak, error) {
+	plan := checkpoints(calls)
+	for len(plan) > 0 && !s.stopped && (s.calls < leastCalls || !s.mayStopEarly || s.hasTime(defaultDuration)) {
+		s.advance(plan[0])
+		plan = plan[1:]
+	}
+	if len(plan) > 0 && !s.stopped {
+		if slices.ContainsFunc(judge(s.points), notHeap) {
+			if leaks, err := s.confirm(judge); err != nil || slices.ContainsFunc(leaks, notHeap) {
+				return leaks, err
+			}
 		}
-		now, err := s.measure()
-		if err != nil {
-			return nil, err
+		// A cache gets as many calls to fill on a slow machine as on a fast one.
+		for len(plan) > 0 && climbs(s.points) > 0 && s.mayGoOn() {
+			s.advance(plan[0])
+			plan = plan[1:]
 		}
-		points = append(points, checkpoint{s.calls, now})
-		// The next step takes a third as long again.
-		late := s.calls >= leastCalls && float64(time.Since(began))*stride > float64(defaultDuration)
-		if len(points) > judged && (s.nearLimit(now) || mayStopEarly && (late || bloated(points[0].usage, now))) {
+	}
+	if len(plan) > 0 {
+		return s.confirm(judgeWithSteps)
+	}
+	if leaks, err := s.confirm(judge); err != nil || len(leaks) > 0 {
+		return leaks, err
+	}
+	// A map or slice is flat between its doublings, so only more calls tell it
+	// from a cache that is full. Each pass must add a climb, or it is the last.
+	for want := 1; want < leakingClimbs && climbs(s.points) >= want; want++ {
+		for i := 0; i < doubling && s.mayGoOn(); i++ {
+			s.advance(int(math.Ceil(float64(s.calls) * stride)))
+		}
+		if climbs(s.points) == leakingClimbs {
 			break
 		}
 	}
-	return s.confirm(points[len(points)-judged-1:])
+	return s.confirm(judgeWithSteps)
 }
+
+// advance makes calls up to the next checkpoint, and records it.
+func (s *soak) advance(next int) {
+	if !s.call(next - s.calls) {
+		s.stopped = true
+		return
+	}
+	var now usage
+	now, s.err = s.measure()
+	s.points = append(s.points, checkpoint{s.calls, now})
+	tooBig := s.nearLimit(now) || s.mayStopEarly && bloated(s.points[0].usage, now)
+	s.stopped = s.err != nil || len(s.points) > judged && tooBig
+}
+
+// hasTime reports whether the next step, which takes a third as long again as
+// all before it, would end within the limit.
+func (s *soak) hasTime(limit time.Duration) bool {
+	return float64(time.Since(s.began))*stride <= float64(limit)
+}
+
+// mayGoOn reports whether a step that only the heap asks for can be made.
+func (s *soak) mayGoOn() bool {
+	if s.stopped {
+		return false
+	}
+	// Half of the test's time is left for finding the line.
+	s.cutShort = !s.hasTime(s.timeLeft/2) || s.mayStopEarly && !s.hasTime(longestDuration)
+	return !s.cutShort
+}
+
+func notHeap(l leak) bool { return l.resource != heap }
 
 // checkpoints returns rising numbers of calls that end with the last.
 func checkpoints(last int) []int {
@@ -137,6 +215,10 @@ func (s *soak) measure() (usage, error) {
 		return usage{}, err
 	}
 	now := usage{goroutines: float64(figures.Goroutines), heap: float64(figures.LiveHeap)}
+	// The runtime never frees its record of a goroutine, even of one that has ended.
+	const record = 512
+	s.mostGoroutines = max(s.mostGoroutines, now[goroutines])
+	now[heap] -= record * s.mostGoroutines
 	if s.process != nil {
 		n, err := s.process.CountDescriptors()
 		if err != nil {
@@ -149,12 +231,15 @@ func (s *soak) measure() (usage, error) {
 
 // confirm waits before it calls growth a leak, since what each call leaves for
 // a short while also grows with the calls.
-func (s *soak) confirm(points []checkpoint) ([]leak, error) {
+func (s *soak) confirm(verdict func([]checkpoint) []leak) ([]leak, error) {
+	if s.err != nil || s.failed() {
+		return nil, s.err
+	}
 	const poll = grace / 5
-	last := &points[len(points)-1]
+	last := &s.points[len(s.points)-1]
 	began := time.Now()
 	for until := began.Add(grace); ; {
-		leaks := judge(points)
+		leaks := verdict(s.points)
 		if len(leaks) == 0 || time.Now().After(until) || time.Since(began) > longestGrace {
 			return leaks, nil
 		}
@@ -175,13 +260,18 @@ func (s *soak) confirm(points []checkpoint) ([]leak, error) {
 	}
 }
 
-// judge returns the resources that grew in both halves of the points, hardly
-// slower in the second, and still at the end.
+// Less than this is the runtime's own coming and going.
+var (
+	least        = usage{fds: 4, goroutines: 4, heap: 16 << 10}
+	leastPerCall = usage{fds: 0.002, goroutines: 0.002, heap: 6}
+)
+
+// judge returns the resources that grew in both halves of the last judged
+// steps, hardly slower in the second, and still at the end. The heap must have
+// grown in every step, since a bounded map may jump once in each half.
 func judge(points []checkpoint) []leak {
-	// Less than this is the runtime's own coming and going.
-	least := usage{fds: 4, goroutines: 4, heap: 16 << 10}
-	leastPerCall := usage{fds: 0.002, goroutines: 0.002, heap: 6}
 	const slowing = 0.4
+	points = points[len(points)-judged-1:]
 
 	var leaks []leak
 	for r := range resources {
@@ -190,9 +280,44 @@ func judge(points []checkpoint) []leak {
 		}
 		whole, early, late := rate(0, judged), rate(0, judged/2), rate(judged/2, judged)
 		grew := points[judged].usage[r] - points[0].usage[r]
-		if grew >= least[r] && min(early, late) >= leastPerCall[r] && late >= slowing*early && rate(judged-1, judged) >= leastPerCall[r]/2 {
+		slowest := rate(judged-1, judged)
+		for step := 0; r == heap && step < judged; step++ {
+			slowest = min(slowest, rate(step, step+1))
+		}
+		if grew >= least[r] && min(early, late) >= leastPerCall[r] && late >= slowing*early && slowest >= leastPerCall[r]/2 {
 			leaks = append(leaks, leak{r, whole})
 		}
 	}
 	return leaks
+}
+
+// judgeWithSteps is like judge, but also finds a heap that grows in steps.
+func judgeWithSteps(points []checkpoint) []leak {
+	leaks := judge(points)
+	if climbs(points) < leakingClimbs || slices.ContainsFunc(leaks, func(l leak) bool { return l.resource == heap }) {
+		return leaks
+	}
+	from, to := points[len(points)-1-leakingClimbs*doubling], points[len(points)-1]
+	if grew := to.usage[heap] - from.usage[heap]; grew >= 2*least[heap] {
+		leaks = append(leaks, leak{heap, grew / float64(to.calls-from.calls)})
+	}
+	return leaks
+}
+
+// climbs counts the latest doublings of the calls in each of which the heap
+// grew, and by more than in the one before, up to leakingClimbs.
+func climbs(points []checkpoint) int {
+	// A map grows by a third more at the least. Steps of one size, as from new
+	// connections or threads, must not count.
+	const faster = 1.15
+	n, later := 0, math.Inf(1)
+	for end := len(points) - 1; n < leakingClimbs && end >= doubling; end -= doubling {
+		from, to := points[end-doubling], points[end]
+		grew := to.usage[heap] - from.usage[heap]
+		if grew < max(least[heap]/4, leastPerCall[heap]*float64(to.calls-from.calls)) || grew*faster > later {
+			break
+		}
+		n, later = n+1, grew
+	}
+	return n
 }
