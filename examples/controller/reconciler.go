@@ -70,12 +70,21 @@ func addReconciler(ctx context.Context, mgr ctrl.Manager, recheck time.Duration,
 			return nil, fmt.Errorf("index Jobs by %s: %w", name, err)
 		}
 	}
-	// A Job that has only just been made leaves nothing to do.
-	skipNew := predicate.Funcs{CreateFunc: func(event.CreateEvent) bool { return false }}
 	return r, ctrl.NewControllerManagedBy(mgr).
 		For(&widgetv1.Widget{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Owns(&batchv1.Job{}, builder.WithPredicates(skipNew)).
+		Owns(&batchv1.Job{}, builder.WithPredicates(resultChanged())).
 		Complete(r)
+}
+
+// resultChanged passes a Job's end and its deletion. Its creation and its
+// progress leave nothing to do.
+func resultChanged() predicate.Predicate {
+	return predicate.Funcs{
+		CreateFunc: func(event.CreateEvent) bool { return false },
+		UpdateFunc: func(e event.UpdateEvent) bool {
+			return resultOf(e.ObjectOld.(*batchv1.Job)) != resultOf(e.ObjectNew.(*batchv1.Job))
+		},
+	}
 }
 
 // Reconcile implements [reconcile.Reconciler].
@@ -142,6 +151,8 @@ func (r *reconciler) createJob(ctx context.Context, widget *widgetv1.Widget, nam
 	}
 	if r.leak == runawayLeak { // The bug: the next check cannot find a Job with a random name.
 		job.Name, job.GenerateName = "", name+"-"
+		// Suspended, it stands for work that lasts, and starts no pod.
+		job.Spec.Suspend = new(true)
 	}
 	// Some clusters ask for more rights to block an owner's deletion.
 	if err := ctrl.SetControllerReference(widget, job, r.client.Scheme(), controllerutil.WithBlockOwnerDeletion(false)); err != nil {
