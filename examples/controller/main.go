@@ -62,10 +62,7 @@ func main() {
 func run(f flags) error {
 	ctx, stop := context.WithCancelCause(ctrl.SetupSignalHandler())
 	defer stop(nil)
-	flushTelemetry, err := startOTLP(ctx, controllerName, f.pod)
-	if err != nil {
-		return err
-	}
+	flushTelemetry := startOTLP(ctx, controllerName, f.pod)
 	defer flushTelemetry()
 
 	mgr, cached, err := newManager(f)

@@ -35,14 +35,20 @@ const (
 
 // startOTLP sets the global providers of the signals that the OTEL_* variables
 // ask for. With none set it exports nothing. Call flush before exit.
-func startOTLP(ctx context.Context, service string, pod corev1.ObjectReference) (flush func(), err error) {
-	metrics, metricsErr := otlpProtocol("METRICS")
-	traces, tracesErr := otlpProtocol("TRACES")
-	if err := cmp.Or(metricsErr, tracesErr); err != nil {
-		return nil, err
+//
+// A setting that it cannot follow is logged, and costs only that export: such
+// variables are often set for a whole cluster, and must not cause a crash loop.
+func startOTLP(ctx context.Context, service string, pod corev1.ObjectReference) (flush func()) {
+	metrics, err := otlpProtocol("METRICS")
+	if err != nil {
+		slog.Error("not exporting metrics over OTLP", "error", err)
+	}
+	traces, err := otlpProtocol("TRACES")
+	if err != nil {
+		slog.Error("not exporting spans over OTLP", "error", err)
 	}
 	if metrics == "" && traces == "" {
-		return func() {}, nil
+		return func() {}
 	}
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { slog.Warn("OpenTelemetry failed", "error", err) }))
 	self, err := resource.New(ctx, resource.WithTelemetrySDK(), resource.WithAttributes(
@@ -51,30 +57,30 @@ func startOTLP(ctx context.Context, service string, pod corev1.ObjectReference) 
 		attribute.String("k8s.namespace.name", pod.Namespace),
 		attribute.String("k8s.pod.name", pod.Name),
 	), resource.WithFromEnv())
-	if err != nil {
-		return nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES: %w", err)
+	if err != nil { // self has the attributes that could be read
+		slog.Error("ignoring part of OTEL_RESOURCE_ATTRIBUTES", "error", err)
 	}
 
 	var shutdowns []func(context.Context) error
 	if metrics != "" {
-		exporter, err := newMetricExporter(ctx, metrics)
-		if err != nil {
-			return nil, err
+		if exporter, err := newMetricExporter(ctx, metrics); err != nil {
+			slog.Error("not exporting metrics over OTLP", "error", err)
+		} else {
+			provider := sdkmetric.NewMeterProvider(sdkmetric.WithResource(self), sdkmetric.WithReader(sdkmetric.NewPeriodicReader(exporter)))
+			otel.SetMeterProvider(provider)
+			shutdowns = append(shutdowns, provider.Shutdown)
 		}
-		provider := sdkmetric.NewMeterProvider(sdkmetric.WithResource(self), sdkmetric.WithReader(sdkmetric.NewPeriodicReader(exporter)))
-		otel.SetMeterProvider(provider)
-		shutdowns = append(shutdowns, provider.Shutdown)
 	}
 	if traces != "" {
-		exporter, err := newSpanExporter(ctx, traces)
-		if err != nil {
-			return nil, err
+		if exporter, err := newSpanExporter(ctx, traces); err != nil {
+			slog.Error("not exporting spans over OTLP", "error", err)
+		} else {
+			provider := sdktrace.NewTracerProvider(sdktrace.WithResource(self), sdktrace.WithBatcher(exporter))
+			otel.SetTracerProvider(provider)
+			shutdowns = append(shutdowns, provider.Shutdown)
 		}
-		provider := sdktrace.NewTracerProvider(sdktrace.WithResource(self), sdktrace.WithBatcher(exporter))
-		otel.SetTracerProvider(provider)
-		shutdowns = append(shutdowns, provider.Shutdown)
 	}
-	return func() { flushOTLP(shutdowns) }, nil
+	return func() { flushOTLP(shutdowns) }
 }
 
 func newMetricExporter(ctx context.Context, protocol string) (sdkmetric.Exporter, error) {
