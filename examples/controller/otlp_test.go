@@ -75,7 +75,7 @@ func TestBadOTELSettingCostsOnlyItsExport(t *testing.T) {
 			setOTELEnv(t, tc.env+" OTEL_EXPORTER_OTLP_ENDPOINT="+receiver.URL)
 			var logged strings.Builder
 			defer log.SetOutput(log.Writer())
-			log.SetOutput(&logged) // where slog writes by default
+			log.SetOutput(&logged)                               // where slog writes by default
 			otel.SetTracerProvider(sdktrace.NewTracerProvider()) // exports nothing
 
 			flush := startOTLP(t.Context(), "test", corev1.ObjectReference{})
