@@ -6,7 +6,7 @@
 //		return err // not Linux, or no cgroup can be read
 //	}
 //	defer g.Close()
-//	m, err := g.Memory(0)
+//	m, err := g.Memory()
 //	if err == nil && m.Limited {
 //		fmt.Println(m.Used, "of", m.Limit)
 //	}

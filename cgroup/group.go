@@ -69,7 +69,7 @@ func OpenRoot(root string) (*Group, error) {
 	}
 	l := layout{root: root, membership: string(membership), mounts: parseMounts(string(mountinfo))}
 	g.memory = openController(l, "memory", g.openMemory)
-	g.pids = openController(l, "pids", g.openPids)
+	g.pids = openController(l, "pids", g.openPIDs)
 	if g.memory.err != nil && g.pids.err != nil {
 		return nil, errors.Join(fmt.Errorf("%w; %w", g.memory.err, g.pids.err), g.Close())
 	}

@@ -19,7 +19,7 @@ type Memory struct {
 	// three it makes up nearly all of Used.
 	Anon uint64
 	// Kernel is the kernel's own memory for sockets, pipes, threads and page
-	// tables. On v1 it is an estimate; see [Group.Memory].
+	// tables. On v1 it is an estimate; see [Group.MemoryWithDescriptors].
 	Kernel uint64
 	// Sockets is data in TCP and UDP buffers. It is 0 on v1, where they do not
 	// count toward the limit.
@@ -73,14 +73,17 @@ func (g *Group) openMemory(lv *level, v1 bool) (err error) {
 // Memory returns the level with the least headroom, or the process's own if no
 // limit is visible. It does not allocate. On v1 a limit on a hidden ancestor is
 // still known, and is paired with the highest level that can be seen.
+func (g *Group) Memory() (Memory, error) { return g.MemoryWithDescriptors(0) }
+
+// MemoryWithDescriptors is [Group.Memory] for a process that knows how many
+// descriptors it has open.
 //
-// descriptors is the number that the process has open, or 0 if that is not
-// known. It matters when there are thousands, because the kernel's counters mix
+// That matters when there are thousands, because the kernel's counters mix
 // the memory that they pin with caches that can be dropped. v2 calls a quarter
 // of an open socket reclaimable. v1 has one figure for all kernel memory, so
 // only as much of it counts as the descriptors, tasks and page tables explain;
 // unread data in pipes and Unix sockets is missed there.
-func (g *Group) Memory(descriptors int) (Memory, error) {
+func (g *Group) MemoryWithDescriptors(descriptors int) (Memory, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.memory.err != nil {
@@ -187,7 +190,7 @@ func (g *Group) tasks() uint64 {
 	if g.pids.err != nil {
 		return 0
 	}
-	n, _ := g.pids.levels[0].usage.Number(&g.buf) // Pids reports the failure
+	n, _ := g.pids.levels[0].usage.Number(&g.buf) // PIDs reports the failure
 	return n
 }
 

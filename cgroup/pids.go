@@ -2,8 +2,8 @@ package cgroup
 
 import "github.com/leakguard/go-leakguard/internal/kernfile"
 
-// Pids is one cgroup's count of tasks and its limit.
-type Pids struct {
+// PIDs is one cgroup's count of tasks and its limit.
+type PIDs struct {
 	// Count is the number of threads and processes, zombies included.
 	Count uint64
 	// Limit is pids.max, if Limited. At the limit nothing can be started, and a
@@ -16,36 +16,36 @@ type Pids struct {
 	Leaf bool
 }
 
-func (g *Group) openPids(lv *level, _ bool) (err error) {
+func (g *Group) openPIDs(lv *level, _ bool) (err error) {
 	if lv.usage, err = g.keep(lv.dir, "pids.current"); err == nil {
 		lv.limit, err = g.keep(lv.dir, "pids.max")
 	}
 	return err
 }
 
-// Pids returns the level with the least room for more tasks, or the process's
+// PIDs returns the level with the least room for more tasks, or the process's
 // own if no limit is visible. It does not allocate.
-func (g *Group) Pids() (Pids, error) {
+func (g *Group) PIDs() (PIDs, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.pids.err != nil {
-		return Pids{}, g.pids.err
+		return PIDs{}, g.pids.err
 	}
-	var best Pids
+	var best PIDs
 	for i, lv := range g.pids.levels {
 		limit, err := lv.limit.Number(&g.buf)
 		if err != nil {
-			return Pids{}, err
+			return PIDs{}, err
 		}
 		if limit == kernfile.Max {
 			continue
 		}
 		count, err := lv.usage.Number(&g.buf)
 		if err != nil {
-			return Pids{}, err
+			return PIDs{}, err
 		}
 		if !best.Limited || less(limit, count) < less(best.Limit, best.Count) {
-			best = Pids{Count: count, Limit: limit, Limited: true, Path: lv.path, Leaf: i == 0}
+			best = PIDs{Count: count, Limit: limit, Limited: true, Path: lv.path, Leaf: i == 0}
 		}
 	}
 	if best.Limited {
@@ -54,7 +54,7 @@ func (g *Group) Pids() (Pids, error) {
 	leaf := g.pids.levels[0]
 	count, err := leaf.usage.Number(&g.buf)
 	if err != nil {
-		return Pids{}, err
+		return PIDs{}, err
 	}
-	return Pids{Count: count, Path: leaf.path, Leaf: true}, nil
+	return PIDs{Count: count, Path: leaf.path, Leaf: true}, nil
 }

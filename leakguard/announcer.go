@@ -235,10 +235,14 @@ func contains(a, b Resource) bool {
 		slices.Equal(pair, []Resource{Memory, Offheap}) || slices.Equal(pair, []Resource{PIDs, Threads})
 }
 
-// place is the line of the first suspect that has one and can be relied on, or else zero.
+// place is the line of the first suspect that has one, or zero if that cannot be relied on.
 func (f *Finding) place() Frame {
 	for _, s := range f.Suspects {
-		if !s.Weak && s.Function != "" {
+		switch {
+		case s.Function == "":
+		case s.Weak:
+			return Frame{}
+		default:
 			return Frame{Function: s.Function, File: s.File, Line: s.Line}
 		}
 	}

@@ -67,8 +67,8 @@ func (b *board) status() Status {
 	if memory := snap.states[sample.Memory].reading; memory.Known && memory.Limit == 0 {
 		s.Notes = append(s.Notes, "no memory limit is visible; if there is one, as on the pod, give it in Options.Limits")
 	}
-	if snap.ancestor != "" {
-		s.Notes = append(s.Notes, "memory is that of the cgroup "+snap.ancestor+", which has the least headroom and may hold other containers")
+	if ancestor := snap.states[sample.Memory].reading.Ancestor; ancestor != "" {
+		s.Notes = append(s.Notes, "memory is that of the cgroup "+ancestor+", which has the least headroom and may hold other containers")
 	}
 	if dir := b.lastBundle.Load(); dir != nil {
 		s.Bundle = *dir

@@ -3,6 +3,7 @@ package leakguard
 import (
 	"context"
 	"errors"
+	"log"
 	"log/slog"
 	"math"
 	"runtime"
@@ -156,6 +157,23 @@ func TestCancelledSubscriberHearsNoMore(t *testing.T) {
 		r.pass(fdLife)
 		if before == 0 || heard.Load() != before {
 			t.Errorf("heard %d events, then %d", before, heard.Load())
+		}
+	})
+}
+
+func TestTheDefaultLoggerMayBeSetAfterStart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		defer slog.SetDefault(slog.Default())
+		defer log.SetFlags(log.Flags())
+		defer log.SetOutput(log.Writer())
+		slog.SetDefault(slog.New(slog.DiscardHandler))
+		opts, _ := Options{DisableTrace: true}.withDefaults()
+		r := &rig{t: t, Guard: start(t.Context(), &opts, script(fdLeak))}
+		defer r.Stop()
+		slog.SetDefault(slog.New(slog.NewTextHandler(r, nil)))
+		r.pass(fdLife)
+		if len(r.lines("level=WARN msg=leak")) != 1 {
+			t.Errorf("the log has %q", r.lines(""))
 		}
 	})
 }

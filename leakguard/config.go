@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
 	"math"
 	"slices"
@@ -44,7 +43,6 @@ func (o Options) withDefaults() (Options, error) {
 	o.Interval = cmp.Or(o.Interval, max(minInterval, o.scaled(defaultInterval)))
 	o.MaxBundles = cmp.Or(o.MaxBundles, defaultMaxBundles)
 	o.MaxEvidenceBytes = cmp.Or(o.MaxEvidenceBytes, defaultMaxEvidenceBytes)
-	o.Logger = cmp.Or(o.Logger, slog.Default())
 	o.Limits = maps.Clone(o.Limits)
 	o.OwnPackages = slices.Clone(o.OwnPackages)
 	o.Gauges = slices.Clone(o.Gauges)

@@ -113,6 +113,8 @@ func (r *restarter) awaitTurn(ctx context.Context, n need) (latest need, ok bool
 			}
 			if errors.Is(err, contain.ErrCrashed) {
 				r.outlet.fail("permit", fmt.Errorf("Options.Restart.Permit %w", denial))
+			} else {
+				r.outlet.mend("permit")
 			}
 			// The promised deadline holds, unless the growth has slowed so much that the wait brought the limit little nearer.
 			if denial == nil || (!time.Now().Before(promised) && r.untilDeadline(n) < promised.Sub(asked)/2) {

@@ -17,15 +17,13 @@ const (
 	recordedSites = 10
 	// roomShare of the headroom may go to a dump. Blame and the application use the rest.
 	roomShare = 0.6
-	// leastForSites is the headroom below which the heap's sites are not listed afresh.
-	leastForSites = 4 << 20
 )
 
 // headroom is read afresh where it can be, since the last dump may have used some.
 func (k *keeper) headroom() float64 {
 	snap := k.board.snapshot.Load()
 	if group := k.source.Group(); group != nil {
-		if m, err := group.Memory(int(snap.states[sample.FDs].reading.Value)); err == nil && m.Limited {
+		if m, err := group.MemoryWithDescriptors(int(snap.states[sample.FDs].reading.Value)); err == nil && m.Limited {
 			return max(0, float64(m.Limit)-float64(m.Used))
 		}
 	}
@@ -84,7 +82,7 @@ func (k *keeper) record(ending string) evidence.Record {
 			r.Doomed = append(r.Doomed, string(st.resource))
 		}
 	}
-	if k.headroom() >= leastForSites {
+	if blame.LargestHeapSitesCost() <= roomShare*k.headroom() {
 		k.sites = nil
 		for _, site := range blame.LargestHeapSites(k.opts.OwnPackages, recordedSites) {
 			k.sites = append(k.sites, evidence.Site{Function: site.Function, File: site.File, Line: site.Line, Bytes: site.Growth})

@@ -104,7 +104,7 @@ func TestHungDiskDelaysNeitherARestartNorStop(t *testing.T) {
 		release := make(chan struct{})
 		free := newRig(t, Options{Restart: RestartOptions{Jitter: -1}}, fdLeak)
 		r := newRig(t, Options{Dir: t.TempDir(), Restart: RestartOptions{Jitter: -1}}, fdLeak)
-		defer func() { close(release); <-r.keeper.stopped }()
+		defer func() { close(release); r.Stop(); <-r.keeper.stopped }()
 		r.pass(time.Minute)
 		r.keeper.dumps <- newJob(hangingContext{t.Context(), release}, reasonManual, Finding{})
 		r.pass(fdLife)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"strconv"
 	"strings"
 	"time"
 
@@ -49,11 +50,11 @@ func logLine(e Event) (msg string, line attrs) {
 
 func (a *attrs) addFinding(f Finding, now time.Time) {
 	a.add("resource", string(f.Resource))
-	valueKey := "value"
-	if f.Resource == FDs {
-		valueKey = "open"
+	if f.Resource == FDs && f.Value != nil {
+		*a = append(*a, slog.Int64("open", int64(*f.Value)))
+	} else {
+		a.addAmount("value", f.Value, f.Unit)
 	}
-	a.addAmount(valueKey, f.Value, f.Unit)
 	a.addAmount("limit", f.Limit, f.Unit)
 	a.addAmount("suggested_limit", f.SuggestedLimit, f.Unit)
 	a.add("rate", f.rate())
@@ -66,11 +67,12 @@ func (a *attrs) addFinding(f Finding, now time.Time) {
 	}
 }
 
+// addAmount always gives text, since log stores reject a key whose type changes.
 func (a *attrs) addAmount(key string, v *float64, unit Unit) {
 	switch {
 	case v == nil:
 	case unit == Count && *v == math.Trunc(*v) && math.Abs(*v) < 1<<53:
-		*a = append(*a, slog.Int64(key, int64(*v)))
+		a.add(key, strconv.FormatInt(int64(*v), 10))
 	default:
 		a.add(key, unit.format(*v))
 	}

@@ -58,7 +58,7 @@ type Options struct {
 	OnEvent func(context.Context, Event)
 
 	// Limits are budgets, in bytes or counts. The tighter of a budget and a
-	// discovered limit applies.
+	// discovered limit applies, to restarts too: a leak is restarted before its budget.
 	Limits map[Resource]float64
 
 	// Gauges are the application's own numbers to watch.
@@ -133,7 +133,8 @@ type RestartOptions struct {
 }
 
 // A Gauge is one of the application's own numbers, such as nodes launched. It
-// gets verdicts like any resource, but never causes a restart.
+// gets verdicts like any resource, but never causes a restart. Give a small
+// count a budget: without one, it must grow by about 200 to be a leak.
 type Gauge struct {
 	// Name makes the resource "app:<Name>". Its budget goes in [Options.Limits].
 	Name string

@@ -1,6 +1,7 @@
 package leakguard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,9 +24,8 @@ const (
 // The outlet carries events and log lines to the application. None of its
 // methods but flush and close waits for anything.
 type outlet struct {
-	board  *board
-	logger *slog.Logger
-	lines  *contain.Queue[slog.Record]
+	board *board
+	lines *contain.Queue[slog.Record]
 
 	// ctx is the listeners'. It outlives the guard's, which a restart's Shutdown ends.
 	ctx    context.Context
@@ -43,13 +43,16 @@ type trouble struct {
 }
 
 func newOutlet(ctx context.Context, opts *Options, b *board) *outlet {
-	o := &outlet{board: b, logger: opts.Logger, troubles: map[string]trouble{}}
+	o := &outlet{board: b, troubles: map[string]trouble{}}
 	o.ctx, o.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	loggerFailed := func(err error) { o.fail("logger", fmt.Errorf("the log handler failed: %w", err)) }
 	o.lines = contain.NewQueue(func(line slog.Record) {
-		if h := o.logger.Handler(); h.Enabled(o.ctx, line.Level) {
+		// The default is looked up each time, since main may set it after Start.
+		if h := cmp.Or(opts.Logger, slog.Default()).Handler(); h.Enabled(o.ctx, line.Level) {
 			if err := h.Handle(o.ctx, line); err != nil {
 				loggerFailed(err)
+			} else {
+				o.mend("logger")
 			}
 		}
 	}, loggerFailed)
@@ -90,7 +93,9 @@ func (o *outlet) emit(level slog.Level, e Event) {
 		}
 	}
 	o.mu.Unlock()
-	if stuck && e.Kind != EventFailure {
+	if !stuck {
+		o.mend("slow listener")
+	} else if e.Kind != EventFailure {
 		o.fail("slow listener", errors.New("an event listener is so far behind that it misses events"))
 	}
 }
@@ -145,7 +150,7 @@ func (o *outlet) post(kind string, t trouble) {
 func (o *outlet) survive(part func()) {
 	contain.Run(part, func(crash error) {
 		if crash != nil {
-			o.fail("internal", fmt.Errorf("a part of the guard has stopped, which is a bug in leakguard: it %w", crash))
+			o.fail("bug "+crash.Error(), fmt.Errorf("a part of the guard has stopped, which is a bug in leakguard: it %w", crash))
 		}
 	})
 }

@@ -7,11 +7,11 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/leakguard/go-leakguard/internal/apitest"
 	"github.com/leakguard/go-leakguard/internal/human"
 )
 
@@ -74,29 +74,6 @@ func TestReferenceHasEachName(t *testing.T) {
 	}
 }
 
-// jsonKeys adds a line for each key of typ, and of the types within it.
-func jsonKeys(typ reflect.Type, lines map[string]bool) {
-	for typ.Kind() == reflect.Pointer || typ.Kind() == reflect.Slice {
-		typ = typ.Elem()
-	}
-	if typ.Kind() != reflect.Struct || typ == reflect.TypeFor[time.Time]() {
-		return
-	}
-	for field := range typ.Fields() {
-		if tag := field.Tag.Get("json"); tag != "-" {
-			lines[fmt.Sprintf("%s %s %s", typ.Name(), tag, strings.ReplaceAll(field.Type.String(), "leakguard.", ""))] = true
-			jsonKeys(field.Type, lines)
-		}
-	}
-}
-
-// A line of the record may be added, but never changed or removed.
 func TestJSONKeysAreAsRecorded(t *testing.T) {
-	lines := map[string]bool{}
-	for _, typ := range []reflect.Type{reflect.TypeFor[Status](), reflect.TypeFor[Event](), reflect.TypeFor[Point]()} {
-		jsonKeys(typ, lines)
-	}
-	if got := strings.Join(slices.Sorted(maps.Keys(lines)), "\n") + "\n"; got != readText(t, "../api/json.txt") {
-		t.Errorf("api/json.txt differs from the code, which has:\n%s", got)
-	}
+	apitest.Check(t, "../api/json.txt", apitest.JSONKeys(reflect.TypeFor[Status](), reflect.TypeFor[Event](), reflect.TypeFor[Point]()))
 }

@@ -41,7 +41,7 @@ func (r Resource) builtinUnit() Unit {
 	return Count
 }
 
-// A Unit says what a resource is measured in.
+// A Unit says what a resource is measured in. Later releases may add units.
 type Unit string
 
 // The units.

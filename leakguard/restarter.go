@@ -188,7 +188,7 @@ func (r *restarter) ownTasks() (n float64, ok bool) {
 	if process == nil || group == nil {
 		return 0, false
 	}
-	if pids, err := group.Pids(); err != nil || pids.Leaf || !pids.Limited {
+	if pids, err := group.PIDs(); err != nil || pids.Leaf || !pids.Limited {
 		return 0, false
 	}
 	children, err := process.Children()

@@ -23,7 +23,6 @@ type snapshot struct {
 	runtime   procstat.Runtime
 	collector sample.Collector
 	headroom  float64
-	ancestor  string
 	// parts are offheap's now. calm is the picture when memory last was not rising.
 	parts sample.Parts
 	calm  memoryMark

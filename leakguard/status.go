@@ -140,13 +140,14 @@ type Life struct {
 	Started time.Time `json:"started"`
 	// LastSeen is when its record was last written.
 	LastSeen time.Time `json:"last_seen"`
-	Ending   Ending    `json:"ending"`
+	// Ending is empty in the output of "leakguard analyze", which cannot know it.
+	Ending Ending `json:"ending,omitempty"`
 	// Reason says how it ended, and how near to which limit. Its wording may change.
 	Reason string `json:"reason"`
 	// Findings are its last ones.
 	Findings []Finding `json:"findings,omitempty"`
-	// Suspects are the likely causes of its end. Where none had been found, they
-	// are its heap's largest allocation sites.
+	// Suspects are the likely causes of its end. After an abrupt one they include
+	// its heap's largest allocation sites, whose Growth is their whole size.
 	Suspects []Suspect `json:"suspects,omitempty"`
 	// Bundle is the directory of the evidence that was kept of it, if any.
 	Bundle string `json:"bundle,omitempty"`

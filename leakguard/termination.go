@@ -34,13 +34,16 @@ func (r *restarter) writeTermination(n need, cause error) {
 		if err != nil && r.termination != nil {
 			f, err = r.termination, r.termination.Truncate(0)
 		}
+		if path == "" && errors.Is(err, fs.ErrNotExist) {
+			return 0, nil // not in a pod
+		}
 		if err != nil {
 			return 0, err
 		}
 		written, err := f.WriteString(clip(cause.Error(), maxMessage) + "\n")
 		return written, errors.Join(err, f.Close())
 	}).Call(ctx)
-	if err != nil && (path != "" || !errors.Is(err, fs.ErrNotExist)) {
+	if err != nil {
 		r.outlet.fail("termination", fmt.Errorf("cannot write the termination message: %w", err))
 	}
 }

@@ -57,7 +57,7 @@ type watcher struct {
 
 	// mu lets history read the detectors between ticks.
 	mu        sync.Mutex
-	detectors []*detect.Detector
+	detectors []*levelDetector
 }
 
 func newWatcher(opts *Options, b *board, out *outlet, src source) *watcher {
@@ -65,7 +65,7 @@ func newWatcher(opts *Options, b *board, out *outlet, src source) *watcher {
 	first := &snapshot{epoch: b.started.Round(0)}
 	add := func(r Resource, unit Unit) {
 		first.states = append(first.states, state{resource: r, unit: unit, budget: opts.Limits[r], verdict: Learning})
-		w.detectors = append(w.detectors, detect.New(detect.Config{
+		w.detectors = append(w.detectors, newLevelDetector(detect.Config{
 			Bytes:   unit == Bytes,
 			Caution: opts.Caution,
 			Speedup: opts.Speedup,
@@ -116,7 +116,7 @@ func (w *watcher) tick(clock time.Time) *snapshot {
 	now := before.next()
 	now.t, now.samples, now.relearned = t, before.samples+1, w.relearned.Load()
 	now.runtime, now.collector = w.sample.Runtime, w.sample.Collector
-	now.parts, now.headroom, now.ancestor = w.sample.Parts, w.sample.Headroom, w.sample.Ancestor
+	now.parts, now.headroom = w.sample.Parts, w.sample.Headroom
 	if epoch := clock.Round(0).Add(-seconds(t)); epoch.Sub(now.epoch).Abs() > time.Second {
 		now.epoch = epoch // the wall clock was stepped, or the machine slept
 	}
@@ -148,10 +148,10 @@ func (w *watcher) judge(before, now *snapshot) {
 	for i, d := range w.detectors {
 		st := &now.states[i]
 		if past != w.past {
-			d.SetPrecedent(slices.Contains(past.doomed, st.resource))
+			d.setPrecedent(slices.Contains(past.doomed, st.resource))
 		}
 		if now.relearned != before.relearned {
-			d.Relearn(now.t)
+			d.relearn(now.t)
 		}
 		// The heap has a new value only after a collection, and a resize cannot wait for that.
 		if limit := st.reading.Limit; st.reading.Fresh || (st.reading.Known && math.Abs(limit-st.judgedLimit) > resized*st.judgedLimit) {
@@ -159,9 +159,9 @@ func (w *watcher) judge(before, now *snapshot) {
 			if i == sample.Offheap && limit == 0 {
 				limit = memory.reading.Limit // what its growth is measured against
 			}
-			d.Observe(now.t, st.reading.Judged, limit)
+			d.observe(now.t, &st.reading, limit)
 		}
-		st.result = d.Result()
+		st.result = d.current.Result()
 		st.everKnown = st.everKnown || st.reading.Known
 
 		verdict := Verdict(st.result.Verdict)
@@ -207,7 +207,7 @@ func (w *watcher) history(r Resource) []Point {
 		return nil
 	}
 	w.mu.Lock()
-	buckets := w.detectors[i].History(nil)
+	buckets := w.detectors[i].current.History(nil)
 	w.mu.Unlock()
 	points := make([]Point, len(buckets))
 	for i, b := range buckets {

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-	"time"
 
 	"github.com/leakguard/go-leakguard/internal/kernfile"
 )
@@ -16,11 +15,10 @@ import (
 // descriptors until it is closed. Its methods may be called from any goroutine,
 // and a long listing does not hold up the counts.
 type Process struct {
-	proc    string // where /proc is
-	live    bool   // proc is the kernel's, so descriptor numbers in it are ours
-	sized   bool   // the size of the fd directory is the count
-	pid     int    // as proc numbers it
-	started time.Time
+	proc  string // where /proc is
+	live  bool   // proc is the kernel's, so descriptor numbers in it are ours
+	sized bool   // the size of the fd directory is the count
+	pid   int    // as proc numbers it
 
 	// mu is held for a system call or two at a time. It keeps Close from
 	// freeing a descriptor's number while a read is about to use it.
@@ -69,11 +67,6 @@ func (p *Process) checkOpen() error {
 	}
 	return nil
 }
-
-// Started returns when the kernel created the process, to a hundredth of a
-// second. If a script became this program through exec, that is when the
-// script started.
-func (p *Process) Started() time.Time { return p.started }
 
 // Memory is the process's resident memory, in bytes.
 type Memory struct {

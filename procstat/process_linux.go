@@ -1,21 +1,16 @@
 package procstat
 
 import (
-	"bytes"
 	"errors"
 	"os"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/leakguard/go-leakguard/internal/kernfile"
 )
 
-// tick is the unit of times in /proc (USER_HZ), the same wherever Go runs.
-const tick = 10 * time.Millisecond
-
 func (p *Process) open() (err error) {
-	if err = p.readStat(); err != nil {
+	if err = p.readPID(); err != nil {
 		return err
 	}
 	if p.fds, err = kernfile.Open(p.self("fd")); err != nil {
@@ -42,31 +37,16 @@ func (p *Process) open() (err error) {
 	return nil
 }
 
-// readStat takes the PID and the start time from "pid (name) state ...", in
-// which the name can hold spaces and parentheses.
-func (p *Process) readStat() error {
-	const startTime = 19 // fields after the name
-
+// readPID takes the PID as /proc knows it, which may be mounted from another namespace.
+func (p *Process) readPID() error {
 	text, err := os.ReadFile(p.self("stat"))
 	if err != nil {
 		return err
 	}
 	pid, _, ok := kernfile.CutNumber(text)
-	fields := bytes.Fields(text[bytes.LastIndexByte(text, ')')+1:])
-	var ticks uint64
-	if ok = ok && len(fields) > startTime; ok {
-		ticks, _, ok = kernfile.CutNumber(fields[startTime])
-	}
 	if !ok {
-		return &os.PathError{Op: "parse", Path: p.self("stat"), Err: errors.New("no PID or start time")}
+		return &os.PathError{Op: "parse", Path: p.self("stat"), Err: errors.New("no PID")}
 	}
-	// Going by age is finer than the boot time in /proc/stat, and gives the
-	// result a monotonic reading.
-	var uptime unix.Timespec
-	if err := unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime); err != nil {
-		return os.NewSyscallError("clock_gettime", err)
-	}
-	age := time.Duration(uptime.Nano()) - time.Duration(ticks)*tick
-	p.pid, p.started = int(pid), time.Now().Add(-max(age, 0))
+	p.pid = int(pid)
 	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"runtime/metrics"
-	"time"
 )
 
 // Runtime holds the Go runtime's figures at one moment. Sizes are in bytes.
@@ -21,8 +20,6 @@ type Runtime struct {
 	Roots uint64
 	// GCCycles counts finished collections.
 	GCCycles uint64
-	// GCCPU is the runtime's estimate of the processor time spent collecting.
-	GCCPU time.Duration
 
 	// Mapped is all that the runtime has mapped for reading and writing, and
 	// Released is the part of it that was given back to the system. GOMEMLIMIT
@@ -53,7 +50,6 @@ const (
 	scanStacks
 	scanGlobals
 	gcCycles
-	gcCPU
 	mapped
 	released
 	heapObjects
@@ -74,7 +70,6 @@ func runtimeSamples() [numMetrics]metrics.Sample {
 		scanStacks:  {Name: "/gc/scan/stack:bytes"},
 		scanGlobals: {Name: "/gc/scan/globals:bytes"},
 		gcCycles:    {Name: "/gc/cycles/total:gc-cycles"},
-		gcCPU:       {Name: "/cpu/classes/gc/total:cpu-seconds"},
 		mapped:      {Name: "/memory/classes/total:bytes"},
 		released:    {Name: "/memory/classes/heap/released:bytes"},
 		heapObjects: {Name: "/memory/classes/heap/objects:bytes"},
@@ -108,12 +103,9 @@ func (r *RuntimeReader) Read() (Runtime, error) {
 		err error
 	)
 	for i := range r.samples {
-		switch s := &r.samples[i]; {
-		case i == gcCPU && s.Value.Kind() == metrics.KindFloat64:
-			v[i] = uint64(s.Value.Float64() * float64(time.Second))
-		case i != gcCPU && s.Value.Kind() == metrics.KindUint64:
+		if s := &r.samples[i]; s.Value.Kind() == metrics.KindUint64 {
 			v[i] = s.Value.Uint64()
-		default:
+		} else {
 			err = errors.Join(err, fmt.Errorf("procstat: this version of Go has no metric %s", s.Name))
 		}
 	}
@@ -125,7 +117,6 @@ func (r *RuntimeReader) Read() (Runtime, error) {
 		HeapGoal:    v[heapGoal],
 		Roots:       v[scanStacks] + v[scanGlobals],
 		GCCycles:    v[gcCycles],
-		GCCPU:       time.Duration(v[gcCPU]),
 		Mapped:      v[mapped],
 		Released:    v[released],
 		HeapObjects: v[heapObjects],

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/analyze"
+	"github.com/leakguard/go-leakguard/internal/apitest"
 	"github.com/leakguard/go-leakguard/leakguard"
 )
 
@@ -147,6 +148,12 @@ func TestEveryFlagIsDocumented(t *testing.T) {
 			t.Errorf("--%s is missing from the help or the manual", f.Name)
 		}
 	})
+}
+
+func TestFlagsAreAsRecorded(t *testing.T) {
+	var lines []string
+	new(request).flags(nil).VisitAll(func(f *flag.Flag) { lines = append(lines, "analyze --"+f.Name) })
+	apitest.Check(t, "../../api/flags.txt", lines)
 }
 
 func TestParseDuration(t *testing.T) {

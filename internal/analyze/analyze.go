@@ -71,7 +71,7 @@ func Status(outcomes []Outcome, notes []string) leakguard.Status {
 		}
 		for _, life := range o.Lives[:len(o.Lives)-1] {
 			status.Lives = append(status.Lives, leakguard.Life{
-				Started: life.Start, LastSeen: life.End, Ending: leakguard.EndingAbrupt,
+				Started: life.Start, LastSeen: life.End,
 				Reason:   life.Finding.Name + " " + life.ending(),
 				Findings: []leakguard.Finding{life.Finding},
 			})

@@ -154,7 +154,7 @@ func TestEventsFollowTheForecast(t *testing.T) {
 		for said+1 < len(events) && !events[said+1].Time.After(timeAt(now)) {
 			said++
 		}
-		at, ok := r.state.forecast()
+		at, ok := r.state.result.LimitAt, r.state.result.HasForecast
 		if e := events[said]; ok && math.Abs(max(float64(e.LimitAt.Unix()), now)-at) > 2+forecastDrift*(at-now) {
 			t.Fatalf("at %v the last line says %v, and the detector %v", timeAt(now), e.LimitAt, timeAt(at))
 		}

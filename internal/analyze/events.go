@@ -45,7 +45,7 @@ func WriteEvents(w io.Writer, all []series.Series, opts Options) (outcomes []Out
 		var said gist
 		var saidAt float64
 		outcomes = append(outcomes, replay(&all[i], opts, func(r *replayer) {
-			at, forecast := r.state.forecast()
+			at, forecast := r.state.result.LimitAt, r.state.result.HasForecast
 			now := gist{len(r.lives) + 1, r.state.result.Verdict, r.restarts(), forecast}
 			// A forecast that has come due moves along with the clock, which is no news.
 			t := r.state.point.Time

@@ -16,8 +16,6 @@ const (
 	leastSureBytes = 16 << 20
 	// grainShare is the detector's default grain as a share of a usual process.
 	grainShare = 1.0 / 8
-	// horizon is the furthest forecast that is given a date.
-	horizon = 100 * 365 * 24 * 3600
 
 	progressPoints = 4096
 )
@@ -132,17 +130,13 @@ func (r *replayer) finding(s state) leakguard.Finding {
 	if res.HasRate {
 		f.RatePerHour, f.Fitted, f.Onset = new(res.Rate*3600), new(res.Level), timeAt(res.Onset)
 	}
-	if _, ok := s.forecast(); ok {
+	if res.HasForecast {
 		f.LimitAt, f.LimitAtEarliest = timeAt(res.LimitAt), timeAt(res.Earliest)
-		if res.Latest != 0 && res.Latest < s.point.Time+horizon {
+		if res.Latest != 0 {
 			f.LimitAtLatest = timeAt(res.Latest)
 		}
 	}
 	return f
-}
-
-func (s *state) forecast() (at float64, ok bool) {
-	return s.result.LimitAt, s.result.HasForecast && s.result.LimitAt < s.point.Time+horizon
 }
 
 func timeAt(seconds float64) time.Time {

@@ -6,6 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
+	"runtime"
+	"strings"
 )
 
 // ErrStuck is the error of a call that did not return in time.
@@ -26,7 +29,8 @@ func NewFunc[T any](fn func(context.Context) (T, error)) *Func[T] {
 }
 
 // Call waits for any earlier call to return, then runs the function on a
-// goroutine of its own. When ctx ends, it abandons that goroutine.
+// goroutine of its own. When ctx ends, it abandons that goroutine. Of the
+// function's error, only the text is returned.
 func (f *Func[T]) Call(ctx context.Context) (T, error) {
 	type outcome struct {
 		value T
@@ -43,8 +47,8 @@ func (f *Func[T]) Call(ctx context.Context) (T, error) {
 	go Run(func() {
 		out.value, out.err = f.fn(ctx)
 		if out.err != nil {
-			// Its Error method is foreign code too, so it is called in here.
-			out.err = fmt.Errorf("%w", out.err)
+			// Its methods are foreign code too, so only its text leaves this goroutine.
+			out.err = errors.New(fmt.Sprint(out.err))
 		}
 	}, func(crash error) {
 		if crash != nil {
@@ -70,11 +74,25 @@ func Run(fn func(), after func(crash error)) {
 		case returned:
 			after(nil)
 		case value != nil:
-			after(fmt.Errorf("%w: %v", ErrCrashed, value))
+			after(fmt.Errorf("%w: %v%s", ErrCrashed, value, panicSite()))
 		default:
 			after(fmt.Errorf("%w or exited its goroutine", ErrCrashed))
 		}
 	}()
 	fn()
 	returned = true
+}
+
+// panicSite names the line that panicked. Only Run's deferred function may call it.
+func panicSite() string {
+	var pcs [16]uintptr
+	const skip = 3 // Callers, panicSite and the deferred function
+	frames := runtime.CallersFrames(pcs[:runtime.Callers(skip, pcs[:])])
+	for more := true; more; {
+		var f runtime.Frame
+		if f, more = frames.Next(); f.Function != "" && !strings.HasPrefix(strings.TrimPrefix(f.Function, "internal/"), "runtime") {
+			return fmt.Sprintf(" (%s, %s:%d)", path.Base(f.Function), path.Base(f.File), f.Line)
+		}
+	}
+	return ""
 }

@@ -15,17 +15,19 @@ import (
 type brokenError struct{ text string }
 
 func (e *brokenError) Error() string { return e.text }
+func (e *brokenError) Unwrap() error { return errors.New(e.text) }
 
 func TestCallTurnsCrashesIntoErrors(t *testing.T) {
 	for want, fn := range map[string]func() error{
 		"panicked: boom":       func() error { panic("boom") },
 		"exited its goroutine": func() error { runtime.Goexit(); return nil },
+		"contain_test.go:":     func() error { return map[int]error(nil)[*(*int)(nil)] },
 		"plain":                func() error { return errors.New("plain") },
 		"<nil>":                func() error { return (*brokenError)(nil) },
 	} {
 		f := NewFunc(func(context.Context) (int, error) { return 1, fn() })
 		for range 2 {
-			if _, err := f.Call(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
+			if _, err := f.Call(t.Context()); err == nil || errors.Is(err, ErrStuck) || !strings.Contains(err.Error(), want) {
 				t.Errorf("got %v, want %q", err, want)
 			}
 		}

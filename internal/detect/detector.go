@@ -91,6 +91,7 @@ type Detector struct {
 	believed  float64 // the value, unless it is a burst
 	burst     struct{ first, last float64 }
 	limitHeld float64 // when the limit was last seen as it is believed
+	lastUnder float64 // when the value was last below the limit
 	near      bool
 
 	race  race
@@ -137,7 +138,9 @@ func (d *Detector) Observe(t, value, limit float64) {
 	d.gap = max(gapDecay*d.gap, min(step, max(2*d.gap, minute)))
 	d.clock, d.now, d.value = t, now, value
 	limit = positiveOr(limit, 0)
-	d.limit = d.believeLimit(limit)
+	if d.limit = d.believeLimit(limit); d.limit == 0 || value < d.limit {
+		d.lastUnder = now
+	}
 	if now <= quietTime {
 		d.startPeak = max(d.startPeak, value)
 	}

@@ -46,6 +46,19 @@ func TestLeakFromAHighLevel(t *testing.T) {
 	}
 }
 
+func TestABudgetLongPassedIsNoEmergency(t *testing.T) {
+	t.Run("a change of load", func(t *testing.T) {
+		s := life{length: 6 * hour, budget: true, limit: constant(1000), value: through(0, 1200, 2*hour, 1200, 2.25*hour, 1320)}.play()
+		s.never(t, says(detect.Leak), restarts)
+	})
+	t.Run("a leak", func(t *testing.T) {
+		s := life{length: day, budget: true, limit: constant(1000), value: through(0, 1200, 2*hour, 1200, day, 12000)}.play()
+		m := s.first(t, restarts)
+		due := s.first(t, func(l moment) bool { return l.Restart && l.Deadline <= l.time })
+		within(t, "minutes to take turns in", (due.time-m.time)/minute, 9, 11)
+	})
+}
+
 func TestLimitResizedInPlace(t *testing.T) {
 	t.Run("shrunk on a leak", func(t *testing.T) {
 		l := steadyLeak()

@@ -54,7 +54,7 @@ const (
 // judge says why a rise is a leak, or why not.
 func (d *Detector) judge(r *rise) ground {
 	size, why := d.size(r)
-	hurry := d.limit > 0 && r.gained*r.peaks.scale >= urgent*(d.limit-r.top)
+	hurry := d.threatens(r) && r.gained*r.peaks.scale >= urgent*(d.limit-r.top)
 	switch {
 	case r.stalled, r.slowing > clamp(slowingAllowed*math.Sqrt(size), slowingAllowed, mostSlowing), !hurry && d.isTail(r):
 		return slowing
@@ -90,7 +90,7 @@ func (d *Detector) size(r *rise) (size float64, why ground) {
 		size, why = s, old
 	}
 
-	if d.limit > 0 {
+	if d.threatens(r) {
 		left := max(0, d.limit-r.top)
 		share := usedToLeft
 		if d.cfg.Bytes {
@@ -107,6 +107,10 @@ func (d *Detector) size(r *rise) (size float64, why ground) {
 	}
 	return size / d.cfg.Caution, why
 }
+
+// threatens reports whether the limit bears on a rise. One that the process has
+// lived above throughout is a budget set too low, and says nothing of a leak.
+func (d *Detector) threatens(r *rise) bool { return d.limit > 0 && d.lastUnder > r.start }
 
 // mayBeAChange reports whether a rise is short enough to be a change of load, or a job that has run before.
 func (d *Detector) mayBeAChange(r *rise) bool {

@@ -18,6 +18,8 @@ const (
 	longestBurst = 5 * minute
 	// longestDip is the longest time between two collections.
 	longestDip = 2 * minute
+	// unhurried is the time to leave in where the limit has proved harmless: enough for replicas to take turns.
+	unhurried = 10 * minute
 	// doomedAbove is the share of the limit from which the end of a leaking life is put down to the leak.
 	doomedAbove = 0.8
 
@@ -114,6 +116,9 @@ func (d *Detector) speed() float64 {
 
 // timeToLeave is how long shutting down can still be put off.
 func (d *Detector) timeToLeave() float64 {
+	if d.verdict == Leak && !d.threatens(&d.current) {
+		return max(0, unhurried-(d.clock-d.since)*d.cfg.Speedup)
+	}
 	return clamp((d.room()-brink*d.limit)/d.speed()-d.cfg.Lead-d.gap, 0, farthest)
 }
 

@@ -52,6 +52,7 @@ type life struct {
 	cfg          detect.Config
 	length, step float64 // a step of 0 is 10 s
 	value, limit curve   // no limit if nil
+	budget       bool    // the limit does not end the life
 	before       func(d *detect.Detector, t float64)
 }
 
@@ -77,7 +78,7 @@ func (l life) play() (s story) {
 		}
 		d.Observe(t, v, limit)
 		s = append(s, moment{d.Result(), t, v})
-		if limit > 0 && v >= limit {
+		if limit > 0 && v >= limit && !l.budget {
 			break
 		}
 	}

@@ -33,7 +33,7 @@ type Emit func(value float64, labels ...string)
 func All() []Metric {
 	resource := Label{"resource", "leakguard.resource"}
 	metrics := []Metric{{
-		Prometheus: "leakguard_verdict", OTel: "leakguard.verdict", Unit: "1",
+		Prometheus: "leakguard_verdict", OTel: "leakguard.verdict", Unit: "{state}",
 		Help:   "1 for the resource's verdict, 0 for the others.",
 		Labels: []Label{resource, {"verdict", "leakguard.verdict"}}, Read: verdicts,
 	}, {
@@ -66,7 +66,7 @@ func All() []Metric {
 	}
 
 	return append(metrics, Metric{
-		Prometheus: "leakguard_restart_state", OTel: "leakguard.restart.state", Unit: "1",
+		Prometheus: "leakguard_restart_state", OTel: "leakguard.restart.state", Unit: "{state}",
 		Help:   "1 for the state of the restart decision that stands, 0 for the others.",
 		Labels: []Label{{"state", "leakguard.restart.state"}}, Read: restartStates,
 	}, Metric{
@@ -74,7 +74,7 @@ func All() []Metric {
 		Help: "Restarts by the guard within its window, over the lives recorded in its directory.",
 		Read: func(s *leakguard.Status, emit Emit) { emit(float64(s.Health.RecentRestarts)) },
 	}, Metric{
-		Prometheus: "leakguard_blind", OTel: "leakguard.blind", Unit: "1",
+		Prometheus: "leakguard_blind", OTel: "leakguard.blind", Unit: "{state}",
 		Help:   "1 if the resource could be read once and cannot be now.",
 		Labels: []Label{resource}, Read: blind,
 	}, Metric{

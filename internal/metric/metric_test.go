@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/leakguard/go-leakguard/internal/apitest"
 	"github.com/leakguard/go-leakguard/internal/metric"
 	"github.com/leakguard/go-leakguard/internal/metric/metrictest"
 	"github.com/leakguard/go-leakguard/leakguard"
@@ -41,6 +42,14 @@ func TestDocsListEveryMetric(t *testing.T) {
 	if !strings.Contains(metrictest.ReadFile(t, "../../docs/metrics.md"), "--- |\n"+table.String()+"\n") {
 		t.Errorf("the table in docs/metrics.md should be:\n%s", &table)
 	}
+}
+
+func TestMetricsAreAsRecorded(t *testing.T) {
+	var lines []string
+	for _, m := range metric.All() {
+		lines = append(lines, fmt.Sprintf("%s %s %s counter=%t labels=%v", m.Prometheus, m.OTel, m.Unit, m.Counter, m.Labels))
+	}
+	apitest.Check(t, "../../api/metrics.txt", lines)
 }
 
 // A verdict or state that is added to package leakguard must get a series.

@@ -170,7 +170,7 @@ func notices(p Page) []notice {
 }
 
 func newLifeView(l leakguard.Life, index int) lifeView {
-	v := lifeView{Life: l, How: string(l.Ending), Sentence: sentence(l.Reason)}
+	v := lifeView{Life: l, How: cmp.Or(string(l.Ending), "Ended"), Sentence: sentence(l.Reason)}
 	switch l.Ending {
 	case leakguard.EndingStopped:
 		v.How = "Stopped cleanly"

@@ -40,9 +40,6 @@ func (s *Sampler) memory(out *Sample) {
 	if group.Limited {
 		limit = float64(group.Limit)
 		out.Headroom = max(0, limit-used)
-		if !group.Leaf {
-			out.Ancestor = group.Path
-		}
 	}
 	if budget := s.budgets[Memory]; budget > 0 && !group.Limited {
 		out.Headroom = max(budgetRoom, budget-used)
@@ -50,6 +47,9 @@ func (s *Sampler) memory(out *Sample) {
 	out.Parts = parts
 	r[Memory] = Fresh(used, tighter(limit, s.budgets[Memory]))
 	r[Offheap] = Fresh(parts.Kernel+parts.Tmpfs+parts.OtherProcesses+parts.Mappings, s.budgets[Offheap])
+	if group.Limited && !group.Leaf {
+		r[Memory].Ancestor, r[Offheap].Ancestor = group.Path, group.Path
+	}
 }
 
 // groupMemory returns the cgroup's figures, if they are the ones to go by.
@@ -57,7 +57,7 @@ func (s *Sampler) groupMemory(descriptors int) (m cgroup.Memory, ok bool, err er
 	if s.group == nil {
 		return m, false, nil
 	}
-	m, err = s.group.Memory(descriptors)
+	m, err = s.group.MemoryWithDescriptors(descriptors)
 	if err != nil {
 		// A read that used to work is a failure. To fall back would hide the limit.
 		if s.groupWorked {

@@ -33,7 +33,9 @@ type Reading struct {
 	Value, Judged float64
 	// Limit is 0 if there is none.
 	Limit float64
-	Known bool
+	// Ancestor names the cgroup that Value is of, if that is not the process's own.
+	Ancestor string
+	Known    bool
 	// Fresh is false if Value repeats an earlier reading.
 	Fresh bool
 	Err   error
@@ -52,8 +54,6 @@ type Sample struct {
 	Collector Collector
 	// Headroom is how much more memory can safely be used; +Inf if no limit is known.
 	Headroom float64
-	// Ancestor names the cgroup that Memory is of, if that is not the process's own.
-	Ancestor string
 }
 
 // Parts are what offheap is made of, in bytes.
@@ -171,12 +171,16 @@ func (s *Sampler) pids(t float64, threads int) Reading {
 	if s.group == nil {
 		return Reading{Err: s.groupErr}
 	}
-	p, err := s.group.Pids()
+	p, err := s.group.PIDs()
 	switch {
 	case err != nil:
 		return Reading{Err: err}
 	case p.Limited:
-		return Fresh(float64(p.Count), tighter(float64(p.Limit), s.budgets[PIDs]))
+		r := Fresh(float64(p.Count), tighter(float64(p.Limit), s.budgets[PIDs]))
+		if !p.Leaf {
+			r.Ancestor = p.Path
+		}
+		return r
 	case s.exclusive:
 		return Fresh(float64(p.Count), s.budgets[PIDs])
 	case s.process == nil:

@@ -32,10 +32,11 @@ const dumpInterval = 30 * time.Second
 //	GET ?format=json      the guard's [leakguard.Status]
 //	GET ?format=markdown  the summary for a bug report
 //	GET ?format=zip       the latest bundle, of this life or else of an earlier one
-//	POST                  writes a bundle, and answers {"dir": "..."}
+//	POST                  writes a bundle, and answers {"bundle": "..."}
 //
 // A GET changes nothing. A POST is refused if a browser sends it from another
-// site (403), if the guard has no Dir (409), or within 30 s of the one before (429).
+// site (403), if the guard has no Dir (409) or has stopped (503), or within 30 s
+// of the one before (429). From the page's button, it redirects to the page (303).
 // See the package's overview for who should be able to reach it.
 func Handler(guard *leakguard.Guard) http.Handler {
 	return http.NewCrossOriginProtection().Handler(&handler{guard: guard})
@@ -85,7 +86,7 @@ func (h *handler) show(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 		_, _ = io.WriteString(w, status.Markdown())
 	case "zip":
-		download(w, h.latestBundle(status))
+		download(w, latestBundle(status))
 	default:
 		http.Error(w, "format must be html, json, markdown or zip", http.StatusBadRequest)
 	}
@@ -99,15 +100,15 @@ func (h *handler) page(status leakguard.Status) report.Page {
 	for _, f := range status.Findings {
 		page.History[string(f.Resource)] = h.guard.History(f.Resource)
 	}
-	if dir := h.latestBundle(status); dir != "" {
+	if dir := latestBundle(status); dir != "" {
 		page.Live.Bundle = filepath.Base(dir)
 	}
 	return page
 }
 
 // latestBundle falls back on an earlier life's, which after a kill is the one that matters.
-func (h *handler) latestBundle(status leakguard.Status) string {
-	dir := h.guard.Status().Bundle
+func latestBundle(status leakguard.Status) string {
+	dir := status.Bundle
 	for _, life := range slices.Backward(status.Lives) {
 		if dir == "" {
 			dir = life.Bundle
@@ -189,7 +190,7 @@ func (h *handler) dump(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Location", "?format=html")
 		w.WriteHeader(http.StatusSeeOther)
 	default:
-		respondJSON(w, map[string]string{"dir": dir})
+		respondJSON(w, map[string]string{"bundle": dir})
 	}
 }
 

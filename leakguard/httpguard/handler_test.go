@@ -107,11 +107,11 @@ func TestAnyMount(t *testing.T) {
 func TestDumpAndDownload(t *testing.T) {
 	guard := start(t, leakguard.Options{Dir: t.TempDir()})
 	h := Handler(guard)
-	var dumped struct{ Dir string }
+	var dumped struct{ Bundle string }
 	check(t, json.Unmarshal(ask(h, "POST", "/").Body.Bytes(), &dumped))
 
 	w := ask(h, "GET", "/?format=zip")
-	name := filepath.Base(dumped.Dir) + ".zip"
+	name := filepath.Base(dumped.Bundle) + ".zip"
 	if got := w.Header().Get("Content-Disposition"); got != `attachment; filename="`+name+`"` {
 		t.Errorf("Content-Disposition = %s", got)
 	}
@@ -121,7 +121,7 @@ func TestDumpAndDownload(t *testing.T) {
 		t.Errorf("the download reads as %+v, %v", page.Status, err)
 	}
 
-	check(t, os.RemoveAll(dumped.Dir))
+	check(t, os.RemoveAll(dumped.Bundle))
 	if w := ask(h, "GET", "/?format=zip"); w.Code != http.StatusNotFound || w.Header().Get("Content-Disposition") != "" {
 		t.Errorf("a deleted bundle: %d %s", w.Code, w.Body)
 	}

@@ -59,7 +59,7 @@ func findingAttributes(f leakguard.Finding, now time.Time) (a attributes) {
 	a.number("leakguard.usage", f.Value)
 	a.number("leakguard.limit", f.Limit)
 	a.number("leakguard.suggested_limit", f.SuggestedLimit)
-	a.number("leakguard.growth_per_hour", f.RatePerHour)
+	a.number("leakguard.rate_per_hour", f.RatePerHour)
 	if !f.LimitAt.IsZero() {
 		a.number("leakguard.time_to_limit", new(max(f.LimitAt.Sub(now).Seconds(), 0)))
 	}
