@@ -8,6 +8,8 @@ import (
 	"math"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"os/exec"
 	"strings"
 	"sync"
 	"testing"
@@ -17,10 +19,23 @@ import (
 	"github.com/leakguard/go-leakguard/procstat"
 )
 
+// alone is set in the process that the test has to itself.
+const alone = "LEAKGUARD_TEST_ALONE"
+
 // Nothing is sped up here: one call in ten seconds leaks, and a caller a
 // hundred times as busy shares its client and host.
 func TestOneLeakInTenSeconds(t *testing.T) {
-	t.Parallel() // it sleeps, and the zoo runs in other processes
+	t.Parallel() // it sleeps
+	if os.Getenv(alone) == "" {
+		// The zoo's runner starts goroutines that wait, and those are a leak too.
+		cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
+		cmd.Env = append(os.Environ(), alone+"=1")
+		output, err := cmd.CombinedOutput()
+		if t.Logf("%s", output); err != nil {
+			t.Fatal(err)
+		}
+		return
+	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "ok") }))
 	defer server.Close()
 	process, err := procstat.Open()
