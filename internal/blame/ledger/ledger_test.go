@@ -64,6 +64,23 @@ func TestALeakSlowerThanTheCensuses(t *testing.T) {
 	}
 }
 
+func TestALongGapIsNoJump(t *testing.T) {
+	const filling = 1
+	l := &Ledger{Grain: 2}
+	for _, at := range []float64{0, 1, 2, 3, 20} {
+		l.Record(at, map[uint64]float64{0: leak(at), filling: at + 1000*min(max(at-10, 0), 1)})
+	}
+	grown := l.Grown()
+	if len(grown) != 2 {
+		t.Fatalf("got %+v, want both groups", grown)
+	}
+	for _, g := range grown {
+		if g.Steady == (g.Key == filling) {
+			t.Errorf("got %+v, want only the leak to be steady", g)
+		}
+	}
+}
+
 func TestStateIsBoundedAndTheLeakStillFound(t *testing.T) {
 	groups := []func(float64) float64{leak}
 	for i := range 3000 {

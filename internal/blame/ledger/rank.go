@@ -18,6 +18,8 @@ const (
 	jumpWeight = 0.02
 	// oneJump is the part of the growth from which one step is taken to explain it.
 	oneJump = 0.75
+	// evenPace is the part of that step's pace that the other steps need, to show that it was no jump.
+	evenPace = 0.5
 )
 
 // Growth describes a group that grew.
@@ -149,7 +151,7 @@ func judge(t, v []float64, late int) Growth {
 
 	var space [maxPoints * (maxPoints - 1) / 2]float64
 	slopes := space[:0]
-	var held, jump float64
+	var held, jump, jumpSpan float64
 	for i := 1; i <= last; i++ {
 		for j := range i {
 			if t[i] > t[j] {
@@ -160,8 +162,12 @@ func judge(t, v []float64, late int) Growth {
 		gain := max(0, slices.Min(v[i:])-slices.Max(v[:i]))
 		held += gain
 		g.Jump = max(g.Jump, v[i]-v[i-1])
-		jump = max(jump, gain)
+		if gain > jump {
+			jump, jumpSpan = gain, t[i]-t[i-1]
+		}
 	}
+	// Censuses back off, so one step may hold most of the growth only because it holds most of the time.
+	spread := jump < oneJump*held || held > jump && (held-jump)*jumpSpan >= evenPace*jump*(span-jumpSpan)
 	slices.Sort(slopes)
 	low := slopes[int(lowQuantile*float64(len(slopes)))]
 	g.Score = max(low, burstWeight*(held-jump)/span)
@@ -171,7 +177,7 @@ func judge(t, v []float64, late int) Growth {
 	// A group that has stopped growing was filling, not leaking.
 	pace := min(1, 2*lately/overall)
 	g.Score *= max(pace, 0)
-	g.Steady = len(v) >= steadyPoints && low > 0 && pace > 0.5 && jump < oneJump*held
+	g.Steady = len(v) >= steadyPoints && low > 0 && pace > 0.5 && spread
 	g.Unbroken = g.Steady && slopes[0] > 0
 	return g
 }
