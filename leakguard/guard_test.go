@@ -167,6 +167,36 @@ func TestPlateauNearTheLimitWarnsOnce(t *testing.T) {
 	})
 }
 
+func TestUnderGOMEMLIMITALeakIsTheHeaps(t *testing.T) {
+	const life = 4 * time.Hour
+	for _, leaking := range []int{sample.Heap, sample.Offheap} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(t, Options{}, func(age time.Duration, s *sample.Sample) {
+				leaked := 500 * mib * float64(age) / float64(life)
+				s.Collector.Squeezed = true
+				s.Readings[sample.Heap] = sample.Fresh(500*mib, 1000*mib)
+				s.Readings[leaking] = sample.Fresh(s.Readings[leaking].Value+leaked, s.Readings[leaking].Limit)
+				s.Readings[sample.Memory].Judged = 524*mib + leaked
+				s.Readings[sample.Memory].Value = max(900*mib, 524*mib+leaked)
+			})
+			r.pass(life * 2 / 3)
+			memory, heap := r.finding(Memory), r.finding(Heap)
+			switch {
+			case leaking == sample.Offheap:
+				if memory.Verdict != Leak {
+					t.Errorf("memory is %s, although it leaks outside the heap", memory.Verdict)
+				}
+			case memory.Verdict != Stable || memory.RatePerHour != nil || !strings.Contains(memory.Reason, "GOMEMLIMIT"):
+				t.Errorf("got %s, want stable memory", memory.sentence())
+			case heap.Verdict != Leak || !strings.Contains(heap.Reason, "rising GC cost"):
+				t.Errorf("got %s, want a leak and its cost", heap.sentence())
+			}
+			r.pass(life / 3)
+			r.restartedBy(life)
+		})
+	}
+}
+
 func TestRelearnTakesGrowthForAWarmUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, Options{}, func(age time.Duration, s *sample.Sample) {

@@ -68,6 +68,17 @@ func (st *state) budgeted() bool { return st.reading.Limit == st.budget }
 // forecasts reports whether the detector's limit is the resource's own, and not only a yardstick.
 func (st *state) forecasts() bool { return st.judgedLimit > 0 }
 
+// onlyHeapGrows reports whether GOMEMLIMIT holds memory flat, so that its detector,
+// which leaves garbage out, sees nothing but the heap's growth a second time.
+// Near the limit, memory speaks for itself again.
+func (s *snapshot) onlyHeapGrows() bool {
+	memory := &s.states[sample.Memory]
+	r := &memory.result
+	return s.collector.Squeezed && memory.reading.Judged < memory.reading.Value &&
+		(r.Verdict == detect.Growing || r.Verdict == detect.Leak) && !r.Near && !r.Restart &&
+		!s.states[sample.Offheap].rising() && !s.states[sample.Goroutines].rising()
+}
+
 // finding describes the resource at index i, without its suspects.
 func (s *snapshot) finding(i int) Finding {
 	st := &s.states[i]
@@ -92,9 +103,17 @@ func (s *snapshot) finding(i int) Finding {
 	f.Reason = r.Reason()
 	if st.verdict != Verdict(r.Verdict) {
 		f.Reason = "is not growing"
+		if i == sample.Memory && r.Verdict != detect.Tight {
+			f.Reason = "is held flat by GOMEMLIMIT, so growth shows in the heap"
+		}
+		return f
 	}
-	if gc := s.collector; i == sample.Heap && st.rising() && gc.Squeezed && gc.PerMinute > gc.EasyPerMinute {
-		f.Reason += fmt.Sprintf("; GOMEMLIMIT holds memory down at a rising GC cost, now %.0f collections a minute, up from %.0f", gc.PerMinute, gc.EasyPerMinute)
+	if gc := s.collector; i == sample.Heap && st.rising() && gc.Squeezed {
+		// Less room for garbage means more collections, even when a minute's count does not show it.
+		f.Reason += "; GOMEMLIMIT holds memory down at a rising GC cost"
+		if math.Round(gc.PerMinute) > math.Round(gc.EasyPerMinute) {
+			f.Reason += fmt.Sprintf(", now %.0f collections a minute, up from %.0f", gc.PerMinute, gc.EasyPerMinute)
+		}
 	}
 	if st.verdict == Tight && r.SuggestedLimit > 0 {
 		f.SuggestedLimit = new(r.SuggestedLimit)

@@ -170,6 +170,8 @@ func (w *watcher) judge(before, now *snapshot) {
 			verdict = Unavailable
 		case verdict == Tight && (st.reading.Limit == 0 || (i == sample.Heap && memory.rising())):
 			verdict = Stable // the trouble is memory's, and is reported there
+		case i == sample.Memory && now.onlyHeapGrows():
+			verdict = Stable // and this is the heap's
 		}
 		if verdict != st.verdict {
 			st.verdict, st.since = verdict, now.t
