@@ -1,15 +1,16 @@
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/leakguard/tools
 export PATH := $(TOOLS)/bin:$(PATH)
 
-MODULES := . examples/controller bench
+MODULES := examples/controller . bench
 TARGETS := linux/arm64 linux/386 darwin/arm64 windows/amd64
 GOTEST := go test $(TESTFLAGS)
+each-target = set -e; for t in $(TARGETS); do GOOS=$${t%/*} GOARCH=$${t\#*/} $(1); done
 
 .PHONY: test build e2e e2e-full lint api scoreboard bench
 
 # Needs nothing but Go. TESTFLAGS=-race adds the race detector.
 test:
-	$(GOTEST) ./...
+	$(GOTEST) $(or $(PACKAGES),./...)
 
 build:
 	go build -o bin/ ./cmd/leakguard
@@ -23,14 +24,15 @@ e2e:
 # The whole matrix, the unguarded controls and the repeat counts.
 e2e-full: export LEAKGUARD_E2E_FULL := 1
 e2e-full:
+	$(call each-target,go vet ./...)
 	$(GOTEST) -count=1 -timeout 2h ./...
 	$(MAKE) e2e TIMEOUT=2h
 
 lint:
 	scripts/install-tools lint
 	set -e; for m in $(MODULES); do (cd $$m && go mod tidy -diff && go vet -tags e2e,leakguard_bench ./... && golangci-lint run); done
-	set -e; for t in $(TARGETS); do GOOS=$${t%/*} GOARCH=$${t#*/} go vet ./...; done
 	scripts/api check
+	$(call each-target,go build -gcflags='all=-N -l -dwarf=false' ./leakguard/... ./cmd/leakguard)
 
 # Records the public API, after an addition to it.
 api:
