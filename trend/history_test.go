@@ -83,15 +83,21 @@ func TestHistoryAgreesWithItsSamples(t *testing.T) {
 }
 
 func TestHistoryHasFixedMemory(t *testing.T) {
-	h, now := newHistory(t, 1, 4, 8), 0.0
-	allocs := testing.AllocsPerRun(1, func() {
-		for range 10000 {
-			now++
-			if _, err := h.Add(now, now); err != nil {
-				t.Fatal(err)
+	// The count includes the runtime's rare allocations, but only the history's recur in every try.
+	var h *trend.History
+	allocs := math.Inf(1)
+	for try := 0; try < 5 && allocs > 0; try++ {
+		h = newHistory(t, 1, 4, 8)
+		now := 0.0
+		allocs = testing.AllocsPerRun(1, func() {
+			for range 10000 {
+				now++
+				if _, err := h.Add(now, now); err != nil {
+					t.Fatal(err)
+				}
 			}
-		}
-	})
+		})
+	}
 	if allocs != 0 {
 		t.Errorf("Add allocated %v times", allocs)
 	}

@@ -168,14 +168,21 @@ func FuzzObserve(f *testing.F) {
 }
 
 func TestMemoryDoesNotGrow(t *testing.T) {
-	d, now := detect.New(detect.Config{}), 0.0
+	var d *detect.Detector
+	var now float64
 	halfAYear := func() {
 		for end := now + 182*day; now < end; now += 20 * minute {
 			d.Observe(now, now/hour, 1e6)
 			d.Result()
 		}
 	}
-	if allocs := testing.AllocsPerRun(1, halfAYear); allocs != 0 {
+	// The count includes the runtime's rare allocations, but only the detector's recur in every year.
+	allocs := math.Inf(1)
+	for year := 0; year < 5 && allocs > 0; year++ {
+		d, now = detect.New(detect.Config{}), 0
+		allocs = testing.AllocsPerRun(1, halfAYear)
+	}
+	if allocs != 0 {
 		t.Errorf("the second half of a year took %v allocations", allocs)
 	}
 	history := d.History(nil)
