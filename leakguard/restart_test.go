@@ -174,6 +174,28 @@ func TestRefusalsSayWhy(t *testing.T) {
 	}
 }
 
+// Under GOMEMLIMIT, memory is called stable until shortly before the end, and its value hardly moves.
+func TestALittleForeignGrowthStopsNoRestart(t *testing.T) {
+	const life = 4 * time.Hour
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, Options{}, func(age time.Duration, s *sample.Sample) {
+			leaked, others := 500*mib*float64(age)/float64(life), 0.0
+			if age > life*3/4 {
+				others = 4 * mib * float64(age-life*3/4) / float64(life/4)
+			}
+			s.Collector.Squeezed, s.Parts.OtherProcesses = true, others
+			s.Readings[sample.Heap] = sample.Fresh(500*mib+leaked, 1000*mib)
+			s.Readings[sample.Memory].Judged = 524*mib + leaked + others
+			s.Readings[sample.Memory].Value = max(1000*mib, 524*mib+leaked) + others
+		})
+		r.pass(life)
+		if refused := r.kind(EventRestartRefused); len(refused) > 0 {
+			t.Error(refused[0].Message)
+		}
+		r.restartedBy(life)
+	})
+}
+
 func TestRunawayGaugeFiresTheHookAndNoRestart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		began := time.Now()

@@ -18,6 +18,8 @@ const (
 	minAge = 10 * time.Minute
 	// foreignShare is how much of the growth a restart may leave behind and still be worth it.
 	foreignShare = 0.5
+	// leastForeign of the limit is no more than the kernel's figures wobble.
+	leastForeign = 0.01
 	// nextStartShare of the limit, reached at start-up, leaves the next start little room.
 	nextStartShare = 0.8
 )
@@ -162,10 +164,10 @@ func (r *restarter) refusal(n need) (rule, why string) {
 	}
 	switch n.index {
 	case sample.Memory, sample.Offheap, sample.Heap:
-		growth := snap.states[sample.Memory].reading.Value - snap.calm.used
+		growth := snap.states[sample.Memory].reading.Judged - snap.calm.used
 		tmpfs, others := snap.parts.Tmpfs-snap.calm.parts.Tmpfs, snap.parts.OtherProcesses-snap.calm.parts.OtherProcesses
 		switch {
-		case growth <= 0 || tmpfs+others <= foreignShare*growth || n.index == sample.Heap && st.budgeted():
+		case growth <= 0 || tmpfs+others <= max(foreignShare*growth, leastForeign*st.reading.Limit) || n.index == sample.Heap && st.budgeted():
 		case tmpfs > others:
 			return "tmpfs", fmt.Sprintf("%s of the growth is files in tmpfs, which would outlive a restart", human.Bytes(tmpfs))
 		default:

@@ -128,8 +128,9 @@ func (w *watcher) tick(clock time.Time) *snapshot {
 		}
 	}
 	w.judge(before, now)
-	if memory := &now.states[sample.Memory]; memory.reading.Known && (before.samples == 0 || memory.verdict == Stable) {
-		now.calm = memoryMark{memory.reading.Value, now.parts}
+	// By the detector's own verdict, since memory that GOMEMLIMIT holds flat is not calm.
+	if memory := &now.states[sample.Memory]; memory.reading.Known && (before.samples == 0 || memory.result.Verdict == detect.Stable) {
+		now.calm = memoryMark{memory.reading.Judged, now.parts}
 	}
 
 	w.board.snapshot.Store(now)
