@@ -13,8 +13,9 @@ const (
 	// refitMargin keeps a GOMEMLIMIT that barely fits from flapping.
 	refitMargin = 0.98
 	// packing is how much of the heap's memory can be live objects when the
-	// collector runs without pause. The rest is fragments and new garbage.
-	packing = 0.95
+	// collector runs without pause. The rest is fragments and new garbage, of which a
+	// busy process has most: the runtime lets it pile up once collecting takes half of the CPU.
+	packing = 0.88
 	// leastHeapLimit keeps the limit from reaching 0, which means none.
 	leastHeapLimit = 1 << 20
 )

@@ -57,10 +57,10 @@ func TestHeapLimitFollowsTheCollectorsSettings(t *testing.T) {
 		"default":                      {100, 0, 0, 495, 410},
 		"GOGC=50":                      {50, 0, 0, 660, 410},
 		"memory outside the runtime":   {100, 0, 200, 395, 610},
-		"GOMEMLIMIT at 90%":            {100, 900, 0, 940.5, 110},
-		"GOMEMLIMIT at the limit":      {100, 1000, 5, 935.75, 115},
+		"GOMEMLIMIT at 90%":            {100, 900, 0, 871.2, 110},
+		"GOMEMLIMIT at the limit":      {100, 1000, 5, 866.8, 115},
 		"GOMEMLIMIT that does not fit": {100, 900, 200, 395, 610},
-		"GOGC=off with GOMEMLIMIT":     {-1, 900, 0, 940.5, 110},
+		"GOGC=off with GOMEMLIMIT":     {-1, 900, 0, 871.2, 110},
 	} {
 		var s Sampler
 		got := Sample{Runtime: procstat.Runtime{
@@ -85,7 +85,7 @@ func TestOnlyMemoryThatStaysLowersTheHeapLimit(t *testing.T) {
 			offheap = 100 * mib
 		}
 		limit := m.fatalLive(now, rt, offheap, 1000*mib)
-		if (now <= 2000 && limit != calm) || (now > 2000+2*floorWindow && limit > calm/2) {
+		if (now <= 2000 && limit != calm) || (now > 2000+2*floorWindow && limit != (1000-100-10)*mib/2) {
 			t.Fatalf("at %v s the limit is %v MiB, from %v", now, limit/mib, calm/mib)
 		}
 	}
