@@ -81,14 +81,16 @@ func (w *workload) check(err error) {
 	}
 }
 
+// create makes up for lost time, so that a stall of the machine does not pass for a leak that slows.
 func (w *workload) create(ctx context.Context, stop <-chan struct{}) {
-	for tick := time.Tick(churnPeriod); ; {
+	began := time.Now()
+	for tick := time.Tick(churnPeriod / 4); ; {
 		select {
 		case <-stop:
 			return
 		case <-tick:
 		}
-		if w.created.Load()-w.reconciled.Load() < maxBacklog {
+		if n := w.created.Load(); n < int64(time.Since(began)/churnPeriod) && n-w.reconciled.Load() < maxBacklog {
 			w.check(w.client.Create(ctx, newWidget(fmt.Sprint("widget-", w.created.Add(1)), w.message)))
 		}
 	}
