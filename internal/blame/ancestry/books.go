@@ -3,6 +3,7 @@ package ancestry
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/leakguard/go-leakguard/internal/blame/code"
 )
@@ -137,29 +138,40 @@ func (b *books) release(kinds Kind, at *code.Stack) {
 	}
 }
 
-// nearness scores how closely two stacks are related; 0 is not at all.
-func nearness(a, b *code.Stack) int {
-	if !isCaller(b) {
+// How the function that releases is related to the one that acquired. Each step
+// counts for more than any depth of common callers.
+const (
+	siblings  = 100 * (iota + 1) // closures of one function
+	itsHelper                    // it called the one that acquired
+	sameScope                    // they are one, or one is a closure in the other
+)
+
+// nearness scores how closely a release is related to an acquisition; 0 is not at all.
+func nearness(acquired, released *code.Stack) int {
+	if !isCaller(released) {
 		return 0
 	}
-	// The same function counts for more than any depth of common callers.
-	const sameFunction = 100
-	score := 0
-	if code.Enclosing(a.Site().Function) == code.Enclosing(b.Site().Function) {
-		score = sameFunction
+	kin, common := 0, 0
+	if a, b := acquired.Site().Function, released.Site().Function; code.Enclosing(a) == code.Enclosing(b) {
+		kin = siblings
+		if strings.HasPrefix(a+".", b+".") || strings.HasPrefix(b+".", a+".") {
+			kin = sameScope
+		}
 	}
-	for i, j := len(a.Callers)-1, len(b.Callers)-1; i >= 0 && j >= 0; i, j = i-1, j-1 {
-		x, y := a.Callers[i], b.Callers[j]
+	for i, j := len(acquired.Callers)-1, len(released.Callers)-1; i >= 0 && j >= 0; i, j = i-1, j-1 {
+		x, y := acquired.Callers[i], released.Callers[j]
 		if x.Function != y.Function {
 			break
 		}
-		score++
+		if common++; j == 0 {
+			kin = max(kin, itsHelper)
+		}
 		if x.Line != y.Line {
 			break
 		}
-		score++
+		common++
 	}
-	return score
+	return kin + common
 }
 
 func (b *books) unreleased(kinds Kind) []Candidate {
