@@ -25,7 +25,7 @@ const (
 	rivalFit = 0.6
 	// A line is checked again when its group has grown staleGrowth times over,
 	// or its rate no longer fits: what filled a pool at first may not be what
-	// leaks later.
+	// leaks later. Growth alone puts it in doubt only at twice that, unconfirmed.
 	staleGrowth, staleFit = 4, 0.4
 	maxFindings           = 2 * maxGrowers
 )
@@ -44,15 +44,17 @@ type place struct {
 type answer struct {
 	places []place
 	firm   bool
-	// open is set while it is not firm, or is to be checked again.
-	open bool
+	// open is set while it is not firm, or is to be checked again, and doubtful
+	// unless that check is only routine.
+	open, doubtful bool
 }
 
 // A finding is an answer that is remembered.
 type finding struct {
 	answer
-	then  ledger.Growth // the group, when the answer became firm
-	stale bool
+	then ledger.Growth // the group, when the answer became firm
+	// stale is set once it is to be checked again, and shaken once there is cause to doubt it.
+	stale, shaken bool
 	// lead is the best line so far, and sightings its count when it took the lead.
 	lead      Frame
 	sightings float64
@@ -82,8 +84,9 @@ func (t *tracer) remember(g ledger.Growth, work func() (places []place, sure boo
 	}
 	t.used[g.Key] = true
 	moved := g.Rising && math.Abs(g.Now-f.then.Now) >= manySightings && fit(g.Rate, f.then.Rate) < staleFit
-	if f.firm && (moved || g.Amount > staleGrowth*max(f.then.Amount, manySightings)) {
-		f.stale = true
+	if grown := g.Amount / max(f.then.Amount, manySightings); f.firm {
+		f.shaken = f.shaken || moved || grown > 2*staleGrowth
+		f.stale = f.stale || f.shaken || grown > staleGrowth
 	}
 	if (!f.firm || f.stale) && f.asked != t.readings && t.evidence != nil {
 		f.asked = t.readings
@@ -98,7 +101,7 @@ func (t *tracer) remember(g ledger.Growth, work func() (places []place, sure boo
 			f.places = places
 		}
 	}
-	f.open = !f.firm || f.stale
+	f.open, f.doubtful = !f.firm || f.stale, !f.firm || f.shaken
 	return f.answer
 }
 
@@ -191,6 +194,6 @@ func (v *Investigator) locate(s *story, g ledger.Growth, kind ancestry.Kind, cou
 	s.open = found.open
 	if len(found.places) > 0 {
 		s.place(found.places[0].Stack)
-		s.doubtful = found.open
+		s.doubtful = found.doubtful
 	}
 }

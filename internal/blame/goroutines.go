@@ -154,7 +154,7 @@ func (v *Investigator) goroutineStories() []story {
 		for _, p := range found.places {
 			part := s.times(p.share)
 			part.traced, part.dialled, part.mirror = true, p.Dialled, s.mirror || p.Served
-			part.doubtful = found.open
+			part.doubtful = found.doubtful
 			if p.Stack.Owner >= g.group.Owner {
 				part.place(p.Stack)
 			}

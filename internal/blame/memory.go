@@ -99,3 +99,12 @@ func memoryStories(now procstat.Runtime, heap, leaked, offheap []story) []story 
 	}
 	return mergeByLine(all)
 }
+
+// withoutBystanders is for memory that grows while the live heap does not. If
+// something else explains that, a heap site that grows only replaces another.
+func withoutBystanders(ranked []story) []story {
+	if len(ranked) == 0 || ranked[0].allocation || !ranked[0].steady {
+		return ranked
+	}
+	return slices.DeleteFunc(ranked, func(s story) bool { return s.allocation })
+}

@@ -26,6 +26,9 @@ func (v *Investigator) stories() map[string][]story {
 // shortlists returns the stories worth telling for each target.
 func (v *Investigator) shortlists() map[string][]story {
 	all := v.stories()
+	if _, heapRises := v.targets[heap]; !heapRises {
+		all[memory] = withoutBystanders(all[memory])
+	}
 	lists := make(map[string][]story, len(v.targets))
 	for resource := range v.targets {
 		list := v.withCustom(resource, shortlist(all[resource]))

@@ -50,7 +50,7 @@ func TestGoroutinesExplainOnlyTheHeapTheyCanHold(t *testing.T) {
 	}
 }
 
-func TestALineThatIsToBeCheckedAgainIsWeak(t *testing.T) {
+func TestALineInDoubtIsWeak(t *testing.T) {
 	v := New(Config{})
 	v.goroutines.grown = []grower[*code.Stack]{{grew(1, 100), stackOf("net/http.(*persistConn).readLoop")}}
 	v.children.grown = []grower[childGroup]{{grew(2, 100), childGroup{"sh", "zombie"}}}
@@ -97,5 +97,43 @@ func TestABusyCallerIsNotBlamedForAContextsMapOfChildren(t *testing.T) {
 	}
 	if list := v.stories()[heap]; len(list) != 1 || list[0].Function != "main.leak" {
 		t.Errorf("got %+v", list)
+	}
+}
+
+func TestARoutineCheckLeavesALineSureForAWhile(t *testing.T) {
+	for _, c := range []struct {
+		times, pace float64
+		open, weak  bool
+	}{{3, 1, false, false}, {5, 1, true, false}, {9, 1, true, true}, {2, 3, true, true}} {
+		v := New(Config{})
+		now := grew(1, 100*c.times)
+		now.Rising, now.Rate = true, c.pace*grew(1, 100).Rate
+		v.goroutines.grown = []grower[*code.Stack]{{now, stackOf("net/http.(*persistConn).readLoop")}}
+		v.stories()
+		for _, f := range v.tracer.findings {
+			f.places, f.firm, f.then = []place{{ancestry.Candidate{Stack: stackOf("main.leak")}, 1}}, true, grew(1, 100)
+		}
+		if s := shortlist(v.stories()[goroutines])[0]; s.open != c.open || s.Weak != c.weak {
+			t.Errorf("%+v: got open %t, weak %t", c, s.open, s.Weak)
+		}
+	}
+}
+
+func TestAFlatHeapIsNoSuspectBesideAnotherCause(t *testing.T) {
+	for _, c := range []struct {
+		heapRises bool
+		tmpfs     float64
+		want      int
+	}{{false, 100 << 20, 1}, {true, 100 << 20, 2}, {false, 5 << 20, 2}} {
+		v := New(Config{})
+		v.targets = map[string]bool{memory: true}
+		if c.heapRises {
+			v.targets[heap] = false
+		}
+		v.offheap.grown = []grower[struct{}]{{Growth: grew(tmpfsPart, c.tmpfs)}}
+		v.heap.grown = []grower[heapSite]{{grew(2, 15<<20), heapSite{stack: stackOf("main.update")}}}
+		if got := v.shortlists()[memory]; len(got) != c.want {
+			t.Errorf("%+v: got %d suspects", c, len(got))
+		}
 	}
 }

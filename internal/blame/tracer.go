@@ -68,7 +68,7 @@ func (t *tracer) forgetUnused() {
 // doubt has every firm line checked again.
 func (t *tracer) doubt() {
 	for _, f := range t.findings {
-		f.stale = f.firm
+		f.shaken = f.firm
 	}
 }
 
