@@ -51,9 +51,16 @@ type heapRecord struct {
 	stack       []uintptr
 	live, freed float64
 	size        float64 // of one object
+	// kept is set if hardly any of its many sampled objects has been freed.
+	kept bool
 }
 
-func (r heapRecord) churns(live float64) bool { return r.freed > live/4 }
+// churns is for a group's sample, given the group's live bytes. A line whose main
+// objects all stay does not churn, whatever it frees beside them, such as a map's old tables.
+func (r heapRecord) churns(live float64) bool {
+	const bulk = 2.0 / 3
+	return r.freed > live/4 && (!r.kept || r.live < bulk*live)
+}
 
 // scaled undoes the sampling as pprof does: an object of a given size is
 // sampled with probability 1-exp(-size/rate).
@@ -62,7 +69,9 @@ func scaled(stack []uintptr, liveBytes, allocBytes, allocObjects int64) heapReco
 	if rate := runtime.MemProfileRate; rate > 1 && size > 0 {
 		scale = 1 / -math.Expm1(-size/float64(rate))
 	}
-	return heapRecord{stack, float64(liveBytes) * scale, float64(allocBytes-liveBytes) * scale, size}
+	const many = 8
+	live, freed := float64(liveBytes), float64(allocBytes-liveBytes)
+	return heapRecord{stack, live * scale, freed * scale, size, live >= many*size && freed <= live/(2*many)}
 }
 
 func readHeap() []heapRecord {

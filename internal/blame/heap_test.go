@@ -190,3 +190,18 @@ func TestSmallObjectsAreScaledAsPprofDoes(t *testing.T) {
 		t.Errorf("%v live and %v freed, want %v of each", got.live, got.freed, want)
 	}
 }
+
+func TestWhatALineFreesBesideItsLeakIsNoChurn(t *testing.T) {
+	for _, c := range []struct {
+		live, freed int64 // sampled objects of the largest record
+		share       float64
+		want        bool
+	}{{20, 0, 0.9, false}, {20, 10, 0.9, true}, {20, 0, 0.4, true}, {2, 0, 0.9, true}} {
+		const size = 96
+		r := scaled(nil, c.live*size, (c.live+c.freed)*size, c.live+c.freed)
+		r.freed += r.live // by the line's other records
+		if got := r.churns(r.live / c.share); got != c.want {
+			t.Errorf("%+v: got %t", c, got)
+		}
+	}
+}
