@@ -139,8 +139,9 @@ func (want Leak) judge(t trial) error {
 	if after := storyTime(age, t.speedup); want.Within > 0 && after > want.Within {
 		return fmt.Errorf("called after %v, want within %v", after.Round(time.Minute), want.Within)
 	}
-	if want.Forecast && first.Finding.LimitAt.Sub(first.Time) < age {
-		return fmt.Errorf("called at %v with the limit at %v, want most of the life left", first.Time, first.Finding.LimitAt)
+	// The life is measured by the level, since the forecast rightly follows the peaks of a scrape.
+	if f := first.Finding; want.Forecast && (f.LimitAt.IsZero() || *f.Fitted >= *f.Limit/2) {
+		return fmt.Errorf("called as %q, want a forecast and most of the life left", first.Message)
 	}
 	return nil
 }
