@@ -31,7 +31,7 @@ func wantEarlyForecast(t *testing.T, f leakguard.Finding) {
 func TestMetricLeak(t *testing.T) {
 	t.Parallel()
 	d := deploy(t)
-	r := d.newReplica("leader", "-speedup=200", "-leak=metric", "-budget=heap=32Mi").start().waitForLead()
+	r := d.newReplica("leader", "-speedup=200", "-leak=metric", "-budget=heap=48Mi").start().waitForLead()
 	(&workload{deployment: d}).start()
 
 	wantEarlyForecast(t, r.waitForLeak(leakguard.Heap))
