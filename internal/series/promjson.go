@@ -51,11 +51,13 @@ func (in *input) readJSON(from *text, query string) error {
 	r := response{input: in, from: from, decoder: json.NewDecoder(from), query: query}
 	for r.decoder.More() && !r.atFence() {
 		err := r.value(0)
-		if _, syntax := errors.AsType[*json.SyntaxError](err); syntax {
-			return fmt.Errorf("bad JSON near byte %d: %w", start+r.decoder.InputOffset(), err)
-		} else if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		switch syntax, bad := errors.AsType[*json.SyntaxError](err); {
+		// Go 1.27 tells of some early ends only in a syntax error's text.
+		case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), bad && syntax.Error() == "unexpected end of JSON input":
 			return errors.New("the JSON is cut short")
-		} else if err != nil {
+		case bad:
+			return fmt.Errorf("bad JSON near byte %d: %w", start+r.decoder.InputOffset(), err)
+		case err != nil:
 			return err
 		}
 	}
