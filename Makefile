@@ -4,6 +4,7 @@ export PATH := $(TOOLS)/bin:$(PATH)
 MODULES := examples/controller . bench
 TARGETS := linux/arm64 linux/386 darwin/arm64 windows/amd64
 GOTEST := go test $(TESTFLAGS)
+E2ETEST = $(GOTEST) -count=1 -tags e2e -timeout $(or $(TIMEOUT),20m)
 each-target = set -e; for t in $(TARGETS); do GOOS=$${t%/*} GOARCH=$${t\#*/} $(1); done
 
 .PHONY: test build e2e e2e-full lint api scoreboard bench
@@ -16,10 +17,12 @@ build:
 	go build -o bin/ ./cmd/leakguard
 
 # Against a real kernel, API server, Prometheus and browser, each case once.
+# The zoo goes first and alone, since its sped-up programs must not be starved.
 e2e:
 	scripts/install-tools e2e
-	$(GOTEST) -count=1 -tags e2e -timeout $(or $(TIMEOUT),20m) ./e2e/...
-	cd examples/controller && $(GOTEST) -count=1 -tags e2e -timeout $(or $(TIMEOUT),20m) ./...
+	$(E2ETEST) ./e2e/blame
+	$(E2ETEST) $$(go list -tags e2e ./e2e/... | grep -v /e2e/blame)
+	cd examples/controller && $(E2ETEST) ./...
 
 # The whole matrix, the unguarded controls and the repeat counts.
 e2e-full: export LEAKGUARD_E2E_FULL := 1

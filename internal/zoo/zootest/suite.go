@@ -18,8 +18,9 @@ import (
 const (
 	// speedup plays an hour in 18 s, with a sample each 50 ms.
 	speedup = 200
-	// The cases mostly sleep, so several share a core. A guest needs most of one.
-	hostsAtOnce, guestsAtOnce = 5, 2
+	// At that speed a second without the processor is three minutes of a story, in
+	// which garbage passes for live heap. So few run at once.
+	hostsAtOnce, guestsAtOnce = 2, 2
 	// fullRuns is how many times the full suite runs each case.
 	fullRuns = 10
 )
