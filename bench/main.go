@@ -20,8 +20,14 @@ func main() {
 	testing.Init()
 	idle := flag.Duration("idle", 0, "instead, measure a guard on a stable process for this long, in real time")
 	serve := flag.Bool("http", false, "instead, measure a busy HTTP server with and without a guard")
+	investigated := flag.Bool("investigated", false, "instead, measure a busy server whose leak is being investigated")
+	role := flag.String("serve-as", "", "be one of the servers of -investigated")
 	flag.Parse()
 	switch {
+	case *role != "":
+		serveAs(*role)
+	case *investigated:
+		measureInvestigated()
 	case *idle > 0:
 		measureIdle(*idle)
 	case *serve:

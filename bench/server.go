@@ -61,10 +61,7 @@ func load(client *http.Client, url string) (rate, p99 float64) {
 	for c := range clients {
 		wg.Go(func() {
 			for began := time.Now(); began.Before(end); began = time.Now() {
-				resp, err := client.Get(url)
-				must(0, err)
-				must(io.Copy(io.Discard, resp.Body))
-				must(0, resp.Body.Close())
+				get(client, url)
 				times[c] = append(times[c], time.Since(began))
 			}
 		})
@@ -72,4 +69,11 @@ func load(client *http.Client, url string) (rate, p99 float64) {
 	wg.Wait()
 	all := slices.Sorted(slices.Values(slices.Concat(times...)))
 	return float64(len(all)) / spell.Seconds(), all[len(all)*99/100].Seconds() * 1000
+}
+
+func get(client *http.Client, url string) {
+	resp, err := client.Get(url)
+	must(0, err)
+	must(io.Copy(io.Discard, resp.Body))
+	must(0, resp.Body.Close())
 }

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/blame"
 	"github.com/leakguard/go-leakguard/internal/sample"
 )
@@ -15,13 +16,15 @@ type board struct {
 	started time.Time
 	window  time.Duration
 	// off marks a guard that the operator has switched off.
-	off bool
+	off       bool
+	allowance *allowance.Allowance
 
 	snapshot atomic.Pointer[snapshot]        // by the watcher
 	blame    atomic.Pointer[blame.Report]    // by the investigator
 	restart  atomic.Pointer[RestartDecision] // by the restarter
 	cause    atomic.Pointer[RestartError]    // by the restarter
 	past     atomic.Pointer[past]            // by the keeper
+	skipped  atomic.Pointer[[]string]        // by the keeper
 	troubles atomic.Pointer[[]string]        // by the outlet
 
 	lastBundle                 atomic.Pointer[string]
@@ -32,6 +35,7 @@ func newBoard(opts *Options) *board {
 	b := &board{started: time.Now(), window: opts.Restart.Window}
 	b.blame.Store(new(blame.Report))
 	b.past.Store(new(past))
+	b.skipped.Store(new([]string))
 	b.troubles.Store(new([]string))
 	return b
 }
@@ -49,7 +53,7 @@ func (b *board) status() Status {
 		Started:  b.started.Round(0),
 		Findings: make([]Finding, len(snap.states)),
 		Lives:    cloneLives(past.lives),
-		Notes:    slices.Concat(*b.troubles.Load(), past.notes, b.blame.Load().Notes),
+		Notes:    slices.Concat(*b.troubles.Load(), past.notes, *b.skipped.Load(), b.blame.Load().Notes),
 		Health: Health{
 			Samples:        snap.samples,
 			Failures:       b.failures.Load(),

@@ -69,7 +69,7 @@ func TestBadCallbacksStopNeitherSamplingNorARestart(t *testing.T) {
 				r.restartedBy(fdLife)
 
 				health := r.Status().Health
-				if health.Samples < uint64(fdLife/defaultInterval) || (health.Failures > 0) != (name != "call back") {
+				if health.Samples < uint64(fdLife/defaultInterval) || (len(r.failures()) > 0) != (name != "call back") {
 					t.Errorf("health %+v", health)
 				}
 				if late := runtime.NumGoroutine(); late > early+callbacks {

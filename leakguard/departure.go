@@ -19,7 +19,9 @@ const (
 	// Real work is no faster under Speedup, so these times are real. Each such step
 	// gets stepShare of the time left before the limit, but leastStep at any rate.
 	evidenceTime, terminationTime = 3 * time.Second, 250 * time.Millisecond
-	stepShare, leastStep          = 0.25, 50 * time.Millisecond
+	// leastShutdownTime is the least real time after which a shutdown is called overdue.
+	leastShutdownTime    = 5 * time.Second
+	stepShare, leastStep = 0.25, 50 * time.Millisecond
 )
 
 // depart takes the steps of a restart. It returns false if the restart is called off.
@@ -68,7 +70,7 @@ func (r *restarter) untilLimit(n need) time.Duration {
 	if result := &n.state().result; result.HasForecast {
 		return seconds(result.LimitAt - r.board.now())
 	}
-	return r.untilDeadline(n) + r.opts.Restart.Drain + r.opts.Restart.ShutdownTime
+	return r.untilDeadline(n) + n.snap.lead(r.opts)
 }
 
 // stepTime is how long a step may take that would like to have want.
@@ -152,7 +154,7 @@ func (r *restarter) lastEvidence(ctx context.Context, n need, d *RestartDecision
 // drain stays up with readiness off, for as long as that leaves time to shut down.
 func (r *restarter) drain(ctx context.Context, n need) {
 	for end := time.Now().Add(r.opts.Restart.Drain); ; {
-		wait := min(time.Until(end), r.untilLimit(n)-r.opts.Restart.ShutdownTime)
+		wait := min(time.Until(end), r.untilLimit(n)-n.snap.shutdownTime(r.opts))
 		if wait <= 0 || !await(ctx, r.news, wait) {
 			return
 		}
@@ -161,9 +163,22 @@ func (r *restarter) drain(ctx context.Context, n need) {
 
 func (r *restarter) shutDown(cause *RestartError) {
 	r.board.cause.Store(cause)
-	if after := r.opts.Restart.ExitAfter; after > 0 {
-		time.AfterFunc(after, func() {
-			r.outlet.log(slog.LevelError, "exiting, as the shutdown has not finished", slog.String("after", human.Duration(after)))
+	patience, exitAfter := max(r.opts.Restart.ShutdownTime, leastShutdownTime), r.opts.Restart.ExitAfter
+	overdue := func(after time.Duration, next string) {
+		r.outlet.fail("shutdown overdue", fmt.Errorf("the process is still running %s after Shutdown was called; %s", human.Duration(after), next))
+	}
+	switch {
+	case exitAfter == 0:
+		time.AfterFunc(patience, func() {
+			overdue(patience, "see that Shutdown ends main, and set Options.Restart.ExitAfter to have the guard exit if it does not")
+		})
+	case exitAfter > patience:
+		time.AfterFunc(patience, func() { overdue(patience, "Options.Restart.ExitAfter will end it at "+human.Duration(exitAfter)) })
+	}
+	if exitAfter > 0 {
+		time.AfterFunc(exitAfter, func() {
+			overdue(exitAfter, "Options.Restart.ExitAfter ends it now")
+			r.outlet.log(slog.LevelError, "exiting, as the shutdown has not finished", slog.String("after", human.Duration(exitAfter)))
 			r.outlet.flush(farewell)
 			os.Exit(1)
 		})

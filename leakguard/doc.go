@@ -7,7 +7,7 @@
 //	ctx, stop := context.WithCancelCause(ctx)
 //	guard, err := leakguard.Start(ctx, leakguard.Options{
 //		Dir:     "/var/run/leakguard",
-//		Restart: leakguard.RestartOptions{Shutdown: stop},
+//		Restart: leakguard.RestartOptions{Shutdown: stop, ExitAfter: time.Minute},
 //	})
 //	if err != nil {
 //		return err

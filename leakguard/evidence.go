@@ -12,28 +12,8 @@ import (
 	"github.com/leakguard/go-leakguard/internal/sample"
 )
 
-const (
-	// recordedSites is how many of the heap's largest sites the flight record holds.
-	recordedSites = 10
-	// roomShare of the headroom may go to a dump. Blame and the application use the rest.
-	roomShare = 0.6
-)
-
-// headroom is read afresh where it can be, since the last dump may have used some.
-func (k *keeper) headroom() float64 {
-	snap := k.board.snapshot.Load()
-	if group := k.source.Group(); group != nil {
-		if m, err := group.MemoryWithDescriptors(int(snap.states[sample.FDs].reading.Value)); err == nil && m.Limited {
-			return max(0, float64(m.Limit)-float64(m.Used))
-		}
-	}
-	return snap.headroom
-}
-
-func (k *keeper) room() evidence.Room {
-	snap := k.board.snapshot.Load()
-	return evidence.Room{Bytes: roomShare * k.headroom(), Goroutines: snap.runtime.Goroutines, Descriptors: int(snap.states[sample.FDs].reading.Value)}
-}
+// recordedSites is how many of the heap's largest sites the flight record holds.
+const recordedSites = 10
 
 // status is the guard's, with a restart that has been decided and is waiting for its evidence.
 func (k *keeper) status() (Status, json.RawMessage) {
@@ -82,11 +62,15 @@ func (k *keeper) record(ending string) evidence.Record {
 			r.Doomed = append(r.Doomed, string(st.resource))
 		}
 	}
-	if blame.LargestHeapSitesCost() <= roomShare*k.headroom() {
-		k.sites = nil
-		for _, site := range blame.LargestHeapSites(k.opts.OwnPackages, recordedSites) {
-			k.sites = append(k.sites, evidence.Site{Function: site.Function, File: site.File, Line: site.Line, Bytes: site.Growth})
-		}
+	// The heap profile changes only at a collection.
+	if cycles := snap.runtime.GCCycles; k.sites == nil || cycles != k.sitesCycle {
+		k.noteSkipped("sites", "the flight record's allocation sites were not renewed: ", k.board.allowance.Do(blame.LargestHeapSitesPrice(), func() error {
+			k.sites, k.sitesCycle = []evidence.Site{}, cycles
+			for _, site := range blame.LargestHeapSites(k.opts.OwnPackages, recordedSites) {
+				k.sites = append(k.sites, evidence.Site{Function: site.Function, File: site.File, Line: site.Line, Bytes: site.Growth})
+			}
+			return nil
+		}))
 	}
 	r.HeapSites = k.sites
 	return r
@@ -105,7 +89,7 @@ func (k *keeper) bundle(reason string) evidence.Bundle {
 	s, encoded := k.status()
 	snap := k.board.snapshot.Load()
 	b := evidence.Bundle{
-		Reason: reason, Summary: s.Markdown(), Status: encoded, History: k.history(s), Room: k.room(),
+		Reason: reason, Summary: s.Markdown(), Status: encoded, History: k.history(s), OpenDescriptors: int(snap.states[sample.FDs].reading.Value),
 		Limits: map[string]float64{"GOGC": float64(snap.runtime.GOGC)},
 	}
 	if limit := snap.runtime.GOMEMLIMIT; limit > 0 {

@@ -8,6 +8,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/leakguard/go-leakguard/internal/allowance"
 )
 
 const (
@@ -61,7 +63,7 @@ func inert(ctx context.Context, opts *Options) *Guard {
 	g := &Guard{parts: assemble(ctx, opts, nil), cancel: func() {}, done: make(chan struct{})}
 	g.board.off = true
 	g.outlet.log(slog.LevelInfo, "switched off", slog.String("by", envDisable))
-	g.outlet.close()
+	g.outlet.close(false)
 	close(g.done)
 	return g
 }
@@ -80,6 +82,7 @@ type parts struct {
 
 func assemble(ctx context.Context, opts *Options, src source) (p parts) {
 	p.board = newBoard(opts)
+	p.board.allowance = allowance.New(func() allowance.Outlook { return src.Outlook() })
 	p.outlet = newOutlet(ctx, opts, p.board)
 	p.watcher = newWatcher(opts, p.board, p.outlet, src)
 	p.keeper = newKeeper(opts, p.board, p.outlet, src, p.watcher.history)
@@ -115,7 +118,7 @@ func (g *Guard) wrapUp(workers *sync.WaitGroup) {
 	if err := g.watcher.source.Close(); err != nil {
 		g.outlet.fail("close", err)
 	}
-	g.outlet.close()
+	g.outlet.close(g.Err() != nil)
 }
 
 // Stop ends the guard's goroutines and closes its files, as the end of the
@@ -123,10 +126,12 @@ func (g *Guard) wrapUp(workers *sync.WaitGroup) {
 // not returned. It may be called more than once. Call it before the process
 // exits, or the next life may report this one's end as abrupt.
 //
-// After a restart, the [RestartOptions.ExitAfter] timer keeps running.
+// After a restart, the timers for [RestartOptions.ExitAfter], and for logging a
+// shutdown that does not finish, keep running.
 func (g *Guard) Stop() {
 	g.cancel()
 	<-g.done
+	g.outlet.dropListeners()
 }
 
 // Status returns the latest snapshot, which is the caller's to keep. It never

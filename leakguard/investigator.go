@@ -14,11 +14,9 @@ import (
 // censusTime is how long an application's census may take, in real time under any Speedup.
 const censusTime = 5 * time.Second
 
-// blameShare of the headroom is offered to blame, which uses half, since a dump may run at the same time.
-const blameShare = 0.7
-
 // The investigator looks for the cause of whatever is rising.
 type investigator struct {
+	opts      *Options
 	board     *board
 	announcer *announcer
 	source    source
@@ -27,11 +25,12 @@ type investigator struct {
 }
 
 func newInvestigator(opts *Options, b *board, out *outlet, src source, a *announcer) *investigator {
-	v := &investigator{board: b, announcer: a, source: src, news: newBell()}
+	v := &investigator{opts: opts, board: b, announcer: a, source: src, news: newBell()}
 	v.config = blame.Config{
-		Modules: opts.OwnPackages,
-		NoTrace: opts.DisableTrace,
-		Speedup: opts.Speedup,
+		Modules:   opts.OwnPackages,
+		NoTrace:   opts.DisableTrace,
+		Speedup:   opts.Speedup,
+		Allowance: b.allowance,
 		Offheap: func() (blame.OffheapParts, bool) {
 			snap := b.snapshot.Load()
 			return blame.OffheapParts(snap.parts), snap.states[sample.Offheap].reading.Known
@@ -88,9 +87,12 @@ func (v *investigator) run(ctx context.Context) {
 	inquiry := blame.New(v.config)
 	defer inquiry.Close()
 	var relearned uint64
+	if !await(ctx, v.news, firstBaseline(v.opts, v.board.snapshot.Load())) {
+		return
+	}
 	for {
 		snap := v.board.snapshot.Load()
-		situation := blame.Situation{Headroom: blameShare * snap.headroom, Rebase: snap.relearned != relearned}
+		situation := blame.Situation{Rebase: snap.relearned != relearned}
 		relearned = snap.relearned
 		for i := range snap.states {
 			if st := &snap.states[i]; st.rising() {

@@ -5,9 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/evidence"
 )
 
@@ -29,6 +33,9 @@ const (
 	reopenAfter = time.Second
 )
 
+// recordGarbage is what writing a flight record allocates.
+const recordGarbage = 512 << 10
+
 const dirTrouble = "dir"
 
 // The keeper does all the work in Dir, so that a slow disk holds up nothing else.
@@ -47,8 +54,8 @@ type keeper struct {
 	stuck atomic.Bool
 
 	// The sampling goroutine owns schedule, and sets the flags.
-	schedule                        schedule
-	recordDue, peakDue, baselineDue atomic.Bool
+	schedule                                    schedule
+	recordDue, refreshDue, peakDue, baselineDue atomic.Bool
 
 	store        *evidence.Store
 	openErr      error
@@ -57,6 +64,14 @@ type keeper struct {
 	leaving      *RestartDecision
 	leavingSaved bool
 	sites        []evidence.Site
+	sitesCycle   uint64
+	// owed are the profiles still to be taken, and skipped has a note for each kind of work that was refused.
+	owed     map[evidence.Profile]bool
+	skipped  map[string]string
+	recalled time.Time
+	// refused are the prices of what the bundle of refusedFor's leak lacks.
+	refused    []allowance.Price
+	refusedFor Resource
 }
 
 // A job is a bundle to write.
@@ -81,6 +96,7 @@ func newKeeper(opts *Options, b *board, out *outlet, src source, historyOf func(
 	return &keeper{
 		opts: opts, board: b, outlet: out, source: src, historyOf: historyOf, news: newBell(),
 		incidents: make(chan job, 1), restarts: make(chan job, 1), dumps: make(chan job),
+		owed: map[evidence.Profile]bool{}, skipped: map[string]string{},
 		opened: make(chan struct{}), stopped: make(chan struct{}),
 	}
 }
@@ -95,11 +111,12 @@ func (k *keeper) follow(before, now *snapshot) {
 	if k.opts.Dir == "" {
 		return
 	}
-	record, peak, baseline := k.schedule.due(k.opts, before, now)
+	record, refresh, peak, baseline := k.schedule.due(k.opts, before, now)
 	k.recordDue.CompareAndSwap(false, record)
 	k.peakDue.CompareAndSwap(false, peak)
 	k.baselineDue.CompareAndSwap(false, baseline)
-	if record || peak || baseline {
+	k.refreshDue.CompareAndSwap(false, refresh)
+	if record || refresh || peak || baseline {
 		k.news.ring()
 	}
 }
@@ -176,22 +193,52 @@ func (k *keeper) run(ctx context.Context) {
 	k.finish()
 }
 
-// keepUp does what the schedule asks for, the most perishable first.
+// keepUp does what the schedule asks for, the most perishable first, and then what was skipped before.
 func (k *keeper) keepUp(ctx context.Context) {
 	if k.recordDue.Swap(false) {
 		_ = k.use(k.saveRecord)
+	} else if k.refreshDue.Swap(false) {
+		_ = k.board.allowance.Do(allowance.Price{Other: recordGarbage}, func() error { return k.use(k.saveRecord) })
 	}
 	if k.peakDue.Swap(false) {
-		_ = k.use(func() error { return k.store.SavePeak(k.room()) })
+		k.owed[evidence.PeakHeap] = true
 	}
 	if k.baselineDue.Swap(false) {
-		_ = k.use(func() error {
-			if err := k.store.SaveBaseline(ctx, k.room()); ctx.Err() == nil {
-				return err
-			}
-			return nil
-		})
+		k.owed[evidence.EarlyHeap] = true
+		k.owed[evidence.EarlyGoroutines] = seconds(k.board.now()) >= firstBaseline(k.opts, k.board.snapshot.Load())
 	}
+	for _, p := range []evidence.Profile{evidence.PeakHeap, evidence.EarlyHeap, evidence.EarlyGoroutines} {
+		if k.owed[p] && ctx.Err() == nil {
+			err := k.use(func() error { return k.store.SaveProfile(p) })
+			k.owed[p] = errors.Is(err, allowance.ErrNoRoom)
+			k.noteSkipped(string(p), "", err)
+		}
+	}
+	if k.skipped["lives"] != "" && time.Since(k.recalled) > k.opts.scaled(calmRecordGap) {
+		_ = k.use(func() error { k.recall(); return nil })
+	}
+	k.completeBundle()
+}
+
+// completeBundle writes a leak's bundle again, once, when what was left out of it would fit.
+func (k *keeper) completeBundle() {
+	if len(k.refused) == 0 {
+		return
+	}
+	if f, _ := k.board.status().Finding(k.refusedFor); f.Verdict != Leak {
+		k.refused = nil
+	} else if !slices.ContainsFunc(k.refused, func(p allowance.Price) bool { return k.board.allowance.Check(p) != nil }) {
+		k.do(newJob(context.Background(), reasonLeak, f))
+		k.refused = nil
+	}
+}
+
+// noteSkipped says in the status that some work was refused, or withdraws that.
+func (k *keeper) noteSkipped(work, prefix string, err error) {
+	if delete(k.skipped, work); errors.Is(err, allowance.ErrNoRoom) {
+		k.skipped[work] = prefix + err.Error()
+	}
+	k.board.skipped.Store(new(slices.Sorted(maps.Values(k.skipped))))
 }
 
 func (k *keeper) finish() {
@@ -237,6 +284,14 @@ func (k *keeper) do(j job) {
 		j.done <- outcome{err: fmt.Errorf("leakguard: dump: %w", err)}
 		return
 	}
+	var lacking error
+	if len(written.Refused) > 0 {
+		lacking = fmt.Errorf("%w for all of the latest bundle; it lacks %s", allowance.ErrNoRoom, strings.Join(written.Skipped, "; "))
+	}
+	k.noteSkipped("bundle", "", lacking)
+	if j.reason == reasonLeak {
+		k.refused, k.refusedFor = written.Refused, j.finding.Resource
+	}
 	k.board.bundles.Add(1)
 	k.board.lastBundle.Store(&written.Dir)
 	k.outlet.emit(slog.LevelInfo, Event{Kind: EventEvidence, Message: evidenceMessage(j.reason, written), Finding: j.finding, Bundle: written.Dir, Skipped: written.Skipped})
@@ -259,7 +314,7 @@ func (k *keeper) use(work func() error) error {
 	switch {
 	case err == nil:
 		k.outlet.mend(dirTrouble)
-	case errors.Is(err, evidence.ErrNoRoom):
+	case errors.Is(err, allowance.ErrNoRoom):
 		k.outlet.log(slog.LevelDebug, "profile skipped", slog.String("reason", err.Error()))
 	default:
 		k.baselineDue.CompareAndSwap(false, errors.Is(err, evidence.ErrVanished))
@@ -273,7 +328,7 @@ func (k *keeper) open() error {
 		return k.openErr
 	}
 	k.lastTried = time.Now()
-	k.store, k.openErr = evidence.Open(k.opts.Dir, evidence.Config{MaxBundles: k.opts.MaxBundles, MaxBytes: k.opts.MaxEvidenceBytes})
+	k.store, k.openErr = evidence.Open(k.opts.Dir, evidence.Config{MaxBundles: k.opts.MaxBundles, MaxBytes: k.opts.MaxEvidenceBytes, Allowance: k.board.allowance})
 	if k.openErr == nil {
 		k.recall()
 	}

@@ -25,7 +25,7 @@ func newLevelDetector(c detect.Config) *levelDetector {
 	return &levelDetector{config: c, current: detect.New(c), aside: map[string]*detect.Detector{}}
 }
 
-func (l *levelDetector) observe(t float64, r *sample.Reading, limit float64) {
+func (l *levelDetector) observe(t float64, r *sample.Reading, limit, lead float64) {
 	if l.last.Known && r.Ancestor != l.last.Ancestor && math.Abs(r.Value-l.last.Value) > otherSeries*max(r.Value, l.last.Value) {
 		l.aside[l.last.Ancestor] = l.current
 		if l.current = l.aside[r.Ancestor]; l.current == nil {
@@ -34,6 +34,8 @@ func (l *levelDetector) observe(t float64, r *sample.Reading, limit float64) {
 		delete(l.aside, r.Ancestor)
 	}
 	l.last = *r
+	l.current.SetBurstLimit(r.BurstLimit)
+	l.current.SetLead(lead)
 	l.current.Observe(t, r.Judged, limit)
 }
 

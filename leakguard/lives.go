@@ -2,11 +2,13 @@ package leakguard
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
 	"time"
 
+	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/evidence"
 	"github.com/leakguard/go-leakguard/internal/human"
 )
@@ -32,7 +34,14 @@ type past struct {
 // recall reads the earlier lives, posts them, and logs how the last one ended.
 func (k *keeper) recall() {
 	records, warnings := k.store.Lives()
+	first := k.recalled.IsZero() || len(k.board.past.Load().lives) == 0
+	k.recalled = time.Now()
+	k.noteSkipped("lives", "", nil)
 	for _, w := range warnings {
+		if errors.Is(w, allowance.ErrNoRoom) {
+			k.noteSkipped("lives", "", w)
+			continue
+		}
 		k.outlet.log(slog.LevelWarn, "a flight record was not read", slog.String("error", w.Error()))
 	}
 	p := new(past)
@@ -54,7 +63,7 @@ func (k *keeper) recall() {
 	slices.SortFunc(p.restarts, time.Time.Compare)
 	p.restarts = slices.CompactFunc(p.restarts, time.Time.Equal)
 	k.board.past.Store(p)
-	if len(p.lives) > 0 {
+	if first && len(p.lives) > 0 {
 		k.outlet.logLife(p.lives[len(p.lives)-1])
 	}
 }

@@ -8,10 +8,12 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/evidence"
 	"github.com/leakguard/go-leakguard/internal/sample"
 )
@@ -82,7 +84,7 @@ func TestBadDirIsReportedOnceAndDelaysNoRestart(t *testing.T) {
 		free := newRig(t, Options{Restart: RestartOptions{Jitter: -1}}, fdLeak)
 		r := newRig(t, Options{Dir: filepath.Join(blocker, "evidence"), Restart: RestartOptions{Jitter: -1}}, fdLeak)
 		r.pass(fdLife)
-		if free.restartedBy(fdLife) != r.restartedBy(fdLife) || len(r.lines("msg=failure")) != 1 || len(r.Status().Notes) != 1 {
+		if free.restartedBy(fdLife) != r.restartedBy(fdLife) || len(r.lines(blocker)) != 1 || !strings.Contains(strings.Join(r.Status().Notes, ""), blocker) {
 			t.Errorf("the log:\n%s", r.lines(""))
 		}
 		if _, err := r.Dump(t.Context()); err == nil || !strings.Contains(err.Error(), blocker) {
@@ -93,7 +95,7 @@ func TestBadDirIsReportedOnceAndDelaysNoRestart(t *testing.T) {
 			t.Fatal(err)
 		}
 		r.pass(time.Minute)
-		if _, err := r.Dump(t.Context()); err != nil || len(r.Status().Notes) > 0 {
+		if _, err := r.Dump(t.Context()); err != nil || strings.Contains(strings.Join(r.Status().Notes, ""), blocker) {
 			t.Errorf("once the Dir works: %v, %q", err, r.Status().Notes)
 		}
 	})
@@ -111,7 +113,9 @@ func TestHungDiskDelaysNeitherARestartNorStop(t *testing.T) {
 		if free.restartedBy(fdLife) != r.restartedBy(fdLife) {
 			t.Errorf("the log:\n%s", r.lines(""))
 		}
-		wantText(t, r.one(EventFailure).Message, "has not answered")
+		if failures := r.failures(); len(failures) != 1 || !strings.Contains(failures[0].Message, "has not answered") {
+			t.Errorf("failures: %v", failures)
+		}
 		began := time.Now()
 		if r.Stop(); time.Since(began) > workerWait+time.Second {
 			t.Errorf("Stop took %v", time.Since(began))
@@ -144,3 +148,38 @@ type hangingContext struct {
 }
 
 func (c hangingContext) Err() error { <-c.release; return c.Context.Err() }
+
+// A crampedScript has no room for optional work until it is given some.
+type crampedScript struct {
+	script
+	roomy *atomic.Bool
+}
+
+func (s crampedScript) Outlook() allowance.Outlook {
+	if s.roomy.Load() {
+		return allowance.Outlook{}
+	}
+	return allowance.Outlook{Limit: 1024 * mib, Peak: 1100 * mib}
+}
+
+func TestSkippedEvidenceIsNamedAndTakenWhenRoomReturns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var roomy atomic.Bool
+		r := newRigOn(t, Options{Dir: t.TempDir()}, crampedScript{fdLeak, &roomy})
+		r.pass(fdLife / 2)
+		first := r.one(EventEvidence)
+		wantText(t, strings.Join(first.Skipped, "\n"), "goroutine.pprof: not enough memory")
+		wantText(t, strings.Join(r.Status().Notes, "\n"), "goroutine.pprof: not enough", "goroutine-early.pprof was skipped", "census of goroutines was skipped")
+		summary, _ := os.ReadFile(filepath.Join(first.Bundle, "summary.md"))
+		wantText(t, string(summary), "census of goroutines was skipped: not enough memory")
+
+		roomy.Store(true)
+		r.pass(fdLife / 3)
+		if s := r.Status(); len(s.Notes) > 0 || s.Health.Bundles != 2 {
+			t.Errorf("%d bundles, and the notes %q", s.Health.Bundles, s.Notes)
+		}
+		if profiles, _ := filepath.Glob(filepath.Join(r.Status().Bundle, "goroutine*.pprof")); len(profiles) != 2 {
+			t.Errorf("the second bundle has %v", profiles)
+		}
+	})
+}

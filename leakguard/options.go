@@ -117,7 +117,8 @@ type RestartOptions struct {
 	ShutdownTime time.Duration
 
 	// ExitAfter, if set, ends the process with status 1 when it is still running
-	// this long after Shutdown was called. The timer outlives [Guard.Stop].
+	// this long after Shutdown was called. The timer outlives [Guard.Stop]. Without
+	// it, a process that outlives ShutdownTime is only reported, in an [EventFailure].
 	ExitAfter time.Duration
 
 	// TerminationLog is the file that receives the cause, for kubectl describe.

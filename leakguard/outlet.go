@@ -168,8 +168,16 @@ func (o *outlet) flush(d time.Duration) {
 	o.lines.Wait(ctx)
 }
 
-func (o *outlet) close() {
+// close delivers what is queued. During a restart the listeners stay, since they
+// are to be told if the shutdown does not finish.
+func (o *outlet) close(restarting bool) {
 	o.flush(listenerWait)
+	if !restarting {
+		o.dropListeners()
+	}
+}
+
+func (o *outlet) dropListeners() {
 	o.cancel()
 	o.mu.Lock()
 	for _, q := range o.listeners {

@@ -321,3 +321,25 @@ func TestRaisedLimitReachesTheHeapBeforeTheNextCollection(t *testing.T) {
 		}
 	})
 }
+
+func TestAnIgnoredShutdownIsReported(t *testing.T) {
+	for _, guardStops := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			var guard atomic.Pointer[Guard]
+			r := newRig(t, Options{Restart: RestartOptions{Shutdown: func(error) {
+				if guardStops {
+					guard.Load().cancel() // as when Shutdown cancels the guard's own context
+				}
+			}}}, fdLeak)
+			guard.Store(r.Guard)
+			r.pass(fdLife)
+			e := r.one(EventFailure)
+			if after := e.Time.Sub(r.Status().Started) - r.restartedBy(fdLife); after != defaultShutdownTime {
+				t.Errorf("reported %v after Shutdown", after)
+			}
+			for _, text := range []string{e.Err.Error(), strings.Join(r.lines("level=ERROR msg=failure"), ""), strings.Join(r.Status().Notes, "")} {
+				wantText(t, text, "still running 30s after Shutdown", "ExitAfter")
+			}
+		})
+	}
+}

@@ -8,8 +8,10 @@ import (
 
 const (
 	// The flight record is written this often when all is calm, and when something rises near its limit.
-	calmRecordGap, nearRecordGap = 5 * time.Minute, 10 * time.Second
-	nearShare                    = 0.75
+	calmRecordGap, nearRecordGap = 5 * time.Minute, time.Minute
+	// Near a limit it is also refreshed this often, if the allowance has room.
+	refreshGap = 10 * time.Second
+	nearShare  = 0.75
 	// leastRecordGap is real time under any Speedup.
 	leastRecordGap = 100 * time.Millisecond
 
@@ -21,22 +23,36 @@ const (
 	markLife = time.Hour
 )
 
+// firstBaseline is when goroutines and the rest are first counted. Under a limit that
+// waits until it is known how fast the host is starting, and a first list may be over.
+func firstBaseline(opts *Options, snap *snapshot) time.Duration {
+	const wait, leastWait = 20 * time.Second, 500 * time.Millisecond
+	if snap.states[sample.Memory].reading.Limit == 0 {
+		return 0
+	}
+	return max(opts.scaled(wait), leastWait)
+}
+
 // baselineAges are when the early profiles are taken: at once, in case the life
 // is short, and again as the warm-up ends, unless something is rising by then.
-func baselineAges() [3]time.Duration { return [...]time.Duration{0, 2 * time.Minute, 15 * time.Minute} }
+func baselineAges(opts *Options, snap *snapshot) [4]time.Duration {
+	return [...]time.Duration{0, firstBaseline(opts, snap), opts.scaled(2 * time.Minute), opts.scaled(15 * time.Minute)}
+}
 
 // A schedule says when the flight record and the profiles beside it are due.
 type schedule struct {
-	recorded float64
+	recorded, refreshed float64
 
 	mark, markedAt float64
 	retakes        int
+	// profiled is the number of collections at the last peak profile, plus one.
+	profiled uint64
 
 	baselines int
 	origin    float64
 }
 
-func (s *schedule) due(opts *Options, before, now *snapshot) (record, peak, baseline bool) {
+func (s *schedule) due(opts *Options, before, now *snapshot) (record, refresh, peak, baseline bool) {
 	gap, changed, rising := calmRecordGap, false, false
 	for i := range now.states {
 		st := &now.states[i]
@@ -46,19 +62,26 @@ func (s *schedule) due(opts *Options, before, now *snapshot) (record, peak, base
 			gap = nearRecordGap
 		}
 	}
-	peak = s.peakDue(opts, before, now)
-	if record = changed || peak || seconds(now.t-s.recorded) >= max(leastRecordGap, opts.scaled(gap)); record {
+	climbed := s.peakDue(opts, before, now)
+	// The heap profile changes only at a collection.
+	if peak = climbed && s.profiled != now.runtime.GCCycles+1; peak {
+		s.profiled = now.runtime.GCCycles + 1
+	}
+	if record = changed || climbed || seconds(now.t-s.recorded) >= max(leastRecordGap, opts.scaled(gap)); record {
 		s.recorded = now.t
+	}
+	if refresh = gap == nearRecordGap && seconds(now.t-max(s.recorded, s.refreshed)) >= max(leastRecordGap, opts.scaled(refreshGap)); refresh {
+		s.refreshed = now.t
 	}
 
 	if now.relearned != before.relearned {
-		s.baselines, s.origin = 1, now.t
+		s.baselines, s.origin = 2, now.t
 	}
-	if ages := baselineAges(); s.baselines < len(ages) && seconds(now.t-s.origin) >= opts.scaled(ages[s.baselines]) {
-		baseline = s.baselines == 0 || !rising
+	if ages := baselineAges(opts, now); s.baselines < len(ages) && seconds(now.t-s.origin) >= ages[s.baselines] {
+		baseline = s.baselines <= 1 || !rising
 		s.baselines++
 	}
-	return record, peak, baseline
+	return record, refresh, peak, baseline
 }
 
 func (s *schedule) peakDue(opts *Options, before, now *snapshot) bool {

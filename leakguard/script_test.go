@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/leakguard/go-leakguard/cgroup"
+	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/sample"
 	"github.com/leakguard/go-leakguard/procstat"
 )
@@ -23,7 +24,7 @@ const mib = 1 << 20
 type script func(age time.Duration, s *sample.Sample)
 
 func (play script) Take(t float64, s *sample.Sample) {
-	*s = sample.Sample{Headroom: math.Inf(1), Readings: [...]sample.Reading{
+	*s = sample.Sample{Readings: [...]sample.Reading{
 		sample.Memory:     sample.Fresh(100*mib, 1024*mib),
 		sample.Heap:       sample.Fresh(30*mib, 480*mib),
 		sample.Offheap:    sample.Fresh(2*mib, 0),
@@ -35,6 +36,7 @@ func (play script) Take(t float64, s *sample.Sample) {
 	play(seconds(t), s)
 }
 
+func (script) Outlook() allowance.Outlook { return allowance.Outlook{} }
 func (script) Process() *procstat.Process { return nil }
 func (script) Group() *cgroup.Group       { return nil }
 func (script) Close() error               { return nil }
@@ -67,6 +69,11 @@ func (r *rig) Write(p []byte) (int, error) {
 
 // newRig starts a guard. Its Shutdown only notes the time, unless it is a dry run.
 func newRig(t *testing.T, opts Options, play script) *rig {
+	t.Helper()
+	return newRigOn(t, opts, play)
+}
+
+func newRigOn(t *testing.T, opts Options, play source) *rig {
 	t.Helper()
 	r, began := &rig{t: t}, time.Now()
 	if opts.Logger == nil {
@@ -105,6 +112,11 @@ func (r *rig) kind(kind EventKind) []Event {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(r.events), func(e Event) bool { return e.Kind != kind })
+}
+
+// failures leaves out the report that the rig's process ignores Shutdown.
+func (r *rig) failures() []Event {
+	return slices.DeleteFunc(r.kind(EventFailure), func(e Event) bool { return strings.Contains(e.Message, "after Shutdown was called") })
 }
 
 // one returns the only event of a kind.

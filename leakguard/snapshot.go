@@ -1,10 +1,12 @@
 package leakguard
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"time"
 
+	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/detect"
 	"github.com/leakguard/go-leakguard/internal/sample"
 	"github.com/leakguard/go-leakguard/procstat"
@@ -22,7 +24,8 @@ type snapshot struct {
 
 	runtime   procstat.Runtime
 	collector sample.Collector
-	headroom  float64
+	// delay is how long the host has lately had to wait for the processor.
+	delay time.Duration
 	// parts are offheap's now. calm is the picture when memory last was not rising.
 	parts sample.Parts
 	calm  memoryMark
@@ -67,6 +70,21 @@ func (st *state) budgeted() bool { return st.reading.Limit == st.budget }
 
 // forecasts reports whether the detector's limit is the resource's own, and not only a yardstick.
 func (st *state) forecasts() bool { return st.judgedLimit > 0 }
+
+// conditions are what the allowance needs to know of the host.
+func (s *snapshot) conditions() allowance.Conditions {
+	// spareTasks is more threads than the guard's work can make the runtime start.
+	const spareTasks = 16
+	c := allowance.Conditions{Starved: s.delay >= starvedDelay}
+	for i := range s.states {
+		st := &s.states[i]
+		c.Rising, c.Leak = c.Rising || st.verdict == Growing || st.verdict == Leak, c.Leak || st.verdict == Leak
+		if r := &st.reading; (i == sample.PIDs || i == sample.Threads) && r.Limit > 0 && r.Limit-r.Value < spareTasks {
+			c.FewTasks = true
+		}
+	}
+	return c
+}
 
 // onlyHeapGrows reports whether GOMEMLIMIT holds memory flat, so that its detector,
 // which leaves garbage out, sees nothing but the heap's growth a second time.
@@ -119,13 +137,7 @@ func (s *snapshot) finding(i int) Finding {
 		f.SuggestedLimit = new(r.SuggestedLimit)
 		if memory := s.states[sample.Memory].reading.Limit; i == sample.Heap && !st.budgeted() && memory > 0 {
 			// The heap's limit is only derived. What an operator can raise is memory's.
-			const mib = 1 << 20
-			f.SuggestedLimit = new(math.Ceil(memory*r.SuggestedLimit/st.reading.Limit/mib) * mib)
-			f.Reason = fmt.Sprintf("is not leaking, but with its garbage it nearly fills the memory limit of %s; a memory limit of %s would leave room",
-				Bytes.format(memory), Bytes.format(*f.SuggestedLimit))
-			if s.runtime.GOMEMLIMIT == 0 {
-				f.Reason += ", and so might GOMEMLIMIT"
-			}
+			s.explainTightHeap(&f, r.SuggestedLimit, memory)
 		}
 	}
 	if r.HasRate {
@@ -138,6 +150,24 @@ func (s *snapshot) finding(i int) Finding {
 		}
 	}
 	return f
+}
+
+// explainTightHeap turns a suggested limit for the live heap into advice on memory and GOMEMLIMIT.
+func (s *snapshot) explainTightHeap(f *Finding, suggested, memory float64) {
+	// softShare of the memory that the runtime can have leaves room for the kernel's, and for overshoot.
+	const mib, softShare = 1 << 20, 0.9
+	heap := &s.states[sample.Heap].reading
+	f.SuggestedLimit = new(math.Ceil(memory*suggested/cmp.Or(heap.BurstLimit, heap.Limit)/mib) * mib)
+	danger := "with its garbage it nearly fills"
+	if heap.BurstLimit > 0 {
+		danger = "a burst of garbage could take it to"
+	}
+	f.Reason = fmt.Sprintf("is not leaking, but %s the memory limit of %s; ", danger, Bytes.format(memory))
+	soft := math.Floor(softShare * (memory - s.states[sample.Offheap].reading.Value) / mib)
+	if set := float64(s.runtime.GOMEMLIMIT); (set == 0 || set > memory) && heap.Value < softShare*soft*mib {
+		f.Reason += fmt.Sprintf("GOMEMLIMIT=%.0fMiB or ", soft)
+	}
+	f.Reason += fmt.Sprintf("a memory limit of %s would leave room", Bytes.format(*f.SuggestedLimit))
 }
 
 // next returns a copy to make the following snapshot from. Without gauges it is one allocation.

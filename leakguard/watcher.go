@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/leakguard/go-leakguard/cgroup"
+	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/contain"
 	"github.com/leakguard/go-leakguard/internal/detect"
 	"github.com/leakguard/go-leakguard/internal/sample"
@@ -23,6 +24,7 @@ const resized = 0.05
 // A source gives samples. Tests put a scripted one in the place of [sample.Sampler].
 type source interface {
 	Take(t float64, out *sample.Sample)
+	Outlook() allowance.Outlook
 	Process() *procstat.Process
 	Group() *cgroup.Group
 	Close() error
@@ -54,6 +56,7 @@ type watcher struct {
 	relearned atomic.Uint64
 	past      *past
 	sample    sample.Sample
+	delay     delayMeter
 
 	// mu lets history read the detectors between ticks.
 	mu        sync.Mutex
@@ -91,7 +94,8 @@ func (w *watcher) startGauges(ctx context.Context, workers *sync.WaitGroup) {
 
 func (w *watcher) run(ctx context.Context) {
 	before := w.board.snapshot.Load()
-	timer := time.NewTimer(nextSample(w.opts, before, before))
+	due := time.Now().Add(nextSample(w.opts, before, before))
+	timer := time.NewTimer(time.Until(due))
 	defer timer.Stop()
 	for {
 		select {
@@ -99,9 +103,11 @@ func (w *watcher) run(ctx context.Context) {
 			return
 		case <-timer.C:
 		}
+		w.delay.observe(time.Since(due))
 		now := w.tick(time.Now())
-		timer.Reset(nextSample(w.opts, before, now))
-		before = now
+		gap := nextSample(w.opts, before, now)
+		timer.Reset(gap)
+		before, due = now, time.Now().Add(gap)
 	}
 }
 
@@ -115,8 +121,9 @@ func (w *watcher) tick(clock time.Time) *snapshot {
 
 	now := before.next()
 	now.t, now.samples, now.relearned = t, before.samples+1, w.relearned.Load()
+	now.delay = w.delay.worst
 	now.runtime, now.collector = w.sample.Runtime, w.sample.Collector
-	now.parts, now.headroom = w.sample.Parts, w.sample.Headroom
+	now.parts = w.sample.Parts
 	if epoch := clock.Round(0).Add(-seconds(t)); epoch.Sub(now.epoch).Abs() > time.Second {
 		now.epoch = epoch // the wall clock was stepped, or the machine slept
 	}
@@ -134,6 +141,7 @@ func (w *watcher) tick(clock time.Time) *snapshot {
 	}
 
 	w.board.snapshot.Store(now)
+	w.board.allowance.Update(now.conditions())
 	w.reportReads(before, now)
 	for _, f := range w.followers {
 		f.follow(before, now)
@@ -160,7 +168,7 @@ func (w *watcher) judge(before, now *snapshot) {
 			if i == sample.Offheap && limit == 0 {
 				limit = memory.reading.Limit // what its growth is measured against
 			}
-			d.observe(now.t, &st.reading, limit)
+			d.observe(now.t, &st.reading, limit, now.lead(w.opts).Seconds())
 		}
 		st.result = d.current.Result()
 		st.everKnown = st.everKnown || st.reading.Known

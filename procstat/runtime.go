@@ -20,6 +20,8 @@ type Runtime struct {
 	Roots uint64
 	// GCCycles counts finished collections.
 	GCCycles uint64
+	// Allocated is all that has been allocated on the heap since the process began.
+	Allocated uint64
 
 	// Mapped is all that the runtime has mapped for reading and writing, and
 	// Released is the part of it that was given back to the system. GOMEMLIMIT
@@ -50,6 +52,7 @@ const (
 	scanStacks
 	scanGlobals
 	gcCycles
+	allocated
 	mapped
 	released
 	heapObjects
@@ -70,6 +73,7 @@ func runtimeSamples() [numMetrics]metrics.Sample {
 		scanStacks:  {Name: "/gc/scan/stack:bytes"},
 		scanGlobals: {Name: "/gc/scan/globals:bytes"},
 		gcCycles:    {Name: "/gc/cycles/total:gc-cycles"},
+		allocated:   {Name: "/gc/heap/allocs:bytes"},
 		mapped:      {Name: "/memory/classes/total:bytes"},
 		released:    {Name: "/memory/classes/heap/released:bytes"},
 		heapObjects: {Name: "/memory/classes/heap/objects:bytes"},
@@ -117,6 +121,7 @@ func (r *RuntimeReader) Read() (Runtime, error) {
 		HeapGoal:    v[heapGoal],
 		Roots:       v[scanStacks] + v[scanGlobals],
 		GCCycles:    v[gcCycles],
+		Allocated:   v[allocated],
 		Mapped:      v[mapped],
 		Released:    v[released],
 		HeapObjects: v[heapObjects],

@@ -5,7 +5,6 @@ package blame
 import (
 	"fmt"
 	"io"
-	"math"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -45,7 +44,7 @@ func TestOneLeakInTenSeconds(t *testing.T) {
 	defer process.Close()
 	investigator := blame.New(blame.Config{Process: process})
 	defer investigator.Close()
-	situation := blame.Situation{Headroom: math.Inf(1)}
+	var situation blame.Situation
 	investigator.Step(t.Context(), situation)
 
 	stop := make(chan struct{})

@@ -14,7 +14,7 @@ import (
 )
 
 // leastLife is the share of the unguarded life that a restart must leave, in work done.
-const leastLife = 0.70
+const leastLife = 0.75
 
 // heapLeaker is the function that leaks in the zoo's heap cases.
 const heapLeaker = "(*auditLog).record"
@@ -42,6 +42,7 @@ func TestLeavesBeforeTheLimit(t *testing.T) {
 		inHeap  string    // a function that the heap profile must show
 	}{
 		{"heap", scenario{zoo: "heap"}, oomKilled, heap, heapLeaker},
+		{"heap-quiet", scenario{zoo: "heap-quiet"}, oomKilled, heap, heapLeaker},
 		{"heap-gogc-50", scenario{zoo: "heap", guest: vm.Config{Env: []string{"GOGC=50"}}}, oomKilled, heap, heapLeaker},
 		{"heap-gomemlimit", scenario{zoo: "heap", guest: vm.Config{Env: []string{"GOMEMLIMIT=115MiB"}}}, oomKilled, heap, heapLeaker},
 		{"heap-from-a-high-level", scenario{zoo: "heap-late"}, oomKilled, heap, heapLeaker},

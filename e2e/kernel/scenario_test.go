@@ -53,6 +53,7 @@ type scenario struct {
 	guest   vm.Config     // 128 MiB if it sets no memory limit
 	speedup float64       // defaultSpeedup if 0
 	length  time.Duration // of the story; the zoo's default if 0
+	size    float64       // 1 if 0
 	dir     string        // evidenceDir if empty
 }
 
@@ -82,7 +83,7 @@ func (s scenario) play(t *testing.T, flags ...string) []life {
 	t.Helper()
 	guest, speedup := s.guest, cmp.Or(s.speedup, defaultSpeedup)
 	guest.Program, guest.Out = zooProgram, t.ArtifactDir()
-	guest.Args = append(flags, "-restart", fmt.Sprint("-speedup=", speedup), "-dir="+cmp.Or(s.dir, evidenceDir))
+	guest.Args = append(flags, "-restart", fmt.Sprint("-speedup=", speedup), fmt.Sprint("-size=", cmp.Or(s.size, 1)), "-dir="+cmp.Or(s.dir, evidenceDir))
 	if s.length > 0 {
 		guest.Args = append(guest.Args, fmt.Sprint("-for=", s.length))
 	}

@@ -3,7 +3,6 @@ package blame
 import (
 	"context"
 	"fmt"
-	"math"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -18,8 +17,6 @@ import (
 	"github.com/leakguard/go-leakguard/internal/blame/code"
 	"github.com/leakguard/go-leakguard/procstat"
 )
-
-var unlimited = allowance(math.Inf(1))
 
 // park starts n goroutines, each with a label of its own if labelled.
 func park(b testing.TB, n int, labelled bool) {
@@ -139,7 +136,7 @@ func BenchmarkTraceOf100000Goroutines(b *testing.B) {
 	loop(b, func(moment) error {
 		var t tracer
 		defer t.stop()
-		if !t.start(b.Context(), m, unlimited, 100_000) || !t.read(b.Context(), unlimited, 100_000) {
+		if !t.start(b.Context(), m, 100_000) || !t.read(b.Context(), 100_000) {
 			return fmt.Errorf("no trace: %s", t.note)
 		}
 		return nil
@@ -179,7 +176,7 @@ func BenchmarkBusyHostWhileTracing(b *testing.B) {
 		traced += throughput(func() {
 			var t tracer
 			defer t.stop()
-			for on := t.start(ctx, m, unlimited, 0); on && time.Since(t.started) < turn; on = t.read(ctx, unlimited, 0) {
+			for on := t.start(ctx, m, 0); on && time.Since(t.started) < turn; on = t.read(ctx, 0) {
 				time.Sleep(t.pause)
 			}
 			if t.readings == 0 {

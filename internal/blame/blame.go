@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/blame/code"
 	"github.com/leakguard/go-leakguard/procstat"
 )
@@ -26,6 +27,8 @@ type Config struct {
 	// Modules are more import-path prefixes that count as the user's own.
 	Modules []string
 	NoTrace bool
+	// Allowance is asked before each census and trace.
+	Allowance *allowance.Allowance
 	// Speedup divides the built-in times; 0 means 1.
 	Speedup  float64
 	Censuses []Census
@@ -59,8 +62,6 @@ type Tally struct {
 type Situation struct {
 	// Targets are the resources that grow. With none, a step takes baselines.
 	Targets []Target
-	// Headroom is how many bytes may be used safely; +Inf if unknown.
-	Headroom float64
 	// Rebase says that the workload changed, so earlier censuses are void,
 	// unless a leak stands.
 	Rebase bool

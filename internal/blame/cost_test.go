@@ -1,39 +1,28 @@
 package blame
 
 import (
-	"context"
-	"slices"
 	"strings"
 	"testing"
 
+	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/blame/code"
 )
 
-func TestACostlyCensusStaysSkipped(t *testing.T) {
-	for _, room := range []struct{ offered, liveHeap float64 }{{60 << 20, 50 << 20}, {200 << 20, 150 << 20}} {
-		c := &customCensus{Census: counting("things", 1), allocated: 100 << 20, heapThen: 50 << 20}
-		for range 100 {
-			c.begin(t.Context(), moment{}, room.liveHeap, new(allowance(room.offered)))
-		}
-		if c.pending != nil {
-			t.Errorf("it was taken with %+v", room)
-		}
-	}
+func limitOf(bytes float64) *allowance.Allowance {
+	return allowance.New(func() allowance.Outlook { return allowance.Outlook{Limit: bytes, HeapWeight: 2} })
 }
 
-func TestCensusesShareTheHeadroom(t *testing.T) {
-	slow := func(ctx context.Context) ([]Tally, error) { <-ctx.Done(); return nil, ctx.Err() }
-	const nodes = "app:nodes"
-	v := New(Config{Censuses: []Census{{"first", []string{nodes}, slow}, {"second", []string{nodes}, slow}}})
-	for _, c := range v.custom {
-		c.allocated, c.heapThen = 100<<20, 1<<40
-	}
-	// At the second step, the first census is still being taken.
-	for range 2 {
-		v.pace.censusDue = 0
-		r := v.Step(t.Context(), Situation{Targets: []Target{{Resource: nodes}}, Headroom: 150 << 20})
-		if want := []string{skipped("second")}; !slices.Equal(r.Notes, want) {
-			t.Errorf("the notes are %q, want %q", r.Notes, want)
+func TestACostlyCensusStaysSkipped(t *testing.T) {
+	for name, c := range map[string]*customCensus{
+		"it was costly":                 {allocated: 100 << 20, heapThen: 50 << 20},
+		"it was cheap on an empty heap": {allocated: 1 << 10},
+	} {
+		c.Census = counting("things", 1)
+		for range 100 {
+			c.begin(t.Context(), moment{}, 50<<20, limitOf(256<<20))
+		}
+		if c.pending != nil {
+			t.Errorf("%s, and was taken", name)
 		}
 	}
 }
@@ -47,8 +36,8 @@ func TestLabelsRaiseThePriceOfACensus(t *testing.T) {
 			t.Fatal(err)
 		}
 		v.forget()
-		if each := v.goroutines.cost(100*n) / (100 * n); (each > 2*goroutineCost) != labelled {
-			t.Errorf("labelled %t: %.0f bytes a goroutine", labelled, each)
+		if each := v.goroutines.price(n); (each.Heap > allowance.GoroutineCensus(n/2).Heap) != labelled {
+			t.Errorf("labelled %t: %+v", labelled, each)
 		}
 	}
 }

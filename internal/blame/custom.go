@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/blame/code"
 )
 
@@ -34,8 +35,7 @@ type customCensus struct {
 	// allocated estimates what the last take allocated, and heapThen is the live
 	// heap when it began.
 	allocated, heapThen float64
-	skips               int     // since the last take
-	granted             float64 // to the pending take
+	skips               int // since the last take
 	// ended is when the last take ended, and allocatedByThen the process's total.
 	ended           time.Time
 	allocatedByThen float64
@@ -62,37 +62,38 @@ func (c *customCensus) forget() {
 	c.pending, c.due = nil, 0
 }
 
-// cost estimates the memory that a take needs, from what the last one did.
-func (c *customCensus) cost(liveHeap float64) float64 {
-	// The live heap reads 0 until the first collection, which comes at firstHeap.
-	const least, firstHeap, leastTrust = 1 << 20, 4 << 20, 0.75
+// price estimates the memory that a take needs. What the last one allocated says
+// nothing of what the heap has gained since, which it may copy in full.
+func (c *customCensus) price(liveHeap float64) allowance.Price {
+	// A gather of Prometheus metrics allocates twice what they hold.
+	const least, worstCopies = 256 << 10, 2
 	// Some of the allocation may have been the host's, so skips discount it a little.
-	trust := max(math.Pow(0.9, float64(c.skips)), leastTrust)
-	// What it counts may be what leaks.
-	growth := max(1, liveHeap/max(c.heapThen, firstHeap))
-	// Half of it, or more, is garbage that takes no new memory.
-	return max(c.allocated*trust*growth/2, least)
+	const leastTrust = 0.75
+	last, gained := c.allocated*max(math.Pow(0.9, float64(c.skips)), leastTrust), max(0, liveHeap-c.heapThen)
+	// Half of what it allocates, or more, is garbage at once.
+	return allowance.Price{Heap: max(last/2+gained, least), Other: last / 2, WorstHeap: last/2 + worstCopies*gained}
 }
 
 // begin starts a take, if there is room for it.
-func (c *customCensus) begin(ctx context.Context, at moment, liveHeap float64, room *allowance) {
-	need := c.cost(liveHeap)
-	if !room.grant(need) {
-		c.note = skipped(c.Name)
+func (c *customCensus) begin(ctx context.Context, at moment, liveHeap float64, allowed *allowance.Allowance) {
+	release, err := allowed.Ask(c.price(liveHeap))
+	if err != nil {
+		c.note = failed(c.Name, err)
 		c.skips++
 		return
 	}
-	c.heapThen, c.skips, c.granted = liveHeap, 0, need
+	c.heapThen, c.skips = liveHeap, 0
 	done := make(chan customResult, 1)
 	c.pending = done
 	// Only the whole process's allocation is known, so its usual pace is taken off.
-	cost, began, before := stopwatch(), time.Now(), allocatedBytes()
+	cost, began, before := allowance.Stopwatch(), time.Now(), allocatedBytes()
 	var usual float64
 	if idle := began.Sub(c.ended); !c.ended.IsZero() && idle > 0 {
 		usual = (before - c.allocatedByThen) / idle.Seconds()
 	}
 	go func() {
 		tallies, err := c.Take(ctx)
+		release()
 		const leastPart = 0.1
 		all := allocatedBytes() - before
 		done <- customResult{at, tallies, err, cost(), max(all-usual*time.Since(began).Seconds(), leastPart*all)}
@@ -131,6 +132,7 @@ func (v *Investigator) recordCustom(c *customCensus, r customResult, leak bool) 
 	c.pending, c.allocated, c.note = nil, r.allocated, ""
 	c.ended, c.allocatedByThen = time.Now(), allocatedBytes()
 	v.pace.charge(now, r.took)
+	v.config.Allowance.Charge(r.took)
 	c.due = now + v.pace.restAfter(r.took, r.at.baseline, leak)
 	if r.err != nil {
 		c.note = failed(c.Name, r.err)

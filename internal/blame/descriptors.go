@@ -12,9 +12,6 @@ import (
 	"github.com/leakguard/go-leakguard/procstat"
 )
 
-// descriptorCost is the kernel memory that looking at one descriptor charges.
-const descriptorCost = 1024
-
 // A descriptorGroup is a set of descriptors at one level of detail.
 type descriptorGroup struct {
 	name string

@@ -9,13 +9,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/blame/ancestry"
 	"github.com/leakguard/go-leakguard/internal/blame/code"
 )
-
-// A profile takes goroutineCost of memory for each goroutine, with room for deep
-// stacks, and recordCost for each distinct stack and set of labels.
-const goroutineCost, recordCost = 1024, 4096
 
 // A label is one pprof label of the goroutines in a group.
 type label struct {
@@ -34,11 +31,10 @@ type goroutineCensus struct {
 	records, labelled float64
 }
 
-// cost returns the memory that a census of n goroutines takes.
-func (c *goroutineCensus) cost(n int) float64 {
+// price returns the memory that a census of n goroutines takes.
+func (c *goroutineCensus) price(n int) allowance.Price {
 	// Stacks repeat as goroutines multiply, but labels need not.
-	records := min(max(c.records, c.labelled*float64(n)), float64(n))
-	return float64(n)*goroutineCost + records*recordCost
+	return allowance.GoroutineCensus(max(c.records, c.labelled*float64(n)))
 }
 
 func (c *goroutineCensus) take(ctx context.Context, at moment, m *code.Map) error {

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/blame/code"
 	"github.com/leakguard/go-leakguard/procstat"
 )
@@ -112,13 +113,13 @@ func readDeepHeap(ctx context.Context) ([]heapRecord, error) {
 	return records, err
 }
 
-// cost returns the memory that a census takes.
-func (c *heapCensus) cost() float64 {
+// price returns the memory that a census takes.
+func (c *heapCensus) price() allowance.Price {
 	n, _ := runtime.MemProfile(nil, c.deep)
 	if c.deep {
-		return float64(n) * deepRecordCost
+		return allowance.Price{Heap: float64(n) * deepRecordCost, Essential: true}
 	}
-	return float64(n) * heapRecordCost
+	return allowance.Price{Heap: float64(n) * heapRecordCost, Essential: true}
 }
 
 func (c *heapCensus) take(ctx context.Context, at moment, m *code.Map, now procstat.Runtime) error {

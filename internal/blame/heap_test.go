@@ -175,7 +175,7 @@ func TestLargestHeapSitesIsPriced(t *testing.T) {
 	runtime.MemProfileRate = rate
 	runtime.GC()
 	runtime.GC()
-	price, before := LargestHeapSitesCost(), allocatedBytes()
+	price, before := LargestHeapSitesPrice().Heap, allocatedBytes()
 	LargestHeapSites(nil, 5)
 	if took := allocatedBytes() - before; took > price || took < price/8 {
 		t.Errorf("it took %.0f bytes, and was priced at %.0f", took, price)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/blame/code"
 )
 
@@ -108,11 +109,11 @@ func LargestHeapSites(modules []string, n int) []Suspect {
 	return largest
 }
 
-// LargestHeapSitesCost returns the bytes that a call of [LargestHeapSites]
+// LargestHeapSitesPrice returns the memory that a call of [LargestHeapSites]
 // would take now. It reads no stack, and may be called from any goroutine.
-func LargestHeapSitesCost() float64 {
+func LargestHeapSitesPrice() allowance.Price {
 	// The base is for the build information, and for the stacks that are described.
 	const base, symbolsPerRecord = 512 << 10, 512
 	n, _ := runtime.MemProfile(nil, false)
-	return base + float64(n)*(heapRecordCost+symbolsPerRecord)
+	return allowance.Price{Heap: base + float64(n)*(heapRecordCost+symbolsPerRecord), Essential: true}
 }

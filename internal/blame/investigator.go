@@ -2,12 +2,14 @@ package blame
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"runtime"
 	"slices"
 	"time"
 
+	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/blame/code"
 	"github.com/leakguard/go-leakguard/procstat"
 )
@@ -54,6 +56,7 @@ func New(config Config) *Investigator {
 	for _, c := range config.Censuses {
 		v.custom = append(v.custom, &customCensus{Census: c})
 	}
+	v.tracer.allowance = config.Allowance
 	v.tracer.reset()
 	return v
 }
@@ -79,16 +82,17 @@ func (v *Investigator) Step(ctx context.Context, s Situation) (r Report) {
 		v.Close()
 		return Report{Next: v.pace.scaled(firstGap)}
 	}
-	leak, room := v.aim(s), allowance(s.Headroom)
-	for _, c := range v.custom {
-		if c.pending != nil {
-			room.spend(c.granted)
-		}
-	}
+	leak := v.aim(s)
 	if start := v.clock(); start >= v.pace.censusDue {
-		cost := stopwatch()
-		v.takeCensuses(ctx, moment{start.Seconds(), len(s.Targets) == 0}, &room)
-		v.pace.tookCensus(v.clock(), cost(), len(s.Targets) == 0, leak)
+		if v.config.Allowance.Overdrawn() {
+			v.pace.censusDue = start + v.config.Allowance.Rest()
+		} else {
+			stopwatch := allowance.Stopwatch()
+			v.takeCensuses(ctx, moment{start.Seconds(), len(s.Targets) == 0})
+			cost := stopwatch()
+			v.config.Allowance.Charge(cost)
+			v.pace.tookCensus(v.clock(), cost, len(s.Targets) == 0, leak)
+		}
 	}
 	v.collectCustom(ctx, leak)
 	if len(s.Targets) == 0 {
@@ -97,12 +101,12 @@ func (v *Investigator) Step(ctx context.Context, s Situation) (r Report) {
 
 	more := true
 	if v.tracer.running() {
-		cost, unread := stopwatch(), time.Since(v.tracer.lastRead)
-		more = v.tracer.read(ctx, room, v.tasks())
+		cost, unread := allowance.Stopwatch(), time.Since(v.tracer.lastRead)
+		more = v.tracer.read(ctx, v.tasks())
 		v.pace.charge(v.clock(), cost()+time.Duration(float64(unread)*tracingDuty))
 	}
 	lists := v.shortlists()
-	v.steerTrace(ctx, lists, room, leak, more)
+	v.steerTrace(ctx, lists, leak, more)
 	return v.report(lists, leak)
 }
 
@@ -206,15 +210,13 @@ func (v *Investigator) wanted(explains func(resource string) bool) bool {
 	return len(v.targets) == 0 || slices.ContainsFunc(slices.Collect(maps.Keys(v.targets)), explains)
 }
 
-func (v *Investigator) takeCensuses(ctx context.Context, at moment, room *allowance) {
+func (v *Investigator) takeCensuses(ctx context.Context, at moment) {
 	v.notes = nil
-	take := func(name string, cost float64, census func() error) {
+	take := func(name string, price allowance.Price, census func() error) {
 		if ctx.Err() != nil {
 			return
 		}
-		if !room.grant(cost) {
-			v.notes = append(v.notes, skipped(name))
-		} else if err := census(); err != nil && ctx.Err() == nil {
+		if err := v.config.Allowance.Do(price, census); err != nil && ctx.Err() == nil {
 			v.notes = append(v.notes, failed(name, err))
 		}
 	}
@@ -229,31 +231,30 @@ func (v *Investigator) takeCensuses(ctx context.Context, at moment, room *allowa
 		}
 		if p := v.config.Process; p != nil {
 			if n, err := p.CountDescriptors(); err != nil || v.descriptors.worthTaking(at, n) {
-				take("descriptors", float64(n)*descriptorCost, func() error { return v.takeDescriptors(ctx, at) })
+				take("descriptors", allowance.DescriptorCensus(n), func() error { return v.takeDescriptors(ctx, at) })
 			}
-			take("children", 0, func() error { return v.takeChildren(at) })
+			take("children", allowance.Price{Essential: true}, func() error { return v.takeChildren(at) })
 		}
 		if n := runtime.NumGoroutine(); v.goroutines.worthTaking(at, n) {
-			take("goroutines", v.goroutines.cost(n), func() error { return v.goroutines.take(ctx, at, v.code) })
+			take("goroutines", v.goroutines.price(n), func() error { return v.goroutines.take(ctx, at, v.code) })
 		}
 	}
 	if v.wanted(func(r string) bool { return r == heap || r == memory }) {
 		if runtime.MemProfileRate <= 0 && !at.baseline {
 			v.notes = append(v.notes, "the heap has no profile, because runtime.MemProfileRate is 0")
 		}
-		take("the heap", v.heap.cost(), func() error { return v.heap.take(ctx, at, v.code, v.figures) })
+		take("the heap", v.heap.price(), func() error { return v.heap.take(ctx, at, v.code, v.figures) })
 	}
 	for _, c := range v.custom {
 		if v.wanted(c.explains) && c.pending == nil && v.clock() >= c.due {
-			c.begin(ctx, at, float64(v.figures.LiveHeap), room)
+			c.begin(ctx, at, float64(v.figures.LiveHeap), v.config.Allowance)
 		}
 	}
 }
 
-func skipped(census string) string {
-	return "the census of " + census + " was skipped, for lack of memory"
-}
-
 func failed(census string, err error) string {
+	if errors.Is(err, allowance.ErrNoRoom) {
+		census += " was skipped"
+	}
 	return "the census of " + census + ": " + clip(err.Error())
 }

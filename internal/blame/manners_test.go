@@ -4,14 +4,14 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"math"
 	"runtime"
 	"runtime/trace"
-	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/blame/ancestry"
 )
 
@@ -80,7 +80,7 @@ func TestTheRecorderIsGivenBackWhenTheContextEnds(t *testing.T) {
 	defer s.end()
 	s.leakBodies()
 	ctx, cancel := context.WithCancel(t.Context())
-	situation := Situation{Targets: []Target{{Resource: goroutines}}, Headroom: math.Inf(1)}
+	situation := Situation{Targets: []Target{{Resource: goroutines}}}
 	for !s.v.tracer.running() {
 		time.Sleep(s.v.Step(ctx, situation).Next)
 	}
@@ -92,21 +92,24 @@ func TestTheRecorderIsGivenBackWhenTheContextEnds(t *testing.T) {
 	}
 }
 
-func TestNothingIsTakenThatDoesNotFit(t *testing.T) {
-	s := newScene(t, Config{Censuses: []Census{counting("things", 1, goroutines)}})
+func TestSkippedWorkIsNamedAndDoneWhenRoomReturns(t *testing.T) {
+	var room atomic.Int64
+	s := newScene(t, Config{
+		Censuses:  []Census{counting("things", 1, goroutines)},
+		Allowance: allowance.New(func() allowance.Outlook { return allowance.Outlook{Limit: float64(room.Load())} }),
+	})
 	defer s.end()
 	s.leakBodies()
-	s.headroom = 1 << 10
+	room.Store(1 << 10)
 	s.until(func(r Report) bool {
-		return slices.Contains(r.Notes, skipped("goroutines")) && slices.Contains(r.Notes, skipped("things"))
+		notes := strings.Join(r.Notes, "\n")
+		return strings.Contains(notes, "goroutines was skipped: not enough memory") && strings.Contains(notes, "things was skipped")
 	}, goroutines)
 	if n := s.v.goroutines.ledger.Len(); n != 1 {
 		t.Errorf("%d censuses, want only the baseline", n)
 	}
-	s.headroom = 6 << 20
-	s.v.custom = nil
-	s.v.pace.restart(s.v.clock(), true)
-	s.wantCensusOnly("no execution trace was taken, for lack of memory")
+	room.Store(1 << 40)
+	s.wantGuilty(s.settle(goroutines).Suspects[goroutines])
 }
 
 func TestAStableProcessIsNotProfiledAgain(t *testing.T) {
@@ -143,7 +146,7 @@ func TestRebaseForgetsAllButAStandingLeak(t *testing.T) {
 	defer s.end()
 	s.settle("app:things")
 	for _, leak := range []bool{true, false} {
-		r := s.v.Step(t.Context(), Situation{Targets: []Target{{Resource: "app:things", Leak: leak}}, Headroom: math.Inf(1), Rebase: true})
+		r := s.v.Step(t.Context(), Situation{Targets: []Target{{Resource: "app:things", Leak: leak}}, Rebase: true})
 		if kept := len(r.Suspects["app:things"]) > 0; kept != leak {
 			t.Errorf("after a change of workload, with leak %t: %s", leak, brief(r))
 		}
@@ -162,7 +165,7 @@ func TestALeakThatBeginsAfterLongHarmlessGrowth(t *testing.T) {
 		}
 		time.Sleep(5 * ms)
 		s.v.began = s.v.began.Add(-24 * time.Hour)
-		s.v.Step(t.Context(), Situation{Targets: []Target{{Resource: goroutines}}, Headroom: s.headroom})
+		s.v.Step(t.Context(), Situation{Targets: []Target{{Resource: goroutines}}})
 	}
 	s.every(10*ms, func() {
 		go func() {
@@ -170,7 +173,7 @@ func TestALeakThatBeginsAfterLongHarmlessGrowth(t *testing.T) {
 		}()
 	})
 	time.Sleep(100 * ms)
-	s.v.Step(t.Context(), Situation{Targets: []Target{{Resource: goroutines, Leak: true, Rate: 100}}, Headroom: s.headroom})
+	s.v.Step(t.Context(), Situation{Targets: []Target{{Resource: goroutines, Leak: true, Rate: 100}}})
 	s.wantGuilty(s.settle(goroutines).Suspects[goroutines])
 }
 
@@ -214,8 +217,8 @@ func TestLittleIsHeldBetweenCensuses(t *testing.T) {
 // A futureRecorder yields the trace of a Go that is yet to come.
 type futureRecorder struct{ recorder }
 
-func (r futureRecorder) Take(maxBytes int) (ancestry.Part, error) {
-	part, err := r.recorder.Take(maxBytes)
+func (r futureRecorder) Take() (ancestry.Part, error) {
+	part, err := r.recorder.Take()
 	if err == nil {
 		const header = "go 1.99 trace\x00\x00\x00"
 		_, err = io.CopyN(io.Discard, part.Data, int64(len(header)))

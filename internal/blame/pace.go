@@ -124,18 +124,3 @@ func (p *pace) traced(now, lasted time.Duration, fruitful bool) {
 	const longestRest = 6 * longestGap
 	p.traceDue = now + min(rest, max(p.scaled(longestRest), 4*lasted))
 }
-
-// stopwatch returns a function that gives the most processor time that the work
-// since can have cost. The clock alone overstates it on a starved machine, and
-// the process's use alone in a busy process.
-func stopwatch() func() time.Duration {
-	began := time.Now()
-	before, known := processCPU()
-	return func() time.Duration {
-		cost := time.Since(began)
-		if after, ok := processCPU(); known && ok {
-			cost = min(cost, after-before)
-		}
-		return cost
-	}
-}

@@ -69,12 +69,17 @@ func (v *Investigator) unexplained(lists map[string][]story) (found bool, slowes
 
 func (v *Investigator) canTrace() bool { return !v.config.NoTrace && !v.tracer.unreadable }
 
-func (v *Investigator) steerTrace(ctx context.Context, lists map[string][]story, room allowance, leak, more bool) {
+func (v *Investigator) steerTrace(ctx context.Context, lists map[string][]story, leak, more bool) {
 	t := &v.tracer
 	needed, rate := v.unexplained(lists)
 	switch {
 	case t.running():
-		if lasted := time.Since(t.started); !needed || !more || t.spent(leak) || !v.pace.solvent(leak) || lasted >= v.pace.traceLimit(rate) {
+		if lasted := time.Since(t.started); needed && more && v.config.Allowance.Overdrawn() {
+			// It was not given its chance, so the next comes as soon as there is time for it.
+			t.stop()
+			t.note = "tracing comes in short spells, because the process is busy; a suspect's line may be missing or unconfirmed"
+			v.pace.traceDue = v.clock() + v.config.Allowance.Rest()
+		} else if !needed || !more || t.spent(leak) || !v.pace.solvent(leak) || lasted >= v.pace.traceLimit(rate) {
 			t.stop()
 			v.pace.traced(v.clock(), lasted, !needed)
 			if !needed {
@@ -82,7 +87,9 @@ func (v *Investigator) steerTrace(ctx context.Context, lists map[string][]story,
 			}
 		}
 	case needed && v.canTrace() && v.pace.mayTrace(v.clock(), leak):
-		if !t.start(ctx, v.code, room, v.tasks()) {
+		if rest := v.config.Allowance.Rest(); rest > 0 {
+			v.pace.traceDue = v.clock() + rest
+		} else if !t.start(ctx, v.code, v.tasks()) {
 			v.pace.traced(v.clock(), 0, false)
 		}
 	}

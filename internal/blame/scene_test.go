@@ -3,7 +3,6 @@ package blame
 import (
 	"context"
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -18,13 +17,12 @@ import (
 // A scene is a process that leaks for real, with an investigator in it.
 type scene struct {
 	*testing.T
-	v        *Investigator
-	headroom float64
-	work     sync.WaitGroup
-	ctx      context.Context // ends when the work is to stop
-	stop     context.CancelFunc
-	mu       sync.Mutex
-	undo     []func()
+	v    *Investigator
+	work sync.WaitGroup
+	ctx  context.Context // ends when the work is to stop
+	stop context.CancelFunc
+	mu   sync.Mutex
+	undo []func()
 }
 
 func newScene(t *testing.T, config Config) *scene {
@@ -33,9 +31,9 @@ func newScene(t *testing.T, config Config) *scene {
 		config.Process = p
 		t.Cleanup(func() { p.Close() })
 	}
-	s := &scene{T: t, v: New(config), headroom: math.Inf(1)}
+	s := &scene{T: t, v: New(config)}
 	s.ctx, s.stop = context.WithCancel(context.Background())
-	s.v.Step(t.Context(), Situation{Headroom: s.headroom})
+	s.v.Step(t.Context(), Situation{})
 	return s
 }
 
@@ -86,7 +84,7 @@ func (s *scene) settle(resources ...string) Report {
 
 func (s *scene) until(done func(Report) bool, resources ...string) Report {
 	s.Helper()
-	situation := Situation{Headroom: s.headroom}
+	situation := Situation{}
 	for _, r := range resources {
 		situation.Targets = append(situation.Targets, Target{Resource: r, Leak: true})
 	}

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"runtime"
 	"time"
 
+	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/blame/ancestry"
 	"github.com/leakguard/go-leakguard/internal/blame/code"
 )
@@ -14,32 +16,38 @@ const (
 	// A trace ends at these sizes. Reading a MiB takes about 0.1 s of CPU, and
 	// growth that may be a warm-up is not worth much of a busy host's.
 	leakTraceBytes, growingTraceBytes = 32 << 20, 4 << 20
-	// partBytes is how much of a trace we aim to read at a time.
-	partBytes = 512 << 10
+	// A trace may have this much unread: the most that memory allows.
+	smallBuffer, largeBuffer = 512 << 10, 2 << 20
+	// bufferCopies is how many times over that is in memory: read, unread, and in the reader.
+	bufferCopies = 3
 	// A trace needs traceBase, and traceCost for each goroutine and thread.
-	traceBase, traceCost = 4 << 20, 1024
-	// traceCopies is how many times over a part is in memory as it is read: in
-	// the runtime, the recorder, our copy, the reader's, and as garbage.
-	traceCopies = 6
+	traceBase, traceCost = 512 << 10, 1024
+	// overrun is what each processor can write between two looks at the trace's size.
+	overrun = 256 << 10
+	// readingGarbage is what a reading allocates for each byte.
+	readingGarbage = 3
 	// listingBytes is what each second of a trace spends on a goroutine that does nothing.
 	listingBytes = 12
-	// maxPart bounds a part however much memory there is.
-	maxPart = 16 << 20
+	// Writing a trace costs the host about as much processor time as reading it.
+	writingAndReading = 2
 )
 
 // A recorder is an [ancestry.Recorder].
 type recorder interface {
-	Take(maxBytes int) (ancestry.Part, error)
+	Take() (ancestry.Part, error)
 	Stop()
 }
 
 // A tracer runs traces and keeps what they have shown.
 type tracer struct {
-	recorder recorder // nil unless a trace is running
-	evidence *ancestry.Evidence
-	readings int // counts the changes to evidence
-	findings map[uint64]*finding
-	used     map[uint64]bool // the findings that the latest stories asked for
+	allowance *allowance.Allowance
+	release   func() // ends the grant of a running trace
+	buffer    int
+	recorder  recorder // nil unless a trace is running
+	evidence  *ancestry.Evidence
+	readings  int // counts the changes to evidence
+	findings  map[uint64]*finding
+	used      map[uint64]bool // the findings that the latest stories asked for
 
 	started, lastRead time.Time
 	bytes             int
@@ -79,43 +87,54 @@ func (t *tracer) survivors(like *code.Stack) ancestry.Tally {
 	return t.evidence.Survivors(like)
 }
 
+// tracePrice is the memory that a trace holds while it runs.
+func tracePrice(buffer, tasks int) allowance.Price {
+	heap := float64(traceBase + bufferCopies*buffer + tasks*traceCost)
+	return allowance.Price{Heap: heap, WorstHeap: heap + float64(runtime.GOMAXPROCS(0))*overrun}
+}
+
 // start reports whether a trace began; if not, the note says why.
-func (t *tracer) start(ctx context.Context, m *code.Map, room allowance, tasks int) bool {
-	if !room.grant(traceBase + float64(tasks)*traceCost) {
-		t.note = "no execution trace was taken, for lack of memory; the censuses alone name the suspects"
-		return false
+func (t *tracer) start(ctx context.Context, m *code.Map, tasks int) bool {
+	// The larger buffer must leave most of the allowance to the censuses.
+	t.buffer = smallBuffer
+	if t.allowance.Check(tracePrice(4*largeBuffer, tasks)) == nil {
+		t.buffer = largeBuffer
 	}
-	// The recorder keeps this much even once it is read, so it is only what
-	// must not be lost between two readings.
-	const listings = 3
-	recorder, err := ancestry.Record(ctx, uint64(2*partBytes+listings*tasks*listingBytes))
+	release, err := t.allowance.Ask(tracePrice(t.buffer, tasks))
+	if err == nil {
+		// Up to three listings of the goroutines come between two readings, in half of the buffer.
+		const listings = 2 * 3
+		var recorder *ancestry.Recorder
+		if recorder, err = ancestry.Record(ctx, t.buffer+listings*tasks*listingBytes); err == nil {
+			t.recorder, t.release = recorder, release
+		} else {
+			release()
+			err = ancestry.ErrTaken
+		}
+	}
 	if err != nil {
-		t.note = "no execution trace was taken, because " + ancestry.ErrTaken.Error() + "; the censuses alone name the suspects"
+		t.note = "no execution trace was taken (" + err.Error() + "); the censuses alone name the suspects"
 		return false
 	}
 	if t.evidence == nil {
 		t.evidence = ancestry.New(m)
 	}
-	t.recorder, t.note, t.bytes, t.pause = recorder, "", 0, shortestGap
+	t.note, t.bytes, t.pause = "", 0, shortestGap
 	t.started = time.Now()
 	t.lastRead = t.started
 	return true
 }
 
 // read takes in what was traced, and reports whether the trace may go on.
-func (t *tracer) read(ctx context.Context, room allowance, tasks int) bool {
-	cost := stopwatch()
-	spare := float64(room) - float64(tasks)*traceCost
-	part, err := t.recorder.Take(int(max(0, min(spare/traceCopies, maxPart))))
+func (t *tracer) read(ctx context.Context, tasks int) bool {
+	cost := allowance.Stopwatch()
+	defer func() { t.allowance.Charge(writingAndReading * cost()) }()
+	part, err := t.recorder.Take()
 	if err != nil {
-		if errors.Is(err, ancestry.ErrTooBusy) {
-			t.note = "an execution trace was cut short, because " + err.Error()
-		}
 		return false
 	}
 	now := time.Now()
-	err = t.evidence.Read(ctx, part)
-	if err != nil {
+	if err := t.evidence.Read(ctx, part); err != nil {
 		if ctx.Err() == nil {
 			// A format that was read once is known, and this trace was only damaged.
 			t.unreadable = t.readings == 0
@@ -128,11 +147,20 @@ func (t *tracer) read(ctx context.Context, room allowance, tasks int) bool {
 	// Each reading lists every goroutine again, so early ones come quickly and
 	// later ones as seldom as the trace's volume allows.
 	events := max(part.Size-tasks*listingBytes, part.Size/8, 1)
-	filling := time.Duration(float64(now.Sub(t.lastRead)) * min(partBytes, spare/(2*traceCopies)) / float64(events))
+	filling := time.Duration(float64(now.Sub(t.lastRead)) * float64(t.buffer) / 4 / float64(events))
 	rest := max(now.Sub(t.started)/3, time.Duration(float64(cost())/busiestDuty))
 	t.pause = max(shortestGap, min(rest, filling, ancestry.MaxPause))
 	t.lastRead = now
-	return !t.evidence.Full()
+
+	// The grant covers one reading. The garbage of each further one stays until a collection.
+	err = t.allowance.Do(allowance.Price{Other: readingGarbage * float64(part.Size)}, func() error { return nil })
+	if part.Overflow {
+		err = errors.New("the process wrote it faster than it could be read")
+	}
+	if err != nil {
+		t.note = "an execution trace was cut short (" + err.Error() + ")"
+	}
+	return err == nil && !t.evidence.Full()
 }
 
 // spent reports whether the trace has reached its size.
@@ -145,24 +173,7 @@ func (t *tracer) stop() {
 		return
 	}
 	t.recorder.Stop()
+	t.release()
 	t.recorder = nil
 	t.evidence.Pause()
-}
-
-// An allowance is the headroom that is left to a step. What one census used is
-// still there, as garbage, when the next begins.
-type allowance float64
-
-// margin multiplies every need: estimates are rough, and the leak goes on meanwhile.
-const margin = 2
-
-func (a *allowance) spend(need float64) { *a = max(0, *a-allowance(need*margin)) }
-
-// grant spends memory, if that can be done without bringing the kill nearer.
-func (a *allowance) grant(need float64) bool {
-	fits := need*margin <= float64(*a)
-	if fits {
-		a.spend(need)
-	}
-	return fits
 }

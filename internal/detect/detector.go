@@ -1,6 +1,7 @@
 package detect
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/leakguard/go-leakguard/trend"
@@ -72,6 +73,7 @@ type Detector struct {
 	gap          float64 // how long the next sample may take
 	value, limit float64
 	startPeak    float64
+	burstLimit   float64
 
 	// The evidence, as of each tier's last search.
 	learnFrom   float64 // nothing before this counts
@@ -161,7 +163,7 @@ func (d *Detector) Observe(t, value, limit float64) {
 	}
 	d.dismissIfFreed()
 	d.race.observe(now, value, limit)
-	d.crowd.observe(now, value, d.limit)
+	d.crowd.observe(now, value, cmp.Or(d.burstLimit, d.limit))
 	d.believed = d.believeValue()
 	d.near = d.isNear()
 	if v := d.decide(); v != d.verdict {
@@ -182,6 +184,13 @@ func (d *Detector) Relearn(t float64) {
 		d.verdict, d.since = v, t
 	}
 }
+
+// SetBurstLimit gives a level, below the limit, from which only a burst that has not
+// been seen could be fatal. It bears on the verdict Tight alone. 0 means none.
+func (d *Detector) SetBurstLimit(limit float64) { d.burstLimit = positiveOr(limit, 0) }
+
+// SetLead sets [Config.Lead].
+func (d *Detector) SetLead(lead float64) { d.cfg.Lead = positiveOr(lead*d.cfg.Speedup, defaultLead) }
 
 // SetPrecedent sets [Config.Precedent].
 func (d *Detector) SetPrecedent(precedent bool) { d.cfg.Precedent = precedent }
@@ -243,7 +252,7 @@ func (d *Detector) explain() facts {
 	case d.verdict == Spike:
 		f.ground, f.span, f.amount, f.limit = racing, d.race.took, d.race.gained, d.race.limit
 	case d.verdict == Tight:
-		f.ground, f.amount = crowded, d.crowd.peak
+		f.ground, f.amount, f.limit = crowded, d.crowd.peak, cmp.Or(d.burstLimit, d.limit)
 	case d.verdict == Stable && d.lastRose > 0:
 		f.ground, f.span = levelled, d.now-d.lastRose
 	case d.verdict == Stable:

@@ -8,13 +8,13 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/human"
 )
 
@@ -27,6 +27,9 @@ const (
 	// framingBytes is kept free for the manifest and the end of the summary.
 	framingBytes = 4 << 10
 )
+
+// negligible is the price of a file that is small, or in memory already.
+var negligible = allowance.Price{Essential: true}
 
 // A Manifest says what a bundle is, and what it holds.
 type Manifest struct {
@@ -57,23 +60,27 @@ func (s *Store) WriteBundle(ctx context.Context, b Bundle) (Written, error) {
 		s.lastBundle = slices.MaxFunc([]time.Time{b.Time.Round(0), s.lastBundle.Add(time.Millisecond)}, time.Time.Compare)
 		name := bundleName{s.lastBundle, b.Reason, s.life.id}
 
+		// Listing refuses a directory in which old bundles could not be found and deleted.
+		if _, err := s.files.list(s.life.dir); errors.Is(err, errCrowded) {
+			return err
+		}
 		d := s.newDraft(ctx, b)
-		d.add(limitsFile, func() ([]byte, error) { return limitsJSON(b.Limits) })
-		d.add(buildFile, func() ([]byte, error) { return buildJSON(s.buildID), nil })
+		d.add(limitsFile, negligible, func() ([]byte, error) { return limitsJSON(b.Limits) })
+		d.add(buildFile, negligible, func() ([]byte, error) { return buildJSON(s.buildID), nil })
 		d.addHistory(b.History)
-		d.add(heapFile, d.memory.heapProfile)
+		d.add(heapFile, allowance.HeapProfile(), func() ([]byte, error) { return takeProfile("heap") })
 		d.addKept(s.life, heapEarlyFile, heapPeakFile)
 		if b.Descriptors != nil {
-			d.add(descriptorsFile, func() ([]byte, error) { return d.census(b.Descriptors) })
+			d.add(descriptorsFile, allowance.DescriptorCensus(b.OpenDescriptors), func() ([]byte, error) { return censusJSON(b.Descriptors) })
 		}
-		d.add(goroutineFile, d.memory.goroutineProfile)
+		d.add(goroutineFile, allowance.GoroutineProfile(), func() ([]byte, error) { return takeProfile("goroutine") })
 		d.addKept(s.life, goroutineEarlyFile)
 
 		dir, err := d.publish(name)
 		if err != nil {
 			return err
 		}
-		written = Written{dir, d.manifest.Skipped}
+		written = Written{dir, d.manifest.Skipped, d.refused}
 		s.prune(name.String())
 		return nil
 	})
@@ -83,12 +90,17 @@ func (s *Store) WriteBundle(ctx context.Context, b Bundle) (Written, error) {
 // keepLife makes a bundle of what an ended life left, unless another sweep gets there first.
 func (s *Store) keepLife(l life, name bundleName, r Record, encoded []byte) error {
 	d := s.newDraft(context.Background(), Bundle{
-		Reason: name.reason, Time: r.Updated, Summary: lifeSummary(r), Status: r.Status, Room: Room{Bytes: math.Inf(1)},
+		Reason: name.reason, Time: r.Updated, Summary: lifeSummary(r), Status: r.Status,
 	})
 	d.addKept(l, keptFiles()...)
 	d.addHistory(r.History)
 	if encoded != nil {
-		d.add(recordFile, func() ([]byte, error) { return encoded, nil })
+		d.add(recordFile, negligible, func() ([]byte, error) { return encoded, nil })
+	}
+	if len(d.refused) > 0 {
+		// Its files are deleted once they are in a bundle, so a part of them will not do.
+		removeBundle(d.dir)
+		return fmt.Errorf("%w to copy its files", allowance.ErrNoRoom)
 	}
 	if _, err := d.publish(name); !isRegular(filepath.Join(l.dir, name.String(), manifestFile)) {
 		return err
@@ -103,7 +115,7 @@ type draft struct {
 	dir      string
 	manifest Manifest
 	summary  string
-	memory   budget
+	refused  []allowance.Price
 	space    int64 // what is left of the bundle's share of MaxBytes
 	err      error // the first failure of the disk, which ends the draft
 }
@@ -112,7 +124,6 @@ func (s *Store) newDraft(ctx context.Context, b Bundle) *draft {
 	d := &draft{
 		ctx: ctx, store: s, dir: s.life.path(stagingDir), summary: b.Summary,
 		manifest: Manifest{header{bundleFormat, bundleVersion}, b.Reason, b.Time, map[string]int64{}, nil},
-		memory:   budget{b.Room, s.tmpfs},
 		space:    s.config.MaxBytes/minBundles - int64(len(b.Summary)) - framingBytes,
 	}
 	if len(b.Status) == 0 {
@@ -138,20 +149,20 @@ func (d *draft) write(file string, data []byte) {
 }
 
 // add writes a file that the bundle can do without, or notes why it has to.
-func (d *draft) add(file string, produce func() ([]byte, error)) {
+func (d *draft) add(file string, price allowance.Price, content func() ([]byte, error)) {
 	if d.err != nil {
 		return
 	}
 	data, err := []byte(nil), errors.New("time ran out")
 	if d.ctx.Err() == nil {
-		data, err = produce()
+		data, err = d.store.produce(price, content)
+	}
+	if errors.Is(err, allowance.ErrNoRoom) {
+		d.refused = append(d.refused, price)
 	}
 	if err == nil && int64(len(data)) > d.space {
 		err = fmt.Errorf("its %s would take the bundle past half of the %s that all bundles may use",
 			human.Bytes(float64(len(data))), human.Bytes(float64(d.store.config.MaxBytes)))
-	}
-	if err == nil {
-		err = d.memory.store(len(data))
 	}
 	if err != nil {
 		d.manifest.Skipped = append(d.manifest.Skipped, file+": "+err.Error())
@@ -167,35 +178,23 @@ func (d *draft) addKept(l life, files ...string) {
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
-		d.add(file, func() ([]byte, error) {
-			if err != nil {
-				return nil, err
-			}
-			if err := d.memory.spend(float64(info.Size())); err != nil {
-				return nil, err
-			}
-			return d.store.files.read(l.path(file), d.store.config.MaxBytes)
-		})
+		price := negligible
+		if err == nil {
+			price.Heap = float64(info.Size())
+		}
+		d.add(file, price, func() ([]byte, error) { return d.store.files.read(l.path(file), d.store.config.MaxBytes) })
 	}
 }
 
 func (d *draft) addHistory(history []Series) {
-	d.add(historyFile, func() ([]byte, error) {
-		points := 0
-		for _, s := range history {
-			points += len(s.Points)
-		}
-		if err := d.memory.spend(float64(points) * pointCost); err != nil {
-			return nil, err
-		}
-		return json.Marshal(finitePoints(history))
-	})
+	price := negligible
+	for _, s := range history {
+		price.Other += float64(len(s.Points)) * pointCost
+	}
+	d.add(historyFile, price, func() ([]byte, error) { return json.Marshal(finitePoints(history)) })
 }
 
-func (d *draft) census(take func() ([]Count, error)) ([]byte, error) {
-	if err := d.memory.spend(censusCost(d.memory.Descriptors)); err != nil {
-		return nil, err
-	}
+func censusJSON(take func() ([]Count, error)) ([]byte, error) {
 	counts, err := take()
 	if err != nil {
 		return nil, err

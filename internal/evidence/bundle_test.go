@@ -22,8 +22,8 @@ func TestBundleHoldsEverything(t *testing.T) {
 	t.Setenv("SECRET", secret)
 	dir := filepath.Join(t.TempDir(), "not", "yet")
 	s := open(t, dir, Config{})
-	check(t, s.SaveBaseline(t.Context(), plenty))
-	check(t, s.SavePeak(plenty))
+	check(t, errors.Join(s.SaveProfile(EarlyHeap), s.SaveProfile(EarlyGoroutines)))
+	check(t, s.SaveProfile(PeakHeap))
 	b := fullBundle()
 	w := write(t, s, b)
 
@@ -61,18 +61,15 @@ func TestWhatIsLeftOutIsSaid(t *testing.T) {
 		present     []string
 	}{
 		{
-			name:   "too many goroutines",
-			change: func(b *Bundle, _ context.CancelFunc) { b.Room = Room{Bytes: 12 << 20, Goroutines: 50_000} },
-			absent: goroutineFile, why: "not enough memory", present: []string{heapFile, descriptorsFile, historyFile},
+			name: "memory is short", config: Config{Allowance: roomOf(50<<20, 0)},
+			absent: goroutineFile, why: "not enough memory", present: []string{heapFile, historyFile},
 		},
 		{
-			name:   "no memory at all",
-			change: func(b *Bundle, _ context.CancelFunc) { b.Room.Bytes = -1 },
+			name: "no memory at all", config: Config{Allowance: roomOf(0, 0)},
 			absent: heapFile, why: "0 B can be spared", present: []string{limitsFile, buildFile},
 		},
 		{
-			name: "files on tmpfs are memory", tmpfs: true,
-			change: func(b *Bundle, _ context.CancelFunc) { b.Room.Bytes = 0 },
+			name: "files on tmpfs are memory", tmpfs: true, config: Config{Allowance: roomOf(0, 0)},
 			absent: buildFile, why: "tmpfs",
 		},
 		{
@@ -81,8 +78,8 @@ func TestWhatIsLeftOutIsSaid(t *testing.T) {
 			absent: historyFile, why: "200 KiB", present: []string{heapFile},
 		},
 		{
-			name:   "too many descriptors",
-			change: func(b *Bundle, _ context.CancelFunc) { b.Room = Room{Bytes: 1 << 20, Descriptors: 40_000} },
+			name: "too many descriptors", config: Config{Allowance: roomOf(50<<20, 15<<20)},
+			change: func(b *Bundle, _ context.CancelFunc) { b.OpenDescriptors = 40_000 },
 			absent: descriptorsFile, why: "not enough memory", present: []string{historyFile},
 		},
 		{
@@ -107,7 +104,9 @@ func TestWhatIsLeftOutIsSaid(t *testing.T) {
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
 			b := fullBundle()
-			tt.change(&b, cancel)
+			if tt.change != nil {
+				tt.change(&b, cancel)
+			}
 			w, err := s.WriteBundle(ctx, b)
 			check(t, err)
 			c := checkWhole(t, w.Dir)
@@ -163,7 +162,7 @@ func TestRefusedBundlesLeaveNoTrace(t *testing.T) {
 }
 
 func TestCapsKeepTheFirstAndTheLatest(t *testing.T) {
-	for name, config := range map[string]Config{"count": {MaxBundles: 4}, "bytes": {MaxBundles: 100, MaxBytes: 100 << 10}} {
+	for name, config := range map[string]Config{"count": {MaxBundles: 4}, "bytes": {MaxBundles: 100, MaxBytes: 100 << 10, Allowance: roomOf(0, 0)}} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
 			s := open(t, dir, config)

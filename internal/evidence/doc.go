@@ -7,7 +7,7 @@
 //
 // The process may be killed at any moment, so nothing is written under the name
 // by which it is read: it is finished first, and then renamed. The process may
-// also be out of memory, so each dump is priced against a [Room], or out of
+// also be out of memory, so each dump asks the allowance first, or out of
 // descriptors, so the record's files stay open and all others go through a reserve.
 //
 // docs/evidence.md describes the formats.

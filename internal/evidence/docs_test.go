@@ -61,8 +61,8 @@ func TestDocsDescribeTheFormats(t *testing.T) {
 		fmt.Sprintf("(`%s`), `version` (%d)", bundleFormat, bundleVersion),
 		fmt.Sprintf("(`%s`), a `version` (%d)", recordFormat, recordVersion),
 		fmt.Sprintf("last %d lives", maxLives), fmt.Sprintf("over %d MiB", maxRecordBytes>>20), fmt.Sprintf("until %d more", maxUnreadable),
-		fmt.Sprintf("%d MiB and %d KiB a site", profileBaseCost>>20, heapSiteCost>>10),
-		fmt.Sprintf("%d to %d KiB a goroutine", minGoroutineCost>>10, maxGoroutineCost>>10),
+		fmt.Sprintf("more than %d,000 entries", maxEntries/1000),
+		fmt.Sprintf("%d MiB of records", maxSweepBytes>>20),
 	} {
 		if !strings.Contains(docs, fact) {
 			t.Errorf("the docs do not say %q", fact)

@@ -4,18 +4,24 @@ import (
 	"context"
 	"encoding/json"
 	"io/fs"
-	"math"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/leakguard/go-leakguard/internal/allowance"
 )
 
-var (
-	epoch  = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
-	plenty = Room{Bytes: math.Inf(1)}
-)
+var epoch = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
+
+// roomOf returns an allowance for a process that has that much memory free, and that much once it has peaked.
+func roomOf(free, atPeak float64) *allowance.Allowance {
+	const limit = 1 << 30
+	return allowance.New(func() allowance.Outlook {
+		return allowance.Outlook{Limit: limit, Used: limit - free, Peak: limit - atPeak}
+	})
+}
 
 const sampleStatus = `{"findings":[{"resource":"fds","unit":"count","verdict":"leak","value":412}]}`
 
@@ -56,14 +62,13 @@ func sampleRecord() Record {
 	}
 }
 
-// smallBundle has no room for profiles, which makes it quick.
 func smallBundle(reason string, minute int) Bundle {
 	return Bundle{Reason: reason, Time: epoch.Add(time.Duration(minute) * time.Minute), Summary: "## Summary", Status: json.RawMessage(sampleStatus)}
 }
 
 func fullBundle() Bundle {
 	b := smallBundle("leak", 0)
-	b.History, b.Limits, b.Room = history(1, 2), map[string]float64{"GOGC": 100}, plenty
+	b.History, b.Limits = history(1, 2), map[string]float64{"GOGC": 100}
 	b.Descriptors = func() ([]Count, error) { return []Count{{"pipes", 2}, {"TCP sockets to 127.0.0.1:8443", 371}}, nil }
 	return b
 }

@@ -44,7 +44,7 @@ func victim(dir string) error {
 		case 0:
 			_, err = s.WriteBundle(context.Background(), fullBundle())
 		case 1:
-			err = s.SavePeak(plenty)
+			err = s.SaveProfile(PeakHeap)
 		case 2, 3, 4, 5, 6, 7:
 			_, err = s.WriteBundle(context.Background(), Bundle{Reason: "manual"})
 		}

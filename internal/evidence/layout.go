@@ -103,9 +103,14 @@ func isRegular(path string) bool {
 	return err == nil && info.Mode().IsRegular()
 }
 
+func isDir(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.IsDir()
+}
+
 // removeBundle deletes a bundle's files, and the directory if that empties it.
 func removeBundle(dir string) {
-	if info, err := os.Lstat(dir); err != nil || !info.IsDir() {
+	if !isDir(dir) {
 		return
 	}
 	for _, file := range bundleFiles() {
@@ -129,6 +134,9 @@ func (n bundleName) String() string {
 func isReason(s string) bool { return s != "" && strings.Trim(s, "abcdefghijklmnopqrstuvwxyz") == "" }
 
 func parseBundleName(name string) (bundleName, bool) {
+	if !strings.HasPrefix(name, "bundle-") {
+		return bundleName{}, false
+	}
 	parts := strings.Split(name, "-")
 	if len(parts) != 4 {
 		return bundleName{}, false
@@ -138,25 +146,35 @@ func parseBundleName(name string) (bundleName, bool) {
 	return n, err == nil && isReason(n.reason) && isID(n.life) && n.String() == name
 }
 
+// maxEntries bounds the time and memory that listing a directory takes. A guard
+// with default settings leaves under a hundred entries.
+const maxEntries = 10_000
+
+var errCrowded = fmt.Errorf("it has more than %d entries, so it is left as it is; give the guard a directory of its own", maxEntries)
+
 // A listing is what a directory holds that is named like ours.
 type listing struct {
 	lives   []string
 	bundles []bundleName // oldest first
 }
 
+// list refuses a directory past the limits, as soon as it can tell.
 func (r *reserve) list(dir string) (listing, error) {
-	// Read in batches, as the directory may hold any number of other files.
 	const batch = 256
 	var l listing
 	err := r.with(dir, os.O_RDONLY, func(f *os.File) error {
-		for {
-			entries, err := f.ReadDir(batch)
-			for _, e := range entries {
-				if id, ok := lifeID(e.Name()); ok {
+		for entries := 0; ; {
+			names, err := f.Readdirnames(batch)
+			for _, name := range names {
+				if id, ok := lifeID(name); ok {
 					l.lives = append(l.lives, id)
-				} else if n, ok := parseBundleName(e.Name()); ok && e.IsDir() {
+				} else if n, ok := parseBundleName(name); ok && isDir(filepath.Join(dir, name)) {
 					l.bundles = append(l.bundles, n)
 				}
+			}
+			if entries += len(names); entries > maxEntries {
+				l = listing{}
+				return errCrowded
 			}
 			if errors.Is(err, io.EOF) {
 				return nil

@@ -9,6 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/leakguard/go-leakguard/internal/allowance"
+	"github.com/leakguard/go-leakguard/internal/human"
 )
 
 const (
@@ -16,6 +19,12 @@ const (
 	maxLives = 10
 	// maxUnreadable is how many unreadable records are kept, once they have been reported.
 	maxUnreadable = 8
+	// maxSweepBytes bounds the records that are read in one sweep. Those of one program take about 1 MiB.
+	maxSweepBytes = 16 << 20
+	// leastRecordBytes is what the smallest record counts as, which bounds their number.
+	leastRecordBytes = 16 << 10
+	// Reading a record allocates recordGarbage times its size, and keeps no more than its size.
+	recordGarbage = 6
 	// unlockedGrace is how long a life may leave its record untouched before it
 	// counts as ended, on a file system without locks.
 	unlockedGrace = time.Hour
@@ -33,7 +42,8 @@ type endedLife struct {
 // Lives returns the records of this program's ended lives, oldest first. On the
 // way it keeps a bundle of any life that was cut short, and clears away what is no
 // longer needed. An unreadable record stays where it is, and only the first
-// call to meet it, in any life, warns of it.
+// call to meet it, in any life, warns of it. If the allowance has no room for
+// every record, the latest are read, and a warning wraps [allowance.ErrNoRoom].
 func (s *Store) Lives() (ended []Record, warnings []error) {
 	err := s.do(func() error {
 		found, err := s.files.list(s.life.dir)
@@ -41,10 +51,8 @@ func (s *Store) Lives() (ended []Record, warnings []error) {
 			return err
 		}
 		w := sweep{ended: map[string][]endedLife{}}
-		for _, id := range found.lives {
-			if id != s.life.id {
-				w.visit(s, life{s.life.dir, id}, found.bundles)
-			}
+		if err := w.visitAll(s, found); err != nil {
+			w.warnings = append(w.warnings, err)
 		}
 		w.forgetUnreadable()
 		// A full disk fails alike for each life.
@@ -71,6 +79,38 @@ type sweep struct {
 	ended      map[string][]endedLife // by program, oldest first
 	unreadable []life                 // and reported before this sweep
 	warnings   []error
+}
+
+// visitAll visits the other lives, the latest first, for as long as the limit and the allowance permit.
+func (w *sweep) visitAll(s *Store, found listing) error {
+	type candidate struct {
+		life
+		size    int64
+		updated time.Time
+	}
+	var others []candidate
+	for _, id := range slices.DeleteFunc(found.lives, func(id string) bool { return id == s.life.id }) {
+		c := candidate{life: life{s.life.dir, id}}
+		if info, err := os.Lstat(c.path(recordFile)); err == nil && info.Size() <= maxRecordBytes {
+			c.size, c.updated = info.Size(), info.ModTime()
+		}
+		others = append(others, c)
+	}
+	slices.SortStableFunc(others, func(a, b candidate) int { return b.updated.Compare(a.updated) })
+
+	var total int64
+	for i, c := range others {
+		err := fmt.Errorf("at most %s of records are read; give the guard a directory of its own", human.Bytes(maxSweepBytes))
+		if total += max(c.size, leastRecordBytes); total <= maxSweepBytes {
+			// The latest record has the last life's end, and the restarts that count toward the budget.
+			price := allowance.Price{Heap: float64(c.size), Other: recordGarbage * float64(c.size), Essential: i == 0}
+			err = s.config.Allowance.Do(price, func() error { w.visit(s, c.life, found.bundles); return nil })
+		}
+		if err != nil {
+			return fmt.Errorf("the flight records of %d earlier lives were skipped, and left in place: %w", len(others)-i, err)
+		}
+	}
+	return nil
 }
 
 func (w *sweep) visit(s *Store, l life, bundles []bundleName) {
@@ -114,6 +154,9 @@ func (w *sweep) visit(s *Store, l life, bundles []bundleName) {
 	}
 	if err == nil {
 		program := cmp.Or(record.Program, s.program)
+		if program != s.program {
+			record = Record{Updated: record.Updated, Restarts: record.Restarts} // enough to choose which to delete
+		}
 		w.ended[program] = remember(w.ended[program], endedLife{l, record})
 	}
 }

@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -75,8 +76,8 @@ func TestEvidenceOfAnEndedLife(t *testing.T) {
 		t.Run(tt.name, func(t *testing.T) {
 			dir := t.TempDir()
 			s := open(t, dir, Config{})
-			check(t, s.SaveBaseline(t.Context(), plenty))
-			check(t, s.SavePeak(plenty))
+			check(t, errors.Join(s.SaveProfile(EarlyHeap), s.SaveProfile(EarlyGoroutines)))
+			check(t, s.SaveProfile(PeakHeap))
 			peak := contentOf(t, s.life.path(heapPeakFile))
 			if tt.wrote != "" {
 				b := fullBundle()
@@ -114,7 +115,7 @@ func TestEvidenceOfAnEndedLife(t *testing.T) {
 func TestPeakOfALifeWithNoRecordIsKept(t *testing.T) {
 	dir := t.TempDir()
 	s := open(t, dir, Config{})
-	check(t, s.SavePeak(plenty))
+	check(t, s.SaveProfile(PeakHeap))
 	check(t, s.Close())
 	quietLives(t, dir)
 	if b := bundlesIn(t, dir); len(b) != 1 || checkWhole(t, b[0]).Manifest.Files[heapPeakFile] == 0 {

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/leakguard/go-leakguard/internal/allowance"
 )
 
 //go:noinline
@@ -38,7 +40,7 @@ func parkDeep(depth int, parked *sync.WaitGroup, done <-chan struct{}) {
 func TestPprofOpensTheProfiles(t *testing.T) {
 	s := open(t, t.TempDir(), Config{})
 	runtime.GC()
-	check(t, s.SaveBaseline(t.Context(), plenty))
+	check(t, errors.Join(s.SaveProfile(EarlyHeap), s.SaveProfile(EarlyGoroutines)))
 	hoard := hoardMemory()
 	park(t, 100, 1)
 	runtime.GC()
@@ -64,13 +66,10 @@ func TestPprofOpensTheProfiles(t *testing.T) {
 
 func TestAProfileThatDoesNotFitLeavesTheOneBefore(t *testing.T) {
 	s := open(t, t.TempDir(), Config{})
-	check(t, s.SavePeak(plenty))
+	check(t, s.SaveProfile(PeakHeap))
 	before := contentOf(t, s.life.path(heapPeakFile))
-	if err := s.SavePeak(Room{Bytes: 1 << 20}); !errors.Is(err, ErrNoRoom) || contentOf(t, s.life.path(heapPeakFile)) != before {
-		t.Errorf("SavePeak with no room: %v", err)
-	}
-	err := s.SaveBaseline(t.Context(), Room{Bytes: 12 << 20, Goroutines: 50_000})
-	if !errors.Is(err, ErrNoRoom) || !isRegular(s.life.path(heapEarlyFile)) || isRegular(s.life.path(goroutineEarlyFile)) {
-		t.Errorf("SaveBaseline with room for the heap profile only: %v", err)
+	s.config.Allowance = roomOf(1<<20, 0)
+	if err := s.SaveProfile(PeakHeap); !errors.Is(err, allowance.ErrNoRoom) || contentOf(t, s.life.path(heapPeakFile)) != before {
+		t.Errorf("with no room: %v", err)
 	}
 }

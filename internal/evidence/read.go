@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"archive/zip"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,6 +15,10 @@ import (
 
 // MaxTextBytes is the most that is read of any file of a bundle but a profile.
 const MaxTextBytes = 32 << 20
+
+// Decoding takes memory for each value, however short its text. A usual status has
+// under 5,000 values, and a usual history under 10,000.
+const maxValues, maxHistoryValues = 100_000, 1_000_000
 
 // ErrNotBundle means that there is no manifest.
 var ErrNotBundle = errors.New("not a leakguard bundle: it has no " + manifestFile)
@@ -61,11 +66,11 @@ func DecodeBundle(read func(file string) ([]byte, error)) (Contents, error) {
 		decode func([]byte) error
 	}{
 		{summaryFile, func(b []byte) error { c.Summary = string(b); return nil }},
-		{findingsFile, into(&c.Status)},
-		{historyFile, into(&c.History)},
-		{descriptorsFile, into(&c.Descriptors)},
-		{limitsFile, into(&c.Limits)},
-		{buildFile, into(&c.Build)},
+		{findingsFile, into(&c.Status, maxValues)},
+		{historyFile, into(&c.History, maxHistoryValues)},
+		{descriptorsFile, into(&c.Descriptors, maxValues)},
+		{limitsFile, into(&c.Limits, maxValues)},
+		{buildFile, into(&c.Build, maxValues)},
 		{recordFile, func(b []byte) error { r, err := decodeRecord(b); c.Record = &r; return err }},
 	} {
 		if _, listed := c.Manifest.Files[part.file]; !listed {
@@ -81,8 +86,21 @@ func DecodeBundle(read func(file string) ([]byte, error)) (Contents, error) {
 	return c, nil
 }
 
-func into[T any](v *T) func([]byte) error {
-	return func(data []byte) error { return json.Unmarshal(data, v) }
+func into[T any](v *T, limit int) func([]byte) error {
+	return func(data []byte) error {
+		if err := checkValues(data, limit); err != nil {
+			return err
+		}
+		return json.Unmarshal(data, v)
+	}
+}
+
+// checkValues counts the values of a JSON text by its commas, which overstates them a little.
+func checkValues(data []byte, limit int) error {
+	if n := bytes.Count(data, []byte(",")); n > limit {
+		return fmt.Errorf("%w: it lists about %d values, and at most %d are read", errTooLarge, n, limit)
+	}
+	return nil
 }
 
 func decodeManifest(data []byte) (Manifest, error) {
@@ -90,7 +108,7 @@ func decodeManifest(data []byte) (Manifest, error) {
 	if err := checkHeader(data, bundleFormat, bundleVersion); err != nil {
 		return m, err
 	}
-	return m, json.Unmarshal(data, &m)
+	return m, into(&m, maxValues)(data)
 }
 
 // ReadRecord presents a flight record as a bundle, for a life that no other has followed.

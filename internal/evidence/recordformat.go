@@ -17,6 +17,8 @@ const (
 	// maxRecordBytes is over ten times a usual record, and small enough to
 	// read a dozen at the start of a process that is short of memory.
 	maxRecordBytes = 1 << 20
+	// maxRecordedStatusValues allows for a thousand gauges. The next life decodes them all.
+	maxRecordedStatusValues = 20_000
 )
 
 // A header begins each stored format. Keys may be added within a version; the
@@ -136,9 +138,16 @@ func decodeRecord(data []byte) (Record, error) {
 	if json.Compact(&compact, envelope.Record) != nil || crc32.ChecksumIEEE(compact.Bytes()) != envelope.CRC32 {
 		return Record{}, errors.New("corrupt: its checksum does not match")
 	}
+	// A record of the largest size, as a guard writes it, has fewer values than this.
+	if err := checkValues(compact.Bytes(), maxRecordBytes/4); err != nil {
+		return Record{}, err
+	}
 	var stored storedRecord
 	if err := json.Unmarshal(compact.Bytes(), &stored); err != nil {
 		return Record{}, fmt.Errorf("corrupt: %w", err)
+	}
+	if err := checkValues(stored.Status, maxRecordedStatusValues); err != nil {
+		return Record{}, err
 	}
 	for _, s := range stored.Rows {
 		points := make([]Point, len(s.Points))

@@ -6,6 +6,8 @@ import (
 	"io"
 	"os"
 	"syscall"
+
+	"github.com/leakguard/go-leakguard/internal/allowance"
 )
 
 // spareDescriptors is how many races for a slot a store can lose, where it has to race.
@@ -14,7 +16,8 @@ const spareDescriptors = 2
 // A reserve opens files even when the process has no descriptor left.
 // Its zero value opens them in the ordinary way.
 type reserve struct {
-	spares []*os.File
+	spares    []*os.File
+	allowance *allowance.Allowance
 }
 
 // fill takes the spare descriptors that are missing, as far as it can.
@@ -51,8 +54,10 @@ func (r *reserve) with(path string, flag int, use func(*os.File) error) error {
 	if !tableFull(err) || len(r.spares) == 0 {
 		return err
 	}
-	if ran, err := inPrivateTable(r.spares[0], attempt); ran {
-		return err
+	if r.allowance.MayStartThreads() {
+		if ran, err := inPrivateTable(r.spares[0], attempt); ran {
+			return err
+		}
 	}
 	// Free a slot and race the leak for it. The file then stays open as the
 	// spare, since closing it would mean a second race.

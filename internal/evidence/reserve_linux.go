@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"errors"
 	"os"
 	"runtime"
 
@@ -10,14 +11,14 @@ import (
 // inPrivateTable runs fn on a thread that has its own copy of the descriptor
 // table, in which spare's slot is free. No other thread can take that slot, so
 // this works any number of times, however busy a leak is. It reports false,
-// without running fn, if the system allows no such copy.
+// without running fn, if the system allows no such copy, or no thread can be spared.
 //
 // The copy is whole, as in a fork, because the runtime may use its poller's
 // descriptors on any thread. It ends with the thread, when fn returns; until
 // then, what the host closes stays open, so fn should be brief.
 func inPrivateTable(spare *os.File, fn func() error) (ran bool, err error) {
 	slot := int(spare.Fd())
-	onDisposableThread(func() (spoilt bool) {
+	onDisposableThread(maxThreadsTried, func() (spoilt bool) {
 		if ran = unshareAndClose(slot); ran {
 			err = fn()
 		}
@@ -40,20 +41,35 @@ func unshareAndClose(slot int) bool {
 	return true
 }
 
-// onDisposableThread runs fn on a thread of its own, and ends the thread if fn spoils it.
-func onDisposableThread(fn func() (spoilt bool)) {
+// maxThreadsTried bounds the threads that are held while one is sought that can end.
+const maxThreadsTried = 8
+
+// onDisposableThread runs fn on a thread that nothing depends on, and ends the
+// thread if fn spoils it. If none of the threads that it tries will do, fn is not run.
+func onDisposableThread(tries int, fn func() (spoilt bool)) {
+	if tries == 0 {
+		return
+	}
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		runtime.LockOSThread()
-		if unix.Gettid() == unix.Getpid() {
-			// The main thread cannot end, and /proc/self/fd shows its table.
-			// While it is held here, the next goroutine gets another.
-			onDisposableThread(fn)
+		if !disposable() {
+			// While this thread is held here, the next goroutine gets another.
+			onDisposableThread(tries-1, fn)
 		} else if fn() {
 			return // the runtime ends a thread whose goroutine exits while locked
 		}
 		runtime.UnlockOSThread()
 	}()
 	<-done
+}
+
+// disposable reports whether the calling thread can end unnoticed. The main thread
+// cannot end, and /proc/self/fd shows its table. One that has started a child must
+// not, since the child gets its Pdeathsig when that thread ends.
+func disposable() bool {
+	// This asks about the thread's own children, and neither waits nor reaps.
+	const ownChildren = unix.WEXITED | unix.WNOHANG | unix.WNOWAIT | unix.WALL | unix.WNOTHREAD
+	return unix.Gettid() != unix.Getpid() && errors.Is(unix.Waitid(unix.P_ALL, 0, new(unix.Siginfo), ownChildren, nil), unix.ECHILD)
 }

@@ -1,7 +1,9 @@
 package evidence
 
 import (
+	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"testing"
@@ -35,5 +37,21 @@ func TestPrivateTableIsPrivate(t *testing.T) {
 		if check(t, err); !isOpen() {
 			t.Fatal("the spare was closed for the whole process")
 		}
+	}
+}
+
+func TestAThreadWithAChildIsNotEnded(t *testing.T) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	child := exec.Command("cat")
+	input, err := child.StdinPipe()
+	check(t, err)
+	check(t, child.Start())
+	if disposable() {
+		t.Error("the thread that started a child may be ended")
+	}
+	check(t, errors.Join(input.Close(), child.Wait()))
+	if main := unix.Gettid() == unix.Getpid(); disposable() == main {
+		t.Errorf("with the child gone, disposable is %t on a thread for which main is %t", disposable(), main)
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/leakguard/go-leakguard/internal/allowance"
 )
 
 const (
@@ -65,6 +67,10 @@ func Open(dir string, config Config) (*Store, error) {
 		return nil, fmt.Errorf("evidence directory %s: %w", dir, err)
 	}
 	s := &Store{config: config, program: program(), life: life{abs, newID()}, buildID: BuildID()}
+	s.files.allowance = config.Allowance
+	if _, err := s.files.list(abs); errors.Is(err, errCrowded) {
+		return nil, s.explain(err)
+	}
 	if err := s.do(func() error { return s.records.prepare(s.life) }); err != nil {
 		_ = s.Close()
 		return nil, err
@@ -164,7 +170,7 @@ func (l life) tidy() {
 // explain says what is wrong with the directory, in words for an operator. It leaves
 // out which file met the trouble, so that one lasting cause has one lasting message.
 func (s *Store) explain(err error) error {
-	if err == nil || errors.Is(err, ErrNoRoom) {
+	if err == nil || errors.Is(err, allowance.ErrNoRoom) {
 		return err
 	}
 	var errno syscall.Errno

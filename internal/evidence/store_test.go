@@ -35,7 +35,7 @@ func TestOpenNamesTheTrouble(t *testing.T) {
 func TestClosedStore(t *testing.T) {
 	dir := t.TempDir()
 	s := open(t, dir, Config{})
-	check(t, s.SavePeak(plenty))
+	check(t, s.SaveProfile(PeakHeap))
 	check(t, s.SaveRecord(Record{Ending: EndingStopped}))
 	check(t, s.Close())
 	if err := s.SaveRecord(Record{}); !errors.Is(err, fs.ErrClosed) {
@@ -53,7 +53,7 @@ func TestVanishedDirIsReportedOnceAndStartedAfresh(t *testing.T) {
 
 	check(t, os.RemoveAll(dir))
 	check(t, os.WriteFile(dir, nil, fileMode)) // in its way, for now
-	first, second := s.SaveRecord(Record{}), s.SavePeak(plenty)
+	first, second := s.SaveRecord(Record{}), s.SaveProfile(PeakHeap)
 	if first == nil || second == nil || first.Error() != second.Error() {
 		t.Fatalf("errors are %v and %v, want one lasting message", first, second)
 	}
@@ -168,7 +168,7 @@ func BenchmarkSaveRecord(b *testing.B) {
 
 func BenchmarkWriteBundle(b *testing.B) {
 	s := open(b, b.TempDir(), Config{})
-	check(b, s.SaveBaseline(b.Context(), plenty))
+	check(b, errors.Join(s.SaveProfile(EarlyHeap), s.SaveProfile(EarlyGoroutines)))
 	bundle := fullBundle()
 	bundle.History = history(7, 200)
 	b.ReportAllocs()

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/leakguard/go-leakguard/internal/allowance"
 )
 
 // Config caps the bundles in a directory. A zero field takes its default.
@@ -13,16 +15,8 @@ type Config struct {
 	MaxBundles int
 	// MaxBytes caps their total size. One bundle may take half of it.
 	MaxBytes int64
-}
-
-// Room is what a dump may use.
-type Room struct {
-	// Bytes is the memory that may be used safely; +Inf if that is unknown.
-	Bytes float64
-	// Goroutines is their number. The runtime's own count applies if it is higher.
-	Goroutines int
-	// Descriptors is how many are open, which sets the price of their census.
-	Descriptors int
+	// Allowance is asked before each dump, and before an old record is read.
+	Allowance *allowance.Allowance
 }
 
 // A Bundle is the evidence of one incident, less the profiles, which the store takes.
@@ -36,11 +30,11 @@ type Bundle struct {
 	// Status is the JSON form of the guard's status.
 	Status  json.RawMessage
 	History []Series
-	// Descriptors takes the census of descriptors. It may be nil.
-	Descriptors func() ([]Count, error)
+	// Descriptors takes the census of descriptors, of which OpenDescriptors are open. It may be nil.
+	OpenDescriptors int
+	Descriptors     func() ([]Count, error)
 	// Limits are budgets and runtime settings. Those that are not finite are left out.
 	Limits map[string]float64
-	Room   Room
 }
 
 // Written describes a bundle on disk.
@@ -48,6 +42,8 @@ type Written struct {
 	Dir string
 	// Skipped has a sentence for each file that was left out, and why.
 	Skipped []string
+	// Refused has the prices of those that were left out for lack of memory.
+	Refused []allowance.Price
 }
 
 // A Count is one group of descriptors.

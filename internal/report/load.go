@@ -5,6 +5,7 @@ import (
 	"archive/zip"
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"encoding/json"
 	"errors"
@@ -14,14 +15,23 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/leakguard/go-leakguard/internal/evidence"
+	"github.com/leakguard/go-leakguard/internal/human"
 	"github.com/leakguard/go-leakguard/leakguard"
 )
 
-// maxUnpackedBytes bounds the text taken from an archive, which a stranger may have attached to a bug report.
-const maxUnpackedBytes = 4 * evidence.MaxTextBytes
+// A stranger may have attached the evidence to a bug report, so all that is read of it is bounded.
+const (
+	// maxUnpackedBytes is the text that is taken from an archive, and maxArchiveBytes
+	// all that is unpacked to find it.
+	maxUnpackedBytes, maxArchiveBytes = 4 * evidence.MaxTextBytes, 1 << 30
+	// A guard has seven findings and one for each gauge, each with up to five suspects and
+	// about 200 points, and ten earlier lives.
+	maxFindings, maxSuspects, maxDrawnPoints, maxLives = 2_000, 10_000, 400_000, 100
+)
 
 // Load reads evidence, and returns its page and its summary in Markdown. The
 // name is that of a bundle or a file in one, of a directory of bundles (the
@@ -42,7 +52,34 @@ func Load(name string) (page Page, summary string, err error) {
 			page.History[s.Resource] = append(page.History[s.Resource], leakguard.Point(p))
 		}
 	}
+	if err := page.checkSize(); err != nil {
+		return Page{}, "", fmt.Errorf("%s: %w", name, err)
+	}
 	return page, contents.Summary, nil
+}
+
+// checkSize refuses a page that would take too long, or too much memory, to draw.
+func (p *Page) checkSize() error {
+	findings, suspects, points := slices.Clone(p.Status.Findings), 0, 0
+	for _, life := range p.Status.Lives {
+		findings, suspects = append(findings, life.Findings...), suspects+len(life.Suspects)
+	}
+	for _, f := range findings {
+		suspects += len(f.Suspects)
+		points += len(p.History[cmp.Or(f.Name, string(f.Resource))])
+	}
+	for _, c := range []struct {
+		what     string
+		n, limit int
+	}{
+		{"findings", len(findings), maxFindings}, {"suspects", suspects, maxSuspects},
+		{"points to draw", points, maxDrawnPoints}, {"earlier lives", len(p.Status.Lives), maxLives},
+	} {
+		if c.n > c.limit {
+			return fmt.Errorf("too large: it has %d %s, and at most %d are shown", c.n, c.what, c.limit)
+		}
+	}
+	return nil
 }
 
 // read also returns the name of the bundle or record that it found.
@@ -159,9 +196,13 @@ func (u *unpacked) fromZip(r io.ReaderAt, size int64) error {
 }
 
 func (u *unpacked) fromTar(r io.Reader) error {
-	archive := tar.NewReader(r)
+	bounded := &io.LimitedReader{R: r, N: maxArchiveBytes}
+	archive := tar.NewReader(bounded)
 	for {
 		entry, err := archive.Next()
+		if bounded.N == 0 || (err == nil && entry.Size > bounded.N) {
+			return fmt.Errorf("it unpacks to more than %s, which is the most that is read", human.Bytes(maxArchiveBytes))
+		}
 		if errors.Is(err, io.EOF) {
 			return nil
 		}

@@ -6,12 +6,13 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
+	"errors"
 	"io"
-	"math"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/evidence"
@@ -31,7 +32,7 @@ func writeEvidence(t *testing.T, dir string) string {
 	_, err = store.WriteBundle(t.Context(), evidence.Bundle{Reason: "manual", Time: noon.Add(-time.Hour), Summary: "older"})
 	check(t, err)
 	written, err := store.WriteBundle(t.Context(), evidence.Bundle{
-		Reason: "leak", Time: noon, Summary: "latest", Status: status, History: history, Room: evidence.Room{Bytes: math.Inf(1)},
+		Reason: "leak", Time: noon, Summary: "latest", Status: status, History: history,
 		Descriptors: func() ([]evidence.Count, error) {
 			return []evidence.Count{{Group: "TCP sockets to 127.0.0.1:8443", N: 371}}, nil
 		},
@@ -118,6 +119,31 @@ func TestLoadNamesTheTrouble(t *testing.T) {
 	} {
 		if _, _, err := Load(name); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), name) {
 			t.Errorf("got %v, want %q and the file's name", err, want)
+		}
+	}
+}
+
+func TestEvidenceBeyondAnyRealSizeIsRefused(t *testing.T) {
+	list := func(item string, n int) string { return "[" + item + strings.Repeat(","+item, n-1) + "]" }
+	const fds, point = `{"resource":"fds"}`, `{"low":1}`
+	for want, files := range map[string][2]string{
+		"findings.json: too large": {`{"findings":` + list("{}", 5_000_000) + "}", "[]"},
+		"history.json: too large":  {"{}", `[{"points":` + list("null", 2_000_000) + "}]"},
+		"3000 findings":            {`{"lives":[{"findings":` + list("{}", 3000) + "}]}", "[]"},
+		"20000 suspects":           {`{"findings":[{"suspects":` + list("{}", 20_000) + "}]}", "[]"},
+		"500 earlier lives":        {`{"lives":` + list("{}", 500) + "}", "[]"},
+		"1000000 points":           {`{"findings":` + list(fds, 1000) + "}", `[{"resource":"fds","points":` + list(point, 1000) + "}]"},
+	} {
+		name := fileOf(t, func(w io.Writer) error {
+			archive := zip.NewWriter(w)
+			return errors.Join(archive.AddFS(fstest.MapFS{
+				"manifest.json": {Data: []byte(`{"format":"leakguard-bundle","version":1,"files":{"findings.json":1,"history.json":1}}`)},
+				"findings.json": {Data: []byte(files[0])},
+				"history.json":  {Data: []byte(files[1])},
+			}), archive.Close())
+		})
+		if _, _, err := Load(name); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
 		}
 	}
 }

@@ -27,12 +27,17 @@ func (m *collectorMeter) read(t float64, rt *procstat.Runtime) Collector {
 	if t-m.began < m.window {
 		return m.Collector
 	}
-	unlimited := float64(rt.LiveHeap) * (1 + float64(rt.GOGC)/100)
-	m.Squeezed = rt.GOMEMLIMIT > 0 && (rt.GOGC < 0 || float64(rt.HeapGoal) < squeezedShare*unlimited)
+	m.Squeezed = squeezed(rt)
 	m.PerMinute = 60 * float64(rt.GCCycles-m.cycles) / (t - m.began)
 	if !m.Squeezed || m.began == 0 {
 		m.EasyPerMinute = m.PerMinute
 	}
 	m.began, m.cycles = t, rt.GCCycles
 	return m.Collector
+}
+
+// squeezed reports whether GOMEMLIMIT, and not GOGC, sets the heap's goal.
+func squeezed(rt *procstat.Runtime) bool {
+	unlimited := float64(rt.LiveHeap) * (1 + float64(rt.GOGC)/100)
+	return rt.GOMEMLIMIT > 0 && (rt.GOGC < 0 || float64(rt.HeapGoal) < squeezedShare*unlimited)
 }

@@ -20,3 +20,8 @@ func (f *floor) add(t, value, window float64) float64 {
 	f.lately = min(f.lately, value)
 	return min(f.earlier, f.lately)
 }
+
+// A ceiling is the greatest value of the last one to two windows.
+type ceiling struct{ negated floor }
+
+func (c *ceiling) add(t, value, window float64) float64 { return -c.negated.add(t, -value, window) }

@@ -23,9 +23,12 @@ const (
 // liveHeap fills in Heap, and takes collectable garbage out of the judged memory.
 func (s *Sampler) liveHeap(t float64, out *Sample) {
 	rt, r := &out.Runtime, &out.Readings
-	limit := s.budgets[Heap]
+	limit, burstLimit := s.budgets[Heap], 0.0
 	if memory := tighter(r[Memory].Limit, s.budgets[Memory]); memory > 0 {
-		limit = tighter(limit, math.Floor(s.heap.fatalLive(t, rt, r[Offheap].Value, memory)))
+		atGoal, measured := s.heap.fatalLive(t, rt, &s.garbage, r[Offheap].Value, memory)
+		if limit = tighter(limit, math.Floor(measured)); math.Floor(atGoal) < limit {
+			burstLimit = math.Floor(atGoal)
+		}
 		if s.heap.fits && r[Memory].Known {
 			// The footprint may rise to GOMEMLIMIT by design, and is no threat when it does.
 			garbage := float64(footprint(rt)) - float64(rt.LiveHeap)
@@ -33,6 +36,7 @@ func (s *Sampler) liveHeap(t float64, out *Sample) {
 		}
 	}
 	r[Heap] = Fresh(float64(rt.LiveHeap), limit)
+	r[Heap].BurstLimit = burstLimit
 	r[Heap].Known, r[Heap].Fresh = rt.GCCycles > 0, rt.GCCycles != s.gcCycles
 	s.gcCycles = rt.GCCycles
 }
@@ -44,12 +48,13 @@ type heapModel struct {
 	// fits is whether GOMEMLIMIT holds the process under its memory limit.
 	fits, decided bool
 	// Only memory that stays lowers the heap's limit. A surge is Memory's to report.
-	offheap, overhead, roots floor
-	window                   float64
+	offheap, overhead, roots, unused floor
+	window                           float64
 }
 
-// fatalLive returns the live heap at which the process would reach its memory limit.
-func (m *heapModel) fatalLive(t float64, rt *procstat.Runtime, offheap, limit float64) float64 {
+// fatalLive returns the live heap at which the process would reach its memory limit:
+// if the heap grew to its goal in each cycle, and with the garbage that was measured.
+func (m *heapModel) fatalLive(t float64, rt *procstat.Runtime, garbage *garbageMeter, offheap, limit float64) (atGoal, measured float64) {
 	offheap = m.offheap.add(t, offheap, m.window)
 	allowed := limit
 	if m.decided && !m.fits {
@@ -60,9 +65,15 @@ func (m *heapModel) fatalLive(t float64, rt *procstat.Runtime, offheap, limit fl
 	overhead := m.overhead.add(t, float64(rt.Mapped-rt.Released)-float64(footprint(rt)), m.window)
 	room := limit - offheap - overhead
 	if m.fits || rt.GOGC < 0 {
-		return max(leastHeapLimit, packing*room)
+		atGoal = max(leastHeapLimit, packing*room)
+		return atGoal, atGoal
 	}
 	// The heap grows to its goal, live + (live + roots) * GOGC/100, before it is collected.
 	growth := float64(rt.GOGC) / 100
-	return max(leastHeapLimit, (room-growth*m.roots.add(t, float64(rt.Roots), m.window))/(1+growth))
+	atGoal = max(leastHeapLimit, (room-growth*m.roots.add(t, float64(rt.Roots), m.window))/(1+growth))
+	unused := m.unused.add(t, float64(rt.HeapUnused), m.window)
+	if !garbage.quiet {
+		return atGoal, atGoal
+	}
+	return atGoal, max(atGoal, room-unused-garbage.most)
 }

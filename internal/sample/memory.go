@@ -1,13 +1,12 @@
 package sample
 
-import "github.com/leakguard/go-leakguard/cgroup"
+import (
+	"github.com/leakguard/go-leakguard/cgroup"
+	"github.com/leakguard/go-leakguard/internal/allowance"
+)
 
-// budgetRoom is the headroom assumed under a budget, however near: enough for
-// a heap profile. With no limit visible the budget may stand for a hidden one, so it is no more.
-const budgetRoom = 8 << 20
-
-// memory fills in Memory, Offheap, Parts and Headroom.
-func (s *Sampler) memory(out *Sample) {
+// memory fills in Memory, Offheap and Parts.
+func (s *Sampler) memory(t float64, out *Sample) {
 	r := &out.Readings
 	fail := func(err error) { r[Memory].Err, r[Offheap].Err = err, err }
 	if s.process == nil {
@@ -37,13 +36,12 @@ func (s *Sampler) memory(out *Sample) {
 		parts.Tmpfs = max(0, float64(group.Tmpfs)-float64(own.Shared))
 		parts.OtherProcesses = max(0, float64(group.Anon)-private)
 	}
+	outlook := allowance.Outlook{Limit: s.budgets[Memory], Budget: true, Used: used}
 	if group.Limited {
 		limit = float64(group.Limit)
-		out.Headroom = max(0, limit-used)
+		outlook.Limit, outlook.Budget = limit, false
 	}
-	if budget := s.budgets[Memory]; budget > 0 && !group.Limited {
-		out.Headroom = max(budgetRoom, budget-used)
-	}
+	s.learn(t, outlook, out)
 	out.Parts = parts
 	r[Memory] = Fresh(used, tighter(limit, s.budgets[Memory]))
 	r[Offheap] = Fresh(parts.Kernel+parts.Tmpfs+parts.OtherProcesses+parts.Mappings, s.budgets[Offheap])

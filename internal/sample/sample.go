@@ -5,7 +5,6 @@ package sample
 import (
 	"errors"
 	"fmt"
-	"math"
 	"os"
 
 	"github.com/leakguard/go-leakguard/cgroup"
@@ -33,6 +32,9 @@ type Reading struct {
 	Value, Judged float64
 	// Limit is 0 if there is none.
 	Limit float64
+	// BurstLimit is the heap's alone. It is the live heap from which a burst of garbage
+	// could be fatal, if that is below Limit, and else 0.
+	BurstLimit float64
 	// Ancestor names the cgroup that Value is of, if that is not the process's own.
 	Ancestor string
 	Known    bool
@@ -52,8 +54,6 @@ type Sample struct {
 	Parts     Parts
 	Runtime   procstat.Runtime
 	Collector Collector
-	// Headroom is how much more memory can safely be used; +Inf if no limit is known.
-	Headroom float64
 }
 
 // Parts are what offheap is made of, in bytes.
@@ -72,6 +72,7 @@ type Config struct {
 // A Sampler takes samples, on one goroutine at a time.
 type Sampler struct {
 	budgets [Resources]float64
+	speedup float64
 
 	process    *procstat.Process
 	processErr error
@@ -83,6 +84,8 @@ type Sampler struct {
 
 	runtime   procstat.RuntimeReader
 	heap      heapModel
+	garbage   garbageMeter
+	peaks     peakModel
 	gcCycles  uint64
 	collector collectorMeter
 	fds       pacer
@@ -91,8 +94,9 @@ type Sampler struct {
 
 // Open never fails: what cannot be read here has an error in each sample.
 func Open(c Config) *Sampler {
-	s := &Sampler{budgets: c.Budgets, fds: pacer{speedup: c.Speedup}, tasks: pacer{speedup: c.Speedup}}
+	s := &Sampler{budgets: c.Budgets, speedup: c.Speedup, fds: pacer{speedup: c.Speedup}, tasks: pacer{speedup: c.Speedup}}
 	s.collector.window = max(1, collectorWindow/c.Speedup)
+	s.garbage.speedup = c.Speedup
 	s.heap.window = floorWindow / c.Speedup
 	if c.Root == "" {
 		s.process, s.processErr = procstat.Open()
@@ -127,7 +131,7 @@ func (s *Sampler) Close() (err error) {
 
 // Take fills out with the sample at t seconds. It does not allocate.
 func (s *Sampler) Take(t float64, out *Sample) {
-	*out = Sample{Headroom: math.Inf(1)}
+	*out = Sample{}
 	r := &out.Readings
 	var err error
 	if out.Runtime, err = s.runtime.Read(); err != nil {
@@ -139,7 +143,8 @@ func (s *Sampler) Take(t float64, out *Sample) {
 	}
 	r[FDs] = s.descriptors(t)
 	r[PIDs] = s.pids(t, out.Runtime.Threads)
-	s.memory(out)
+	s.garbage.observe(t, &out.Runtime)
+	s.memory(t, out)
 	if err != nil {
 		r[Heap].Err, r[Offheap] = err, Reading{Err: err}
 		return

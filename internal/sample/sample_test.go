@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"testing"
 
+	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/procstat"
 )
 
@@ -78,13 +79,13 @@ func TestHeapLimitFollowsTheCollectorsSettings(t *testing.T) {
 func TestOnlyMemoryThatStaysLowersTheHeapLimit(t *testing.T) {
 	m := heapModel{window: floorWindow}
 	rt := &procstat.Runtime{LiveHeap: 500 * mib, HeapObjects: 600 * mib, Mapped: 610 * mib, GOGC: 100, GOMEMLIMIT: 1000 * mib}
-	calm := m.fatalLive(0, rt, 2*mib, 1000*mib)
+	calm, _ := m.fatalLive(0, rt, new(garbageMeter), 2*mib, 1000*mib)
 	for now := 10.0; now < 3000; now += 10 {
 		offheap := 2.0 * mib
 		if (now > 600 && now < 700) || now > 2000 {
 			offheap = 100 * mib
 		}
-		limit := m.fatalLive(now, rt, offheap, 1000*mib)
+		limit, _ := m.fatalLive(now, rt, new(garbageMeter), offheap, 1000*mib)
 		if (now <= 2000 && limit != calm) || (now > 2000+2*floorWindow && limit != (1000-100-10)*mib/2) {
 			t.Fatalf("at %v s the limit is %v MiB, from %v", now, limit/mib, calm/mib)
 		}
@@ -111,5 +112,70 @@ func TestCostlyCountIsSpacedButKeepsUpWithALeak(t *testing.T) {
 	}
 	if _, last := paced(86400, 65536, func(t float64) float64 { return 40000 + 100*max(0, t-1000) }); last < 0.99*65536 {
 		t.Errorf("a fast leak was last seen at %v of 65536", last)
+	}
+}
+
+// collect plays a process with a steady live heap that makes garbage(t) bytes a second, and is
+// collected at its goal or after two minutes. It returns the heap's reading under a limit of 128 MiB.
+func collect(seconds, live float64, garbage func(t float64) float64) Reading {
+	s := Sampler{garbage: garbageMeter{speedup: 1}, heap: heapModel{window: floorWindow}}
+	rt := procstat.Runtime{LiveHeap: uint64(live), HeapGoal: uint64(2 * live), GOGC: 100, GCCycles: 1}
+	var got Sample
+	for t, collected, since := 0.0, 0.0, 0.0; t < seconds; t++ {
+		rt.Allocated += uint64(garbage(t))
+		if since += garbage(t); since >= live || t-collected >= 120 {
+			rt.GCCycles, collected, since = rt.GCCycles+1, t, 0
+		}
+		got = Sample{Runtime: rt}
+		got.Readings[Memory] = Fresh(live, 128*mib)
+		s.garbage.observe(t, &rt)
+		s.liveHeap(t, &got)
+	}
+	return got.Readings[Heap]
+}
+
+func TestHeapLimitFollowsTheGarbageThatWasMeasured(t *testing.T) {
+	const trickle = mib / 60.0
+	during := func(from, to, rate float64) func(float64) float64 {
+		return func(t float64) float64 {
+			if t >= from && t < to {
+				return rate
+			}
+			return trickle
+		}
+	}
+	for name, c := range map[string]struct {
+		garbage           func(float64) float64
+		limit, burstLimit float64
+	}{
+		"busy":                     {during(0, 3600, mib), 64, 0},
+		"quiet":                    {during(0, 0, 0), 126, 64},
+		"quiet after its start-up": {during(0, 60, 10*mib), 126, 64},
+		"quiet, with one burst":    {during(1210, 1220, 3*mib), 96, 64},
+		"busy again":               {during(3500, 3600, mib), 64, 0},
+	} {
+		if got := collect(3600, 50*mib, c.garbage); math.Abs(got.Limit/mib-c.limit) > 0.5 || got.BurstLimit/mib != c.burstLimit {
+			t.Errorf("%s: the limit is %.1f MiB, and %.1f for a burst", name, got.Limit/mib, got.BurstLimit/mib)
+		}
+	}
+}
+
+func TestPeakIsWhereTheHostIsHeading(t *testing.T) {
+	for name, c := range map[string]struct {
+		live, goal, soft float64
+		history          peakHistory
+		peak, weight     float64
+	}{
+		"the next goal":           {40, 80, 0, peakHistory{}, 94, 2},
+		"an earlier peak":         {40, 80, 0, peakHistory{highestUsed: 110 * mib}, 110, 2},
+		"a goal beyond the limit": {70, 140, 0, peakHistory{}, 157, 2},
+		"the same, but quiet":     {70, 140, 0, peakHistory{quietGarbage: 10 * mib}, 94, 1},
+		"held down by GOMEMLIMIT": {70, 110, 120, peakHistory{}, 101.2, 1},
+	} {
+		rt := procstat.Runtime{LiveHeap: uint64(c.live * mib), HeapObjects: uint64(c.live * mib), HeapGoal: uint64(c.goal * mib), GOGC: 100, GOMEMLIMIT: uint64(c.soft * mib)}
+		got := c.history.predict(allowance.Outlook{Limit: 128 * mib, Used: (c.live + 10) * mib}, &rt)
+		if math.Abs(got.Peak/mib-c.peak) > 0.1 || got.HeapWeight != c.weight {
+			t.Errorf("%s: a peak of %.1f MiB, and a weight of %v", name, got.Peak/mib, got.HeapWeight)
+		}
 	}
 }

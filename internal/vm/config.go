@@ -100,6 +100,8 @@ const (
 type Limits struct {
 	Memory int64 // bytes
 	PIDs   int64
+	// CPU is the processor time that may be used in each period of 100 ms.
+	CPU time.Duration
 }
 
 // A Resize is a change of the container's memory limit.
@@ -126,7 +128,7 @@ func (c Config) validate() error {
 		return fmt.Errorf("unknown Cgroup %q: want v1 or v2", c.Cgroup)
 	case c.Namespace != "" && c.Namespace != Private && c.Namespace != Host && c.Namespace != Bare:
 		return fmt.Errorf("unknown Namespace %q: want private, host or bare", c.Namespace)
-	case min(c.Container.Memory, c.Container.PIDs, c.Pod.Memory, c.Pod.PIDs, c.RAM, c.Disk) < 0:
+	case min(c.Container.Memory, c.Container.PIDs, c.Pod.Memory, c.Pod.PIDs, c.RAM, c.Disk, int64(c.Container.CPU), int64(c.Pod.CPU)) < 0:
 		return errors.New("a limit or size is negative")
 	case c.Lives < 0 || c.Timeout < 0:
 		return errors.New("negative Lives or Timeout")

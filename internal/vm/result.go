@@ -38,6 +38,8 @@ type Life struct {
 	// PIDsDenied counts the forks refused by pids.max.
 	PIDsDenied  int64
 	MajorFaults int64
+	// Periods counts the periods of [Limits.CPU] in which it ran, and Throttled those in which it was stopped.
+	Periods, Throttled int64
 
 	// TerminationMessage is what it left in /dev/termination-log.
 	TerminationMessage string
@@ -85,6 +87,6 @@ func newLife(e wire.Exit, stdout, stderr string) Life {
 		Stdout: stdout, Stderr: stderr,
 		ExitCode: e.Code, Signal: e.Signal, TimedOut: e.TimedOut, Duration: e.Duration,
 		OOMKills: e.OOMKills, PeakBytes: e.PeakBytes, PIDsDenied: e.PIDsDenied, MajorFaults: e.MajorFaults,
-		TerminationMessage: e.TerminationMessage,
+		Periods: e.Periods, Throttled: e.Throttled, TerminationMessage: e.TerminationMessage,
 	}
 }

@@ -34,11 +34,14 @@ type Env struct {
 	Peer string
 	// Scratch is an empty directory, removed at the end.
 	Scratch string
+	// Size multiplies the memory of the cases that come in several sizes.
+	Size float64
 
 	speedup  float64
 	started  time.Time
 	tasks    []Task
 	censuses []leakguard.Census
+	gauges   []leakguard.Gauge
 	guard    *leakguard.Guard // nil in an unguarded run
 	out      *printer
 	work     atomic.Int64
@@ -111,6 +114,9 @@ func Touch(b []byte) []byte {
 
 // Census gives the guard one of the application's censuses.
 func (e *Env) Census(c leakguard.Census) { e.censuses = append(e.censuses, c) }
+
+// Gauge gives the guard one of the application's gauges.
+func (e *Env) Gauge(g leakguard.Gauge) { e.gauges = append(e.gauges, g) }
 
 // Dump asks the guard, if there is one, for evidence, and prints where it is.
 func (e *Env) Dump(ctx context.Context) error {

@@ -16,7 +16,8 @@ import (
 // settings are the flags that shape a run.
 type settings struct {
 	guarded, restart, trace bool
-	speedup                 float64
+	speedup, size           float64
+	spin                    int
 	length                  time.Duration
 	until                   []leakguard.Resource
 	dir                     string
@@ -45,6 +46,8 @@ func command(cases []Case, args []string) error {
 	flags.BoolVar(&s.restart, "restart", false, "let the guard restart the program")
 	flags.BoolVar(&s.trace, "trace", true, "let the guard use the execution tracer")
 	flags.Float64Var(&s.speedup, "speedup", 200, "how much faster than life the story plays")
+	flags.Float64Var(&s.size, "size", 1, "how large a case is that comes in several sizes")
+	flags.IntVar(&s.spin, "spin", 0, "how many goroutines keep the processor busy beside the case")
 	flags.DurationVar(&s.length, "for", 90*time.Minute, "the longest that the story lasts, in story time")
 	flags.StringVar(&s.dir, "dir", "", "the `directory` for evidence")
 	flags.Func("until", "end soon after all these comma-separated `resources` are called leaks", func(list string) error {

@@ -36,7 +36,7 @@ func run(c Case, s settings) error {
 	ctx, stop := context.WithCancelCause(context.Background())
 	defer stop(nil)
 	e := &Env{
-		Peer: peer, Scratch: scratch, speedup: s.speedup,
+		Peer: peer, Scratch: scratch, Size: s.size, speedup: s.speedup,
 		out: &printer{out: json.NewEncoder(os.Stdout)}, finish: func() { stop(nil) },
 	}
 	e.out.print(Line{Started: time.Now()})
@@ -46,6 +46,12 @@ func run(c Case, s settings) error {
 	if err := c.Setup(e); err != nil {
 		return err
 	}
+	for range s.spin {
+		go func() {
+			for { //nolint:revive,staticcheck // It stands for work that goes on until the process ends.
+			}
+		}()
+	}
 	if !s.guarded {
 		return e.play(ctx, s)
 	}
@@ -54,6 +60,7 @@ func run(c Case, s settings) error {
 		Speedup:      s.speedup,
 		Dir:          s.dir,
 		Limits:       c.Limits,
+		Gauges:       e.gauges,
 		Censuses:     e.censuses,
 		OwnPackages:  []string{reflect.TypeFor[Env]().PkgPath()},
 		DisableTrace: !s.trace,

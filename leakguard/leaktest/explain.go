@@ -2,7 +2,6 @@ package leaktest
 
 import (
 	"fmt"
-	"math"
 	"runtime"
 	"slices"
 	"strings"
@@ -30,7 +29,7 @@ func name(resource int) string { return [resources]string{"fds", "goroutines", "
 
 // explain goes on calling the function while blame watches.
 func (s *soak) explain(leaks []leak, modules []string) blame.Report {
-	situation := blame.Situation{Headroom: math.Inf(1)}
+	var situation blame.Situation
 	var targets []blame.Target
 	perRound := 1
 	for _, l := range leaks {

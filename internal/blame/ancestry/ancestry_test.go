@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"runtime"
+	rtrace "runtime/trace"
 	"strings"
 	"testing"
 	"time"
@@ -24,7 +25,7 @@ func record(t *testing.T) *Recorder {
 }
 
 func read(t *testing.T, r *Recorder, e *Evidence) {
-	part, err := r.Take(roomy)
+	part, err := r.Take()
 	if err == nil {
 		err = e.Read(t.Context(), part)
 	}
@@ -101,22 +102,46 @@ func TestRecorderLimits(t *testing.T) {
 	if _, err := Record(t.Context(), roomy); !errors.Is(err, ErrTaken) {
 		t.Errorf("a second recorder: %v", err)
 	}
-	if _, err := r.Take(100); !errors.Is(err, ErrTooBusy) {
-		t.Errorf("with no room: %v", err)
-	}
 	r.Stop()
-	if _, err := r.Take(roomy); !errors.Is(err, errStopped) {
+	if _, err := r.Take(); !errors.Is(err, errStopped) {
 		t.Errorf("after Stop: %v", err)
 	}
 }
 
 func TestADamagedTraceIsAnError(t *testing.T) {
-	part, err := record(t).Take(roomy)
+	part, err := record(t).Take()
 	if err != nil {
 		t.Fatal(err)
 	}
 	part.Data = io.MultiReader(io.LimitReader(part.Data, int64(part.Size/2)), strings.NewReader(strings.Repeat("\xff", 1<<16)))
 	if err := New(code.NewMap(nil)).Read(t.Context(), part); err == nil {
 		t.Error("no error")
+	}
+}
+
+func TestATraceThatOutgrowsItsSizeStopsUnread(t *testing.T) {
+	r, err := Record(t.Context(), 256<<10)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer r.Stop()
+	queue := make(chan struct{})
+	defer close(queue)
+	go func() {
+		for range queue {
+			runtime.Gosched()
+		}
+	}()
+	for began := time.Now(); rtrace.IsEnabled(); queue <- struct{}{} {
+		if time.Since(began) > abandoned/2 {
+			t.Fatal("the trace goes on")
+		}
+	}
+	part, err := r.Take()
+	if err == nil {
+		err = New(code.NewMap(nil)).Read(t.Context(), part)
+	}
+	if err != nil || !part.Overflow {
+		t.Errorf("the last part: %+v, %v", part, err)
 	}
 }

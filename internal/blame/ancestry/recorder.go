@@ -2,11 +2,13 @@ package ancestry
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"runtime/metrics"
 	rtrace "runtime/trace"
 	"sync"
 	"time"
@@ -19,6 +21,10 @@ const (
 	window = 3 * MaxPause
 	// abandoned is when a Recorder that nobody reads gives the tracer back.
 	abandoned = 30 * MaxPause
+	// watchPeriod is how often the trace's size is estimated. The busiest thread writes about 200 KiB in it.
+	watchPeriod = 10 * time.Millisecond
+	// batchBytes is the size of the runtime's trace buffers.
+	batchBytes = 64 << 10
 )
 
 // ErrTaken is returned when the process's one flight recorder is in use.
@@ -29,35 +35,94 @@ var errStopped = errors.New("the trace was stopped")
 
 // A Recorder holds the runtime's flight recorder, and hands out each part of
 // the trace once.
+//
+// The runtime keeps at least a second of trace, however large that is. So a
+// Recorder watches the size on a goroutine of its own, and stops the trace
+// when the host writes it faster than it is read.
 type Recorder struct {
-	mu       sync.Mutex // orders Stop, which timers call, with Take
-	flight   *rtrace.FlightRecorder
-	idle     *time.Timer
-	unwatch  func() bool
-	lastRead uint64 // the last generation handed out
+	maxBytes int
+	stop     context.CancelFunc
+
+	mu     sync.Mutex
+	flight *rtrace.FlightRecorder
+	unread generationFilter
+	// taken is the time of the last Take, and handedOut the last generation that it returned.
+	taken     time.Time
+	handedOut uint64
+	// large counts the process's large allocations, and largeThen is its value at the last flush.
+	large     [1]metrics.Sample
+	largeThen uint64
+	overflow  bool
 }
 
-// Record starts tracing, with about maxBytes of it kept at a time. Tracing ends
-// with Stop, with ctx, or when Take has not been called for a minute.
-func Record(ctx context.Context, maxBytes uint64) (*Recorder, error) {
-	r := &Recorder{flight: rtrace.NewFlightRecorder(rtrace.FlightRecorderConfig{MinAge: window, MaxBytes: maxBytes})}
+// Record starts tracing, with about maxBytes of it unread at most. Tracing ends
+// beyond that, with Stop, with ctx, or when Take has not been called for a minute.
+func Record(ctx context.Context, maxBytes int) (*Recorder, error) {
+	r := &Recorder{
+		maxBytes: maxBytes, taken: time.Now(),
+		flight: rtrace.NewFlightRecorder(rtrace.FlightRecorderConfig{MinAge: window, MaxBytes: uint64(maxBytes)}),
+		large:  [1]metrics.Sample{{Name: "/gc/heap/allocs-by-size:bytes"}},
+	}
+	r.largeThen = r.largeAllocations()
 	if err := r.flight.Start(); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrTaken, err)
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.idle = time.AfterFunc(abandoned, r.Stop)
-	r.unwatch = context.AfterFunc(ctx, r.Stop)
+	ctx, r.stop = context.WithCancel(ctx)
+	go r.watch(ctx)
 	return r, nil
 }
 
 // Stop gives the flight recorder back. It may be called more than once.
 func (r *Recorder) Stop() {
+	r.stop()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.idle.Stop()
-	r.unwatch()
 	r.flight.Stop()
+}
+
+func (r *Recorder) watch(ctx context.Context) {
+	defer r.Stop()
+	ticker := time.NewTicker(watchPeriod)
+	defer ticker.Stop()
+	for r.mayGoOn() {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// mayGoOn reports whether the trace is being read, and is within its size.
+func (r *Recorder) mayGoOn() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// The runtime copies each full batch into a large object. The host makes those
+	// too, so their count only says when to measure, which costs more.
+	if estimate := int(r.largeAllocations()-r.largeThen) * batchBytes; r.unread.size+estimate > r.maxBytes/2 {
+		r.overflow = r.flush() == nil && r.unread.size > r.maxBytes/2
+	}
+	return !r.overflow && time.Since(r.taken) < abandoned
+}
+
+// largeAllocations counts the objects of over 32 KiB that the process has allocated.
+func (r *Recorder) largeAllocations() uint64 {
+	if metrics.Read(r.large[:]); r.large[0].Value.Kind() != metrics.KindFloat64Histogram {
+		return r.largeThen + 1 // without the metric, nothing but Take measures
+	}
+	counts := r.large[0].Value.Float64Histogram().Counts
+	return counts[len(counts)-1]
+}
+
+// flush moves what the runtime has traced into unread.
+func (r *Recorder) flush() error {
+	if !r.flight.Enabled() {
+		return errStopped
+	}
+	r.unread.begin()
+	_, err := r.flight.WriteTo(&r.unread)
+	r.largeThen = r.largeAllocations()
+	return err
 }
 
 // A Part is a trace of its own that continues the one before.
@@ -66,57 +131,57 @@ type Part struct {
 	Size int
 	// Gap reports that events were lost since the last Part.
 	Gap bool
+	// Overflow reports that this is the last Part, because the trace outgrew its size.
+	Overflow bool
 }
 
-// Take returns what was traced since the last call. It fails if that is more
-// than maxBytes, and does not copy the excess.
-func (r *Recorder) Take(maxBytes int) (Part, error) {
+// Take returns what was traced since the last call.
+func (r *Recorder) Take() (Part, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !r.flight.Enabled() {
-		return Part{}, errStopped
+	if !r.overflow {
+		if err := r.flush(); err != nil {
+			return Part{}, err
+		}
 	}
-	r.idle.Reset(abandoned)
-	w := sieve{after: r.lastRead, room: maxBytes}
-	if _, err := r.flight.WriteTo(&w); err != nil {
-		return Part{}, err
-	}
-	gap := r.lastRead != 0 && w.first != r.lastRead+1
-	r.lastRead = max(r.lastRead, w.current)
-	return Part{Data: io.MultiReader(w.batches...), Size: maxBytes - w.room, Gap: gap}, nil
+	f := r.unread
+	part := Part{Data: io.MultiReader(f.batches...), Size: f.size, Gap: r.handedOut != 0 && f.first != r.handedOut+1, Overflow: r.overflow}
+	r.unread, r.handedOut, r.taken = generationFilter{last: f.last}, f.last, time.Now()
+	return part, nil
 }
 
-// ErrTooBusy is returned when the trace grows faster than it can safely be read.
-var ErrTooBusy = errors.New("the trace outgrew the memory that can be spared")
+// A generationFilter keeps one header, and each generation of a trace once. The
+// flight recorder writes a header and then one batch a call. A batch starts with
+// its type and its generation, but for the single byte that ends a generation.
+//
+// Batches are not copied, since the recorder never changes one. Should any of
+// this change, the result fails to parse and the trace is given up.
+type generationFilter struct {
+	batches []io.Reader
+	size    int
+	// first and last are the generations kept. last outlasts the batches.
+	first, last uint64
 
-// A sieve drops the generations that were read before. The flight recorder
-// writes a header and then one batch a call. A batch starts with its type and
-// its generation, but for the single byte that ends a generation. Should that
-// ever change, the result fails to parse and the trace is given up.
-type sieve struct {
-	after          uint64
-	first, current uint64
-	room           int
-	batches        []io.Reader
+	// The state of one WriteTo.
+	pastHeader     bool
+	after, current uint64
 }
 
-func (s *sieve) Write(batch []byte) (int, error) {
+func (f *generationFilter) begin() { f.pastHeader, f.after, f.current = false, f.last, 0 }
+
+func (f *generationFilter) Write(batch []byte) (int, error) {
 	const eventBatch = 1
-	if len(s.batches) > 0 {
+	keep := len(f.batches) == 0
+	if f.pastHeader {
 		if len(batch) > 1 && batch[0] == eventBatch {
-			s.current, _ = binary.Uvarint(batch[1:])
+			f.current, _ = binary.Uvarint(batch[1:])
 		}
-		if s.current <= s.after {
-			return len(batch), nil
-		}
-		if s.first == 0 {
-			s.first = s.current
+		if keep = f.current > f.after; keep {
+			f.first, f.last = cmp.Or(f.first, f.current), f.current
 		}
 	}
-	if len(batch) > s.room {
-		return 0, ErrTooBusy
+	if f.pastHeader = true; keep {
+		f.batches, f.size = append(f.batches, bytes.NewReader(batch)), f.size+len(batch)
 	}
-	s.room -= len(batch)
-	s.batches = append(s.batches, bytes.NewReader(bytes.Clone(batch)))
 	return len(batch), nil
 }

@@ -35,7 +35,7 @@ func (c cgroup) dir(controller string) string {
 }
 
 func (c cgroup) dirs() []string {
-	return slices.Compact([]string{c.dir("memory"), c.dir("pids")})
+	return slices.Compact([]string{c.dir("memory"), c.dir("pids"), c.dir("cpu")})
 }
 
 func (c cgroup) memoryFile(onV1, onV2 string) string {
@@ -54,6 +54,7 @@ func setUpCgroups(spec wire.Spec) error {
 			{source: "tmpfs", target: cgroupRoot, kind: "tmpfs"},
 			{source: "cgroup", target: cgroupRoot + "/memory", kind: "cgroup", data: "memory"},
 			{source: "cgroup", target: cgroupRoot + "/pids", kind: "cgroup", data: "pids"},
+			{source: "cgroup", target: cgroupRoot + "/cpu", kind: "cgroup", data: "cpu"},
 		}
 	}
 	if err := mountAll(mounts...); err != nil {
@@ -64,7 +65,7 @@ func setUpCgroups(spec wire.Spec) error {
 			if err := os.MkdirAll(cgroupRoot+path, 0o755); err != nil {
 				return err
 			}
-			if err := write(cgroupRoot+path+"/cgroup.subtree_control", "+memory +pids"); err != nil {
+			if err := write(cgroupRoot+path+"/cgroup.subtree_control", "+memory +pids +cpu"); err != nil {
 				return err
 			}
 		}
@@ -80,6 +81,15 @@ func (c cgroup) create(limits wire.Limits) error {
 	}
 	if limits.Memory > 0 {
 		if err := c.limitMemory(limits.Memory); err != nil {
+			return err
+		}
+	}
+	if limits.CPU > 0 {
+		file := "/cpu.max"
+		if c.v1 {
+			file = "/cpu.cfs_quota_us"
+		}
+		if err := write(c.dir("cpu")+file, strconv.FormatInt(limits.CPU.Microseconds(), 10)); err != nil {
 			return err
 		}
 	}
@@ -125,6 +135,8 @@ func (c cgroup) readCounters(exit *wire.Exit) error {
 		readNumber(&exit.OOMKills, c.memoryFile("memory.oom_control", "memory.events"), "oom_kill "),
 		readNumber(&exit.PeakBytes, c.memoryFile("memory.max_usage_in_bytes", "memory.peak"), ""),
 		readNumber(&exit.MajorFaults, c.dir("memory")+"/memory.stat", "pgmajfault "),
+		readNumber(&exit.Periods, c.dir("cpu")+"/cpu.stat", "nr_periods "),
+		readNumber(&exit.Throttled, c.dir("cpu")+"/cpu.stat", "nr_throttled "),
 		readNumber(&exit.PIDsDenied, c.dir("pids")+"/pids.events", "max "),
 	)
 }

@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -29,15 +30,15 @@ const (
 
 // All returns every case that this system can run.
 func All() []zoo.Case {
-	return append([]zoo.Case{
+	return slices.Concat([]zoo.Case{
 		probe(), metricLabel(), transport(), blockedSend(), lostCancel(), unprunedMap(),
 		keptFiles(), lockedThreads(), underMemoryLimit(),
 
 		relist(), startupPeak(), standby(), connectionPool(), churningCache(), droppedFiles(),
 		busy(), plateau(),
 
-		heapLeak(), lateHeapLeak(), goroutineLeak(), startupSpike(),
-	}, linuxCases()...)
+		heapLeak(), lateHeapLeak(), quietHeapLeak(), goroutineLeak(), startupSpike(),
+	}, healthyHosts(), linuxCases())
 }
 
 func memoryBudget(bytes float64) map[leakguard.Resource]float64 {

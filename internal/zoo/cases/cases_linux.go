@@ -6,6 +6,6 @@ func linuxCases() []zoo.Case {
 	return []zoo.Case{
 		inotifyWatcher(), zombies(), mappings(), tmpfsFiles(),
 		pageCache(),
-		socketLeak(), crowdedDump(), fullTableDump(), fullDisk(),
+		socketLeak(), crowdedDump(), fullTableDump(), fullDisk(), supervisor(),
 	}
 }

@@ -26,6 +26,20 @@ func heapLeak() zoo.Case {
 	}
 }
 
+func quietHeapLeak() zoo.Case {
+	return zoo.Case{
+		Name:  "heap-quiet",
+		About: "the heap leaks 3 MiB a minute with so little garbage that it never reaches its goal",
+		Setup: func(e *zoo.Env) error {
+			var log auditLog
+			e.Garbage(lightGarbage)
+			periodicCollections(e)
+			e.Every(time.Second, times(26, log.record))
+			return nil
+		},
+	}
+}
+
 func lateHeapLeak() zoo.Case {
 	return zoo.Case{
 		Name:  "heap-late",

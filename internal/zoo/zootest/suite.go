@@ -71,7 +71,7 @@ func (s Suite) Run(t *testing.T) {
 func (v variant) runs(a Answer) int {
 	switch plain := v.name == "plain"; {
 	case plain && Full():
-		return fullRuns
+		return Runs(fullRuns)
 	case plain, Full() && len(a.Leaks) > 0, slices.Contains(a.Also, v.name):
 		return 1
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -14,6 +15,14 @@ import (
 
 // Full reports whether the whole matrix was asked for, with its controls and repeats.
 func Full() bool { return os.Getenv("LEAKGUARD_E2E_FULL") == "1" }
+
+// Runs returns how often the full suite repeats a case: usual, unless LEAKGUARD_E2E_RUNS gives another number.
+func Runs(usual int) int {
+	if n, err := strconv.Atoi(os.Getenv("LEAKGUARD_E2E_RUNS")); err == nil && n > 0 {
+		return n
+	}
+	return usual
+}
 
 // A Transcript is the output of one run of the zoo's command.
 type Transcript struct {

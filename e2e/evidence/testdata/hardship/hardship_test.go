@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -23,8 +22,6 @@ import (
 	"github.com/leakguard/go-leakguard/internal/evidence"
 	"github.com/leakguard/go-leakguard/internal/vm"
 )
-
-var plenty = evidence.Room{Bytes: math.Inf(1)}
 
 func TestMain(m *testing.M) {
 	if os.Getenv(vm.EnvLife) == "" {
@@ -75,9 +72,9 @@ func savedCause(t *testing.T, dir string) string {
 func doEverything(t *testing.T, s *evidence.Store, cause string) {
 	t.Helper()
 	check(t, s.SaveRecord(evidence.Record{Cause: cause}))
-	check(t, s.SaveBaseline(t.Context(), plenty))
-	check(t, s.SavePeak(plenty))
-	w, err := s.WriteBundle(t.Context(), evidence.Bundle{Reason: "manual", Room: plenty})
+	check(t, errors.Join(s.SaveProfile(evidence.EarlyHeap), s.SaveProfile(evidence.EarlyGoroutines)))
+	check(t, s.SaveProfile(evidence.PeakHeap))
+	w, err := s.WriteBundle(t.Context(), evidence.Bundle{Reason: "manual"})
 	if check(t, err); w.Skipped != nil {
 		t.Errorf("skipped: %v", w.Skipped)
 	}
@@ -156,9 +153,9 @@ func mount(t *testing.T, source, dir, kind string, flags uintptr, options string
 // refuses checks that every write fails with one message, and harms nothing.
 func refuses(t *testing.T, s *evidence.Store, dir, want string) {
 	t.Helper()
-	_, err := s.WriteBundle(t.Context(), evidence.Bundle{Reason: "leak", Room: plenty})
+	_, err := s.WriteBundle(t.Context(), evidence.Bundle{Reason: "leak"})
 	large := evidence.Record{Cause: "refused", Summary: strings.Repeat("x", 20<<10)}
-	for _, other := range []error{s.SaveRecord(large), s.SaveRecord(large), s.SavePeak(plenty), s.SaveBaseline(t.Context(), plenty)} {
+	for _, other := range []error{s.SaveRecord(large), s.SaveRecord(large), s.SaveProfile(evidence.PeakHeap), s.SaveProfile(evidence.EarlyGoroutines)} {
 		if err == nil || other == nil || other.Error() != err.Error() || !strings.Contains(err.Error(), dir+" "+want) {
 			t.Fatalf("errors are %q and %q, want both to say that it %s", err, other, want)
 		}

@@ -39,7 +39,10 @@ const (
 )
 
 // Limits are one cgroup's. Zero is no limit.
-type Limits struct{ Memory, PIDs int64 }
+type Limits struct {
+	Memory, PIDs int64
+	CPU          time.Duration
+}
 
 // A Resize changes the container's memory limit when the program prints On.
 type Resize struct {
@@ -66,5 +69,6 @@ type Exit struct {
 	PeakBytes          int64
 	PIDsDenied         int64
 	MajorFaults        int64
+	Periods, Throttled int64
 	TerminationMessage string
 }

@@ -2,10 +2,13 @@
 
 //go:build !race
 
-package evidence
+package allowance
 
 import (
+	"bytes"
 	"runtime"
+	"runtime/pprof"
+	"sync"
 	"testing"
 )
 
@@ -21,27 +24,27 @@ func branch(depth int, into *[][]byte) {
 	branch(depth-1, into)
 }
 
-func TestCostsAreNotUnderestimated(t *testing.T) {
-	spends := func(t *testing.T, take func(*budget) ([]byte, error)) {
-		const room = 1 << 40
-		b := budget{Room: Room{Bytes: room}}
+func TestPricesAreNotUnderestimated(t *testing.T) {
+	spends := func(t *testing.T, profile string, price Price) {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		_, err := take(&b)
+		err := pprof.Lookup(profile).WriteTo(new(bytes.Buffer), 0)
 		runtime.ReadMemStats(&after)
-		check(t, err)
-		actual, estimate := float64(after.TotalAlloc-before.TotalAlloc), room-b.Bytes
+		if err != nil {
+			t.Fatal(err)
+		}
+		actual, estimate := float64(after.TotalAlloc-before.TotalAlloc), price.Heap
 		t.Logf("allocated %.1f MiB, estimated %.1f MiB", actual/(1<<20), estimate/(1<<20))
 		if actual > estimate {
 			t.Error("the estimate is too low")
 		}
 	}
-	t.Run("few sites", func(t *testing.T) { spends(t, (*budget).heapProfile) })
+	t.Run("few sites", func(t *testing.T) { spends(t, "heap", HeapProfile()) })
 	for name, depth := range map[string]int{"shallow": 1, "10 frames": 10, "20 frames": 20, "60 frames": 60, "deeper than is recorded": 200} {
 		t.Run(name, func(t *testing.T) {
 			runtime.GC() // frees the stacks of the case before
 			park(t, 10_000, depth)
-			spends(t, (*budget).goroutineProfile)
+			spends(t, "goroutine", GoroutineProfile())
 		})
 	}
 	t.Run("many sites", func(t *testing.T) {
@@ -51,6 +54,27 @@ func TestCostsAreNotUnderestimated(t *testing.T) {
 		branch(11, &kept)
 		runtime.MemProfileRate = rate
 		runtime.GC()
-		spends(t, (*budget).heapProfile)
+		spends(t, "heap", HeapProfile())
 	})
+}
+
+// park starts n goroutines that each wait under depth frames until the test ends.
+func park(t *testing.T, n, depth int) {
+	var parked, ended sync.WaitGroup
+	parked.Add(n)
+	for range n {
+		ended.Go(func() { parkDeep(depth, &parked, t.Context().Done()) })
+	}
+	parked.Wait()
+	t.Cleanup(ended.Wait)
+}
+
+//go:noinline
+func parkDeep(depth int, parked *sync.WaitGroup, done <-chan struct{}) {
+	if depth > 1 {
+		parkDeep(depth-1, parked, done)
+		return
+	}
+	parked.Done()
+	<-done
 }

@@ -1,14 +1,14 @@
 //go:build unix
 
-package blame
+package allowance
 
 import (
 	"syscall"
 	"time"
 )
 
-// processCPU returns the processor time that the process has used.
-func processCPU() (time.Duration, bool) {
+// processTime returns the processor time that the process has used.
+func processTime() (time.Duration, bool) {
 	var usage syscall.Rusage
 	err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), err == nil

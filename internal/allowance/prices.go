@@ -1,0 +1,61 @@
+package allowance
+
+import (
+	"math"
+	"runtime"
+	"runtime/metrics"
+)
+
+// What the runtime's profiles allocate. TestPricesAreNotUnderestimated holds these to the runtime.
+const (
+	// profileBase is the compressor and the symbol tables.
+	profileBase = 3 << 19
+	// heapSite is for each allocation site that the runtime has sampled.
+	heapSite = 1 << 10
+	// A goroutine costs about 45 bytes a frame, up to the 128 that are recorded.
+	// Depth is unknown beforehand, so each stack is taken to be full of small
+	// frames, but for the part that the runtime keeps free.
+	shallowGoroutine, deepGoroutine = 1 << 10, 6 << 10
+	unusedStack                     = 700
+	// goroutineRecord is for each distinct stack and set of labels.
+	goroutineRecord = 2 << 10
+)
+
+// A census of descriptors holds only its groups. It allocates most for a socket, whose addresses it looks up.
+const descriptorGroups, descriptorGarbage = 256 << 10, 600
+
+// HeapProfile is the price of the heap profile in pprof's format.
+func HeapProfile() Price {
+	sites, _ := runtime.MemProfile(nil, true)
+	return Price{Heap: profileBase + heapSite*float64(sites), Essential: true}
+}
+
+// GoroutineProfile is the price of the goroutine profile in pprof's format.
+func GoroutineProfile() Price {
+	p := GoroutineCensus(0)
+	p.Heap += profileBase
+	p.WorstHeap += profileBase
+	return p
+}
+
+// GoroutineCensus is the price of the goroutine profile as text, if it has that
+// many records. At worst each goroutine has a label, and so a record, of its own.
+func GoroutineCensus(records float64) Price {
+	n := float64(runtime.NumGoroutine())
+	each := min(max(runtimeBytes("/memory/classes/heap/stacks:bytes")/n-unusedStack, shallowGoroutine), deepGoroutine)
+	return Price{Heap: n*each + min(records, n)*goroutineRecord, WorstHeap: n * (each + goroutineRecord)}
+}
+
+// DescriptorCensus is the price of describing n descriptors. Its garbage stops at the heap's goal.
+func DescriptorCensus(n int) Price {
+	return Price{Heap: descriptorGroups, Other: min(descriptorGarbage*float64(n), runtimeBytes("/gc/heap/goal:bytes"))}
+}
+
+// runtimeBytes is +Inf for a metric that this runtime does not have.
+func runtimeBytes(name string) float64 {
+	sample := []metrics.Sample{{Name: name}}
+	if metrics.Read(sample); sample[0].Value.Kind() != metrics.KindUint64 {
+		return math.Inf(1)
+	}
+	return float64(sample[0].Value.Uint64())
+}

@@ -1,0 +1,99 @@
+package sample
+
+import (
+	"sync"
+
+	"github.com/leakguard/go-leakguard/internal/allowance"
+	"github.com/leakguard/go-leakguard/procstat"
+)
+
+const (
+	// overshoot is how far past its goal a heap's memory goes: the collector ends
+	// late, and free pages are not all of the size that is needed.
+	overshoot = 1.05
+	// What the expected peak gained in the last one to two growthWindows may be
+	// gained again. It is seconds before Speedup, and leastGrowthWindow real ones.
+	growthWindow, leastGrowthWindow = 15, 0.25
+)
+
+// A peakModel predicts the most memory that the process will use at its present size.
+type peakModel struct {
+	// lowest and highest belong to the sampling goroutine.
+	lowest  floor
+	highest ceiling
+
+	mu      sync.Mutex
+	learnt  peakHistory
+	runtime procstat.RuntimeReader
+}
+
+// A peakHistory is what the samples so far add to a fresh reading.
+type peakHistory struct {
+	// last stands in for a reading that fails.
+	last        allowance.Outlook
+	descriptors int
+	// lowestPeak is the least that was expected lately, and highestUsed the most that was used since start-up.
+	lowestPeak, highestUsed float64
+	// quietGarbage is the most that a quiet process allocates between collections, and 0 for a busy one.
+	quietGarbage float64
+}
+
+// learn takes in a sample whose memory has the given limit and usage.
+func (s *Sampler) learn(t float64, o allowance.Outlook, out *Sample) {
+	m, h := &s.peaks, peakHistory{descriptors: int(out.Readings[FDs].Value)}
+	if s.garbage.quiet {
+		h.quietGarbage = max(1, s.garbage.most)
+	}
+	if t >= startUp/s.speedup {
+		h.highestUsed = m.highest.add(t, o.Used, peakWindow/s.speedup)
+	}
+	h.lowestPeak = m.lowest.add(t, h.predict(o, &out.Runtime).Peak, max(leastGrowthWindow, growthWindow/s.speedup))
+	h.last = o
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.learnt = h
+}
+
+// predict completes an outlook that has its limit and usage.
+func (h *peakHistory) predict(o allowance.Outlook, rt *procstat.Runtime) allowance.Outlook {
+	// withHeap is the usage once the heap's objects take that much.
+	withHeap := func(objects float64) float64 {
+		return o.Used + max(0, overshoot*objects+float64(rt.HeapUnused)-float64(footprint(rt)))
+	}
+	live, goal := float64(rt.LiveHeap), float64(rt.HeapGoal)
+	o.Collections, o.HeapWeight = rt.GCCycles, 1
+	switch atGoal := withHeap(goal); {
+	case squeezed(rt) && float64(rt.GOMEMLIMIT) <= o.Limit:
+		// The collector makes room for new objects by running sooner.
+		o.Peak = min(atGoal, o.Limit-max(0, packing*goal-live))
+	case atGoal > o.Limit && (h.quietGarbage > 0 || rt.GOGC < 0):
+		// The process lives only because it never reaches its goal, so a higher one costs nothing.
+		o.Peak, o.Quiet = max(withHeap(live+h.quietGarbage), h.highestUsed), true
+	default:
+		o.Peak, o.HeapWeight = max(atGoal, h.highestUsed), 1+float64(rt.GOGC)/100
+	}
+	o.Growth = max(0, o.Peak-h.lowestPeak)
+	return o
+}
+
+// Outlook reads where memory is heading now. It is safe for other goroutines.
+func (s *Sampler) Outlook() allowance.Outlook {
+	m := &s.peaks
+	m.mu.Lock()
+	h := m.learnt
+	rt, _ := m.runtime.Read() // Take reports a metric that is missing
+	m.mu.Unlock()
+
+	o := h.last
+	if o.Limit > 0 && !o.Budget {
+		if group, err := s.group.MemoryWithDescriptors(h.descriptors); err == nil && group.Limited {
+			o.Limit, o.Used = float64(group.Limit), float64(group.Used)
+		}
+	} else if o.Budget && s.process != nil {
+		// The sample may cover more than this process, and be too old to cover all of it.
+		if own, err := s.process.Memory(); err == nil {
+			o.Used = max(o.Used, float64(own.Unreclaimable))
+		}
+	}
+	return h.predict(o, &rt)
+}
