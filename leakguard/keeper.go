@@ -205,7 +205,7 @@ func (k *keeper) keepUp(ctx context.Context) {
 	}
 	if k.baselineDue.Swap(false) {
 		k.owed[evidence.EarlyHeap] = true
-		k.owed[evidence.EarlyGoroutines] = seconds(k.board.now()) >= firstBaseline(k.opts, k.board.snapshot.Load())
+		k.owed[evidence.EarlyGoroutines] = true
 	}
 	for _, p := range []evidence.Profile{evidence.PeakHeap, evidence.EarlyHeap, evidence.EarlyGoroutines} {
 		if k.owed[p] && ctx.Err() == nil {

@@ -23,7 +23,7 @@ const (
 	markLife = time.Hour
 )
 
-// firstBaseline is when goroutines and the rest are first counted. Under a limit that
+// firstBaseline is when the first profiles and censuses are taken. Under a limit that
 // waits until it is known how fast the host is starting, and a first list may be over.
 func firstBaseline(opts *Options, snap *snapshot) time.Duration {
 	const wait, leastWait = 20 * time.Second, 500 * time.Millisecond
@@ -33,10 +33,10 @@ func firstBaseline(opts *Options, snap *snapshot) time.Duration {
 	return max(opts.scaled(wait), leastWait)
 }
 
-// baselineAges are when the early profiles are taken: at once, in case the life
+// baselineAges are when the early profiles are taken: soon, in case the life
 // is short, and again as the warm-up ends, unless something is rising by then.
-func baselineAges(opts *Options, snap *snapshot) [4]time.Duration {
-	return [...]time.Duration{0, firstBaseline(opts, snap), opts.scaled(2 * time.Minute), opts.scaled(15 * time.Minute)}
+func baselineAges(opts *Options, snap *snapshot) [3]time.Duration {
+	return [...]time.Duration{firstBaseline(opts, snap), opts.scaled(2 * time.Minute), opts.scaled(15 * time.Minute)}
 }
 
 // A schedule says when the flight record and the profiles beside it are due.
@@ -75,10 +75,10 @@ func (s *schedule) due(opts *Options, before, now *snapshot) (record, refresh, p
 	}
 
 	if now.relearned != before.relearned {
-		s.baselines, s.origin = 2, now.t
+		s.baselines, s.origin = 1, now.t
 	}
 	if ages := baselineAges(opts, now); s.baselines < len(ages) && seconds(now.t-s.origin) >= ages[s.baselines] {
-		baseline = s.baselines <= 1 || !rising
+		baseline = s.baselines == 0 || !rising
 		s.baselines++
 	}
 	return record, refresh, peak, baseline

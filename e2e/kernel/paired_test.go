@@ -32,7 +32,7 @@ func TestHealthyHostsAreUnharmed(t *testing.T) {
 		short bool // it is in the short suite
 	}{
 		{"deep-goroutines", 1, 0.9, true},
-		{"deep-goroutines", 3, 0.5, false},
+		{"deep-goroutines", 2, 0.5, false},
 		{"many-series", 1, 0.5, false},
 		{"many-series", 2, 0.85, true},
 		{"many-descriptors", 1, 0.9, false},

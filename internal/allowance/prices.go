@@ -12,11 +12,12 @@ const (
 	profileBase = 3 << 19
 	// heapSite is for each allocation site that the runtime has sampled.
 	heapSite = 1 << 10
-	// A goroutine costs about 45 bytes a frame, up to the 128 that are recorded.
-	// Depth is unknown beforehand, so each stack is taken to be full of small
-	// frames, but for the part that the runtime keeps free.
+	// A goroutine costs about 45 bytes a frame, up to the 128 that are recorded,
+	// which is twice the stack that the smallest frame takes.
 	shallowGoroutine, deepGoroutine = 1 << 10, 6 << 10
-	unusedStack                     = 700
+	perStackByte                    = 2
+	// unusedStack is the part of a stack that the runtime keeps free.
+	unusedStack = 700
 	// goroutineRecord is for each distinct stack and set of labels.
 	goroutineRecord = 2 << 10
 )
@@ -42,8 +43,11 @@ func GoroutineProfile() Price {
 // many records. At worst each goroutine has a label, and so a record, of its own.
 func GoroutineCensus(records float64) Price {
 	n := float64(runtime.NumGoroutine())
-	each := min(max(runtimeBytes("/memory/classes/heap/stacks:bytes")/n-unusedStack, shallowGoroutine), deepGoroutine)
-	return Price{Heap: n*each + min(records, n)*goroutineRecord, WorstHeap: n * (each + goroutineRecord)}
+	each := func(stack float64) float64 { return min(max(perStackByte*stack, shallowGoroutine), deepGoroutine) }
+	// The last collection saw how deep the stacks were. They may have filled up since.
+	full := runtimeBytes("/memory/classes/heap/stacks:bytes")/n - unusedStack
+	likely := max(runtimeBytes("/gc/scan/stack:bytes")/n, full/perStackByte)
+	return Price{Heap: n*each(likely) + min(records, n)*goroutineRecord, WorstHeap: n * (each(max(likely, full)) + goroutineRecord)}
 }
 
 // DescriptorCensus is the price of describing n descriptors. Its garbage stops at the heap's goal.

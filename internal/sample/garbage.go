@@ -9,8 +9,8 @@ const (
 	// peakWindow is how long a peak is remembered at least, so that a daily one is.
 	peakWindow = 24 * 60 * 60
 	// goalReached is the share of the way to its goal from which a collection
-	// counts as caused by allocation. The runtime starts one a little early.
-	goalReached = 0.8
+	// counts as caused by allocation. The runtime starts one at 70% of the way at the earliest.
+	goalReached = 0.65
 )
 
 // A garbageMeter measures how much a process allocates between collections.
@@ -35,7 +35,8 @@ type garbageMeter struct {
 
 func (m *garbageMeter) observe(t float64, rt *procstat.Runtime) {
 	allocated, cycles := float64(rt.Allocated-m.allocated), float64(rt.GCCycles-m.cycles)
-	if allocated >= goalReached*m.runway*max(1, cycles) {
+	runway := float64(rt.HeapGoal) - float64(rt.LiveHeap)
+	if allocated >= goalReached*min(m.runway, runway)*max(1, cycles) {
 		m.quiet, m.busyUntil = false, t+floorWindow/m.speedup
 	}
 	if cycles > 0 && t >= startUp/m.speedup {
@@ -43,7 +44,6 @@ func (m *garbageMeter) observe(t float64, rt *procstat.Runtime) {
 		m.most, m.quiet = m.largest.add(t, max(0, allocated-kept), peakWindow/m.speedup), t > m.busyUntil
 	}
 	if cycles > 0 || m.runway == 0 {
-		m.cycles, m.allocated, m.live = rt.GCCycles, rt.Allocated, float64(rt.LiveHeap)
-		m.runway = float64(rt.HeapGoal) - m.live
+		m.cycles, m.allocated, m.live, m.runway = rt.GCCycles, rt.Allocated, float64(rt.LiveHeap), runway
 	}
 }

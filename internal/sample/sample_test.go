@@ -151,7 +151,7 @@ func TestHeapLimitFollowsTheGarbageThatWasMeasured(t *testing.T) {
 		"busy":                     {during(0, 3600, mib), 64, 0},
 		"quiet":                    {during(0, 0, 0), 126, 64},
 		"quiet after its start-up": {during(0, 60, 10*mib), 126, 64},
-		"quiet, with one burst":    {during(1210, 1220, 3*mib), 96, 64},
+		"quiet, with one burst":    {during(1210, 1220, 2*mib), 106, 64},
 		"busy again":               {during(3500, 3600, mib), 64, 0},
 	} {
 		if got := collect(3600, 50*mib, c.garbage); math.Abs(got.Limit/mib-c.limit) > 0.5 || got.BurstLimit/mib != c.burstLimit {

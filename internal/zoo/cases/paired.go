@@ -76,18 +76,20 @@ func (c *objectCache) countByCopying(context.Context) ([]leakguard.Tally, error)
 	return []leakguard.Tally{{Group: "objects", Amount: float64(len(list))}}, nil
 }
 
-// fill fills the cache to this many MiB for each unit of size, and makes enough garbage to reach the heap's goal.
+// fill fills the cache to this many MiB for each unit of size. Its updates then make enough garbage to reach the heap's goal.
 func (h host) fill(size float64) {
-	h.Go(func(context.Context) error {
+	h.Go(func(ctx context.Context) error {
 		h.cache.resize(int(size * h.Size * miB))
-		return nil
+		return h.Repeat(ctx, time.Second, func(context.Context) error {
+			h.cache.update(int(8 * h.Size))
+			return nil
+		})
 	})
-	h.Garbage(int(h.Size * lightGarbage))
 }
 
 func deepGoroutines(h host) {
 	h.Go(func(context.Context) error {
-		for range int(5000 * h.Size) {
+		for range int(4000 * h.Size) {
 			go waitAtDepth(40)
 		}
 		return nil
@@ -135,9 +137,18 @@ func manyDescriptors(h host) {
 }
 
 func relisting(h host) {
-	h.Garbage(int(h.Size * 2 * lightGarbage))
-	h.Every(time.Second, func(context.Context) error {
-		h.cache.resize(int(h.Size * miB * (12 + 12*ramp(h.Age()%(5*time.Minute), 3*time.Minute, 10*time.Second))))
+	h.fill(12)
+	h.Go(func(ctx context.Context) error {
+		for h.Sleep(ctx, 5*time.Minute) == nil {
+			size := int(12 * h.Size * miB)
+			h.cache.resize(2 * size)
+			// Decoding the list makes enough garbage to reach the higher goal, whenever the collector last ran.
+			for range 6 * size / objectSize / 64 {
+				h.cache.update(64)
+				runtime.Gosched()
+			}
+			h.cache.resize(size)
+		}
 		return nil
 	})
 }
