@@ -32,9 +32,9 @@ const (
 
 // A tick is what one server of the pair has done by the end of a second.
 type tick struct {
-	Requests int64
-	Traced   time.Duration
-	Suspect  string
+	Requests    int64
+	CPU, Traced time.Duration
+	Suspect     string
 }
 
 // measureInvestigated runs two leaking servers at once, one of them guarded. They
@@ -65,7 +65,10 @@ func measureInvestigated() {
 		}
 	}
 	loss := func(from, to int) float64 {
-		served := func(i int) float64 { return float64(ticks[i][to].Requests - ticks[i][from].Requests) }
+		// The kernel does not share the core quite evenly, so requests are counted for each second of it.
+		served := func(i int) float64 {
+			return float64(ticks[i][to].Requests-ticks[i][from].Requests) / (ticks[i][to].CPU - ticks[i][from].CPU).Seconds()
+		}
 		return 100 * (1 - served(1)/served(0))
 	}
 	var minutes []float64
@@ -123,7 +126,7 @@ func serveAs(role string) {
 	out, seconds := json.NewEncoder(os.Stdout), time.Tick(time.Second)
 	for range pairSeconds {
 		<-seconds
-		must(0, out.Encode(tick{requests.Load(), time.Duration(traced.Load()), suspect()}))
+		must(0, out.Encode(tick{requests.Load(), cpu(), time.Duration(traced.Load()), suspect()}))
 	}
 }
 

@@ -48,6 +48,9 @@ type Outlook struct {
 	// Quiet is set if the host stays under its limit only by making little garbage.
 	// Its cache may yet level off, and all that the guard allocates adds to its peak.
 	Quiet bool
+	// ReachesGoal is set if the host is known to fill its heap in each cycle. The guard's
+	// garbage then takes no more memory, and only what was live at a collection does.
+	ReachesGoal bool
 	// Collections counts the finished garbage collections.
 	Collections uint64
 }
@@ -129,9 +132,12 @@ func (a *Allowance) Ask(p Price) (done func(), err error) {
 	return sync.OnceFunc(func() {
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		a.look()
 		a.running -= cost
-		a.finished[0] += cost
+		if a.look().ReachesGoal {
+			a.finished[0] = max(a.finished[0], cost)
+		} else {
+			a.finished[0] += cost
+		}
 	}), nil
 }
 

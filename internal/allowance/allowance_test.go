@@ -94,3 +94,16 @@ func TestProcessorTimeInTheWorstMinute(t *testing.T) {
 		}
 	}
 }
+
+func TestGarbageAddsUpOnlyInAHostThatDoesNotReachItsGoal(t *testing.T) {
+	for _, reaches := range []bool{false, true} {
+		a := New(func() Outlook { return Outlook{Limit: 128 * mib, Peak: 78 * mib, ReachesGoal: reaches} })
+		var err error
+		for range 20 {
+			err = a.Do(Price{Heap: mib}, func() error { return nil })
+		}
+		if (err == nil) != reaches {
+			t.Errorf("reaches its goal %t: %v", reaches, err)
+		}
+	}
+}

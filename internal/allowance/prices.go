@@ -23,7 +23,7 @@ const (
 )
 
 // A census of descriptors holds only its groups. It allocates most for a socket, whose addresses it looks up.
-const descriptorGroups, descriptorGarbage = 256 << 10, 600
+const descriptorGroup, descriptorGroups, descriptorGarbage = 256, 2048, 600
 
 // HeapProfile is the price of the heap profile in pprof's format.
 func HeapProfile() Price {
@@ -52,7 +52,7 @@ func GoroutineCensus(records float64) Price {
 
 // DescriptorCensus is the price of describing n descriptors. Its garbage stops at the heap's goal.
 func DescriptorCensus(n int) Price {
-	return Price{Heap: descriptorGroups, Other: min(descriptorGarbage*float64(n), runtimeBytes("/gc/heap/goal:bytes"))}
+	return Price{Heap: descriptorGroup * float64(min(n, descriptorGroups)), Other: min(descriptorGarbage*float64(n), runtimeBytes("/gc/heap/goal:bytes"))}
 }
 
 // runtimeBytes is +Inf for a metric that this runtime does not have.

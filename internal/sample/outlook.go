@@ -45,6 +45,7 @@ func (s *Sampler) learn(t float64, o allowance.Outlook, out *Sample) {
 		h.quietGarbage = max(1, s.garbage.most)
 	}
 	if t >= startUp/s.speedup {
+		o.ReachesGoal = !s.garbage.quiet
 		h.highestUsed = m.highest.add(t, o.Used, peakWindow/s.speedup)
 	}
 	h.lowestPeak = m.lowest.add(t, h.predict(o, &out.Runtime).Peak, max(leastGrowthWindow, growthWindow/s.speedup))
