@@ -6,6 +6,7 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - errorlint
     - intrange
     - misspell
@@ -14,6 +15,78 @@ linters:
     - unconvert
     - usestdlibvars
   settings:
+    # Imports point one way: sample, detect, blame, act, the engine, and then the public packages.
+    depguard:
+      rules:
+        leaves: # imports none of ours
+          list-mode: lax
+          files: ["**/internal/model/*.go", "**/internal/convert/*.go", "**/internal/human/*.go", "**/internal/quantity/*.go", "**/internal/contain/*.go", "**/internal/kernfile/*.go", "**/internal/wake/*.go", "**/trend/*.go", "!$test"]
+          deny: [{pkg: github.com/leakguard/go-leakguard}]
+        support: # used by the parts, and knows none
+          list-mode: lax
+          files: ["**/internal/allowance/*.go", "**/internal/describe/*.go", "**/procstat/*.go", "**/cgroup/*.go", "!$test"]
+          deny: [{pkg: github.com/leakguard/go-leakguard}]
+          allow:
+            - github.com/leakguard/go-leakguard/internal/human
+            - github.com/leakguard/go-leakguard/internal/kernfile
+            - github.com/leakguard/go-leakguard/internal/model
+        sample: # readings
+          list-mode: lax
+          files: ["**/internal/sample/*.go", "!$test"]
+          deny: [{pkg: github.com/leakguard/go-leakguard}]
+          allow:
+            - github.com/leakguard/go-leakguard/cgroup
+            - github.com/leakguard/go-leakguard/procstat
+            - github.com/leakguard/go-leakguard/internal/allowance
+            - github.com/leakguard/go-leakguard/internal/contain
+            - github.com/leakguard/go-leakguard/internal/model
+        detect: # pure, and shared with analyze
+          list-mode: lax
+          files: ["**/internal/detect/*.go", "!$test"]
+          deny: [{pkg: github.com/leakguard/go-leakguard}]
+          allow:
+            - github.com/leakguard/go-leakguard/trend
+            - github.com/leakguard/go-leakguard/internal/human
+            - github.com/leakguard/go-leakguard/internal/model
+        blame: # suspects
+          list-mode: lax
+          files: ["**/internal/blame/*.go", "**/internal/blame/*/*.go", "!$test"]
+          deny: [{pkg: github.com/leakguard/go-leakguard}]
+          allow:
+            - github.com/leakguard/go-leakguard/procstat
+            - github.com/leakguard/go-leakguard/internal/allowance
+            - github.com/leakguard/go-leakguard/internal/blame/
+            - github.com/leakguard/go-leakguard/internal/describe
+            - github.com/leakguard/go-leakguard/internal/model
+        act: # each reads snapshots, and none knows another
+          list-mode: lax
+          files: ["**/internal/notify/*.go", "**/internal/restart/*.go", "**/internal/evidence/*.go", "!$test"]
+          deny: [{pkg: github.com/leakguard/go-leakguard}]
+          allow:
+            - github.com/leakguard/go-leakguard/internal/allowance
+            - github.com/leakguard/go-leakguard/internal/contain
+            - github.com/leakguard/go-leakguard/internal/describe
+            - github.com/leakguard/go-leakguard/internal/detect
+            - github.com/leakguard/go-leakguard/internal/human
+            - github.com/leakguard/go-leakguard/internal/model
+            - github.com/leakguard/go-leakguard/internal/wake
+        engine: # routes between the parts, and does not know the public types
+          list-mode: lax
+          files: ["**/internal/engine/*.go", "!$test"]
+          deny: [{pkg: github.com/leakguard/go-leakguard}]
+          allow:
+            - github.com/leakguard/go-leakguard/cgroup
+            - github.com/leakguard/go-leakguard/procstat
+            - github.com/leakguard/go-leakguard/internal/allowance
+            - github.com/leakguard/go-leakguard/internal/blame
+            - github.com/leakguard/go-leakguard/internal/contain
+            - github.com/leakguard/go-leakguard/internal/detect
+            - github.com/leakguard/go-leakguard/internal/evidence
+            - github.com/leakguard/go-leakguard/internal/model
+            - github.com/leakguard/go-leakguard/internal/notify
+            - github.com/leakguard/go-leakguard/internal/restart
+            - github.com/leakguard/go-leakguard/internal/sample
+            - github.com/leakguard/go-leakguard/internal/wake
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -3,6 +3,8 @@ export PATH := $(TOOLS)/bin:$(PATH)
 
 MODULES := examples/controller . bench
 TARGETS := linux/arm64 linux/386 darwin/arm64 windows/amd64
+# "./..." leaves out testdata.
+TEST_PROGRAMS = $(sort $(dir $(shell find ./e2e -path '*/testdata/*' -name '*.go')))
 GOTEST := go test $(TESTFLAGS)
 E2ETEST = $(GOTEST) -count=1 -tags e2e -timeout $(or $(TIMEOUT),20m)
 each-target = set -e; for t in $(TARGETS); do GOOS=$${t%/*} GOARCH=$${t\#*/} $(1); done
@@ -34,6 +36,8 @@ e2e-full:
 lint:
 	scripts/install-tools lint
 	set -e; for m in $(MODULES); do (cd $$m && go mod tidy -diff && go vet -tags e2e,leakguard_bench ./... && golangci-lint run); done
+	golangci-lint run $(TEST_PROGRAMS)
+	go vet $(TEST_PROGRAMS)
 	scripts/api check
 	$(call each-target,go build -gcflags='all=-N -l -dwarf=false' ./leakguard/... ./cmd/leakguard)
 
@@ -43,7 +47,7 @@ api:
 	scripts/api record
 
 scoreboard:
-	go run ./internal/sim/scoreboard $(ARGS)
+	go run ./internal/testrig/sim/scoreboard $(ARGS)
 
 bench:
 	cd bench && go run -tags leakguard_bench . $(ARGS)

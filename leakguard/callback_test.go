@@ -168,7 +168,7 @@ func TestTheDefaultLoggerMayBeSetAfterStart(t *testing.T) {
 		defer log.SetOutput(log.Writer())
 		slog.SetDefault(slog.New(slog.DiscardHandler))
 		opts, _ := Options{DisableTrace: true}.withDefaults()
-		r := &rig{t: t, Guard: start(t.Context(), &opts, script(fdLeak))}
+		r := &rig{t: t, Guard: startOn(t.Context(), &opts, script(fdLeak))}
 		defer r.Stop()
 		slog.SetDefault(slog.New(slog.NewTextHandler(r, nil)))
 		r.pass(fdLife)

@@ -11,6 +11,9 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/leakguard/go-leakguard/internal/convert"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 // The defaults that [Options] documents.
@@ -23,7 +26,6 @@ const (
 	defaultWindow           = time.Hour
 	defaultMaxBundles       = 10
 	defaultMaxEvidenceBytes = 64 << 20
-	defaultTerminationLog   = "/dev/termination-log"
 
 	minInterval            = time.Millisecond
 	minCaution, maxCaution = 0.5, 4
@@ -61,7 +63,7 @@ func (o Options) withDefaults() (Options, error) {
 
 // scaled applies Speedup to a built-in time.
 func (o *Options) scaled(d time.Duration) time.Duration {
-	return time.Duration(float64(d) / o.Speedup)
+	return model.Speedup(o.Speedup).Scale(d)
 }
 
 // problems collects everything that is wrong, so that one run shows it all.
@@ -87,7 +89,8 @@ func (o *Options) check() error {
 // checkNames checks the gauges, and everything that refers to a resource.
 func (o *Options) checkNames() error {
 	var p problems
-	known := builtin()
+	builtin := model.Builtin()
+	known := convert.To[[]Resource](builtin[:])
 	for i, g := range o.Gauges {
 		p.unless(g.Name != "" && len(g.Name) <= maxGaugeName && utf8.ValidString(g.Name) && !strings.ContainsFunc(g.Name, unicode.IsControl),
 			"Options.Gauges[%d].Name is %q; it must be 1 to %d bytes of UTF-8 without control characters", i, g.Name, maxGaugeName)
@@ -116,8 +119,8 @@ func validLimit(limit float64) bool { return limit > 0 && !math.IsInf(limit, 0) 
 // units has an entry for each resource.
 func (o *Options) units() map[Resource]Unit {
 	units := map[Resource]Unit{}
-	for _, r := range builtin() {
-		units[r] = r.builtinUnit()
+	for _, r := range model.Builtin() {
+		units[Resource(r)] = Unit(r.Unit())
 	}
 	for _, g := range o.Gauges {
 		units[g.resource()] = g.Unit
@@ -138,4 +141,4 @@ func (r *RestartOptions) check() error {
 
 func (r *RestartOptions) enabled() bool { return r.Shutdown != nil || r.DryRun }
 
-func (g Gauge) resource() Resource { return Resource(gaugePrefix + g.Name) }
+func (g Gauge) resource() Resource { return Resource(model.GaugePrefix + g.Name) }

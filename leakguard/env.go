@@ -1,14 +1,14 @@
 package leakguard
 
 import (
-	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/leakguard/go-leakguard/internal/quantity"
 )
 
 // The operators' variables, which override [Options].
@@ -106,7 +106,7 @@ func (s *settings) setLimits(value string) error {
 			return fmt.Errorf("%q is not RESOURCE=AMOUNT, as in memory=512Mi,fds=1000", item)
 		}
 		r := Resource(strings.TrimSpace(item[:i]))
-		limit, err := parseQuantity(strings.TrimSpace(item[i+1:]))
+		limit, _, err := quantity.Parse(item[i+1:], false)
 		switch {
 		case units[r] == "":
 			return fmt.Errorf("%q is no resource; they are %q", r, slices.Sorted(maps.Keys(units)))
@@ -119,24 +119,4 @@ func (s *settings) setLimits(value string) error {
 	}
 	s.Limits = limits
 	return nil
-}
-
-// parseQuantity reads a Kubernetes quantity. "m" is refused: it means thousandths, and is always meant as "M".
-func parseQuantity(text string) (float64, error) {
-	scale := 1.0
-	for i, prefix := range []string{"K", "M", "G", "T"} {
-		if number, ok := strings.CutSuffix(text, prefix+"i"); ok {
-			text, scale = number, math.Pow(1024, float64(i+1))
-			break
-		}
-		if number, ok := strings.CutSuffix(text, strings.Replace(prefix, "K", "k", 1)); ok {
-			text, scale = number, math.Pow(1000, float64(i+1))
-			break
-		}
-	}
-	number, err := strconv.ParseFloat(text, 64)
-	if number *= scale; err != nil || !validLimit(number) {
-		return 0, errors.New("the amount is not a positive number or a quantity such as 512Mi or 1G")
-	}
-	return number, nil
 }

@@ -25,7 +25,7 @@ func coded() Options {
 func TestVariablesOverrideOptions(t *testing.T) {
 	s := coded().withEnvironment([]string{
 		"LEAKGUARD_DIR=/evidence", "LEAKGUARD_INTERVAL=30s", "LEAKGUARD_DISABLE=",
-		"LEAKGUARD_LIMITS=memory=1.5Gi, heap = 300M,fds=2k,app:a=b=7",
+		"LEAKGUARD_LIMITS=memory=1536MiB, heap = 300M,fds=2k,app:a=b=7",
 		"LEAKGUARD_PORT=tcp://x", "LEAKGUARD_INTERNAL_SERVICE_HOST=x", "HOME=/",
 	})
 	want := map[Resource]float64{Memory: 3 << 29, Heap: 3e8, FDs: 2000, Goroutines: 60, "app:a=b": 7}
@@ -60,7 +60,7 @@ func TestBadVariableIsLoggedAsAnError(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	g.outlet.flush(time.Minute)
+	g.engine.Flush(time.Minute)
 	g.Stop()
 	wantText(t, strings.Join(r.lines("level=ERROR"), ""), envInterval, "soon")
 	wantText(t, strings.Join(r.lines("watching"), ""), `restarts="dry run"`)
@@ -75,6 +75,7 @@ func TestSwitchedOffGuardIsInert(t *testing.T) {
 		t.Fatal(err)
 	}
 	g.Relearn()
+	<-g.Done()
 	g.Subscribe(opts.OnEvent)()
 	_, dumpErr := g.Dump(t.Context())
 	status, _ := json.Marshal(g.Status())

@@ -1,9 +1,12 @@
 package leakguard
 
-import "time"
+import (
+	"time"
 
-// An Event is something that happened in the guard. Its slices and pointers
-// are shared between listeners, and must not be changed.
+	"github.com/leakguard/go-leakguard/internal/model"
+)
+
+// An Event is something that happened in the guard. Each listener gets its own copy.
 type Event struct {
 	Kind EventKind `json:"kind"`
 	Time time.Time `json:"time"`
@@ -35,17 +38,17 @@ type EventKind string
 const (
 	// EventVerdict is a change of verdict. A [Leak] is held back for a
 	// short while if that lets it name the line.
-	EventVerdict EventKind = "verdict"
+	EventVerdict EventKind = EventKind(model.EventVerdict)
 	// EventSuspects is a new first suspect for a [Leak] that was already reported.
-	EventSuspects EventKind = "suspects"
+	EventSuspects EventKind = EventKind(model.EventSuspects)
 	// EventEvidence is a bundle that has been written.
-	EventEvidence EventKind = "evidence"
+	EventEvidence EventKind = EventKind(model.EventEvidence)
 	// EventRestart is a restart going ahead. It comes before the drain and Shutdown.
-	EventRestart EventKind = "restart"
+	EventRestart EventKind = EventKind(model.EventRestart)
 	// EventRestartRefused is a restart that was called for and will not happen.
-	EventRestartRefused EventKind = "restart_refused"
+	EventRestartRefused EventKind = EventKind(model.EventRestartRefused)
 	// EventRestartDryRun is the restart that a dry run would have made.
-	EventRestartDryRun EventKind = "restart_dry_run"
+	EventRestartDryRun EventKind = EventKind(model.EventRestartDryRun)
 	// EventFailure is a failure of the guard's own, or of a callback.
-	EventFailure EventKind = "failure"
+	EventFailure EventKind = EventKind(model.EventFailure)
 )

@@ -13,8 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/leakguard/go-leakguard/internal/blame"
-	"github.com/leakguard/go-leakguard/internal/sample"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 func TestBadOptionsNameTheirCause(t *testing.T) {
@@ -61,8 +60,8 @@ func TestSpeedupDividesOnlyDefaults(t *testing.T) {
 func TestLeakIsReportedOnceWithItsRateAndForecast(t *testing.T) {
 	for _, speedup := range []float64{1, 500} {
 		synctest.Test(t, func(t *testing.T) {
-			life, began := seconds(fdLife.Seconds()/speedup), time.Now()
-			r := newRig(t, Options{Speedup: speedup}, func(age time.Duration, s *sample.Sample) { fdLeak(age*time.Duration(speedup), s) })
+			life, began := model.Seconds(fdLife.Seconds()/speedup), time.Now()
+			r := newRig(t, Options{Speedup: speedup}, func(age time.Duration, s *model.Sample) { fdLeak(age*time.Duration(speedup), s) })
 			if f := r.finding(FDs); f.Verdict != Learning || *f.Value != 24 || f.Reason == "" {
 				t.Errorf("at the start: %+v", f)
 			}
@@ -85,9 +84,9 @@ func TestLeakIsReportedOnceWithItsRateAndForecast(t *testing.T) {
 
 func TestStatusJSONLeavesOutWhatIsUnknown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, Options{}, func(_ time.Duration, s *sample.Sample) {
-			s.Readings[sample.PIDs] = sample.Reading{Err: errors.New("no cgroup")}
-			s.Readings[sample.Offheap] = sample.Fresh(0, 0)
+		r := newRig(t, Options{}, func(_ time.Duration, s *model.Sample) {
+			s.Readings[model.PIDsIndex] = model.Reading{Err: errors.New("no cgroup")}
+			s.Readings[model.OffheapIndex] = model.NewReading(0, 0)
 		})
 		r.pass(time.Minute)
 		encoded, err := json.Marshal(r.Status())
@@ -95,7 +94,7 @@ func TestStatusJSONLeavesOutWhatIsUnknown(t *testing.T) {
 		if err := errors.Join(err, json.Unmarshal(encoded, &got)); err != nil {
 			t.Fatal(err)
 		}
-		pids, offheap := got.Findings[sample.PIDs], got.Findings[sample.Offheap]
+		pids, offheap := got.Findings[model.PIDsIndex], got.Findings[model.OffheapIndex]
 		if pids["value"] != nil || string(pids["verdict"]) != `"unavailable"` || string(pids["reason"]) != `"no cgroup"` ||
 			string(offheap["value"]) != "0" || offheap["limit"] != nil || offheap["limit_at"] != nil {
 			t.Errorf("%s", encoded)
@@ -106,55 +105,12 @@ func TestStatusJSONLeavesOutWhatIsUnknown(t *testing.T) {
 	})
 }
 
-func TestOneCauseIsOneWarning(t *testing.T) {
-	at := func(function string) []blame.Suspect {
-		return []blame.Suspect{{What: "things", Function: function, File: "/src/main.go", Line: 88, Advice: "close it"}}
-	}
-	for name, c := range map[string]struct {
-		suspects map[string][]blame.Suspect
-		warnings []string
-	}{
-		"one line":  {map[string][]blame.Suspect{"fds": at("main.probe"), "goroutines": at("main.probe"), "memory": at("main.probe"), "heap": at("main.probe")}, []string{"fds"}},
-		"two lines": {map[string][]blame.Suspect{"fds": at("main.probe"), "goroutines": at("main.probe"), "memory": at("main.cache"), "heap": at("main.cache")}, []string{"fds", "heap"}},
-		"no line":   {nil, []string{"fds", "goroutines", "heap"}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				r := newRig(t, Options{}, healthy)
-				r.pass(time.Second)
-				r.board.blame.Store(&blame.Report{Suspects: c.suspects, Settled: true})
-				opts, _ := Options{}.withDefaults()
-				a := newAnnouncer(&opts, r.board, r.outlet, r.keeper)
-				snap := r.board.snapshot.Load().next()
-				for _, i := range []int{sample.Memory, sample.Heap, sample.FDs, sample.Goroutines} {
-					snap.states[i].verdict = Leak
-				}
-				a.changes <- snap
-				r.board.snapshot.Store(snap)
-				a.announce(true)
-				synctest.Wait()
-
-				warnings := r.lines("level=WARN")
-				if len(warnings) != len(c.warnings) || len(r.kind(EventVerdict)) != 4 {
-					t.Fatalf("the log:\n%s", r.lines(""))
-				}
-				for i, resource := range c.warnings {
-					wantText(t, warnings[i], "resource="+resource)
-				}
-				if c.suspects != nil {
-					wantText(t, warnings[0], `suspect=things at="main.probe main.go:88" advice="close it"`)
-				}
-			})
-		})
-	}
-}
-
 func TestPlateauNearTheLimitWarnsOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, Options{}, func(age time.Duration, s *sample.Sample) {
+		r := newRig(t, Options{}, func(age time.Duration, s *model.Sample) {
 			filled := min(1, age.Minutes()/3)
-			s.Readings[sample.Memory] = sample.Fresh((100+840*filled)*mib, 1024*mib)
-			s.Readings[sample.Heap] = sample.Fresh((30+420*filled)*mib, 480*mib)
+			s.Readings[model.MemoryIndex] = model.NewReading((100+840*filled)*mib, 1024*mib)
+			s.Readings[model.HeapIndex] = model.NewReading((30+420*filled)*mib, 480*mib)
 		})
 		r.pass(6 * time.Hour)
 		r.neverRestarted()
@@ -169,27 +125,27 @@ func TestPlateauNearTheLimitWarnsOnce(t *testing.T) {
 
 func TestUnderGOMEMLIMITALeakIsTheHeaps(t *testing.T) {
 	const life = 4 * time.Hour
-	for _, leaking := range []int{sample.Heap, sample.Offheap} {
+	for _, leaking := range []int{model.HeapIndex, model.OffheapIndex} {
 		synctest.Test(t, func(t *testing.T) {
-			r := newRig(t, Options{}, func(age time.Duration, s *sample.Sample) {
+			r := newRig(t, Options{}, func(age time.Duration, s *model.Sample) {
 				leaked := 500 * mib * float64(age) / float64(life)
 				s.Collector.Squeezed = true
-				s.Readings[sample.Heap] = sample.Fresh(500*mib, 1000*mib)
-				s.Readings[leaking] = sample.Fresh(s.Readings[leaking].Value+leaked, s.Readings[leaking].Limit)
-				s.Readings[sample.Memory].Judged = 524*mib + leaked
-				s.Readings[sample.Memory].Value = max(900*mib, 524*mib+leaked)
+				s.Readings[model.HeapIndex] = model.NewReading(500*mib, 1000*mib)
+				s.Readings[leaking] = model.NewReading(s.Readings[leaking].Value+leaked, s.Readings[leaking].Limit)
+				s.Readings[model.MemoryIndex].Judged = 524*mib + leaked
+				s.Readings[model.MemoryIndex].Value = max(900*mib, 524*mib+leaked)
 			})
 			r.pass(life * 2 / 3)
 			memory, heap := r.finding(Memory), r.finding(Heap)
 			switch {
-			case leaking == sample.Offheap:
+			case leaking == model.OffheapIndex:
 				if memory.Verdict != Leak {
 					t.Errorf("memory is %s, although it leaks outside the heap", memory.Verdict)
 				}
 			case memory.Verdict != Stable || memory.RatePerHour != nil || !strings.Contains(memory.Reason, "GOMEMLIMIT"):
-				t.Errorf("got %s, want stable memory", memory.sentence())
+				t.Errorf("got %s, want stable memory", memory)
 			case heap.Verdict != Leak || !strings.Contains(heap.Reason, "rising GC cost"):
-				t.Errorf("got %s, want a leak and its cost", heap.sentence())
+				t.Errorf("got %s, want a leak and its cost", heap)
 			}
 			r.pass(life / 3)
 			r.restartedBy(life)
@@ -199,8 +155,8 @@ func TestUnderGOMEMLIMITALeakIsTheHeaps(t *testing.T) {
 
 func TestRelearnTakesGrowthForAWarmUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, Options{}, func(age time.Duration, s *sample.Sample) {
-			s.Readings[sample.Goroutines] = sample.Fresh(50+500*min(9, max(0, (age-time.Hour).Minutes())), 0)
+		r := newRig(t, Options{}, func(age time.Duration, s *model.Sample) {
+			s.Readings[model.GoroutinesIndex] = model.NewReading(50+500*min(9, max(0, (age-time.Hour).Minutes())), 0)
 		})
 		r.pass(time.Hour)
 		r.Relearn()
@@ -218,8 +174,8 @@ func TestRelearnTakesGrowthForAWarmUp(t *testing.T) {
 func TestSamplingIsCloseOnlyWhenItMatters(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		noise := rand.New(rand.NewPCG(1, 1))
-		r := newRig(t, Options{}, func(age time.Duration, s *sample.Sample) {
-			s.Readings[sample.Memory] = sample.Fresh((100+20*noise.Float64()+20*max(0, (age-2*time.Hour).Seconds()))*mib, 1024*mib)
+		r := newRig(t, Options{}, func(age time.Duration, s *model.Sample) {
+			s.Readings[model.MemoryIndex] = model.NewReading((100+20*noise.Float64()+20*max(0, (age-2*time.Hour).Seconds()))*mib, 1024*mib)
 		})
 		samplesIn := func(d time.Duration) uint64 {
 			before := r.Status().Health.Samples
@@ -244,16 +200,14 @@ func TestStatusDoesNotWaitForTheSampler(t *testing.T) {
 		var stuck atomic.Bool
 		release := make(chan struct{})
 		defer close(release)
-		r := newRig(t, Options{}, func(age time.Duration, _ *sample.Sample) {
+		r := newRig(t, Options{}, func(age time.Duration, _ *model.Sample) {
 			if age > time.Minute {
 				stuck.Store(true)
 				<-release
 			}
 		})
 		r.pass(time.Hour)
-		r.watcher.mu.Lock() // as during a fit
-		defer r.watcher.mu.Unlock()
-		if s := r.Status(); !stuck.Load() || len(s.Findings) != len(builtin()) || time.Since(s.Time) < 58*time.Minute {
+		if s := r.Status(); !stuck.Load() || len(s.Findings) != model.BuiltinCount || time.Since(s.Time) < 58*time.Minute {
 			t.Errorf("%+v", s)
 		}
 	})
@@ -262,7 +216,7 @@ func TestStatusDoesNotWaitForTheSampler(t *testing.T) {
 func TestMarkdownKeepsUsersTextAsText(t *testing.T) {
 	const nasty = "<img src=x>|[a](b)\n# `x` \x1b[2J"
 	text := Status{Notes: []string{nasty}, Findings: []Finding{{
-		Resource: gaugePrefix + nasty, Verdict: Leak, Reason: nasty, Suspects: []Suspect{{What: nasty, Advice: nasty}},
+		Resource: model.GaugePrefix + nasty, Verdict: Leak, Reason: nasty, Suspects: []Suspect{{What: nasty, Advice: nasty}},
 	}}}.Markdown()
 	for _, markup := range []string{" <img", ":<img", ">|[", "\n# ", " `x` ", "\x1b"} {
 		if strings.Contains(text, markup) {

@@ -5,18 +5,18 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/leakguard/go-leakguard/internal/sample"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 func TestASpellAtAnAncestorIsNoSpikeAndHidesNoLeak(t *testing.T) {
 	const onset, life = 3 * time.Hour, 9 * time.Hour
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, Options{}, func(age time.Duration, s *sample.Sample) {
-			memory := &s.Readings[sample.Memory]
+		r := newRig(t, Options{}, func(age time.Duration, s *model.Sample) {
+			memory := &s.Readings[model.MemoryIndex]
 			if age > onset {
-				*memory = sample.Fresh(100*mib+924*mib*float64(age-onset)/float64(life-onset), 1024*mib)
+				*memory = model.NewReading(100*mib+924*mib*float64(age-onset)/float64(life-onset), 1024*mib)
 			} else if age > time.Hour && age < 2*time.Hour {
-				*memory = sample.Fresh(7600*mib, 8192*mib)
+				*memory = model.NewReading(7600*mib, 8192*mib)
 				memory.Ancestor = "/kubepods"
 			}
 		})
@@ -31,9 +31,9 @@ func TestASpellAtAnAncestorIsNoSpikeAndHidesNoLeak(t *testing.T) {
 func TestLevelsWithLikeFiguresShareAHistory(t *testing.T) {
 	const life = time.Hour
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, Options{}, func(age time.Duration, s *sample.Sample) {
-			memory := &s.Readings[sample.Memory]
-			if *memory = sample.Fresh(100*mib+924*mib*float64(age)/float64(life), 1024*mib); age < 53*time.Minute {
+		r := newRig(t, Options{}, func(age time.Duration, s *model.Sample) {
+			memory := &s.Readings[model.MemoryIndex]
+			if *memory = model.NewReading(100*mib+924*mib*float64(age)/float64(life), 1024*mib); age < 53*time.Minute {
 				memory.Ancestor = "/kubepods/pod"
 			}
 		})

@@ -2,7 +2,6 @@ package leakguard
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"math"
 	"os"
@@ -15,27 +14,8 @@ import (
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/evidence"
-	"github.com/leakguard/go-leakguard/internal/sample"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
-
-func TestAbruptEndClaimsOnlyWhatIsKnown(t *testing.T) {
-	for name, c := range map[string]struct {
-		used        float64
-		counted     bool
-		want, never string
-	}{
-		"far from the limit": {30, false, "memory at 30% of its limit", "kill"},
-		"near the limit":     {96, false, "fits an OOM kill, which only the pod's status can confirm", "has since killed"},
-		"a kill was counted": {96, true, "has since killed a process in this cgroup", "fits"},
-	} {
-		status, _ := json.Marshal(Status{Findings: []Finding{{Resource: Memory, Unit: Bytes, Value: new(c.used * mib), Limit: new(100.0 * mib)}}})
-		life := lifeOf(evidence.Record{Status: status, HeapSites: []evidence.Site{{Function: "main.parse", Bytes: 25 * mib}, {Function: "main.small", Bytes: mib}}}, c.counted)
-		if life.Ending != EndingAbrupt || !strings.Contains(life.Reason, c.want) || strings.Contains(life.Reason, c.never) ||
-			len(life.Suspects) != 1 || life.Suspects[0].Function != "main.parse" {
-			t.Errorf("%s: %+v", name, life)
-		}
-	}
-}
 
 // firstLeak runs one life, and returns its age at the first leak of memory, or 0.
 func firstLeak(t *testing.T, dir string, length time.Duration, play script) (age time.Duration) {
@@ -55,8 +35,8 @@ func TestHealthyWarmUpOverTenLivesIsNoLeak(t *testing.T) {
 		dir := t.TempDir()
 		for life := range 10 {
 			// Some are redeployed while still warming up, and some near the limit.
-			if age := firstLeak(t, dir, time.Duration(15+10*life)*time.Minute, func(age time.Duration, s *sample.Sample) {
-				s.Readings[sample.Memory] = sample.Fresh((920-820*math.Exp(-age.Minutes()/10))*mib, 1024*mib)
+			if age := firstLeak(t, dir, time.Duration(15+10*life)*time.Minute, func(age time.Duration, s *model.Sample) {
+				s.Readings[model.MemoryIndex] = model.NewReading((920-820*math.Exp(-age.Minutes()/10))*mib, 1024*mib)
 			}); age > 0 {
 				t.Fatalf("life %d was called a leak at %v", life, age)
 			}
@@ -69,7 +49,7 @@ func TestALifeThatLeakedToItsLimitBringsTheVerdictForward(t *testing.T) {
 		const life = 4 * time.Hour
 		dir, play := t.TempDir(), memoryLeak(life, inMappings)
 		first := firstLeak(t, dir, life*98/100, play)
-		if second := firstLeak(t, dir, life/2, play); second < minAge || second >= first {
+		if second := firstLeak(t, dir, life/2, play); second < 10*time.Minute || second >= first {
 			t.Errorf("a leak at %v in the first life, and at %v in the second", first, second)
 		}
 	})
@@ -106,9 +86,9 @@ func TestHungDiskDelaysNeitherARestartNorStop(t *testing.T) {
 		release := make(chan struct{})
 		free := newRig(t, Options{Restart: RestartOptions{Jitter: -1}}, fdLeak)
 		r := newRig(t, Options{Dir: t.TempDir(), Restart: RestartOptions{Jitter: -1}}, fdLeak)
-		defer func() { close(release); r.Stop(); <-r.keeper.stopped }()
+		defer func() { close(release); synctest.Wait() }()
 		r.pass(time.Minute)
-		r.keeper.dumps <- newJob(hangingContext{t.Context(), release}, reasonManual, Finding{})
+		go r.Dump(&hangingContext{Context: t.Context(), release: release}) //nolint:errcheck // It hangs.
 		r.pass(fdLife)
 		if free.restartedBy(fdLife) != r.restartedBy(fdLife) {
 			t.Errorf("the log:\n%s", r.lines(""))
@@ -117,7 +97,7 @@ func TestHungDiskDelaysNeitherARestartNorStop(t *testing.T) {
 			t.Errorf("failures: %v", failures)
 		}
 		began := time.Now()
-		if r.Stop(); time.Since(began) > workerWait+time.Second {
+		if r.Stop(); time.Since(began) > 4*time.Second {
 			t.Errorf("Stop took %v", time.Since(began))
 		}
 	})
@@ -145,9 +125,16 @@ func TestVanishedDirIsReportedAndStartedAfresh(t *testing.T) {
 type hangingContext struct {
 	context.Context
 	release chan struct{}
+	asked   atomic.Bool
 }
 
-func (c hangingContext) Err() error { <-c.release; return c.Context.Err() }
+// Err answers Dump, which asks first, and hangs for the writer.
+func (c *hangingContext) Err() error {
+	if c.asked.Swap(true) {
+		<-c.release
+	}
+	return c.Context.Err()
+}
 
 // A crampedScript has no room for optional work until it is given some.
 type crampedScript struct {

@@ -28,7 +28,7 @@ type Options struct {
 	Interval time.Duration
 
 	// Speedup is for demos and tests. It divides every default time, the default
-	// Interval included, so 500 plays the same story at 20 ms a sample. Times
+	// Interval included, so at 500 the same verdicts come at 20 ms a sample. Times
 	// that you set, and all rates and forecasts, stay in real time. It is 1 by
 	// default, and at least that. Slow set-up work looks like a long rise, so
 	// finish it before Start, or call [Guard.Relearn] after it.

@@ -11,8 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/leakguard/go-leakguard/internal/apitest"
 	"github.com/leakguard/go-leakguard/internal/human"
+	"github.com/leakguard/go-leakguard/internal/restart"
+	"github.com/leakguard/go-leakguard/internal/testrig/apitest"
 )
 
 func readText(t *testing.T, path string) string {
@@ -47,7 +48,7 @@ func TestReferenceHasEachOptionWithItsDefault(t *testing.T) {
 		}
 	}
 	delete(actual, "Restart")
-	actual["Logger"], actual["Restart.TerminationLog"] = "`slog.Default()`", "`"+defaultTerminationLog+"`"
+	actual["Logger"], actual["Restart.TerminationLog"] = "`slog.Default()`", "`"+restart.DefaultTerminationLog+"`"
 	actual["MaxEvidenceBytes"] = human.Bytes(float64(opts.MaxEvidenceBytes))
 	if !maps.Equal(documented, actual) {
 		t.Errorf("documented: %v\nactual:     %v", documented, actual)
@@ -56,7 +57,7 @@ func TestReferenceHasEachOptionWithItsDefault(t *testing.T) {
 
 func TestReferenceHasEachName(t *testing.T) {
 	reference, found := readText(t, "../docs/reference.md"), 0
-	sources, _ := filepath.Glob("*.go")
+	sources, _ := filepath.Glob("../internal/model/*.go")
 	for _, source := range sources {
 		for _, match := range regexp.MustCompile(`(?m)^\t\w+ +(?:Resource|Verdict|EventKind|RestartState|Ending) = "(.*)"`).FindAllStringSubmatch(readText(t, source), -1) {
 			if found++; !strings.Contains(reference, "`"+match[1]+"`") {
@@ -75,5 +76,5 @@ func TestReferenceHasEachName(t *testing.T) {
 }
 
 func TestJSONKeysAreAsRecorded(t *testing.T) {
-	apitest.Check(t, "../api/json.txt", apitest.JSONKeys(reflect.TypeFor[Status](), reflect.TypeFor[Event](), reflect.TypeFor[Point]()))
+	apitest.Check(t, "../api/json.txt", apitest.JSONKeys(reflect.TypeFor[Status](), reflect.TypeFor[Event](), reflect.TypeFor[Point](), reflect.TypeFor[Cause]()))
 }

@@ -1,5 +1,7 @@
 package leakguard
 
+import "github.com/leakguard/go-leakguard/internal/model"
+
 // A Resource is something that the guard watches. An application's [Gauge] is
 // the resource "app:" followed by its name. All other names are reserved, and
 // later releases may add some.
@@ -10,44 +12,30 @@ const (
 	// Memory is what the kernel cannot reclaim, at the cgroup level with the
 	// least headroom. With no such limit it is the container's, or else the
 	// process's own.
-	Memory Resource = "memory"
+	Memory Resource = Resource(model.Memory)
 	// Heap is the live Go heap. Its limit is the live heap at which the process
 	// would be killed, given GOGC, GOMEMLIMIT and all other memory.
-	Heap Resource = "heap"
+	Heap Resource = Resource(model.Heap)
 	// Offheap is the part of Memory that the Go runtime does not hold: cgo,
 	// mmap, the kernel's, tmpfs and other processes'.
-	Offheap Resource = "offheap"
+	Offheap Resource = Resource(model.Offheap)
 	// FDs is the number of open descriptors, against RLIMIT_NOFILE.
-	FDs Resource = "fds"
+	FDs Resource = Resource(model.FDs)
 	// Goroutines is the number of goroutines.
-	Goroutines Resource = "goroutines"
+	Goroutines Resource = Resource(model.Goroutines)
 	// Threads is the number of OS threads, against the runtime's 10,000.
-	Threads Resource = "threads"
+	Threads Resource = Resource(model.Threads)
 	// PIDs is the number of tasks in the cgroup, zombies included, against pids.max.
-	PIDs Resource = "pids"
+	PIDs Resource = Resource(model.PIDs)
 )
-
-const gaugePrefix = "app:"
-
-// builtin lists the built-in resources in the order of [Status.Findings].
-func builtin() []Resource {
-	return []Resource{Memory, Heap, Offheap, FDs, Goroutines, Threads, PIDs}
-}
-
-func (r Resource) builtinUnit() Unit {
-	if r == Memory || r == Heap || r == Offheap {
-		return Bytes
-	}
-	return Count
-}
 
 // A Unit says what a resource is measured in. Later releases may add units.
 type Unit string
 
 // The units.
 const (
-	Count Unit = "count"
-	Bytes Unit = "bytes"
+	Count Unit = Unit(model.Count)
+	Bytes Unit = Unit(model.Bytes)
 )
 
 // A Verdict is what the guard concludes about one resource. Later releases
@@ -57,18 +45,18 @@ type Verdict string
 // The verdicts.
 const (
 	// Learning means that it is too early to say.
-	Learning Verdict = "learning"
+	Learning Verdict = Verdict(model.Learning)
 	// Stable means no lasting growth, or growth that has levelled off.
-	Stable Verdict = "stable"
+	Stable Verdict = Verdict(model.Stable)
 	// Growing means rising, though it may yet level off. Page nobody for it.
-	Growing Verdict = "growing"
+	Growing Verdict = Verdict(model.Growing)
 	// Leak means growth that lasts, is not slowing, and is large or old enough
 	// to matter. It is the only verdict that can lead to a restart.
-	Leak Verdict = "leak"
+	Leak Verdict = Verdict(model.Leak)
 	// Tight means not leaking, but under a limit that is too low.
-	Tight Verdict = "tight"
+	Tight Verdict = Verdict(model.Tight)
 	// Spike means racing toward the limit right now.
-	Spike Verdict = "spike"
+	Spike Verdict = Verdict(model.Spike)
 	// Unavailable means that the resource cannot be read here.
-	Unavailable Verdict = "unavailable"
+	Unavailable Verdict = Verdict(model.Unavailable)
 )

@@ -13,7 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/leakguard/go-leakguard/internal/sample"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 func TestRestartTakesItsStepsInOrder(t *testing.T) {
@@ -118,7 +118,7 @@ func TestPermitDelaysAndCannotVeto(t *testing.T) {
 				r := newRig(t, Options{Restart: RestartOptions{Jitter: -1, Permit: c.permit}}, fdLeak)
 				r.pass(fdLife)
 				delay, e := r.restartedBy(fdLife)-free.restartedBy(fdLife), r.one(EventRestart)
-				if e.Restart.Unpermitted != (c.denial != "") || delay < 2*permitRetry || (c.denial == "" && delay != 2*permitRetry) {
+				if e.Restart.Unpermitted != (c.denial != "") || delay < 2*(5*time.Second) || (c.denial == "" && delay != 2*(5*time.Second)) {
 					t.Errorf("delayed by %v: %+v", delay, e.Restart)
 				}
 				wantText(t, e.Message, c.denial)
@@ -133,9 +133,9 @@ func TestRaisedLimitCallsOffAPendingRestart(t *testing.T) {
 		r := newRig(t, Options{Restart: RestartOptions{Permit: func(context.Context) error {
 			raised.Store(true)
 			return errors.New("resizing")
-		}}}, func(age time.Duration, s *sample.Sample) {
+		}}}, func(age time.Duration, s *model.Sample) {
 			if fdLeak(age, s); raised.Load() {
-				s.Readings[sample.FDs].Limit = 65536
+				s.Readings[model.FDsIndex].Limit = 65536
 			}
 		})
 		r.pass(2 * fdLife)
@@ -146,21 +146,21 @@ func TestRaisedLimitCallsOffAPendingRestart(t *testing.T) {
 	})
 }
 
-func memoryLeak(life time.Duration, part func(*sample.Parts) *float64) script {
-	return func(age time.Duration, s *sample.Sample) {
+func memoryLeak(life time.Duration, part func(*model.OffheapParts) *float64) script {
+	return func(age time.Duration, s *model.Sample) {
 		grown := 924 * mib * min(0.99, age.Seconds()/life.Seconds())
-		s.Readings[sample.Memory] = sample.Fresh(100*mib+grown, 1024*mib)
-		s.Readings[sample.Offheap] = sample.Fresh(2*mib+grown, 0)
-		*part(&s.Parts) = grown
+		s.Readings[model.MemoryIndex] = model.NewReading(100*mib+grown, 1024*mib)
+		s.Readings[model.OffheapIndex] = model.NewReading(2*mib+grown, 0)
+		*part(&s.Offheap) = grown
 	}
 }
 
-func inMappings(p *sample.Parts) *float64 { return &p.Mappings }
+func inMappings(p *model.OffheapParts) *float64 { return &p.Mappings }
 
 func TestRefusalsSayWhy(t *testing.T) {
 	for want, play := range map[string]script{
-		"tmpfs":            memoryLeak(fdLife, func(p *sample.Parts) *float64 { return &p.Tmpfs }),
-		"other processes":  memoryLeak(fdLife, func(p *sample.Parts) *float64 { return &p.OtherProcesses }),
+		"tmpfs":            memoryLeak(fdLife, func(p *model.OffheapParts) *float64 { return &p.Tmpfs }),
+		"other processes":  memoryLeak(fdLife, func(p *model.OffheapParts) *float64 { return &p.OtherProcesses }),
 		"younger than 10m": memoryLeak(5*time.Minute, inMappings),
 	} {
 		t.Run(want, func(t *testing.T) {
@@ -178,15 +178,15 @@ func TestRefusalsSayWhy(t *testing.T) {
 func TestALittleForeignGrowthStopsNoRestart(t *testing.T) {
 	const life = 4 * time.Hour
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, Options{}, func(age time.Duration, s *sample.Sample) {
+		r := newRig(t, Options{}, func(age time.Duration, s *model.Sample) {
 			leaked, others := 500*mib*float64(age)/float64(life), 0.0
 			if age > life*3/4 {
 				others = 4 * mib * float64(age-life*3/4) / float64(life/4)
 			}
-			s.Collector.Squeezed, s.Parts.OtherProcesses = true, others
-			s.Readings[sample.Heap] = sample.Fresh(500*mib+leaked, 1000*mib)
-			s.Readings[sample.Memory].Judged = 524*mib + leaked + others
-			s.Readings[sample.Memory].Value = max(1000*mib, 524*mib+leaked) + others
+			s.Collector.Squeezed, s.Offheap.OtherProcesses = true, others
+			s.Readings[model.HeapIndex] = model.NewReading(500*mib+leaked, 1000*mib)
+			s.Readings[model.MemoryIndex].Judged = 524*mib + leaked + others
+			s.Readings[model.MemoryIndex].Value = max(1000*mib, 524*mib+leaked) + others
 		})
 		r.pass(life)
 		if refused := r.kind(EventRestartRefused); len(refused) > 0 {
@@ -252,9 +252,9 @@ func TestRestartBudgetHoldsAcrossLives(t *testing.T) {
 func TestRestartWarnsThatTheNextStartMayNotFit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		leak := memoryLeak(fdLife, inMappings)
-		r := newRig(t, Options{}, func(age time.Duration, s *sample.Sample) {
+		r := newRig(t, Options{}, func(age time.Duration, s *model.Sample) {
 			if leak(age, s); age > 20*time.Second && age < 30*time.Second {
-				s.Readings[sample.Memory] = sample.Fresh(900*mib, 1024*mib)
+				s.Readings[model.MemoryIndex] = model.NewReading(900*mib, 1024*mib)
 			}
 		})
 		r.pass(fdLife)
@@ -270,7 +270,7 @@ func TestWaitingPermitIsNotOverruledOnceTheGrowthHasStopped(t *testing.T) {
 			asked.Store(true)
 			<-ctx.Done()
 			return ctx.Err()
-		}}}, func(age time.Duration, s *sample.Sample) { fdLeak(min(age/2, fdLife*935/1000), s) })
+		}}}, func(age time.Duration, s *model.Sample) { fdLeak(min(age/2, fdLife*935/1000), s) })
 		r.pass(4 * fdLife)
 		r.neverRestarted()
 		if !asked.Load() {
@@ -282,9 +282,9 @@ func TestWaitingPermitIsNotOverruledOnceTheGrowthHasStopped(t *testing.T) {
 func TestFailedReadsCallNoRestartOff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, Options{Restart: RestartOptions{Permit: func(context.Context) error { return errors.New("not yet") }}},
-			func(age time.Duration, s *sample.Sample) {
+			func(age time.Duration, s *model.Sample) {
 				if fdLeak(age, s); age%time.Minute < 10*time.Second {
-					s.Readings[sample.FDs] = sample.Reading{Err: errors.New("now and then")}
+					s.Readings[model.FDsIndex] = model.Reading{Err: errors.New("now and then")}
 				}
 			})
 		r.pass(fdLife)
@@ -304,14 +304,14 @@ func TestRaisedLimitReachesTheHeapBeforeTheNextCollection(t *testing.T) {
 				return errors.New("resizing")
 			}
 			return nil
-		}}}, func(age time.Duration, s *sample.Sample) {
+		}}}, func(age time.Duration, s *model.Sample) {
 			fresh := age-collected >= 2*time.Minute
 			if fresh {
 				collected = age
 			}
-			s.Readings[sample.Heap] = sample.Fresh((30+75*collected.Hours())*mib, 480*mib)
-			if s.Readings[sample.Heap].Fresh = fresh; asked.Load() > 0 {
-				s.Readings[sample.Heap].Limit *= 4
+			s.Readings[model.HeapIndex] = model.NewReading((30+75*collected.Hours())*mib, 480*mib)
+			if s.Readings[model.HeapIndex].Fresh = fresh; asked.Load() > 0 {
+				s.Readings[model.HeapIndex].Limit *= 4
 			}
 		})
 		r.pass(7 * time.Hour)
@@ -325,13 +325,13 @@ func TestRaisedLimitReachesTheHeapBeforeTheNextCollection(t *testing.T) {
 func TestAnIgnoredShutdownIsReported(t *testing.T) {
 	for _, guardStops := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {
-			var guard atomic.Pointer[Guard]
+			var guard atomic.Pointer[rig]
 			r := newRig(t, Options{Restart: RestartOptions{Shutdown: func(error) {
 				if guardStops {
 					guard.Load().cancel() // as when Shutdown cancels the guard's own context
 				}
 			}}}, fdLeak)
-			guard.Store(r.Guard)
+			guard.Store(r)
 			r.pass(fdLife)
 			e := r.one(EventFailure)
 			if after := e.Time.Sub(r.Status().Started) - r.restartedBy(fdLife); after != defaultShutdownTime {

@@ -14,26 +14,27 @@ import (
 
 	"github.com/leakguard/go-leakguard/cgroup"
 	"github.com/leakguard/go-leakguard/internal/allowance"
-	"github.com/leakguard/go-leakguard/internal/sample"
+	"github.com/leakguard/go-leakguard/internal/engine"
+	"github.com/leakguard/go-leakguard/internal/model"
 	"github.com/leakguard/go-leakguard/procstat"
 )
 
 const mib = 1 << 20
 
-// A script is a source that starts from a healthy process, and changes each sample by its age.
-type script func(age time.Duration, s *sample.Sample)
+// A script is a sampler that starts from a healthy process, and changes each sample by its age.
+type script func(age time.Duration, s *model.Sample)
 
-func (play script) Take(t float64, s *sample.Sample) {
-	*s = sample.Sample{Readings: [...]sample.Reading{
-		sample.Memory:     sample.Fresh(100*mib, 1024*mib),
-		sample.Heap:       sample.Fresh(30*mib, 480*mib),
-		sample.Offheap:    sample.Fresh(2*mib, 0),
-		sample.FDs:        sample.Fresh(24, 1024),
-		sample.Goroutines: sample.Fresh(50, 0),
-		sample.Threads:    sample.Fresh(8, 10000),
-		sample.PIDs:       sample.Fresh(8, 0),
+func (play script) Take(t float64, s *model.Sample) {
+	*s = model.Sample{Readings: [...]model.Reading{
+		model.MemoryIndex:     model.NewReading(100*mib, 1024*mib),
+		model.HeapIndex:       model.NewReading(30*mib, 480*mib),
+		model.OffheapIndex:    model.NewReading(2*mib, 0),
+		model.FDsIndex:        model.NewReading(24, 1024),
+		model.GoroutinesIndex: model.NewReading(50, 0),
+		model.ThreadsIndex:    model.NewReading(8, 10000),
+		model.PIDsIndex:       model.NewReading(8, 0),
 	}}
-	play(seconds(t), s)
+	play(model.Seconds(t), s)
 }
 
 func (script) Outlook() allowance.Outlook { return allowance.Outlook{} }
@@ -41,19 +42,21 @@ func (script) Process() *procstat.Process { return nil }
 func (script) Group() *cgroup.Group       { return nil }
 func (script) Close() error               { return nil }
 
-func healthy(time.Duration, *sample.Sample) {}
+func healthy(time.Duration, *model.Sample) {}
 
 // fdLife is how long fdLeak takes to fill the table.
 const fdLife = 2 * time.Hour
 
-func fdLeak(age time.Duration, s *sample.Sample) {
-	s.Readings[sample.FDs] = sample.Fresh(24+math.Floor(1000*age.Seconds()/fdLife.Seconds()), 1024)
+func fdLeak(age time.Duration, s *model.Sample) {
+	s.Readings[model.FDsIndex] = model.NewReading(24+math.Floor(1000*age.Seconds()/fdLife.Seconds()), 1024)
 }
 
 // A rig is a guard on a script, in a synctest bubble, with all that it said.
 type rig struct {
 	*Guard
 	t *testing.T
+	// cancel ends the guard's context.
+	cancel context.CancelFunc
 
 	mu        sync.Mutex
 	events    []Event
@@ -73,7 +76,7 @@ func newRig(t *testing.T, opts Options, play script) *rig {
 	return newRigOn(t, opts, play)
 }
 
-func newRigOn(t *testing.T, opts Options, play source) *rig {
+func newRigOn(t *testing.T, opts Options, play engine.Sampler) *rig {
 	t.Helper()
 	r, began := &rig{t: t}, time.Now()
 	if opts.Logger == nil {
@@ -93,7 +96,8 @@ func newRigOn(t *testing.T, opts Options, play source) *rig {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r.Guard = start(t.Context(), &opts, play)
+	ctx, cancel := context.WithCancel(t.Context())
+	r.Guard, r.cancel = startOn(ctx, &opts, play), cancel
 	r.Subscribe(func(_ context.Context, e Event) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -101,6 +105,12 @@ func newRigOn(t *testing.T, opts Options, play source) *rig {
 	})
 	t.Cleanup(r.Stop)
 	return r
+}
+
+func startOn(ctx context.Context, opts *Options, sampler engine.Sampler) *Guard {
+	config := opts.engineConfig()
+	config.Sampler = sampler
+	return &Guard{engine.Start(ctx, config)}
 }
 
 func (r *rig) pass(d time.Duration) {

@@ -7,35 +7,36 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"runtime/metrics"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/leakguard/go-leakguard/internal/model"
 	"github.com/leakguard/go-leakguard/internal/sample"
+	"github.com/leakguard/go-leakguard/procstat"
 )
 
-// A scriptedSampler really reads this process, and then lays a story over it.
+// A scriptedSampler really reads this process, and then plays a script over it.
 type scriptedSampler struct {
 	*sample.Sampler
 	play script
 }
 
-func (s scriptedSampler) Take(t float64, out *sample.Sample) {
+func (s scriptedSampler) Take(t float64, out *model.Sample) {
 	s.Sampler.Take(t, out)
 	s.play.Take(t, out)
 }
 
 type footprint struct{ heap, descriptors, goroutines, files, bytes int64 }
 
-func measure(t *testing.T, g *Guard, dir string) (f footprint) {
+func measure(t *testing.T, p *procstat.Process, dir string) (f footprint) {
 	synctest.Wait()
 	var stats runtime.MemStats
 	runtime.GC()
 	runtime.GC() // pools are emptied in two
 	runtime.ReadMemStats(&stats)
 	f.heap, f.goroutines = int64(stats.HeapAlloc), int64(runtime.NumGoroutine())
-	if p := g.watcher.source.Process(); p != nil {
+	if p != nil {
 		n, _ := p.CountDescriptors()
 		f.descriptors = int64(n)
 	}
@@ -57,7 +58,7 @@ func measure(t *testing.T, g *Guard, dir string) (f footprint) {
 	return f
 }
 
-// The story repeats: a leak that is freed in the end, so that there are always new incidents.
+// The script repeats: a leak that is freed in the end, so that there are always new incidents.
 func TestALongLifeLeavesTheGuardFlat(t *testing.T) {
 	round, rounds := 2*time.Hour, 8
 	if os.Getenv("LEAKGUARD_E2E_FULL") != "" {
@@ -65,8 +66,9 @@ func TestALongLifeLeavesTheGuardFlat(t *testing.T) {
 	}
 	synctest.Test(t, func(t *testing.T) {
 		opts, _ := Options{Dir: t.TempDir(), MaxBundles: 2, DisableTrace: true, Logger: slog.New(slog.DiscardHandler)}.withDefaults()
-		g := start(t.Context(), &opts, scriptedSampler{openSampler(&opts), func(age time.Duration, s *sample.Sample) {
-			s.Readings[sample.FDs] = sample.Fresh(24+math.Floor(900*float64(age%round)/float64(round)), 1024)
+		sampler := sample.Open(sample.Config{Speedup: 1})
+		g := startOn(t.Context(), &opts, scriptedSampler{sampler, func(age time.Duration, s *model.Sample) {
+			s.Readings[model.FDsIndex] = model.NewReading(24+math.Floor(900*float64(age%round)/float64(round)), 1024)
 		}})
 		defer g.Stop()
 		var early, late footprint
@@ -75,7 +77,7 @@ func TestALongLifeLeavesTheGuardFlat(t *testing.T) {
 			if _, err := g.Dump(t.Context()); err != nil {
 				t.Fatal(err)
 			}
-			if late = measure(t, g, opts.Dir); i == rounds/4 {
+			if late = measure(t, sampler.Process(), opts.Dir); i == rounds/4 {
 				early = late
 			}
 		}
@@ -86,31 +88,4 @@ func TestALongLifeLeavesTheGuardFlat(t *testing.T) {
 			t.Error("the guard grew")
 		}
 	})
-}
-
-func TestQuietTickAllocatesOnceAndStopsNothing(t *testing.T) {
-	opts, _ := Options{Dir: "unused", Restart: RestartOptions{DryRun: true}}.withDefaults()
-	p := assemble(t.Context(), &opts, openSampler(&opts))
-	defer p.watcher.source.Close()
-	if n := testing.AllocsPerRun(200, func() { p.watcher.tick(time.Now()) }); n > 1 {
-		t.Errorf("%v allocations", n)
-	}
-
-	pauses := func() (n uint64) {
-		m := []metrics.Sample{{Name: "/sched/pauses/total/other:seconds"}}
-		metrics.Read(m)
-		for _, count := range m[0].Value.Float64Histogram().Counts {
-			n += count
-		}
-		return n
-	}
-	before := pauses()
-	for range 200 {
-		p.watcher.tick(time.Now())
-	}
-	during := pauses() - before
-	runtime.ReadMemStats(new(runtime.MemStats)) // which does stop it
-	if control := pauses() - before; during != 0 || control == 0 {
-		t.Errorf("the world was stopped %d times by 200 ticks, and %d times with ReadMemStats", during, control)
-	}
 }

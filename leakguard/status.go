@@ -1,6 +1,10 @@
 package leakguard
 
-import "time"
+import (
+	"time"
+
+	"github.com/leakguard/go-leakguard/internal/model"
+)
 
 // A Status is a snapshot of what the guard knows. In its JSON form a key with
 // nothing to say is left out; it is never 0, NaN or Inf in place of "unknown".
@@ -126,13 +130,13 @@ type RestartState string
 const (
 	// RestartPending is the wait for jitter and Permit. If the leak ends or the
 	// limit is raised meanwhile, the restart is called off.
-	RestartPending RestartState = "pending"
+	RestartPending RestartState = RestartState(model.RestartPending)
 	// RestartLeaving means that readiness is off, and Shutdown is or will soon be called.
-	RestartLeaving RestartState = "leaving"
+	RestartLeaving RestartState = RestartState(model.RestartLeaving)
 	// RestartRefused means that the limit is near, but a restart is not allowed or would not help.
-	RestartRefused RestartState = "refused"
+	RestartRefused RestartState = RestartState(model.RestartRefused)
 	// RestartDryRun means that the guard would have restarted, but for [RestartOptions.DryRun].
-	RestartDryRun RestartState = "dry_run"
+	RestartDryRun RestartState = RestartState(model.RestartDryRun)
 )
 
 // A Life is an earlier run of the program, as its flight record tells it.
@@ -159,11 +163,11 @@ type Ending string
 // The endings.
 const (
 	// EndingStopped is a call of Stop, or the end of the guard's context.
-	EndingStopped Ending = "stopped"
+	EndingStopped Ending = Ending(model.EndingStopped)
 	// EndingRestart is a restart by the guard.
-	EndingRestart Ending = "restart"
+	EndingRestart Ending = Ending(model.EndingRestart)
 	// EndingAbrupt is anything else: a kill, a crash, or an exit without Stop.
-	EndingAbrupt Ending = "abrupt"
+	EndingAbrupt Ending = Ending(model.EndingAbrupt)
 )
 
 // Health describes the guard itself. Its counts start with the guard.

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/leakguard/go-leakguard/internal/analyze"
+	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/analyze"
+	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/series"
 	"github.com/leakguard/go-leakguard/internal/human"
 	"github.com/leakguard/go-leakguard/internal/report"
-	"github.com/leakguard/go-leakguard/internal/series"
 	"github.com/leakguard/go-leakguard/leakguard"
 )
 

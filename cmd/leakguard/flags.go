@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/leakguard/go-leakguard/internal/analyze"
-	"github.com/leakguard/go-leakguard/internal/series"
+	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/analyze"
+	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/series"
 	"github.com/leakguard/go-leakguard/leakguard"
 )
 

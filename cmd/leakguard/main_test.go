@@ -14,13 +14,13 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/leakguard/go-leakguard/internal/analyze"
-	"github.com/leakguard/go-leakguard/internal/apitest"
+	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/analyze"
+	"github.com/leakguard/go-leakguard/internal/testrig/apitest"
 	"github.com/leakguard/go-leakguard/leakguard"
 )
 
 const (
-	exports  = "../../internal/series/testdata/"
+	exports  = "internal/series/testdata/"
 	evidence = "../../internal/evidence/testdata/v1"
 )
 

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/leakguard/go-leakguard/internal/vm"
-	"github.com/leakguard/go-leakguard/internal/zoo/zootest"
+	"github.com/leakguard/go-leakguard/internal/testrig/vm"
+	"github.com/leakguard/go-leakguard/internal/testrig/zoo/zootest"
 	"github.com/leakguard/go-leakguard/leakguard"
 )
 
@@ -16,8 +16,8 @@ type leaks = []zootest.Leak
 func TestZoo(t *testing.T) {
 	t.Parallel()
 	zootest.Suite{
-		Command: "../../internal/zoo/cmd/zoo",
-		Source:  "../../internal/zoo/cases",
+		Command: "../../internal/testrig/zoo/cmd/zoo",
+		Source:  "../../internal/testrig/zoo/cases",
 		Answers: append(leakAnswers(), healthyAnswers()...),
 	}.Run(t)
 }

@@ -68,7 +68,7 @@ func TestOneLeakInTenSeconds(t *testing.T) {
 		}
 	})
 
-	situation.Targets = []blame.Target{{Resource: "goroutines", Rate: 0.3}}
+	situation.Targets = blame.Targets{"goroutines": {Rate: 0.3}}
 	for began := time.Now(); ; {
 		report := investigator.Step(t.Context(), situation)
 		list := report.Suspects["goroutines"]

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/leakguard/go-leakguard/internal/vm"
+	"github.com/leakguard/go-leakguard/internal/testrig/vm"
 )
 
 // TestHardship runs the tests in testdata/hardship, which mount file systems and so belong in the guest.

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/leakguard/go-leakguard/internal/vm"
+	"github.com/leakguard/go-leakguard/internal/testrig/vm"
 	"github.com/leakguard/go-leakguard/leakguard"
 )
 

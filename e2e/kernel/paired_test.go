@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/leakguard/go-leakguard/internal/vm"
-	"github.com/leakguard/go-leakguard/internal/zoo/zootest"
+	"github.com/leakguard/go-leakguard/internal/testrig/vm"
+	"github.com/leakguard/go-leakguard/internal/testrig/zoo/zootest"
 	"github.com/leakguard/go-leakguard/leakguard"
 )
 

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/leakguard/go-leakguard/internal/vm"
-	"github.com/leakguard/go-leakguard/internal/zoo"
-	"github.com/leakguard/go-leakguard/internal/zoo/zootest"
+	"github.com/leakguard/go-leakguard/internal/testrig/vm"
+	"github.com/leakguard/go-leakguard/internal/testrig/zoo"
+	"github.com/leakguard/go-leakguard/internal/testrig/zoo/zootest"
 	"github.com/leakguard/go-leakguard/leakguard"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/leakguard/go-leakguard/internal/vm"
+	"github.com/leakguard/go-leakguard/internal/testrig/vm"
 )
 
 // TestRig checks the guest itself, on which every other test here relies.

@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/evidence"
-	"github.com/leakguard/go-leakguard/internal/vm"
-	"github.com/leakguard/go-leakguard/internal/zoo/zootest"
+	"github.com/leakguard/go-leakguard/internal/testrig/vm"
+	"github.com/leakguard/go-leakguard/internal/testrig/zoo/zootest"
 )
 
 const (
@@ -38,7 +38,7 @@ func TestMain(m *testing.M) {
 	}
 	zooProgram = filepath.Join(dir, "zoo")
 	code := 1
-	if err := vm.Build(context.Background(), "../../internal/zoo/cmd/zoo", zooProgram); err != nil {
+	if err := vm.Build(context.Background(), "../../internal/testrig/zoo/cmd/zoo", zooProgram); err != nil {
 		log.Print(err)
 	} else {
 		code = m.Run()

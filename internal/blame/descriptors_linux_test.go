@@ -1,4 +1,4 @@
-package blame
+package blame_test
 
 import (
 	"fmt"
@@ -14,11 +14,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/leakguard/go-leakguard/internal/blame"
+	"github.com/leakguard/go-leakguard/internal/blame/source"
+	"github.com/leakguard/go-leakguard/internal/model"
 	"github.com/leakguard/go-leakguard/procstat"
 )
 
-func TestSocketsGoroutinesAndMemoryAreOneStory(t *testing.T) {
-	s := newScene(t, Config{})
+func TestSocketsGoroutinesAndMemoryHaveOneCause(t *testing.T) {
+	s := newProcess(t, blame.Config{})
 	defer s.end()
 	url := s.leakBodies()
 	r := s.settle(fds, goroutines, memory)
@@ -33,7 +36,7 @@ func openLog(path string) *os.File {
 }
 
 func TestFilesAmongNeighboursWhoClose(t *testing.T) {
-	s := newScene(t, Config{})
+	s := newProcess(t, blame.Config{})
 	defer s.end()
 	dir, n := t.TempDir(), 0
 	closeLater := func() {
@@ -56,14 +59,14 @@ func TestFilesAmongNeighboursWhoClose(t *testing.T) {
 	list := s.settle(fds).Suspects[fds]
 	s.wantGuilty(list[:1], "/part-*.log", "deleted", "close each file")
 	for _, f := range list[0].Stack {
-		if strings.Contains(sourceLine(Suspect{File: f.File, Line: f.Line}), "tidy") {
+		if strings.Contains(sourceLine(model.Suspect{File: f.File, Line: f.Line}), "tidy") {
 			t.Errorf("the stack is that of the helper's other caller: %v", list[0].Stack)
 		}
 	}
 }
 
 func TestFilesWithRandomNames(t *testing.T) {
-	s := newScene(t, Config{})
+	s := newProcess(t, blame.Config{})
 	defer s.end()
 	dir := t.TempDir()
 	s.every(10*ms, func() {
@@ -74,11 +77,11 @@ func TestFilesWithRandomNames(t *testing.T) {
 		f := openLog(filepath.Join(dir, string(name)))
 		s.keep(func() { f.Close() })
 	})
-	s.wantGuilty(s.settle(fds).Suspects[fds], "open files in "+pathPattern(dir))
+	s.wantGuilty(s.settle(fds).Suspects[fds], "open files in ", t.Name())
 }
 
 func TestConnectionsWithNoGoroutines(t *testing.T) {
-	s := newScene(t, Config{})
+	s := newProcess(t, blame.Config{})
 	defer s.end()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -105,7 +108,7 @@ func TestConnectionsWithNoGoroutines(t *testing.T) {
 }
 
 func TestRefusedSockets(t *testing.T) {
-	s := newScene(t, Config{})
+	s := newProcess(t, blame.Config{})
 	defer s.end()
 	socket := func() int {
 		fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
@@ -131,7 +134,7 @@ func TestRefusedSockets(t *testing.T) {
 }
 
 func TestPipes(t *testing.T) {
-	s := newScene(t, Config{})
+	s := newProcess(t, blame.Config{})
 	defer s.end()
 	s.every(20*ms, func() {
 		if r, w, err := os.Pipe(); err == nil { // guilty
@@ -143,7 +146,7 @@ func TestPipes(t *testing.T) {
 }
 
 func TestZombies(t *testing.T) {
-	s := newScene(t, Config{})
+	s := newProcess(t, blame.Config{})
 	defer s.end()
 	s.every(25*ms, func() {
 		if cmd := exec.Command("false"); cmd.Start() == nil { // innocent
@@ -159,7 +162,7 @@ func TestZombies(t *testing.T) {
 }
 
 func TestLockedThreadsBesideAFasterGoroutineLeak(t *testing.T) {
-	s := newScene(t, Config{})
+	s := newProcess(t, blame.Config{})
 	defer s.end()
 	s.every(15*ms, func() {
 		go func() {
@@ -178,8 +181,8 @@ func TestLockedThreadsBesideAFasterGoroutineLeak(t *testing.T) {
 func TestMappings(t *testing.T) {
 	const size = 256 << 10 // never touched
 	var mapped atomic.Int64
-	s := newScene(t, Config{Offheap: func() (OffheapParts, bool) {
-		return OffheapParts{Mappings: float64(mapped.Load()), Tmpfs: 1 << 30}, true
+	s := newProcess(t, blame.Config{Offheap: func() (model.OffheapParts, bool) {
+		return model.OffheapParts{Mappings: float64(mapped.Load()), Tmpfs: 1 << 30}, true
 	}})
 	defer s.end()
 	s.every(4*ms, func() {
@@ -204,9 +207,9 @@ func TestKernelMemoryGoesToTheSockets(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer p.Close()
-	s := newScene(t, Config{Offheap: func() (OffheapParts, bool) {
+	s := newProcess(t, blame.Config{Offheap: func() (model.OffheapParts, bool) {
 		n, err := p.CountDescriptors()
-		return OffheapParts{Kernel: float64(n) * (64 << 10)}, err == nil
+		return model.OffheapParts{Kernel: float64(n) * (64 << 10)}, err == nil
 	}})
 	defer s.end()
 	s.leakBodies()
@@ -228,15 +231,17 @@ func TestDescriptorCensusCountsEachOnce(t *testing.T) {
 		}
 		defer openLog(name).Close()
 	}
-	list, err := DescriptorCensus(p)
+	list, err := source.DescriptorCensus(p)
 	if err != nil {
 		t.Fatal(err)
 	}
 	amounts := make(map[string]float64)
 	for _, tally := range list {
-		amounts[tally.Group] = tally.Amount
+		if strings.Contains(tally.Group, t.Name()) {
+			amounts[tally.Group[strings.LastIndex(tally.Group, "/")+1:]] = tally.Amount
+		}
 	}
-	if spool, rest := amounts["open files "+pathPattern(dir)+"/spool-*"], amounts["open files in "+pathPattern(dir)+"/"]; spool != 40 || rest != 260 {
+	if spool, rest := amounts["spool-*"], amounts[""]; spool != 40 || rest != 260 {
 		t.Errorf("%v spool files and %v others, want 40 and 260 in %v", spool, rest, list)
 	}
 }

@@ -1,4 +1,4 @@
-package blame
+package blame_test
 
 import (
 	"context"
@@ -7,17 +7,18 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"runtime/pprof"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/leakguard/go-leakguard/internal/blame"
 )
 
 const ms = time.Millisecond
 
-func (s *scene) server() (*http.Client, string) {
+func (s *process) server() (*http.Client, string) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "ok") }))
 	s.Cleanup(server.Close)
 	return server.Client(), server.URL
@@ -30,14 +31,14 @@ func fetch(client *http.Client, url string) {
 	}
 }
 
-func (s *scene) probe(client *http.Client, url string) {
+func (s *process) probe(client *http.Client, url string) {
 	if resp, err := client.Get(url); err == nil { // guilty
 		s.keep(func() { resp.Body.Close() })
 	}
 }
 
 // leakBodies leaks beside a busier caller, who dials every connection.
-func (s *scene) leakBodies() (url string) {
+func (s *process) leakBodies() (url string) {
 	client, url := s.server()
 	s.every(20*ms, func() {
 		fetch(client, url)
@@ -48,7 +49,7 @@ func (s *scene) leakBodies() (url string) {
 }
 
 func TestUnclosedBodyOnASharedTransport(t *testing.T) {
-	s := newScene(t, Config{})
+	s := newProcess(t, blame.Config{})
 	defer s.end()
 	s.leakBodies()
 	list := s.settle(goroutines).Suspects[goroutines]
@@ -59,7 +60,7 @@ func TestUnclosedBodyOnASharedTransport(t *testing.T) {
 }
 
 func TestUnclosedBodyBesideALargeIdlePool(t *testing.T) {
-	s := newScene(t, Config{})
+	s := newProcess(t, blame.Config{})
 	defer s.end()
 	client, url := s.server()
 	client.Transport.(*http.Transport).MaxIdleConnsPerHost = 12
@@ -71,15 +72,15 @@ func TestUnclosedBodyBesideALargeIdlePool(t *testing.T) {
 		burst.Wait()
 	})
 	s.every(15*ms, func() { s.probe(client, url) })
-	r := s.until(func(r Report) bool {
+	r := s.until(func(r blame.Report) bool {
 		list := r.Suspects[goroutines]
-		return r.Settled && len(list) > 0 && !list[0].Weak && list[0].Advice == adviseBody
+		return r.Settled && len(list) > 0 && !list[0].Weak && strings.HasPrefix(list[0].Advice, "close the response body")
 	}, goroutines)
 	s.wantGuilty(r.Suspects[goroutines])
 }
 
 func TestTransportForEachCall(t *testing.T) {
-	s := newScene(t, Config{})
+	s := newProcess(t, blame.Config{})
 	defer s.end()
 	shared, url := s.server()
 	s.every(5*ms, func() { fetch(shared, url) })
@@ -99,7 +100,7 @@ type foreignContext struct{ context.Context }
 func (foreignContext) Value(any) any { return nil }
 
 func TestBusierCallerWhoseGoroutinesAreSlowToEnd(t *testing.T) {
-	s := newScene(t, Config{})
+	s := newProcess(t, blame.Config{})
 	defer s.end()
 	parent := foreignContext{s.ctx}
 	s.every(8*ms, func() {
@@ -115,7 +116,7 @@ func TestBusierCallerWhoseGoroutinesAreSlowToEnd(t *testing.T) {
 }
 
 func TestPublisherIsNotBlamedForSubscribers(t *testing.T) {
-	s := newScene(t, Config{})
+	s := newProcess(t, blame.Config{})
 	defer s.end()
 	subscribers := make(chan io.Writer, 1024)
 	s.every(20*ms, func() {
@@ -134,7 +135,7 @@ func TestPublisherIsNotBlamedForSubscribers(t *testing.T) {
 }
 
 func TestBlockedLineAndLabelsNeedNoTrace(t *testing.T) {
-	s := newScene(t, Config{})
+	s := newProcess(t, blame.Config{})
 	defer s.end()
 	results := make(chan int)
 	s.keep(func() {
@@ -162,13 +163,13 @@ func TestBlockedLineAndLabelsNeedNoTrace(t *testing.T) {
 	n := 0
 	s.every(10*ms, func() { n++; start("nodes", n) })
 	s.wantGuilty(s.settle(goroutines).Suspects[goroutines], "channel send", `(controller="nodes")`)
-	if s.v.tracer.readings > 0 {
+	if s.v.TraceReadings() > 0 {
 		t.Error("a trace was taken")
 	}
 }
 
 func TestTwoLinesThatLeakAlike(t *testing.T) {
-	s := newScene(t, Config{})
+	s := newProcess(t, blame.Config{})
 	defer s.end()
 	parent := foreignContext{s.ctx}
 	s.every(10*ms, func() {
@@ -183,11 +184,4 @@ func TestTwoLinesThatLeakAlike(t *testing.T) {
 	}
 	s.wantGuilty(list[:1])
 	s.wantGuilty(list[1:])
-}
-
-func TestSplitLabels(t *testing.T) {
-	got := splitLabels(`{"a":"b", "c, d":"e\"\n", "cut":"sho`)
-	if want := []string{`a="b"`, `c, d="e\"\n"`}; !slices.Equal(got, want) {
-		t.Errorf("got %s, want %s", strings.Join(got, " | "), strings.Join(want, " | "))
-	}
 }

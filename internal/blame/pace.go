@@ -48,7 +48,7 @@ func (p *pace) scaled(d time.Duration) time.Duration {
 	return max(shortestGap, time.Duration(float64(d)/p.speedup))
 }
 
-// duty speeds a share of a core up with the rest of the story.
+// duty multiplies a share of a core by the speedup, up to a bound.
 func (p *pace) duty(share float64) float64 { return min(share*p.speedup, busiestDuty/4) }
 
 func (p *pace) charge(now, cost time.Duration) {
@@ -56,14 +56,15 @@ func (p *pace) charge(now, cost time.Duration) {
 	p.earned = now
 }
 
-func (p *pace) solvent(leak bool) bool {
-	return p.spent < savings/2 || leak && p.spent < savings
+// hasSavings reports whether processor time is left. Half of it is kept for a leak.
+func (p *pace) hasSavings(leak bool) bool {
+	return p.spent < savings/2 || (leak && p.spent < savings)
 }
 
 // restart brings the next census forward, since there is something new to explain.
 func (p *pace) restart(now time.Duration, leak bool) {
 	p.rounds, p.fruitless, p.traceDue = 0, 0, 0
-	if p.solvent(leak) {
+	if p.hasSavings(leak) {
 		p.censusDue = min(p.censusDue, now)
 	}
 }
@@ -84,26 +85,26 @@ func (p *pace) tookCensus(now, cost time.Duration, baseline, leak bool) {
 func (p *pace) restAfter(cost time.Duration, baseline, leak bool) time.Duration {
 	duty := busiestDuty
 	switch {
-	case baseline && p.rounds <= 2 && p.solvent(false):
+	case baseline && p.rounds <= 2 && p.hasSavings(false):
 		// The first, taken with cold caches during start-up, say little of the rest.
 		duty = max(p.duty(baselineDuty), tracingDuty)
 	case baseline:
 		duty = p.duty(baselineDuty)
-	case !p.solvent(leak):
+	case !p.hasSavings(leak):
 		duty = p.duty(income) / 2 // so that traces get their turn
 	}
 	return time.Duration(float64(cost) / duty)
 }
 
 func (p *pace) mayTrace(now time.Duration, leak bool) bool {
-	return now >= p.traceDue && p.solvent(leak)
+	return now >= p.traceDue && p.hasSavings(leak)
 }
 
 // traceLimit returns how long a trace may run, given the slowest growth that it
 // is to explain, in items a second; 0 if that is not a count.
 func (p *pace) traceLimit(rate float64) time.Duration {
-	// Dozens of leaks with no line to show for them: more of the same will not
-	// help, but a longer view may tell the leak from what is slow to end.
+	// The first trace ends once plenty of items have leaked. Each one that finds no line
+	// is followed by a longer one, which may tell the leak from what is slow to end.
 	const plenty, least = 60, 3 * time.Second
 	limit := p.scaled(firstTrace)
 	if rate > 0 {

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// A week of growth that is never explained is the costliest story.
+// A week of growth that is never explained is the costliest case.
 func TestAWeekOfGrowingCostsUnderATenthOfAPercent(t *testing.T) {
 	const week = 7 * 24 * time.Hour
 	for _, c := range []struct {
@@ -35,7 +35,7 @@ func TestAWeekOfGrowingCostsUnderATenthOfAPercent(t *testing.T) {
 				continue
 			}
 			began, each := now, time.Duration((c.reading+tracingDuty)*float64(time.Second))
-			for ; now-began < p.traceLimit(0.1) && p.solvent(false); now += time.Second {
+			for ; now-began < p.traceLimit(0.1) && p.hasSavings(false); now += time.Second {
 				p.charge(now, each)
 				spent += each
 			}
@@ -47,7 +47,7 @@ func TestAWeekOfGrowingCostsUnderATenthOfAPercent(t *testing.T) {
 		if share >= 0.1 || censuses < 7*24/2 || traces < 7 {
 			t.Errorf("%s: want under 0.1%%, and the search to go on", c.name)
 		}
-		if !p.solvent(true) {
+		if !p.hasSavings(true) {
 			t.Errorf("%s: nothing is left for when it turns into a leak", c.name)
 		}
 	}

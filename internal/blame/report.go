@@ -1,130 +1,79 @@
 package blame
 
 import (
-	"context"
 	"slices"
 	"time"
+
+	"github.com/leakguard/go-leakguard/internal/blame/source"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
-// stories returns what the built-in censuses say of each resource.
-func (v *Investigator) stories() map[string][]story {
-	clear(v.tracer.used)
-	leaked := v.goroutineStories()
-	descriptors, children, held := v.descriptorStories(leaked), v.childStories(leaked), v.threadStories(leaked)
-	sites, outside := v.heapStories(leaked), v.offheapStories(descriptors, children, held)
-	return map[string][]story{
-		goroutines: leaked,
-		fds:        descriptors,
-		threads:    held,
-		pids:       rank(slices.Concat(children, held)),
-		heap:       sites,
-		offheap:    outside,
-		memory:     memoryStories(v.figures, sites, leaked, outside),
-	}
+// shortlists are the candidates worth reporting for each target.
+type shortlists map[model.Resource][]source.Candidate
+
+// offered is what the sources offer at one step.
+type offered struct {
+	*source.Offers
+	// inconclusive are the sources whose next censuses may change their offers.
+	inconclusive []*scheduledSource
 }
 
-// shortlists returns the stories worth telling for each target.
-func (v *Investigator) shortlists() map[string][]story {
-	all := v.stories()
-	if _, heapRises := v.targets[heap]; !heapRises {
-		all[memory] = withoutBystanders(all[memory])
+func (v *Investigator) gatherOffers() offered {
+	v.round.Early = v.pace.rounds < 2*quickRounds
+	v.tracer.attribution.BeginOffers()
+	o := offered{Offers: &source.Offers{Round: v.round}}
+	for _, s := range v.sources {
+		if s.Offer(o.Offers) && s.note == "" {
+			o.inconclusive = append(o.inconclusive, s)
+		}
 	}
-	lists := make(map[string][]story, len(v.targets))
-	for resource := range v.targets {
-		list := v.withCustom(resource, shortlist(all[resource]))
-		lists[resource] = list[:min(len(list), maxSuspects)]
+	return o
+}
+
+func (v *Investigator) shortlists(offers *source.Offers) shortlists {
+	lists, confirmed := shortlists{}, shortlists{}
+	for resource, target := range v.round.Targets {
+		list := offers.Shortlist(resource)
 		// A leak that pauses, or that sampling misses for a while, keeps its suspects.
-		if last := v.standing[resource]; last != nil && (len(list) == 0 || !list[0].steady) {
-			lists[resource] = last
+		if last := v.confirmed[resource]; last != nil && (len(list) == 0 || !list[0].Steady) {
+			list = last
+		}
+		if lists[resource] = list; target.Leak && len(list) > 0 && list[0].Steady && !list[0].NeedsTrace {
+			confirmed[resource] = list
 		}
 	}
-	v.standing = make(map[string][]story)
-	for resource, list := range lists {
-		if v.targets[resource] && len(list) > 0 && list[0].steady && !list[0].open {
-			v.standing[resource] = list
-		}
-	}
+	v.confirmed = confirmed
 	return lists
 }
 
-// unexplained reports whether a main suspect lacks a line that a trace could
-// give, and the slowest rate among those that are counts.
-func (v *Investigator) unexplained(lists map[string][]story) (found bool, slowest float64) {
-	for resource, list := range lists {
-		for _, s := range list {
-			const main = 0.25
-			// Only a leak is urgent enough to trace before it is seen to go on.
-			if !s.open || !s.rising && !v.targets[resource] || s.weight() < main*list[0].weight() && s.Bytes == list[0].Bytes {
-				continue
-			}
-			found = true
-			rate := s.rate / float64(max(len(s.parts), 1))
-			if !s.Bytes && (slowest == 0 || rate < slowest) {
-				slowest = rate
-			}
-		}
-	}
-	return found, slowest
-}
-
-func (v *Investigator) canTrace() bool { return !v.config.NoTrace && !v.tracer.unreadable }
-
-func (v *Investigator) steerTrace(ctx context.Context, lists map[string][]story, leak, more bool) {
-	t := &v.tracer
-	needed, rate := v.unexplained(lists)
-	switch {
-	case t.running():
-		if lasted := time.Since(t.started); needed && more && v.config.Allowance.Overdrawn() {
-			// It was not given its chance, so the next comes as soon as there is time for it.
-			t.stop()
-			t.note = "tracing comes in short spells, because the process is busy; a suspect's line may be missing or unconfirmed"
-			v.pace.traceDue = v.clock() + v.config.Allowance.Rest()
-		} else if !needed || !more || t.spent(leak) || !v.pace.solvent(leak) || lasted >= v.pace.traceLimit(rate) {
-			t.stop()
-			v.pace.traced(v.clock(), lasted, !needed)
-			if !needed {
-				t.evidence = nil // the findings hold the answers, and a later question starts afresh
-			}
-		}
-	case needed && v.canTrace() && v.pace.mayTrace(v.clock(), leak):
-		if rest := v.config.Allowance.Rest(); rest > 0 {
-			v.pace.traceDue = v.clock() + rest
-		} else if !t.start(ctx, v.code, v.tasks()) {
-			v.pace.traced(v.clock(), 0, false)
-		}
-	}
-}
-
-func (v *Investigator) report(lists map[string][]story, leak bool) Report {
-	r := Report{Suspects: make(map[string][]Suspect), Notes: slices.Clone(v.notes), Settled: true}
+func (v *Investigator) report(lists shortlists, offers offered) Report {
+	r := Report{Suspects: model.Suspects{}, Settled: true}
 	for resource, list := range lists {
 		r.Suspects[resource] = nil // looked at, whatever was found
-		for _, s := range list {
-			r.Suspects[resource] = append(r.Suspects[resource], s.Suspect)
+		for _, c := range list {
+			r.Suspects[resource] = append(r.Suspects[resource], c.Suspect)
 		}
 		// A leak's warning does not wait for what is only growing.
-		if v.targets[resource] == leak && !v.settled(resource, list, leak) {
+		if v.round.Targets[resource].Leak == v.leak && !v.settled(resource, list, offers.inconclusive) {
 			r.Settled = false
 		}
 	}
-	needed, _ := v.unexplained(lists)
-	switch {
-	case needed && v.config.NoTrace:
-		r.Notes = append(r.Notes, "tracing is switched off, so a suspect whose stacks are a library's has no line of yours")
-	case needed && v.canTrace() && !v.tracer.running() && !v.pace.solvent(leak):
-		r.Notes = append(r.Notes, "tracing is paused, because the search has used up its processor time for now; a suspect's line may be missing or unconfirmed")
-	case needed && v.tracer.note != "":
-		r.Notes = append(r.Notes, v.tracer.note)
-	}
 
 	due := v.pace.censusDue - v.clock()
-	for _, c := range v.custom {
-		if c.note != "" {
-			r.Notes = append(r.Notes, c.note)
+	for _, s := range v.sources {
+		if s.note != "" {
+			r.Notes = append(r.Notes, s.note)
 		}
-		if c.pending != nil {
+		if s.pending != nil {
 			due = min(due, v.pace.scaled(time.Second))
 		}
+	}
+	if offers.Offers != nil {
+		r.Notes = append(r.Notes, offers.Notes...)
+	}
+	needed, _ := v.needsTrace(lists)
+	if note := v.traceNote(); needed && note != "" {
+		r.Notes = append(r.Notes, note)
 	}
 	if v.tracer.running() {
 		due = min(due, v.tracer.pause)
@@ -136,25 +85,19 @@ func (v *Investigator) report(lists map[string][]story, leak bool) Report {
 }
 
 // settled reports whether waiting is unlikely to improve a resource's first suspect.
-func (v *Investigator) settled(resource string, list []story, leak bool) bool {
-	early, gauge := v.pace.rounds < 2*quickRounds, isGauge(resource)
-	counted := !gauge
-	for _, c := range v.custom {
-		if !c.explains(resource) || c.note != "" {
-			continue
-		}
-		counted = true
-		if early && (c.ledger.Len() < 3 || len(c.grown) > 0 && !c.grown[0].Steady) {
-			return false // one of its groups may yet turn out to be the cause
-		}
+func (v *Investigator) settled(resource model.Resource, list []source.Candidate, inconclusive []*scheduledSource) bool {
+	explains := func(s *scheduledSource) bool { return s.note == "" && s.Explains(resource) }
+	if slices.ContainsFunc(inconclusive, explains) {
+		return false
 	}
 	if len(list) == 0 {
-		return !early || !counted
+		return !v.round.Early || !slices.ContainsFunc(v.sources, explains)
 	}
-	first := list[0]
-	hopeful := v.tracer.running() || v.canTrace() && v.pace.fruitless == 0 && v.pace.solvent(leak)
-	// A group of the user's may be first only until the built-in censuses have spoken.
-	unsure := !first.steady || !gauge && !slices.ContainsFunc(list, func(s story) bool { return s.steady && !s.custom })
-	improving := early && unsure || first.open && hopeful || first.cut && v.heap.deep
-	return !improving
+	// A group of the user's may be first only because the built-in censuses have yet to find anything.
+	builtinAnswered := resource.IsGauge() || slices.ContainsFunc(list, func(c source.Candidate) bool { return c.Steady && !c.FromUser() })
+	if v.round.Early && (!list[0].Steady || !builtinAnswered) {
+		return false
+	}
+	traceComing := v.canTrace() && v.pace.fruitless == 0 && v.pace.hasSavings(v.leak)
+	return !list[0].NeedsTrace || (!v.tracer.running() && !traceComing)
 }

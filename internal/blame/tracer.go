@@ -3,13 +3,13 @@ package blame
 import (
 	"context"
 	"errors"
-	"maps"
 	"runtime"
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/blame/ancestry"
-	"github.com/leakguard/go-leakguard/internal/blame/code"
+	"github.com/leakguard/go-leakguard/internal/blame/source"
+	"github.com/leakguard/go-leakguard/internal/describe"
 )
 
 const (
@@ -38,16 +38,14 @@ type recorder interface {
 	Stop()
 }
 
-// A tracer runs traces and keeps what they have shown.
+// A tracer runs traces, and hands their parts to the attribution.
 type tracer struct {
-	allowance *allowance.Allowance
-	release   func() // ends the grant of a running trace
-	buffer    int
-	recorder  recorder // nil unless a trace is running
-	evidence  *ancestry.Evidence
-	readings  int // counts the changes to evidence
-	findings  map[uint64]*finding
-	used      map[uint64]bool // the findings that the latest stories asked for
+	allowance   *allowance.Allowance
+	attribution *source.Attribution
+
+	recorder recorder // nil unless a trace is running
+	release  func()   // ends the grant of a running trace
+	buffer   int
 
 	started, lastRead time.Time
 	bytes             int
@@ -63,28 +61,10 @@ func (t *tracer) running() bool { return t.recorder != nil }
 // reset forgets what earlier traces showed.
 func (t *tracer) reset() {
 	t.stop()
-	t.evidence, t.findings, t.used = nil, make(map[uint64]*finding), make(map[uint64]bool)
+	t.attribution.Reset()
 	if !t.unreadable {
 		t.note = ""
 	}
-}
-
-func (t *tracer) forgetUnused() {
-	maps.DeleteFunc(t.findings, func(key uint64, _ *finding) bool { return !t.used[key] })
-}
-
-// doubt has every firm line checked again.
-func (t *tracer) doubt() {
-	for _, f := range t.findings {
-		f.shaken = f.firm
-	}
-}
-
-func (t *tracer) survivors(like *code.Stack) ancestry.Tally {
-	if t.evidence == nil {
-		return ancestry.Tally{}
-	}
-	return t.evidence.Survivors(like)
 }
 
 // tracePrice is the memory that a trace holds while it runs.
@@ -94,7 +74,7 @@ func tracePrice(buffer, tasks int) allowance.Price {
 }
 
 // start reports whether a trace began; if not, the note says why.
-func (t *tracer) start(ctx context.Context, m *code.Map, tasks int) bool {
+func (t *tracer) start(ctx context.Context, tasks int) bool {
 	// The larger buffer must leave most of the allowance to the censuses.
 	t.buffer = smallBuffer
 	if t.allowance.Check(tracePrice(4*largeBuffer, tasks)) == nil {
@@ -116,9 +96,6 @@ func (t *tracer) start(ctx context.Context, m *code.Map, tasks int) bool {
 		t.note = "no execution trace was taken (" + err.Error() + "); the censuses alone name the suspects"
 		return false
 	}
-	if t.evidence == nil {
-		t.evidence = ancestry.New(m)
-	}
 	t.note, t.bytes, t.pause = "", 0, shortestGap
 	t.started = time.Now()
 	t.lastRead = t.started
@@ -134,15 +111,14 @@ func (t *tracer) read(ctx context.Context, tasks int) bool {
 		return false
 	}
 	now := time.Now()
-	if err := t.evidence.Read(ctx, part); err != nil {
+	if err := t.attribution.Read(ctx, part); err != nil {
 		if ctx.Err() == nil {
 			// A format that was read once is known, and this trace was only damaged.
-			t.unreadable = t.readings == 0
-			t.note = "the execution trace could not be read (" + clip(err.Error()) + "); the censuses alone name the suspects"
+			t.unreadable = t.attribution.Readings() == 0
+			t.note = "the execution trace could not be read (" + describe.Clip(err.Error(), describe.MaxMessage/2) + "); the censuses alone name the suspects"
 		}
 		return false
 	}
-	t.readings++
 	t.bytes += part.Size
 	// Each reading lists every goroutine again, so early ones come quickly and
 	// later ones as seldom as the trace's volume allows.
@@ -160,12 +136,12 @@ func (t *tracer) read(ctx context.Context, tasks int) bool {
 	if err != nil {
 		t.note = "an execution trace was cut short (" + err.Error() + ")"
 	}
-	return err == nil && !t.evidence.Full()
+	return err == nil && !t.attribution.Full()
 }
 
-// spent reports whether the trace has reached its size.
-func (t *tracer) spent(leak bool) bool {
-	return t.bytes >= leakTraceBytes || !leak && t.bytes >= growingTraceBytes
+// full reports whether the trace has reached its size.
+func (t *tracer) full(leak bool) bool {
+	return t.bytes >= leakTraceBytes || (!leak && t.bytes >= growingTraceBytes)
 }
 
 func (t *tracer) stop() {
@@ -175,5 +151,5 @@ func (t *tracer) stop() {
 	t.recorder.Stop()
 	t.release()
 	t.recorder = nil
-	t.evidence.Pause()
+	t.attribution.EndTrace()
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/leakguard/go-leakguard/internal/detect"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 // The troubles here were reported by users of real controllers. Each is on its real time scale.
@@ -15,8 +16,8 @@ func TestProbeLeak(t *testing.T) {
 			s := life{length: 6 * hour, limit: constant(c.limit), value: func(t float64) float64 {
 				return base + c.perCall*math.Floor(500*t/hour) + math.Mod(t, 7)
 			}}.play()
-			s.tells(t, detect.Learning, detect.Growing, detect.Leak)
-			within(t, "the minute of the verdict", s.first(t, says(detect.Leak)).time/minute, 10, 55)
+			s.tells(t, model.Learning, model.Growing, model.Leak)
+			within(t, "the minute of the verdict", s.first(t, says(model.Leak)).time/minute, 10, 55)
 			within(t, "calls an hour", s.last().Rate*hour/c.perCall, 490, 510)
 			s.never(t, restarts)
 		}
@@ -26,14 +27,14 @@ func TestProbeLeak(t *testing.T) {
 func TestWeeksToTheKill(t *testing.T) {
 	s := life{cfg: inBytes, length: 30 * day, step: minute, limit: constant(128 * mib), value: garbage(through(0, 20*mib, 28*day, 164*mib))}.play()
 	end := s.last().time
-	within(t, "the share of the life left", 1-s.first(t, says(detect.Leak)).time/end, 0.75, 1)
+	within(t, "the share of the life left", 1-s.first(t, says(model.Leak)).time/end, 0.75, 1)
 	within(t, "the share of the life used", s.first(t, restarts).time/end, 0.85, 0.95)
 }
 
 func TestThreeTroublesInOneThread(t *testing.T) {
 	t.Run("400 to 900 MB in two days", func(t *testing.T) {
 		s := life{cfg: inBytes, length: 2 * day, limit: constant(gib), value: garbage(through(0, 400e6, 2*day, 900e6))}.play()
-		within(t, "the hour of the verdict", s.first(t, says(detect.Leak)).time/hour, 1, 24)
+		within(t, "the hour of the verdict", s.first(t, says(model.Leak)).time/hour, 1, 24)
 		m, want := s.at(day), 2*day*(gib-400e6)/500e6
 		within(t, "the forecast", m.LimitAt/want, 0.95, 1.05)
 		within(t, "the true time", want, m.Earliest, m.Latest)
@@ -41,25 +42,25 @@ func TestThreeTroublesInOneThread(t *testing.T) {
 	t.Run("1 GB in 15 s", func(t *testing.T) {
 		for _, step := range []float64{0.1, 1, 5} {
 			s := life{cfg: inBytes, length: hour, step: step, limit: constant(gib), value: through(0, 20e6, 15, 1e9, 40, 1e9, 60, 200e6)}.play()
-			s.tells(t, detect.Learning, detect.Spike, detect.Learning, detect.Stable)
-			within(t, "the second of the verdict", s.first(t, says(detect.Spike)).time, 0, 10)
+			s.tells(t, model.Learning, model.Spike, model.Learning, model.Stable)
+			within(t, "the second of the verdict", s.first(t, says(model.Spike)).time, 0, 10)
 			within(t, "the start-up peak", s.last().StartPeak, 1e9, 1e9)
 		}
 	})
 	t.Run("83,000 finished Jobs", func(t *testing.T) {
 		s := life{length: 2 * day, value: through(0, 500, 2*day, 83000)}.play()
-		within(t, "Jobs at the verdict", s.first(t, says(detect.Leak)).value, 500, 8300)
+		within(t, "Jobs at the verdict", s.first(t, says(model.Leak)).value, 500, 8300)
 	})
 }
 
 func TestThreeDaysOfWarmUp(t *testing.T) {
-	for limit, want := range map[float64]detect.Verdict{0: detect.Stable, 256e6: detect.Stable, 120e6: detect.Tight} {
+	for limit, want := range map[float64]model.Verdict{0: model.Stable, 256e6: model.Stable, 120e6: model.Tight} {
 		s := life{cfg: inBytes, length: 6 * day, step: minute, limit: constant(limit), value: garbage(warmUp(50e6, 107e6, day))}.play()
-		s.never(t, says(detect.Leak), restarts)
-		if day1, end := s.at(day), s.last(); day1.Verdict != detect.Growing || end.Verdict != want {
+		s.never(t, says(model.Leak), restarts)
+		if day1, end := s.at(day), s.last(); day1.Verdict != model.Growing || end.Verdict != want {
 			t.Errorf("limit %g: %s after a day and %s at the end, want growing and %s", limit, day1.Verdict, end.Verdict, want)
 		}
-		if want == detect.Tight {
+		if want == model.Tight {
 			within(t, "the suggested limit", s.last().SuggestedLimit, 140e6, 180e6)
 		}
 	}
@@ -68,7 +69,7 @@ func TestThreeDaysOfWarmUp(t *testing.T) {
 func TestRunawayScaleUp(t *testing.T) {
 	for _, step := range []float64{1, 10, 15, 30} {
 		s := life{length: hour, step: step, limit: constant(100), value: func(t float64) float64 { return 10 + math.Floor(max(0, t-step)/20) }}.play()
-		within(t, "nodes at the verdict", s.first(t, says(detect.Leak)).value, 10, 46)
+		within(t, "nodes at the verdict", s.first(t, says(model.Leak)).value, 10, 46)
 	}
 }
 
@@ -92,7 +93,7 @@ func TestNotLeaks(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			l.length = 4 * hour
-			l.play().never(t, says(detect.Leak), restarts, func(m moment) bool { return m.Doomed })
+			l.play().never(t, says(model.Leak), restarts, func(m moment) bool { return m.Doomed })
 		})
 	}
 }
@@ -107,7 +108,7 @@ func TestLeaksFarFromAnyLimit(t *testing.T) {
 		"once an hour":       {length: 12 * hour, step: hour, value: through(0, 300, 12*hour, 12300)},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if m := l.play().last(); m.Verdict != detect.Leak || m.Restart {
+			if m := l.play().last(); m.Verdict != model.Leak || m.Restart {
 				t.Errorf("%s, restart %v: %s", m.Verdict, m.Restart, m.Reason())
 			}
 		})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 
+	"github.com/leakguard/go-leakguard/internal/model"
 	"github.com/leakguard/go-leakguard/trend"
 )
 
@@ -80,14 +81,14 @@ type Detector struct {
 	points      int     // buckets of firstTier closed since then
 	judgedLimit float64
 	rises       [tiers]rise
-	charges     [tiers]charge
+	leakTests   [tiers]leakTest
 
 	// What is made of it.
 	current  rise                          // the one that is reported
 	episode  struct{ start, from float64 } // where the floor began to rise, and has since without a break
 	lastRose float64                       // when current was last confirmed
 	lastHeld float64                       // when the value last kept a fair part of its growth
-	leak     conviction
+	leak     standingLeak
 
 	// The approach to the limit.
 	believed  float64 // the value, unless it is a burst
@@ -96,10 +97,10 @@ type Detector struct {
 	lastUnder float64 // when the value was last below the limit
 	near      bool
 
-	race  race
-	crowd crowd
+	spike     spikeDetector
+	tightness tightnessDetector
 
-	verdict Verdict
+	verdict model.Verdict
 	since   float64 // on the caller's axis
 }
 
@@ -114,7 +115,7 @@ func New(cfg Config) *Detector {
 	cfg.Speedup = positiveOr(cfg.Speedup, 1)
 	cfg.Lead = positiveOr(cfg.Lead*cfg.Speedup, defaultLead)
 	history, _ := trend.NewHistory(finestWidth, tiers, tierSize) // constants, and valid
-	return &Detector{cfg: cfg, history: history, verdict: Learning}
+	return &Detector{cfg: cfg, history: history, verdict: model.Learning}
 }
 
 // Observe takes a sample at t real seconds. A limit of 0 means none, and the
@@ -128,7 +129,7 @@ func (d *Detector) Observe(t, value, limit float64) {
 	t, value = clamp(t, -huge, huge), clamp(value, -huge, huge)
 	if !d.started {
 		d.started, d.origin, d.clock, d.since, d.startPeak = true, t, t, t, value
-		d.race.start(value)
+		d.spike.start(value)
 	}
 	if t < d.clock {
 		d.origin += t - d.clock
@@ -156,14 +157,14 @@ func (d *Detector) Observe(t, value, limit float64) {
 	}
 	if closed > firstTier {
 		for tier := closed - 1; tier >= firstTier; tier-- {
-			d.rises[tier], d.charges[tier] = d.search(tier, step)
+			d.rises[tier], d.leakTests[tier] = d.search(tier, step)
 		}
-		d.convict()
+		d.updateLeak()
 		d.follow()
 	}
-	d.dismissIfFreed()
-	d.race.observe(now, value, limit)
-	d.crowd.observe(now, value, cmp.Or(d.burstLimit, d.limit))
+	d.clearIfFreed()
+	d.spike.observe(now, value, limit)
+	d.tightness.observe(now, value, cmp.Or(d.burstLimit, d.limit))
 	d.believed = d.believeValue()
 	d.near = d.isNear()
 	if v := d.decide(); v != d.verdict {
@@ -179,7 +180,7 @@ func (d *Detector) Relearn(t float64) {
 	}
 	t = clamp(t, d.clock, huge)
 	d.learnFrom, d.points, d.lastRose = (t-d.origin)*d.cfg.Speedup, 0, 0
-	d.dismiss()
+	d.clearRises()
 	if v := d.decide(); v != d.verdict {
 		d.verdict, d.since = v, t
 	}
@@ -198,20 +199,20 @@ func (d *Detector) SetPrecedent(precedent bool) { d.cfg.Precedent = precedent }
 func (d *Detector) quiet() bool    { return d.now < d.learnFrom+quietTime }
 func (d *Detector) learning() bool { return d.quiet() || d.points < fewestPoints-1 }
 
-func (d *Detector) decide() Verdict {
+func (d *Detector) decide() model.Verdict {
 	switch {
 	case d.leak.stands:
-		return Leak
-	case d.race.on:
-		return Spike
+		return model.Leak
+	case d.spike.on:
+		return model.Spike
 	case d.learning():
-		return Learning
+		return model.Learning
 	case d.current.found:
-		return Growing
-	case d.crowd.on:
-		return Tight
+		return model.Growing
+	case d.tightness.on:
+		return model.Tight
 	default:
-		return Stable
+		return model.Stable
 	}
 }
 
@@ -219,11 +220,11 @@ func (d *Detector) decide() Verdict {
 func (d *Detector) Result() Result {
 	r := Result{Verdict: d.verdict, Since: d.since, Near: d.near, StartPeak: d.startPeak, Doomed: d.doomed(), why: d.explain()}
 	r.why.span /= d.cfg.Speedup
-	if d.verdict == Tight {
-		r.SuggestedLimit = suggestLimit(d.crowd.peak)
+	if d.verdict == model.Tight {
+		r.SuggestedLimit = suggestLimit(d.tightness.peak)
 	}
 	c := &d.current
-	if !c.found || d.verdict == Learning {
+	if !c.found || d.verdict == model.Learning {
 		return r
 	}
 	r.HasRate, r.Onset, r.Rate = true, d.real(d.current.start), c.rate*d.cfg.Speedup
@@ -244,25 +245,25 @@ func (d *Detector) explain() facts {
 	f := facts{bytes: d.cfg.Bytes, limit: d.limit}
 	switch {
 	case !d.started:
-		f.ground = noSamples
-	case d.verdict == Leak:
-		f.ground, f.span = d.leak.ground, d.now-d.current.start
-	case d.verdict == Growing:
-		f.ground, f.span = d.current.ground, d.now-d.current.start
-	case d.verdict == Spike:
-		f.ground, f.span, f.amount, f.limit = racing, d.race.took, d.race.gained, d.race.limit
-	case d.verdict == Tight:
-		f.ground, f.amount, f.limit = crowded, d.crowd.peak, cmp.Or(d.burstLimit, d.limit)
-	case d.verdict == Stable && d.lastRose > 0:
-		f.ground, f.span = levelled, d.now-d.lastRose
-	case d.verdict == Stable:
-		f.ground, f.span = flat, d.now-d.learnFrom
+		f.reason = noSamples
+	case d.verdict == model.Leak:
+		f.reason, f.span = d.leak.reason, d.now-d.current.start
+	case d.verdict == model.Growing:
+		f.reason, f.span = d.current.reason, d.now-d.current.start
+	case d.verdict == model.Spike:
+		f.reason, f.span, f.amount, f.limit = racing, d.spike.took, d.spike.gained, d.spike.limit
+	case d.verdict == model.Tight:
+		f.reason, f.amount, f.limit = nearLimit, d.tightness.peak, cmp.Or(d.burstLimit, d.limit)
+	case d.verdict == model.Stable && d.lastRose > 0:
+		f.reason, f.span = levelled, d.now-d.lastRose
+	case d.verdict == model.Stable:
+		f.reason, f.span = flat, d.now-d.learnFrom
 	case !d.quiet():
-		f.ground, f.amount = fewSamples, float64(d.points+1)
+		f.reason, f.amount = fewSamples, float64(d.points+1)
 	case d.learnFrom > 0:
-		f.ground, f.span = relearning, d.learnFrom+quietTime-d.now
+		f.reason, f.span = relearning, d.learnFrom+quietTime-d.now
 	default:
-		f.ground, f.span = starting, quietTime-d.now
+		f.reason, f.span = starting, quietTime-d.now
 	}
 	return f
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/leakguard/go-leakguard/internal/detect"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 // steadyLeak reaches its limit of 1000 MiB after ten hours.
@@ -19,7 +20,7 @@ func resizedAt(at, limit float64) curve {
 
 func TestRestartLeavesRoomAndHolds(t *testing.T) {
 	s := steadyLeak().play()
-	s.tells(t, detect.Learning, detect.Stable, detect.Growing, detect.Leak)
+	s.tells(t, model.Learning, model.Stable, model.Growing, model.Leak)
 	m, end := s.first(t, restarts), s.last().time
 	within(t, "the share of the life used", m.time/end, 0.88, 0.94)
 	within(t, "minutes until the deadline", (m.Deadline-m.time)/minute, 10, 40)
@@ -49,7 +50,7 @@ func TestLeakFromAHighLevel(t *testing.T) {
 func TestABudgetLongPassedIsNoEmergency(t *testing.T) {
 	t.Run("a change of load", func(t *testing.T) {
 		s := life{length: 6 * hour, budget: true, limit: constant(1000), value: through(0, 1200, 2*hour, 1200, 2.25*hour, 1320)}.play()
-		s.never(t, says(detect.Leak), restarts)
+		s.never(t, says(model.Leak), restarts)
 	})
 	t.Run("a leak", func(t *testing.T) {
 		s := life{length: day, budget: true, limit: constant(1000), value: through(0, 1200, 2*hour, 1200, day, 12000)}.play()
@@ -73,12 +74,12 @@ func TestLimitResizedInPlace(t *testing.T) {
 		if !s.at(9.5 * hour).Restart {
 			t.Error("no restart before the limit was raised")
 		}
-		s.never(t, func(m moment) bool { return m.time > 9.5*hour && (m.Restart || m.Verdict != detect.Leak) })
+		s.never(t, func(m moment) bool { return m.time > 9.5*hour && (m.Restart || m.Verdict != model.Leak) })
 	})
 	t.Run("shrunk and raised on a healthy process", func(t *testing.T) {
 		s := life{cfg: inBytes, length: 3 * hour, value: garbage(constant(500 * mib)),
 			limit: through(0, gib, hour, gib, hour+1, 520*mib, 2*hour, 520*mib, 2*hour+1, gib)}.play()
-		s.tells(t, detect.Learning, detect.Stable, detect.Tight, detect.Stable)
+		s.tells(t, model.Learning, model.Stable, model.Tight, model.Stable)
 		s.never(t, restarts)
 	})
 }
@@ -99,7 +100,7 @@ func TestBurstsAndDipsDoNotRestartASlowLeak(t *testing.T) {
 		relist, dip := l, l
 		relist.value, dip.limit = during(from, 3*minute, 2, slow), during(from, 90, 0.45, l.limit)
 		for _, s := range []story{relist.play(), dip.play()} {
-			within(t, "the hour of the verdict", s.first(t, says(detect.Leak)).time/hour, 0, 110)
+			within(t, "the hour of the verdict", s.first(t, says(model.Leak)).time/hour, 0, 110)
 			s.never(t, restarts)
 		}
 	}
@@ -112,7 +113,7 @@ func TestPlateauAtNinetyPercent(t *testing.T) {
 		for _, level := range []curve{warmUp(0.1*gib, 0.9*gib, takes/3), through(0, 0.1*gib, takes, 0.9*gib)} {
 			s := life{cfg: inBytes, length: 2*takes + 20*minute, limit: constant(gib), value: garbage(level)}.play()
 			s.never(t, restarts)
-			if m := s.last(); m.Verdict != detect.Tight || m.SuggestedLimit < 1.2*gib || m.Doomed {
+			if m := s.last(); m.Verdict != model.Tight || m.SuggestedLimit < 1.2*gib || m.Doomed {
 				t.Errorf("after a rise of %.0f s: %s, doomed %v: %s", takes, m.Verdict, m.Doomed, m.Reason())
 			}
 		}
@@ -125,7 +126,7 @@ func TestLeakIsWithdrawn(t *testing.T) {
 		"is freed":   through(0, 200*mib, 5*hour, 600*mib, 5*hour+1, 200*mib),
 	} {
 		s := life{cfg: inBytes, length: 8 * hour, limit: constant(gib), value: garbage(value)}.play()
-		if before, end := s.at(5*hour), s.last(); before.Verdict != detect.Leak || end.Verdict != detect.Stable || end.HasForecast {
+		if before, end := s.at(5*hour), s.last(); before.Verdict != model.Leak || end.Verdict != model.Stable || end.HasForecast {
 			t.Errorf("%s: %s, then %s", name, before.Verdict, end.Verdict)
 		}
 	}
@@ -136,7 +137,7 @@ func TestFreeingTheLeakCallsOffTheRestart(t *testing.T) {
 	l.value = through(0, 200*mib, 9.5*hour, 960*mib, 9.5*hour+1, 250*mib)
 	s := l.play()
 	s.first(t, restarts)
-	s.never(t, func(m moment) bool { return m.time > 9.5*hour+3*minute && (m.Restart || m.Verdict == detect.Leak) })
+	s.never(t, func(m moment) bool { return m.time > 9.5*hour+3*minute && (m.Restart || m.Verdict == model.Leak) })
 }
 
 func TestForecastFollowsGrowthThatSpeedsUp(t *testing.T) {
@@ -159,7 +160,7 @@ func TestRelearn(t *testing.T) {
 		l.before = relearnAt(2 * hour)
 		s := l.play()
 		s.never(t, func(m moment) bool {
-			return m.time >= 2*hour && (m.time < 2*hour+10*minute && m.Verdict != detect.Learning || m.HasRate && m.Onset < 2*hour)
+			return m.time >= 2*hour && (m.time < 2*hour+10*minute && m.Verdict != model.Learning || m.HasRate && m.Onset < 2*hour)
 		})
 		s.first(t, restarts)
 	})
@@ -175,14 +176,14 @@ func TestPrecedent(t *testing.T) {
 		first, l := steadyLeak().play(), steadyLeak()
 		l.before = func(d *detect.Detector, _ float64) { d.SetPrecedent(first.last().Doomed) }
 		second := l.play()
-		within(t, "the time of the verdict", second.first(t, says(detect.Leak)).time/first.first(t, says(detect.Leak)).time, 0.4, 0.7)
+		within(t, "the time of the verdict", second.first(t, says(model.Leak)).time/first.first(t, says(model.Leak)).time, 0.4, 0.7)
 		within(t, "the time of the restart", second.first(t, restarts).time/first.first(t, restarts).time, 1, 1)
 	})
 	t.Run("is not set by warm-ups", func(t *testing.T) {
 		cfg := inBytes
 		for n := range 10 {
 			s := life{cfg: cfg, length: float64(n+1) * 30 * minute, limit: constant(gib), value: garbage(warmUp(0.2*gib, 0.9*gib, hour))}.play()
-			s.never(t, says(detect.Leak))
+			s.never(t, says(model.Leak))
 			cfg.Precedent = cfg.Precedent || s.last().Doomed
 		}
 		if cfg.Precedent {
@@ -197,7 +198,7 @@ func TestCautionDelaysTheVerdictButSavesTheProcess(t *testing.T) {
 		l := steadyLeak()
 		l.cfg.Caution = caution
 		s := l.play()
-		at := s.first(t, says(detect.Leak)).time
+		at := s.first(t, says(model.Leak)).time
 		within(t, "the time of the verdict", at, before+30*minute, 8*hour)
 		within(t, "the hour of the restart", s.first(t, restarts).time/hour, 8.8, 9.4)
 		before = at
@@ -216,13 +217,13 @@ func TestSpike(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := life{cfg: inBytes, length: 2 * hour, step: c.step, limit: constant(gib), value: c.value}.play()
-			within(t, "the time of the verdict", s.first(t, says(detect.Spike)).time, 0, c.by)
-			s.never(t, restarts, says(detect.Leak))
+			within(t, "the time of the verdict", s.first(t, says(model.Spike)).time, 0, c.by)
+			s.never(t, restarts, says(model.Leak))
 		})
 	}
 	t.Run("not for garbage", func(t *testing.T) {
 		s := life{cfg: inBytes, length: hour, step: 1, limit: constant(gib), value: func(t float64) float64 { return gib * (0.4 + 0.4*math.Mod(t/20, 1)) }}.play()
-		s.never(t, func(m moment) bool { return m.time > 3*minute && m.Verdict == detect.Spike })
+		s.never(t, func(m moment) bool { return m.time > 3*minute && m.Verdict == model.Spike })
 	})
 }
 

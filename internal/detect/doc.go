@@ -1,4 +1,4 @@
-// Package detect turns the samples of one resource into a verdict, a forecast
+// Package detect turns the samples of a resource into a verdict, a forecast
 // and a decision to restart. It is pure: it has no clock, I/O or goroutine, so
 // the live guard and the replay of a recording give the same answers.
 //
@@ -13,7 +13,10 @@
 //
 // fit.go and parabola.go take the measurements that those rules use.
 //
-// Inside the package, time is the series' age in seconds, multiplied by
+// A [Set] has a detector for each resource of a process, and in set.go the rules
+// that span resources. finding.go turns results into findings.
+//
+// Inside a detector, time is the series' age in seconds, multiplied by
 // [Config.Speedup]. Only [Detector.Observe], [Detector.Result] and their
 // neighbours in detector.go see the caller's axis.
 package detect

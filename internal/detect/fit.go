@@ -76,7 +76,7 @@ func (f *fitter) steadiness(window []trend.Bucket) float64 {
 				before = excess
 			}
 		}
-		for i := at; i == at || pairs && i == at-1 && i >= 0; i-- {
+		for i := at; i == at || (pairs && i == at-1 && i >= 0); i-- {
 			growth, span = growth-kept[i], span-took[i]
 			kept[i], took[i] = 0, 0
 		}
@@ -177,7 +177,7 @@ func (f *fitter) fitPeaks(r *rise, window []trend.Bucket) {
 	}
 	span := r.span()
 	r.rate, r.level = (1+scale)/2*speed/span, median(y[n/3:])
-	r.peaks = course{
+	r.peaks = peakTrend{
 		level: peak, usual: min(usual, peak), speed: scale * speed / span, bend: scale * bend / span / span, scale: scale,
 		doubt: (f.floor.High-f.floor.Low)/2/r.growth + drift*(f.whole.correlation-1)/r.clarity,
 	}

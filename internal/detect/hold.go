@@ -4,17 +4,17 @@ package detect
 // unconfirmed. Growth in steps or by day pauses for less, so verdicts do not flap.
 const patience, leakPatience = 0.2, 0.3
 
-// A charge is what one window says against a series.
-type charge struct {
-	ground           ground
+// A leakTest is the outcome of the rules for a leak on one window.
+type leakTest struct {
+	reason           reason
 	start, end, rate float64
 }
 
-func (c charge) span() float64 { return c.end - c.start }
+func (c leakTest) span() float64 { return c.end - c.start }
 
 // weight is 2 for a leak by this life's own evidence, 1 for one by precedent, and else 0.
-func (c charge) weight() int {
-	switch c.ground {
+func (c leakTest) weight() int {
+	switch c.reason {
 	case usesHeadroom, multiplied, old:
 		return 2
 	case repeated:
@@ -24,52 +24,52 @@ func (c charge) weight() int {
 	}
 }
 
-func (c charge) outweighs(other charge) bool {
-	return c.weight() > other.weight() || c.weight() == other.weight() && c.span() > other.span()
+func (c leakTest) outweighs(other leakTest) bool {
+	return c.weight() > other.weight() || (c.weight() == other.weight() && c.span() > other.span())
 }
 
-// A conviction is the verdict Leak. It stands while the growth goes on, even if
-// that would no longer convict, as when the limit is raised.
-type conviction struct {
-	charge // the latest
-	stands bool
-	proven bool // by this life's own evidence
-	until  float64
+// A standingLeak is the verdict Leak. It stands while the growth goes on, even if
+// that would no longer make it a leak, as when the limit is raised.
+type standingLeak struct {
+	leakTest // the latest
+	stands   bool
+	proven   bool // by this life's own evidence
+	until    float64
 }
 
-// convict gives, renews or withdraws the verdict Leak.
-func (d *Detector) convict() {
+// updateLeak gives, renews or withdraws the verdict Leak.
+func (d *Detector) updateLeak() {
 	l := &d.leak
-	var gravest charge
-	for tier, c := range &d.charges {
-		if c.outweighs(gravest) {
-			gravest = c
+	var strongest leakTest
+	for tier, c := range &d.leakTests {
+		if c.outweighs(strongest) {
+			strongest = c
 		}
 		if r := &d.rises[tier]; l.stands && r.found && !r.stalled && r.span() >= l.span()/2 && r.rate >= l.rate/2 {
 			l.until = max(l.until, r.end+leakPatience*r.span())
 		}
 	}
-	if gravest.weight() > 0 {
-		l.charge, l.stands, l.proven = gravest, true, l.proven || gravest.weight() > 1
+	if strongest.weight() > 0 {
+		l.leakTest, l.stands, l.proven = strongest, true, l.proven || strongest.weight() > 1
 		l.until = max(l.until, l.end+leakPatience*l.span())
 	}
 	if d.now > l.until {
-		*l = conviction{}
+		*l = standingLeak{}
 	}
 }
 
-// dismissIfFreed ends a rise at once when most of it has been given back, since nothing is then left to wait for.
-func (d *Detector) dismissIfFreed() {
+// clearIfFreed ends a rise at once when most of it has been given back, since nothing is then left to wait for.
+func (d *Detector) clearIfFreed() {
 	if c := &d.current; !c.found || d.value >= c.from+minor*c.growth {
 		d.lastHeld = d.now
 	} else if d.now-d.lastHeld > longestDip+d.gap {
-		d.dismiss()
+		d.clearRises()
 	}
 }
 
-func (d *Detector) dismiss() {
-	d.rises, d.charges = [tiers]rise{}, [tiers]charge{}
-	d.current, d.leak, d.near = rise{}, conviction{}, false
+func (d *Detector) clearRises() {
+	d.rises, d.leakTests = [tiers]rise{}, [tiers]leakTest{}
+	d.current, d.leak, d.near = rise{}, standingLeak{}, false
 }
 
 // follow chooses the rise to report and to forecast from.
@@ -82,7 +82,7 @@ func (d *Detector) follow() {
 	}
 	lapsed := d.now > c.end+patience*c.span()
 	switch {
-	case best.found && (lapsed || best.span() >= minor*c.span() || charge{ground: best.ground}.weight() > 0):
+	case best.found && (lapsed || best.span() >= minor*c.span() || leakTest{reason: best.reason}.weight() > 0):
 		if !c.found {
 			d.episode.start, d.episode.from = best.start, best.from
 		}

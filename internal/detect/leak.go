@@ -16,9 +16,9 @@ const (
 	// Far from any limit, a rise matters once it has added this many times its starting level.
 	multiple = 1.25
 	// Load can double between night and noon, so a rise of such a length needs twice as much.
-	tideFrom, tideTo = 90 * minute, 16 * hour
+	dailyLoadFrom, dailyLoadTo = 90 * minute, 16 * hour
 	// Load also opens gently. A rise whose opening is below this must have used over half the headroom.
-	dawn, dawnUsedToLeft = 0.8, 1.15
+	gentleOpening, gentleUsedToLeft = 0.8, 1.15
 	// Memory under a limit is mostly judged by that: a process that was given room is expected to use it.
 	roomy = 3
 
@@ -52,7 +52,7 @@ const (
 )
 
 // judge says why a rise is a leak, or why not.
-func (d *Detector) judge(r *rise) ground {
+func (d *Detector) judge(r *rise) reason {
 	size, why := d.size(r)
 	hurry := d.threatens(r) && r.gained*r.peaks.scale >= urgent*(d.limit-r.top)
 	switch {
@@ -72,12 +72,12 @@ func (d *Detector) judge(r *rise) ground {
 }
 
 // size measures a rise against the least that matters, by the measure that makes it largest.
-func (d *Detector) size(r *rise) (size float64, why ground) {
+func (d *Detector) size(r *rise) (size float64, why reason) {
 	span, grain := r.span(), d.cfg.Grain
 
 	needed := multiple * math.Abs(r.from)
-	tide := span > tideFrom && span < tideTo
-	if tide {
+	dailyLoad := span > dailyLoadFrom && span < dailyLoadTo
+	if dailyLoad {
 		needed *= 2
 	}
 	needed = max(needed, grain)
@@ -96,8 +96,8 @@ func (d *Detector) size(r *rise) (size float64, why ground) {
 		if d.cfg.Bytes {
 			share += (youngUsedToLeft - usedToLeft) * clamp(math.Log(youngFor/span)/math.Log(youngFor/quietTime), 0, 1)
 		}
-		if tide && r.opening < dawn {
-			share *= dawnUsedToLeft / usedToLeft
+		if dailyLoad && r.opening < gentleOpening {
+			share *= gentleUsedToLeft / usedToLeft
 		}
 		needed = max(share*left, min(leastOfGrain*grain, left))
 		gained := r.gained * r.peaks.scale
@@ -114,7 +114,7 @@ func (d *Detector) threatens(r *rise) bool { return d.limit > 0 && d.lastUnder >
 
 // mayBeAChange reports whether a rise is short enough to be a change of load, or a job that has run before.
 func (d *Detector) mayBeAChange(r *rise) bool {
-	return r.length < min(shareOfCalm*(r.start-d.learnFrom), longestChange) || r.familiar && r.span() < longestJob
+	return r.length < min(shareOfCalm*(r.start-d.learnFrom), longestChange) || (r.familiar && r.span() < longestJob)
 }
 
 // isTail reports whether a rise is only the end of a longer one that began

@@ -1,6 +1,10 @@
 package detect
 
-import "math"
+import (
+	"math"
+
+	"github.com/leakguard/go-leakguard/internal/model"
+)
 
 const (
 	// reserve is the share of the limit left when a restart is asked for. It gives
@@ -8,8 +12,8 @@ const (
 	reserve = 0.07
 	// reserveOfGrowth lowers the reserve where a restart would free little, or the growth is barely more than noise.
 	reserveOfGrowth = 0.8
-	// brink is the share of the limit in which a process may already stall or die.
-	brink = 0.04
+	// dangerZone is the share of the limit in which a process may already stall or die.
+	dangerZone = 0.04
 	// surprise is how far the next peak may pass those before it, as a share of how much they vary.
 	surprise = 0.25
 	// A burst is above the recurring peaks by more than these shares of the limit and of the growth.
@@ -29,8 +33,8 @@ const (
 	farthest = 100 * 365 * day
 )
 
-// A course is where the peaks are heading, from the end of a rise.
-type course struct {
+// A peakTrend is where the peaks are heading, from the end of a rise.
+type peakTrend struct {
 	level, usual float64 // the peaks that recur, and those of most buckets
 	speed, bend  float64
 	scale        float64 // how many times faster than the floor they grow
@@ -38,7 +42,7 @@ type course struct {
 }
 
 // timeTo returns how long the peaks take to rise by room, at a multiple of their pace.
-func (c *course) timeTo(room, pace float64) float64 {
+func (c *peakTrend) timeTo(room, pace float64) float64 {
 	if room <= 0 {
 		return 0
 	}
@@ -57,9 +61,9 @@ func (d *Detector) forecast() (at, earliest, latest float64) {
 	c, passed := &d.current.peaks, d.now-d.current.end
 	doubt := leastDoubt + c.doubt
 	at = max(0, c.timeTo(d.limit-c.level, 1)-passed)
-	earliest = max(0, c.timeTo((1-brink)*d.limit-c.level, 1+doubt)-passed)
+	earliest = max(0, c.timeTo((1-dangerZone)*d.limit-c.level, 1+doubt)-passed)
 	latest = max(0, c.timeTo(d.limit-c.usual, 1-doubt)-passed)
-	if d.current.ground == slowing && !d.leak.stands {
+	if d.current.reason == slowing && !d.leak.stands {
 		latest = math.Inf(1)
 	}
 	return at, earliest, latest
@@ -73,7 +77,7 @@ func (d *Detector) believeLimit(limit float64) float64 {
 		return limit
 	}
 	left := limit - d.value
-	pressing := d.current.found && left > 0 && left-brink*limit <= d.speed()*(longestDip+d.cfg.Lead+d.gap)
+	pressing := d.current.found && left > 0 && left-dangerZone*limit <= d.speed()*(longestDip+d.cfg.Lead+d.gap)
 	if !pressing && d.now-d.limitHeld <= longestDip+d.gap {
 		return d.limit
 	}
@@ -116,10 +120,10 @@ func (d *Detector) speed() float64 {
 
 // timeToLeave is how long shutting down can still be put off.
 func (d *Detector) timeToLeave() float64 {
-	if d.verdict == Leak && !d.threatens(&d.current) {
+	if d.verdict == model.Leak && !d.threatens(&d.current) {
 		return max(0, unhurried-(d.clock-d.since)*d.cfg.Speedup)
 	}
-	return clamp((d.room()-brink*d.limit)/d.speed()-d.cfg.Lead-d.gap, 0, farthest)
+	return clamp((d.room()-dangerZone*d.limit)/d.speed()-d.cfg.Lead-d.gap, 0, farthest)
 }
 
 func (d *Detector) isNear() bool {
@@ -128,11 +132,11 @@ func (d *Detector) isNear() bool {
 	case d.limit == 0:
 		return false
 	case !c.found:
-		return d.race.on && d.limit-d.value <= reserve*d.limit
+		return d.spike.on && d.limit-d.value <= reserve*d.limit
 	case d.near && d.room() <= 2*reserve*d.limit:
 		return true // a wobble of the value or the limit does not call it off
 	case c.stalled:
-		return d.limit-d.believed <= brink*d.limit
+		return d.limit-d.believed <= dangerZone*d.limit
 	}
 	beyondChance := c.growth * c.peaks.scale * (1 - outlier/c.clarity)
 	spare := min(reserve*d.limit, reserveOfGrowth*beyondChance)
@@ -141,6 +145,6 @@ func (d *Detector) isNear() bool {
 
 func (d *Detector) doomed() bool {
 	c := &d.current
-	rising := d.near || !c.stalled && c.slowing <= mostSlowing
+	rising := d.near || (!c.stalled && c.slowing <= mostSlowing)
 	return d.leak.proven && rising && d.limit > 0 && d.room() <= (1-doomedAbove)*d.limit
 }

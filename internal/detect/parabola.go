@@ -43,7 +43,7 @@ func fitParabola(x, y []float64) parabola {
 		e := y[i] - level - uy/uu*u - p.bend*q(u)
 		squares, lagged, before = squares+e*e, lagged+e*before, e
 	}
-	// Neighbours that err together are fewer witnesses than they seem.
+	// Correlated residuals carry less information than their number suggests.
 	rho := clamp(lagged/max(squares, 1/huge/huge), 0, mostCorrelation)
 	p.noise, p.correlation = math.Sqrt(squares/(n-3)), math.Sqrt((1+rho)/(1-rho))
 	p.bendError = p.noise * p.correlation / math.Sqrt(qq)

@@ -3,12 +3,12 @@ package detect
 import "math"
 
 const (
-	// raceTime is the stretch over which a race is measured, and how long the verdict Spike outlasts it.
-	raceTime = minute
-	// raceAbove is the share of the limit that most healthy start-ups stay under.
-	raceAbove = 0.6
-	// A race must pass the earlier peak by this share of the room above it, so that garbage and routine bursts are none.
-	raceBeyond = 0.25
+	// spikeTime is the stretch over which a spike is measured, and how long the verdict Spike outlasts it.
+	spikeTime = minute
+	// spikeAbove is the share of the limit that most healthy start-ups stay under.
+	spikeAbove = 0.6
+	// A spike must pass the earlier peak by this share of the room above it, so that garbage and routine bursts are none.
+	spikeBeyond = 0.25
 
 	// Tight begins where peaks recur above the first share of the limit, and ends below the second.
 	tightAbove, tightUntil = 0.85, 0.8
@@ -20,28 +20,28 @@ const (
 	comfortable = 0.7
 )
 
-// A race watches for a series that gained more in the last minute than it has left.
-type race struct {
+// A spikeDetector watches for a series that gained more in the last minute than it has left.
+type spikeDetector struct {
 	on                  bool
 	until               float64
 	gained, took, limit float64
 
-	halves      [2]stretch // of the last raceTime, older first
+	halves      [2]stretch // of the last spikeTime, older first
 	peak        float64    // before them
 	settledPeak float64    // the same, start-up aside
 }
 
 type stretch struct{ from, low, lowAt, high float64 }
 
-func (r *race) start(value float64) {
+func (r *spikeDetector) start(value float64) {
 	first := stretch{low: value, high: value}
 	r.halves, r.peak, r.settledPeak = [2]stretch{first, first}, value, math.Inf(-1)
 }
 
-func (r *race) observe(now, value, limit float64) {
+func (r *spikeDetector) observe(now, value, limit float64) {
 	sample := stretch{from: now, low: value, lowAt: now, high: value}
 	older, newer := &r.halves[0], &r.halves[1]
-	if now-newer.from >= raceTime/2 {
+	if now-newer.from >= spikeTime/2 {
 		r.peak = max(r.peak, older.high)
 		if older.from >= startUp {
 			r.settledPeak = max(r.settledPeak, older.high)
@@ -57,19 +57,19 @@ func (r *race) observe(now, value, limit float64) {
 	newer.high = max(newer.high, value)
 
 	from := newer
-	if older.low < newer.low && now-older.lowAt <= 2*raceTime {
+	if older.low < newer.low && now-older.lowAt <= 2*spikeTime {
 		from = older
 	}
 	gained := value - from.low
-	newHigh := value > r.peak+raceBeyond*math.Abs(limit-r.peak)
-	if limit > 0 && newHigh && value >= raceAbove*limit && gained > max(limit-value, reserve*limit) {
-		r.until, r.gained, r.took, r.limit = now+raceTime, gained, now-from.lowAt, limit
+	newHigh := value > r.peak+spikeBeyond*math.Abs(limit-r.peak)
+	if limit > 0 && newHigh && value >= spikeAbove*limit && gained > max(limit-value, reserve*limit) {
+		r.until, r.gained, r.took, r.limit = now+spikeTime, gained, now-from.lowAt, limit
 	}
 	r.on = now < r.until
 }
 
-// A crowd watches for peaks that keep coming close to the limit.
-type crowd struct {
+// A tightnessDetector watches for peaks that keep coming close to the limit.
+type tightnessDetector struct {
 	on          bool
 	peak        float64
 	minutes     int
@@ -77,15 +77,15 @@ type crowd struct {
 	counted     float64
 }
 
-func (c *crowd) observe(now, value, limit float64) {
+func (c *tightnessDetector) observe(now, value, limit float64) {
 	patience := clamp(tightPatience*(c.last-c.first), quietTime, tightLongest)
 	if !c.on {
 		patience = tightLongest
 	}
 	if limit == 0 || c.peak < tightUntil*limit || now > c.last+patience {
-		*c = crowd{}
+		*c = tightnessDetector{}
 	}
-	if limit == 0 || now < startUp || value < tightUntil*limit || !c.on && value < tightAbove*limit {
+	if limit == 0 || now < startUp || value < tightUntil*limit || (!c.on && value < tightAbove*limit) {
 		return
 	}
 	if c.minutes == 0 {

@@ -9,7 +9,8 @@ import (
 	"testing"
 
 	"github.com/leakguard/go-leakguard/internal/detect"
-	"github.com/leakguard/go-leakguard/internal/sim"
+	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/testrig/sim"
 	"github.com/leakguard/go-leakguard/trend"
 )
 
@@ -62,9 +63,9 @@ func TestSamplingGivesTheSameStory(t *testing.T) {
 		"a step":      through(0, 0.2*gib, hour, 0.2*gib, hour+minute, 0.5*gib),
 	} {
 		// The story is its outcomes: whether growth is noticed a little before or after learning ends is not.
-		outcomes := func(step float64) (times [3]float64, end detect.Verdict) {
+		outcomes := func(step float64) (times [3]float64, end model.Verdict) {
 			s := life{cfg: inBytes, length: 6 * hour, step: step, limit: constant(gib), value: garbage(level)}.play()
-			for i, c := range []condition{says(detect.Growing), says(detect.Leak), restarts} {
+			for i, c := range []condition{says(model.Growing), says(model.Leak), restarts} {
 				if at := slices.IndexFunc(s, c); at >= 0 {
 					times[i] = s[at].time
 				}
@@ -116,7 +117,7 @@ func TestOddClocksCauseNoVerdict(t *testing.T) {
 					within(t, "the hour of the restart", s.first(t, restarts).time/hour, 8.8, 9.4)
 					within(t, "the hour forecast", (s.at(8*hour).LimitAt-clock(8*hour))/hour, 1.7, 2.3)
 				} else {
-					s.never(t, says(detect.Leak), says(detect.Spike), says(detect.Tight))
+					s.never(t, says(model.Leak), says(model.Spike), says(model.Tight))
 				}
 			})
 		}
@@ -131,7 +132,7 @@ func checkSane(t *testing.T, d *detect.Detector) {
 			t.Fatalf("not finite: %+v", r)
 		}
 	}
-	if r.Restart && (r.Verdict != detect.Leak || !r.Near) || r.Verdict == detect.Leak && !r.HasRate ||
+	if r.Restart && (r.Verdict != model.Leak || !r.Near) || r.Verdict == model.Leak && !r.HasRate ||
 		r.Earliest > r.LimitAt || r.Latest != 0 && r.Latest < r.LimitAt {
 		t.Fatalf("inconsistent: %+v", r)
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/leakguard/go-leakguard/internal/detect"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 const (
@@ -92,7 +93,7 @@ func (s story) at(t float64) moment {
 }
 
 // verdicts lists the verdicts in the order in which they were given.
-func (s story) verdicts() (list []detect.Verdict) {
+func (s story) verdicts() (list []model.Verdict) {
 	for _, m := range s {
 		list = append(list, m.Verdict)
 	}
@@ -101,8 +102,8 @@ func (s story) verdicts() (list []detect.Verdict) {
 
 type condition func(moment) bool
 
-func says(v detect.Verdict) condition { return func(m moment) bool { return m.Verdict == v } }
-func restarts(m moment) bool          { return m.Restart }
+func says(v model.Verdict) condition { return func(m moment) bool { return m.Verdict == v } }
+func restarts(m moment) bool         { return m.Restart }
 
 func (s story) first(t *testing.T, c condition) moment {
 	t.Helper()
@@ -122,7 +123,7 @@ func (s story) never(t *testing.T, conditions ...condition) {
 	}
 }
 
-func (s story) tells(t *testing.T, want ...detect.Verdict) {
+func (s story) tells(t *testing.T, want ...model.Verdict) {
 	t.Helper()
 	if got := s.verdicts(); !slices.Equal(got, want) {
 		t.Errorf("the verdicts were %v, want %v", got, want)

@@ -4,25 +4,13 @@ import (
 	"fmt"
 
 	"github.com/leakguard/go-leakguard/internal/human"
-)
-
-// A Verdict is what the detector says of a series.
-type Verdict string
-
-// The verdicts.
-const (
-	Learning Verdict = "learning" // too early to say
-	Stable   Verdict = "stable"   // no lasting growth
-	Growing  Verdict = "growing"  // rising, and may yet level off
-	Leak     Verdict = "leak"     // lasting, not slowing, and large or old enough to matter
-	Tight    Verdict = "tight"    // not leaking, but the limit is too low
-	Spike    Verdict = "spike"    // racing toward the limit right now
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 // A Result is what the detector says after a sample. Times are real seconds on
 // the axis given to [Detector.Observe]. No field is ever NaN or Inf.
 type Result struct {
-	Verdict Verdict
+	Verdict model.Verdict
 	Since   float64 // when this verdict began
 
 	HasRate bool
@@ -53,17 +41,17 @@ type Result struct {
 	why facts
 }
 
-// A ground picks the sentence that explains a verdict.
-type ground uint8
+// A reason picks the sentence that explains a verdict.
+type reason uint8
 
 const (
-	noSamples ground = iota
+	noSamples reason = iota
 	starting
 	relearning
 	fewSamples
 	flat
 	levelled
-	crowded
+	nearLimit
 	racing
 
 	// Why a rise is not a leak.
@@ -80,7 +68,7 @@ const (
 
 // facts are what the sentence needs. Their times are real seconds.
 type facts struct {
-	ground        ground
+	reason        reason
 	bytes         bool
 	span          float64 // how long it has lasted, or is still to wait
 	amount, limit float64
@@ -90,7 +78,7 @@ type facts struct {
 func (r Result) Reason() string {
 	f := r.why
 	span, amount, limit := human.Seconds(f.span), human.Amount(f.amount, f.bytes), human.Amount(f.limit, f.bytes)
-	switch f.ground {
+	switch f.reason {
 	case noSamples:
 		return "waiting for the first sample"
 	case starting:
@@ -103,7 +91,7 @@ func (r Result) Reason() string {
 		return "no lasting growth in " + span
 	case levelled:
 		return "rose earlier, but has shown no lasting growth for " + span
-	case crowded:
+	case nearLimit:
 		return fmt.Sprintf("not leaking, but peaks at %s, %.0f%% of the limit of %s; a limit of %s would leave room",
 			amount, 100*f.amount/f.limit, limit, human.Amount(r.SuggestedLimit, f.bytes))
 	case racing:
@@ -111,7 +99,7 @@ func (r Result) Reason() string {
 	}
 
 	rise := fmt.Sprintf("rose throughout the last %s, by %s, ", span, r.pace())
-	switch f.ground {
+	switch f.reason {
 	case slowing:
 		return rise + "but may be levelling off"
 	case brief:

@@ -37,7 +37,7 @@ var windows = [...]int{32, 26, 20, 16}
 // The floor is the buckets' lows: garbage and bursts come and go above it, and a leak lifts it.
 type rise struct {
 	found  bool
-	ground ground // what leak.go made of it
+	reason reason // what leak.go made of it
 
 	start, end float64
 	length     float64 // how long it took at the pace of its middle: less than the window if an end is flat
@@ -52,22 +52,22 @@ type rise struct {
 	stalled    bool    // the last few buckets did not keep up
 
 	rate, level float64 // of the means, at end
-	peaks       course
+	peaks       peakTrend
 	top         float64 // the recurring peaks at end, lowered if the floor lags its line
 }
 
 func (r *rise) span() float64 { return r.end - r.start }
 
-// search returns the cleanest rise in a tier, and its gravest charge. step is the time since the sample before.
-func (d *Detector) search(tier int, step float64) (best rise, gravest charge) {
+// search returns the cleanest rise in a tier, and its strongest leakTest. step is the time since the sample before.
+func (d *Detector) search(tier int, step float64) (best rise, strongest leakTest) {
 	// Samples that are sparser than buckets fill several tiers alike. The last of those speaks for all.
 	width, gap := d.history.Width(tier), min(step, d.gap)
 	if gap >= 2*width && tier+1 < tiers {
-		return best, gravest
+		return best, strongest
 	}
 	buckets := d.evidence(tier, gap >= width)
 	if len(buckets) < tierSize/2 && tier > firstTier && d.gap < width/2 {
-		return best, gravest // the tier below holds the same stretch in more detail
+		return best, strongest // the tier below holds the same stretch in more detail
 	}
 	tried := 0
 	for _, n := range windows {
@@ -80,14 +80,14 @@ func (d *Detector) search(tier int, step float64) (best rise, gravest charge) {
 		if !r.found {
 			continue
 		}
-		if r.ground = d.judge(&r); r.beats(&best) {
+		if r.reason = d.judge(&r); r.beats(&best) {
 			best = r
 		}
-		if c := (charge{r.ground, r.start, r.end, r.rate}); c.outweighs(gravest) {
-			gravest = c
+		if c := (leakTest{r.reason, r.start, r.end, r.rate}); c.outweighs(strongest) {
+			strongest = c
 		}
 	}
-	return best, gravest
+	return best, strongest
 }
 
 // evidence returns a tier's buckets since the workload last changed.

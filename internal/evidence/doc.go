@@ -1,5 +1,8 @@
 // Package evidence keeps what a guard knows on disk, where it outlives the process.
 //
+// A [Writer] does a running guard's work in its directory, when a [Schedule] or an
+// incident calls for it. The rest of the package is what it writes with.
+//
 // A [Store] is one life's share of a directory. It holds a lock for as long as
 // the life lasts, which is how other processes tell that it still runs, and
 // keeps a flight [Record] and a few profiles up to date. A [Bundle] is one

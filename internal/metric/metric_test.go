@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/leakguard/go-leakguard/internal/apitest"
 	"github.com/leakguard/go-leakguard/internal/metric"
 	"github.com/leakguard/go-leakguard/internal/metric/metrictest"
+	"github.com/leakguard/go-leakguard/internal/testrig/apitest"
 	"github.com/leakguard/go-leakguard/leakguard"
 )
 
@@ -56,7 +56,7 @@ func TestMetricsAreAsRecorded(t *testing.T) {
 func TestEveryVerdictAndStateIsExported(t *testing.T) {
 	all := series(metrictest.Status())
 	keys := map[string]string{"Verdict": "leakguard_verdict[fds %s]", "RestartState": "leakguard_restart_state[%s]"}
-	files, _ := filepath.Glob("../../leakguard/*.go")
+	files, _ := filepath.Glob("../model/*.go")
 	found := 0
 	for _, path := range files {
 		if strings.HasSuffix(path, "_test.go") {

@@ -24,7 +24,7 @@ func inOrder(t *testing.T, page string, parts ...string) {
 	}
 }
 
-func TestPageTellsTheStoryInOrder(t *testing.T) {
+func TestPageIsInOrder(t *testing.T) {
 	page := render(t, samplePage())
 	inOrder(t, page,
 		"<h1>File descriptors and goroutines are leaking</h1>", "A restart was refused",
@@ -34,8 +34,8 @@ func TestPageTellsTheStoryInOrder(t *testing.T) {
 		"<h2>History", "Time left", "1h30m to 2h30m", `class="band"`, `class="fitted"`, `class="forecast"`, "limit 900", "192 MiB", "limit 10,000 is far above",
 		"<h2>Suspects", "TCP sockets", "readLoop", "Close the response body.", `class="blamed"`,
 		"<h2>Earlier lives", "Ended abruptly after 4h", "samples 720")
-	if n := strings.Count(page, `class="card story"`); n != 1 {
-		t.Errorf("two resources that leak from one line make %d stories", n)
+	if n := strings.Count(page, `class="card cause-card"`); n != 1 {
+		t.Errorf("two resources that leak from one line make %d cards", n)
 	}
 	for _, link := range regexp.MustCompile(`(?:href|src)="([^"]*)"`).FindAllStringSubmatch(page, -1) {
 		if id, local := strings.CutPrefix(link[1], "#"); link[1] != "data:," && (!local || strings.Count(page, `id="`+id+`"`) != 1) {

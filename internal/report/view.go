@@ -34,10 +34,10 @@ type view struct {
 	Calm     []findingView
 	FoldCalm bool
 	// Named is set for recorded series, whose names need more room.
-	Named   bool
-	Stories []*story
-	Lives   []lifeView
-	Tables  []table
+	Named  bool
+	Causes []*causeCard
+	Lives  []lifeView
+	Tables []table
 }
 
 type notice struct{ Class, Title, Text string }
@@ -52,14 +52,14 @@ type findingView struct {
 	Chart           *chart
 	// Outlook says when the limit comes.
 	Outlook string
-	Cause   *cause
+	Cause   *causeMention
 }
 
 type lifeView struct {
 	leakguard.Life
 	How, Lasted, Sentence string
 	Urgent                []findingView
-	Stories               []*story
+	Causes                []*causeCard
 }
 
 type table struct {
@@ -75,7 +75,7 @@ func newView(p Page) view {
 	}
 
 	findings := byUrgency(p.Status.Findings)
-	book := storybook{prefix: "suspect"}
+	causes := causeList{prefix: "suspect"}
 	for i := range findings {
 		f := &findings[i]
 		points := drawable(p.History[key(f.Finding)])
@@ -86,8 +86,8 @@ func newView(p Page) view {
 		f.Outlook = outlook(f.Finding, now)
 		v.Named = v.Named || f.Name != ""
 	}
-	book.tell(findings)
-	v.Headline, v.Stories = headline(findings), book.stories
+	causes.addAll(findings)
+	v.Headline, v.Causes = headline(findings), causes.cards
 	v.Urgent, v.Calm = splitCalm(findings)
 	v.FoldCalm = len(v.Calm) > maxCalmShown
 
@@ -183,11 +183,11 @@ func newLifeView(l leakguard.Life, index int) lifeView {
 		v.Lasted = human.Duration(l.LastSeen.Sub(l.Started))
 	}
 	v.Urgent, _ = splitCalm(byUrgency(l.Findings))
-	book := storybook{prefix: fmt.Sprint("life-", index+1, "-suspect")}
+	causes := causeList{prefix: fmt.Sprint("life-", index+1, "-suspect")}
 	for _, s := range l.Suspects {
-		book.add(s, "")
+		causes.add(s, "")
 	}
-	v.Stories = book.stories
+	v.Causes = causes.cards
 	return v
 }
 

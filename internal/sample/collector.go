@@ -1,6 +1,9 @@
 package sample
 
-import "github.com/leakguard/go-leakguard/procstat"
+import (
+	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/procstat"
+)
 
 const (
 	// collectorWindow is the span, in seconds before Speedup, over which collections are counted.
@@ -9,28 +12,22 @@ const (
 	squeezedShare = 0.9
 )
 
-// Collector is the garbage collector's recent cost. Under GOMEMLIMIT a leak shows here, and not in memory.
-type Collector struct {
-	// Squeezed is set while GOMEMLIMIT makes it run sooner than GOGC would.
-	Squeezed bool
-	// PerMinute counts collections. EasyPerMinute is the same before it was squeezed, or at first.
-	PerMinute, EasyPerMinute float64
-}
-
+// A collectorMeter measures the collector's cost. Under GOMEMLIMIT a leak shows there, and not in memory.
 type collectorMeter struct {
-	Collector
+	model.Collector
 	window, began float64
 	cycles        uint64
 }
 
-func (m *collectorMeter) read(t float64, rt *procstat.Runtime) Collector {
+func (m *collectorMeter) read(t float64, rt *procstat.Runtime) model.Collector {
+	m.GOGC, m.GOMEMLIMIT, m.Cycles = float64(rt.GOGC), float64(rt.GOMEMLIMIT), rt.GCCycles
 	if t-m.began < m.window {
 		return m.Collector
 	}
 	m.Squeezed = squeezed(rt)
 	m.PerMinute = 60 * float64(rt.GCCycles-m.cycles) / (t - m.began)
 	if !m.Squeezed || m.began == 0 {
-		m.EasyPerMinute = m.PerMinute
+		m.UnsqueezedPerMinute = m.PerMinute
 	}
 	m.began, m.cycles = t, rt.GCCycles
 	return m.Collector

@@ -3,6 +3,7 @@ package sample
 import (
 	"math"
 
+	"github.com/leakguard/go-leakguard/internal/model"
 	"github.com/leakguard/go-leakguard/procstat"
 )
 
@@ -21,23 +22,23 @@ const (
 )
 
 // liveHeap fills in Heap, and takes collectable garbage out of the judged memory.
-func (s *Sampler) liveHeap(t float64, out *Sample) {
-	rt, r := &out.Runtime, &out.Readings
-	limit, burstLimit := s.budgets[Heap], 0.0
-	if memory := tighter(r[Memory].Limit, s.budgets[Memory]); memory > 0 {
-		atGoal, measured := s.heap.fatalLive(t, rt, &s.garbage, r[Offheap].Value, memory)
+func (s *Sampler) liveHeap(t float64, out *model.Sample) {
+	rt, r := &s.figures, &out.Readings
+	limit, burstLimit := s.budgets[model.HeapIndex], 0.0
+	if memory := tighter(r[model.MemoryIndex].Limit, s.budgets[model.MemoryIndex]); memory > 0 {
+		atGoal, measured := s.heap.fatalLive(t, rt, &s.garbage, r[model.OffheapIndex].Value, memory)
 		if limit = tighter(limit, math.Floor(measured)); math.Floor(atGoal) < limit {
 			burstLimit = math.Floor(atGoal)
 		}
-		if s.heap.fits && r[Memory].Known {
+		if s.heap.fits && r[model.MemoryIndex].Known {
 			// The footprint may rise to GOMEMLIMIT by design, and is no threat when it does.
 			garbage := float64(footprint(rt)) - float64(rt.LiveHeap)
-			r[Memory].Judged = min(r[Memory].Value, max(r[Offheap].Value, r[Memory].Value-garbage))
+			r[model.MemoryIndex].Judged = min(r[model.MemoryIndex].Value, max(r[model.OffheapIndex].Value, r[model.MemoryIndex].Value-garbage))
 		}
 	}
-	r[Heap] = Fresh(float64(rt.LiveHeap), limit)
-	r[Heap].BurstLimit = burstLimit
-	r[Heap].Known, r[Heap].Fresh = rt.GCCycles > 0, rt.GCCycles != s.gcCycles
+	r[model.HeapIndex] = model.NewReading(float64(rt.LiveHeap), limit)
+	r[model.HeapIndex].BurstLimit = burstLimit
+	r[model.HeapIndex].Known, r[model.HeapIndex].Fresh = rt.GCCycles > 0, rt.GCCycles != s.gcCycles
 	s.gcCycles = rt.GCCycles
 }
 

@@ -3,12 +3,13 @@ package sample
 import (
 	"github.com/leakguard/go-leakguard/cgroup"
 	"github.com/leakguard/go-leakguard/internal/allowance"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
-// memory fills in Memory, Offheap and Parts.
-func (s *Sampler) memory(t float64, out *Sample) {
+// memory fills in Memory, Offheap and its parts.
+func (s *Sampler) memory(t float64, out *model.Sample) {
 	r := &out.Readings
-	fail := func(err error) { r[Memory].Err, r[Offheap].Err = err, err }
+	fail := func(err error) { r[model.MemoryIndex].Err, r[model.OffheapIndex].Err = err, err }
 	if s.process == nil {
 		fail(s.processErr)
 		return
@@ -18,35 +19,35 @@ func (s *Sampler) memory(t float64, out *Sample) {
 		fail(err)
 		return
 	}
-	group, ok, err := s.groupMemory(int(r[FDs].Value))
+	group, ok, err := s.groupMemory(int(r[model.FDsIndex].Value))
 	if err != nil {
 		fail(err)
 		return
 	}
 
 	// The runtime's figure includes pages that were never touched, so the difference can be negative.
-	held := float64(out.Runtime.Mapped - out.Runtime.Released)
+	held := float64(s.figures.Mapped - s.figures.Released)
 	private := float64(own.Unreclaimable) - float64(own.Shared)
 	used, limit := float64(own.Unreclaimable), 0.0
 	// Shared memory that is mapped here is taken to end with the process.
-	parts := Parts{Mappings: max(0, private-held) + float64(own.Shared)}
+	parts := model.OffheapParts{Mappings: max(0, private-held) + float64(own.Shared)}
 	if ok {
 		used = float64(group.Used)
 		parts.Kernel = float64(group.Kernel + group.Sockets)
 		parts.Tmpfs = max(0, float64(group.Tmpfs)-float64(own.Shared))
 		parts.OtherProcesses = max(0, float64(group.Anon)-private)
 	}
-	outlook := allowance.Outlook{Limit: s.budgets[Memory], Budget: true, Used: used}
+	outlook := allowance.Outlook{Limit: s.budgets[model.MemoryIndex], Budget: true, Used: used}
 	if group.Limited {
 		limit = float64(group.Limit)
 		outlook.Limit, outlook.Budget = limit, false
 	}
 	s.learn(t, outlook, out)
-	out.Parts = parts
-	r[Memory] = Fresh(used, tighter(limit, s.budgets[Memory]))
-	r[Offheap] = Fresh(parts.Kernel+parts.Tmpfs+parts.OtherProcesses+parts.Mappings, s.budgets[Offheap])
+	out.Offheap = parts
+	r[model.MemoryIndex] = model.NewReading(used, tighter(limit, s.budgets[model.MemoryIndex]))
+	r[model.OffheapIndex] = model.NewReading(parts.Kernel+parts.Tmpfs+parts.OtherProcesses+parts.Mappings, s.budgets[model.OffheapIndex])
 	if group.Limited && !group.Leaf {
-		r[Memory].Ancestor, r[Offheap].Ancestor = group.Path, group.Path
+		r[model.MemoryIndex].Ancestor, r[model.OffheapIndex].Ancestor = group.Path, group.Path
 	}
 }
 

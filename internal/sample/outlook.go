@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
+	"github.com/leakguard/go-leakguard/internal/model"
 	"github.com/leakguard/go-leakguard/procstat"
 )
 
@@ -39,8 +40,8 @@ type peakHistory struct {
 }
 
 // learn takes in a sample whose memory has the given limit and usage.
-func (s *Sampler) learn(t float64, o allowance.Outlook, out *Sample) {
-	m, h := &s.peaks, peakHistory{descriptors: int(out.Readings[FDs].Value)}
+func (s *Sampler) learn(t float64, o allowance.Outlook, out *model.Sample) {
+	m, h := &s.peaks, peakHistory{descriptors: int(out.Readings[model.FDsIndex].Value)}
 	if s.garbage.quiet {
 		h.quietGarbage = max(1, s.garbage.most)
 	}
@@ -48,7 +49,7 @@ func (s *Sampler) learn(t float64, o allowance.Outlook, out *Sample) {
 		o.ReachesGoal = !s.garbage.quiet
 		h.highestUsed = m.highest.add(t, o.Used, peakWindow/s.speedup)
 	}
-	h.lowestPeak = m.lowest.add(t, h.predict(o, &out.Runtime).Peak, max(leastGrowthWindow, growthWindow/s.speedup))
+	h.lowestPeak = m.lowest.add(t, h.predict(o, &s.figures).Peak, max(leastGrowthWindow, growthWindow/s.speedup))
 	h.last = o
 	m.mu.Lock()
 	defer m.mu.Unlock()

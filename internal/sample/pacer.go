@@ -1,6 +1,10 @@
 package sample
 
-import "time"
+import (
+	"time"
+
+	"github.com/leakguard/go-leakguard/internal/model"
+)
 
 const (
 	// A costly count waits this many times its cost: 0.01% of a core while it
@@ -8,42 +12,42 @@ const (
 	levelWait, risingWait = 10_000, 1_000
 	// It is taken at least this often in the time left before its limit.
 	countsBeforeLimit = 16
-	// crowded is the share of the limit above which a level count is watched like a rising one.
-	crowded = 0.5
+	// nearShare is the share of the limit above which a level count is watched like a rising one.
+	nearShare = 0.5
 )
 
 // A pacer spaces out a count whose cost grows with its size.
 type pacer struct {
 	speedup float64
 
-	last    Reading
+	last    model.Reading
 	at, due float64
 	// unitCost is the least seen, since a count that was interrupted says nothing of the next.
 	unitCost float64
 }
 
-func (p *pacer) read(t, limit float64, count func() (int, error)) Reading {
+func (p *pacer) read(t, limit float64, count func() (int, error)) model.Reading {
 	if t < p.due && limit == p.last.Limit {
 		return p.last
 	}
 	began := time.Now()
 	n, err := count()
 	if err != nil {
-		return Reading{Err: err}
+		return model.Reading{Err: err}
 	}
-	r := Fresh(float64(n), limit)
+	r := model.NewReading(float64(n), limit)
 	p.plan(t, r, time.Since(began).Seconds())
 	return r
 }
 
 // plan sets the time of the next count, after one that gave r and took cost seconds.
-func (p *pacer) plan(t float64, r Reading, cost float64) {
+func (p *pacer) plan(t float64, r model.Reading, cost float64) {
 	if unit := cost / max(1, r.Value); !p.last.Known || unit < p.unitCost {
 		p.unitCost = unit
 	}
 	wait := p.unitCost * r.Value / p.speedup
 	rise := r.Value - p.last.Value
-	if rise > 0 || (r.Limit > 0 && r.Value > crowded*r.Limit) {
+	if rise > 0 || (r.Limit > 0 && r.Value > nearShare*r.Limit) {
 		wait *= risingWait
 	} else {
 		wait *= levelWait

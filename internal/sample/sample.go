@@ -8,62 +8,16 @@ import (
 	"os"
 
 	"github.com/leakguard/go-leakguard/cgroup"
+	"github.com/leakguard/go-leakguard/internal/model"
 	"github.com/leakguard/go-leakguard/procstat"
-)
-
-// The indexes of the resources in [Sample.Readings] and [Config.Budgets].
-const (
-	Memory = iota
-	Heap
-	Offheap
-	FDs
-	Goroutines
-	Threads
-	PIDs
-	Resources // how many there are
 )
 
 // maxThreads is the runtime's default. Its only getter is also a setter.
 const maxThreads = 10000
 
-// A Reading is one resource at one moment.
-type Reading struct {
-	// Value is the figure, if Known. Judged is the part of it that verdicts rest on.
-	Value, Judged float64
-	// Limit is 0 if there is none.
-	Limit float64
-	// BurstLimit is the heap's alone. It is the live heap from which a burst of garbage
-	// could be fatal, if that is below Limit, and else 0.
-	BurstLimit float64
-	// Ancestor names the cgroup that Value is of, if that is not the process's own.
-	Ancestor string
-	Known    bool
-	// Fresh is false if Value repeats an earlier reading.
-	Fresh bool
-	Err   error
-}
-
-// Fresh returns a reading that has just been taken.
-func Fresh(value, limit float64) Reading {
-	return Reading{Value: value, Judged: value, Limit: limit, Known: true, Fresh: true}
-}
-
-// A Sample is every built-in resource at one moment.
-type Sample struct {
-	Readings  [Resources]Reading
-	Parts     Parts
-	Runtime   procstat.Runtime
-	Collector Collector
-}
-
-// Parts are what offheap is made of, in bytes.
-type Parts struct {
-	Kernel, Tmpfs, OtherProcesses, Mappings float64
-}
-
 // Config is what a Sampler needs to know.
 type Config struct {
-	Budgets [Resources]float64
+	Budgets [model.BuiltinCount]float64
 	Speedup float64
 	// Root stands in for / in tests.
 	Root string
@@ -71,7 +25,7 @@ type Config struct {
 
 // A Sampler takes samples, on one goroutine at a time.
 type Sampler struct {
-	budgets [Resources]float64
+	budgets [model.BuiltinCount]float64
 	speedup float64
 
 	process    *procstat.Process
@@ -82,7 +36,9 @@ type Sampler struct {
 	exclusive   bool
 	groupWorked bool
 
-	runtime   procstat.RuntimeReader
+	runtime procstat.RuntimeReader
+	// figures are the runtime's, in the sample that is being taken.
+	figures   procstat.Runtime
 	heap      heapModel
 	garbage   garbageMeter
 	peaks     peakModel
@@ -130,69 +86,69 @@ func (s *Sampler) Close() (err error) {
 }
 
 // Take fills out with the sample at t seconds. It does not allocate.
-func (s *Sampler) Take(t float64, out *Sample) {
-	*out = Sample{}
+func (s *Sampler) Take(t float64, out *model.Sample) {
+	*out = model.Sample{}
 	r := &out.Readings
 	var err error
-	if out.Runtime, err = s.runtime.Read(); err != nil {
+	if s.figures, err = s.runtime.Read(); err != nil {
 		err = fmt.Errorf("runtime metrics: %w", err)
-		r[Goroutines].Err, r[Threads].Err = err, err
+		r[model.GoroutinesIndex].Err, r[model.ThreadsIndex].Err = err, err
 	} else {
-		r[Goroutines] = Fresh(float64(out.Runtime.Goroutines), s.budgets[Goroutines])
-		r[Threads] = Fresh(float64(out.Runtime.Threads), tighter(maxThreads, s.budgets[Threads]))
+		r[model.GoroutinesIndex] = model.NewReading(float64(s.figures.Goroutines), s.budgets[model.GoroutinesIndex])
+		r[model.ThreadsIndex] = model.NewReading(float64(s.figures.Threads), tighter(maxThreads, s.budgets[model.ThreadsIndex]))
 	}
-	r[FDs] = s.descriptors(t)
-	r[PIDs] = s.pids(t, out.Runtime.Threads)
-	s.garbage.observe(t, &out.Runtime)
+	r[model.FDsIndex] = s.descriptors(t)
+	r[model.PIDsIndex] = s.pids(t, s.figures.Threads)
+	s.garbage.observe(t, &s.figures)
 	s.memory(t, out)
 	if err != nil {
-		r[Heap].Err, r[Offheap] = err, Reading{Err: err}
+		r[model.HeapIndex].Err, r[model.OffheapIndex] = err, model.Reading{Err: err}
 		return
 	}
 	s.liveHeap(t, out)
-	out.Collector = s.collector.read(t, &out.Runtime)
+	out.Collector = s.collector.read(t, &s.figures)
 }
 
-func (s *Sampler) descriptors(t float64) Reading {
+func (s *Sampler) descriptors(t float64) model.Reading {
 	if s.process == nil {
-		return Reading{Err: s.processErr}
+		return model.Reading{Err: s.processErr}
 	}
 	rlimit, err := s.process.DescriptorLimit()
 	if err != nil {
-		return Reading{Err: err}
+		return model.Reading{Err: err}
 	}
-	limit := tighter(float64(rlimit), s.budgets[FDs])
+	limit := tighter(float64(rlimit), s.budgets[model.FDsIndex])
 	if !s.process.CountIsCheap() {
 		return s.fds.read(t, limit, s.process.CountDescriptors)
 	}
 	n, err := s.process.CountDescriptors()
 	if err != nil {
-		return Reading{Err: err}
+		return model.Reading{Err: err}
 	}
-	return Fresh(float64(n), limit)
+	return model.NewReading(float64(n), limit)
 }
 
-func (s *Sampler) pids(t float64, threads int) Reading {
+func (s *Sampler) pids(t float64, threads int) model.Reading {
 	if s.group == nil {
-		return Reading{Err: s.groupErr}
+		return model.Reading{Err: s.groupErr}
 	}
 	p, err := s.group.PIDs()
 	switch {
 	case err != nil:
-		return Reading{Err: err}
+		return model.Reading{Err: err}
 	case p.Limited:
-		r := Fresh(float64(p.Count), tighter(float64(p.Limit), s.budgets[PIDs]))
+		r := model.NewReading(float64(p.Count), tighter(float64(p.Limit), s.budgets[model.PIDsIndex]))
 		if !p.Leaf {
 			r.Ancestor = p.Path
 		}
 		return r
 	case s.exclusive:
-		return Fresh(float64(p.Count), s.budgets[PIDs])
+		return model.NewReading(float64(p.Count), s.budgets[model.PIDsIndex])
 	case s.process == nil:
-		return Reading{Err: s.processErr}
+		return model.Reading{Err: s.processErr}
 	}
 	// Strangers' tasks matter only under a common limit.
-	return s.tasks.read(t, s.budgets[PIDs], func() (int, error) {
+	return s.tasks.read(t, s.budgets[model.PIDsIndex], func() (int, error) {
 		children, err := s.process.Children()
 		return threads + len(children), err
 	})

@@ -4,25 +4,27 @@ import (
 	"math"
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
+	"github.com/leakguard/go-leakguard/internal/model"
 	"github.com/leakguard/go-leakguard/procstat"
 )
 
 const mib = 1 << 20
 
 func TestWithoutProcTheRuntimeIsStillRead(t *testing.T) {
-	s := Open(Config{Speedup: 1, Root: t.TempDir(), Budgets: [Resources]float64{Memory: 256 * mib, Goroutines: 500}})
+	s := Open(Config{Speedup: 1, Root: t.TempDir(), Budgets: [model.BuiltinCount]float64{model.MemoryIndex: 256 * mib, model.GoroutinesIndex: 500}})
 	defer s.Close()
 	runtime.GC()
-	var got Sample
+	var got model.Sample
 	s.Take(0, &got)
 	for i, r := range got.Readings {
-		if want := i == Heap || i == Goroutines || i == Threads; r.Known != want || (r.Err == nil) != want || (r.Value > 0) != want {
+		if want := i == model.HeapIndex || i == model.GoroutinesIndex || i == model.ThreadsIndex; r.Known != want || (r.Err == nil) != want || (r.Value > 0) != want {
 			t.Errorf("resource %d: %+v", i, r)
 		}
 	}
-	if heap := got.Readings[Heap]; heap.Limit <= 0 || heap.Limit >= 256*mib || got.Readings[Goroutines].Limit != 500 {
+	if heap := got.Readings[model.HeapIndex]; heap.Limit <= 0 || heap.Limit >= 256*mib || got.Readings[model.GoroutinesIndex].Limit != 500 {
 		t.Errorf("the budgets gave %+v", got.Readings)
 	}
 }
@@ -30,7 +32,7 @@ func TestWithoutProcTheRuntimeIsStillRead(t *testing.T) {
 func TestTakeDoesNotAllocate(t *testing.T) {
 	s := Open(Config{Speedup: 1})
 	defer s.Close()
-	var got Sample
+	var got model.Sample
 	if n := testing.AllocsPerRun(100, func() { s.Take(0, &got) }); n > 0 {
 		t.Errorf("%v allocations", n)
 	}
@@ -42,9 +44,10 @@ func TestHeapHasOnePointPerCollection(t *testing.T) {
 		cycles       uint64
 		known, fresh bool
 	}{{0, false, false}, {1, true, true}, {1, true, false}, {5, true, true}} {
-		got := Sample{Runtime: procstat.Runtime{GCCycles: c.cycles}}
-		if s.liveHeap(0, &got); got.Readings[Heap].Known != c.known || got.Readings[Heap].Fresh != c.fresh {
-			t.Errorf("sample %d: %+v", i, got.Readings[Heap])
+		var got model.Sample
+		s.figures = procstat.Runtime{GCCycles: c.cycles}
+		if s.liveHeap(0, &got); got.Readings[model.HeapIndex].Known != c.known || got.Readings[model.HeapIndex].Fresh != c.fresh {
+			t.Errorf("sample %d: %+v", i, got.Readings[model.HeapIndex])
 		}
 	}
 }
@@ -64,12 +67,13 @@ func TestHeapLimitFollowsTheCollectorsSettings(t *testing.T) {
 		"GOGC=off with GOMEMLIMIT":     {-1, 900, 0, 871.2, 110},
 	} {
 		var s Sampler
-		got := Sample{Runtime: procstat.Runtime{
+		var got model.Sample
+		s.figures = procstat.Runtime{
 			GCCycles: 1, LiveHeap: 100 * mib, HeapObjects: 400 * mib, Mapped: 410 * mib, GOGC: c.gogc, GOMEMLIMIT: uint64(c.soft * mib),
-		}}
-		got.Readings[Memory], got.Readings[Offheap] = Fresh((410+c.offheap)*mib, 1000*mib), Fresh(c.offheap*mib, 0)
+		}
+		got.Readings[model.MemoryIndex], got.Readings[model.OffheapIndex] = model.NewReading((410+c.offheap)*mib, 1000*mib), model.NewReading(c.offheap*mib, 0)
 		s.liveHeap(0, &got)
-		limit, judged := got.Readings[Heap].Limit/mib, got.Readings[Memory].Judged/mib
+		limit, judged := got.Readings[model.HeapIndex].Limit/mib, got.Readings[model.MemoryIndex].Judged/mib
 		if math.Abs(limit-c.limit) > 0.01 || judged != c.judgedAs {
 			t.Errorf("%s: the heap's limit is %v MiB, and memory is judged as %v; want %v and %v", name, limit, judged, c.limit, c.judgedAs)
 		}
@@ -99,7 +103,7 @@ func paced(seconds, limit float64, count func(t float64) float64) (share, last f
 	for t := 0.0; t < seconds && count(t) < limit; t++ {
 		if t >= p.due {
 			last = count(t)
-			p.plan(t, Fresh(last, limit), last*1e-6)
+			p.plan(t, model.NewReading(last, limit), last*1e-6)
 			share += last * 1e-6 / seconds
 		}
 	}
@@ -117,21 +121,21 @@ func TestCostlyCountIsSpacedButKeepsUpWithALeak(t *testing.T) {
 
 // collect plays a process with a steady live heap that makes garbage(t) bytes a second, and is
 // collected at its goal or after two minutes. It returns the heap's reading under a limit of 128 MiB.
-func collect(seconds, live float64, garbage func(t float64) float64) Reading {
+func collect(seconds, live float64, garbage func(t float64) float64) model.Reading {
 	s := Sampler{garbage: garbageMeter{speedup: 1}, heap: heapModel{window: floorWindow}}
 	rt := procstat.Runtime{LiveHeap: uint64(live), HeapGoal: uint64(2 * live), GOGC: 100, GCCycles: 1}
-	var got Sample
+	var got model.Sample
 	for t, collected, since := 0.0, 0.0, 0.0; t < seconds; t++ {
 		rt.Allocated += uint64(garbage(t))
 		if since += garbage(t); since >= live || t-collected >= 120 {
 			rt.GCCycles, collected, since = rt.GCCycles+1, t, 0
 		}
-		got = Sample{Runtime: rt}
-		got.Readings[Memory] = Fresh(live, 128*mib)
+		got, s.figures = model.Sample{}, rt
+		got.Readings[model.MemoryIndex] = model.NewReading(live, 128*mib)
 		s.garbage.observe(t, &rt)
 		s.liveHeap(t, &got)
 	}
-	return got.Readings[Heap]
+	return got.Readings[model.HeapIndex]
 }
 
 func TestHeapLimitFollowsTheGarbageThatWasMeasured(t *testing.T) {
@@ -177,5 +181,23 @@ func TestPeakIsWhereTheHostIsHeading(t *testing.T) {
 		if math.Abs(got.Peak/mib-c.peak) > 0.1 || got.HeapWeight != c.weight {
 			t.Errorf("%s: a peak of %.1f MiB, and a weight of %v", name, got.Peak/mib, got.HeapWeight)
 		}
+	}
+}
+
+func TestOnlyDelaysThatRecurMeanAStarvedHost(t *testing.T) {
+	var c Cadence
+	for i, step := range []struct {
+		delay   time.Duration
+		starved bool
+	}{{time.Millisecond, false}, {time.Hour, false}, {time.Millisecond, false}, {80 * time.Millisecond, true}, {time.Millisecond, true}} {
+		if got := c.Late(step.delay); (got > 0) != step.starved || got > 80*time.Millisecond {
+			t.Errorf("sample %d: %v", i, got)
+		}
+	}
+	for range 100 {
+		c.Late(0)
+	}
+	if got := c.Late(0); got != 0 {
+		t.Errorf("long afterwards: %v", got)
 	}
 }

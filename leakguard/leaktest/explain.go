@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/blame"
+	"github.com/leakguard/go-leakguard/internal/blame/source"
 	"github.com/leakguard/go-leakguard/internal/human"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 const (
@@ -25,12 +27,14 @@ const (
 	speedup = 10000
 )
 
-func name(resource int) string { return [resources]string{"fds", "goroutines", "heap"}[resource] }
+func name(resource int) model.Resource {
+	return [resources]model.Resource{model.FDs, model.Goroutines, model.Heap}[resource]
+}
 
 // explain goes on calling the function while blame watches.
 func (s *soak) explain(leaks []leak, modules []string) blame.Report {
 	var situation blame.Situation
-	var targets []blame.Target
+	targets := blame.Targets{}
 	perRound := 1
 	for _, l := range leaks {
 		need := float64(s.calls) / mostRounds
@@ -43,7 +47,7 @@ func (s *soak) explain(leaks []leak, modules []string) blame.Report {
 		perRound = max(perRound, int(min(need, float64(s.calls)/judged)))
 	}
 	for _, l := range leaks {
-		targets = append(targets, blame.Target{Resource: name(l.resource), Leak: true, Rate: l.perCall * float64(perRound) / round.Seconds()})
+		targets[name(l.resource)] = source.Target{Leak: true, Rate: l.perCall * float64(perRound) / round.Seconds()}
 	}
 	if last := leaks[len(leaks)-1]; last.resource == heap {
 		// The usual profile has one sample in 512 KiB, more than a test may leak in all.
@@ -73,7 +77,7 @@ func (s *soak) explain(leaks []leak, modules []string) blame.Report {
 		}
 		runtime.GC()
 		report = investigator.Step(ctx, situation)
-		found := !slices.ContainsFunc(targets, func(t blame.Target) bool { return len(report.Suspects[t.Resource]) == 0 })
+		found := !slices.ContainsFunc(leaks, func(l leak) bool { return len(report.Suspects[name(l.resource)]) == 0 })
 		if report.Settled && found {
 			break
 		}
@@ -81,10 +85,10 @@ func (s *soak) explain(leaks []leak, modules []string) blame.Report {
 	return report
 }
 
-// describe writes the failure. The suspects at one line are told as one.
+// describe writes the failure. The suspects at one line are given as one.
 func describe(calls int, cutShort bool, leaks []leak, report blame.Report) string {
 	var rates []string
-	var stories [][]blame.Suspect
+	var suspects []model.Suspect
 	for _, l := range leaks {
 		rates = append(rates, [resources]string{
 			fds:        counted(l.perCall, "descriptor"),
@@ -92,25 +96,18 @@ func describe(calls int, cutShort bool, leaks []leak, report blame.Report) strin
 			heap:       human.Bytes(l.perCall) + " of heap",
 		}[l.resource])
 		for rank, s := range report.Suspects[name(l.resource)] {
-			if rank > 0 && s.Weak {
-				continue
+			if rank == 0 || !s.Weak {
+				suspects = append(suspects, s)
 			}
-			i := slices.IndexFunc(stories, func(story []blame.Suspect) bool {
-				return s.Function != "" && story[0].File == s.File && story[0].Line == s.Line
-			})
-			if i < 0 {
-				i, stories = len(stories), append(stories, nil)
-			}
-			stories[i] = append(stories[i], s)
 		}
 	}
 
 	var b strings.Builder
 	fmt.Fprintf(&b, "leak: each call leaves %s (still growing after %d calls)\n", strings.Join(rates, ", "), calls)
-	for _, story := range stories {
-		describeStory(&b, story)
+	for _, cause := range model.GroupByCause(suspects, func(s model.Suspect) model.Suspect { return s }) {
+		describeCause(&b, cause)
 	}
-	if len(stories) == 0 {
+	if len(suspects) == 0 {
 		b.WriteString("\nNo suspect was found.\n")
 	}
 	for _, note := range report.Notes {
@@ -131,25 +128,25 @@ func counted(n float64, noun string) string {
 	return amount + " " + noun
 }
 
-func describeStory(b *strings.Builder, story []blame.Suspect) {
-	first := story[0]
+func describeCause(b *strings.Builder, cause []model.Suspect) {
+	first := cause[0]
 	if first.Function == "" {
 		b.WriteString("\nat an unknown line")
 	} else {
 		fmt.Fprintf(b, "\n%s:%d: %s", first.File, first.Line, first.Function)
 	}
-	if !slices.ContainsFunc(story, func(s blame.Suspect) bool { return !s.Weak }) {
+	if !slices.ContainsFunc(cause, func(s model.Suspect) bool { return !s.Weak }) {
 		b.WriteString(" (weak evidence)")
 	}
 	b.WriteString("\n")
-	for _, s := range story {
+	for _, s := range cause {
 		fmt.Fprintf(b, "    %s\n", human.Text(s.What))
 	}
 	if first.Advice != "" {
 		fmt.Fprintf(b, "    advice: %s\n", first.Advice)
 	}
 	// The callers tell which use of a shared helper leaks.
-	at := slices.Index(first.Stack, blame.Frame{Function: first.Function, File: first.File, Line: first.Line})
+	at := slices.Index(first.Stack, first.Site())
 	for _, f := range first.Stack[at+1:] {
 		if at < 0 || strings.Contains(f.Function, "/leakguard/leaktest.") {
 			break

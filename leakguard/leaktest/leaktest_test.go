@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"reflect"
 	"runtime"
 	"strings"
 	"sync"
@@ -32,6 +33,7 @@ func wantFailure(t *testing.T, o leaktest.Options, f func(), marker string, word
 	t.Helper()
 	s := &spy{TB: t}
 	began := time.Now()
+	o.OwnPackages = []string{reflect.TypeFor[spy]().PkgPath()} // it lies within the guard's own module
 	o.Check(s, f)
 	t.Logf("after %v:\n%s", time.Since(began).Round(time.Millisecond), s.failure)
 

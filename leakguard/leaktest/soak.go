@@ -153,8 +153,8 @@ func (s *soak) advance(next int) {
 	var now usage
 	now, s.err = s.measure()
 	s.points = append(s.points, checkpoint{s.calls, now})
-	tooBig := s.nearLimit(now) || s.mayStopEarly && bloated(s.points[0].usage, now)
-	s.stopped = s.err != nil || len(s.points) > judged && tooBig
+	tooBig := s.nearLimit(now) || (s.mayStopEarly && bloated(s.points[0].usage, now))
+	s.stopped = s.err != nil || (len(s.points) > judged && tooBig)
 }
 
 // hasTime reports whether the next step, which takes a third as long again as
@@ -169,7 +169,7 @@ func (s *soak) mayGoOn() bool {
 		return false
 	}
 	// Half of the test's time is left for finding the line.
-	s.cutShort = !s.hasTime(s.timeLeft/2) || s.mayStopEarly && !s.hasTime(longestDuration)
+	s.cutShort = !s.hasTime(s.timeLeft/2) || (s.mayStopEarly && !s.hasTime(longestDuration))
 	return !s.cutShort
 }
 

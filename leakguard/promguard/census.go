@@ -11,9 +11,11 @@ import (
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/leakguard/go-leakguard/internal/model"
+
 	dto "github.com/prometheus/client_model/go"
 
-	"github.com/leakguard/go-leakguard/internal/blame"
 	"github.com/leakguard/go-leakguard/leakguard"
 )
 
@@ -22,11 +24,10 @@ import (
 // the suspect names the family and the label whose values multiply.
 //
 // Taking it costs as much as a scrape, and runs the registry's collectors as a
-// scrape does. Label values are counted, and never kept or shown. Keep its Name,
-// by which the guard knows to join it to the line that makes the series.
+// scrape does. Label values are counted, and never kept or shown.
 func NewCensus(gatherer prometheus.Gatherer) leakguard.Census {
 	c := &census{gatherer: gatherer}
-	return leakguard.Census{Name: blame.SeriesCensus, Take: c.take}
+	return leakguard.Census{Name: "metric series", Take: c.take}
 }
 
 type census struct {
@@ -48,6 +49,7 @@ func (c *census) take(ctx context.Context) ([]leakguard.Tally, error) {
 	if c.gatherer == nil {
 		return nil, errors.New("promguard: NewCensus needs a registry, not nil")
 	}
+	model.CountsSeries(ctx)
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"reflect"
 	"runtime"
 	rtrace "runtime/trace"
 	"strings"
@@ -14,6 +15,11 @@ import (
 )
 
 const roomy = 16 << 20
+
+// newEvidence takes this package for the user's, since the tests leak from it.
+func newEvidence() *Evidence {
+	return New(code.NewMap([]string{reflect.TypeFor[Evidence]().PkgPath()}))
+}
 
 func record(t *testing.T) *Recorder {
 	r, err := Record(t.Context(), roomy)
@@ -38,7 +44,7 @@ func TestEachCallIsCountedOnceAcrossPartsAndTraces(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("system calls are told by their names on Linux")
 	}
-	e := New(code.NewMap(nil))
+	e := newEvidence()
 	for range 2 {
 		r := record(t)
 		for range 3 {
@@ -58,7 +64,7 @@ func TestEachCallIsCountedOnceAcrossPartsAndTraces(t *testing.T) {
 }
 
 func TestALaterTraceShowsWhoWasOnlySlowToEnd(t *testing.T) {
-	e := New(code.NewMap(nil))
+	e := newEvidence()
 	r := record(t)
 	var writers []*io.PipeWriter
 	for range 5 {
@@ -73,7 +79,7 @@ func TestALaterTraceShowsWhoWasOnlySlowToEnd(t *testing.T) {
 		for began := time.Now(); ; time.Sleep(10 * time.Millisecond) {
 			read(t, r, e)
 			var got float64
-			for _, g := range e.family.members {
+			for _, g := range e.lineage.goroutines {
 				if g.at != nil && g.at.Entry == "io.Copy" {
 					for _, c := range e.Survivors(g.at).Candidates {
 						got = c.Count
@@ -114,7 +120,7 @@ func TestADamagedTraceIsAnError(t *testing.T) {
 		t.Fatal(err)
 	}
 	part.Data = io.MultiReader(io.LimitReader(part.Data, int64(part.Size/2)), strings.NewReader(strings.Repeat("\xff", 1<<16)))
-	if err := New(code.NewMap(nil)).Read(t.Context(), part); err == nil {
+	if err := newEvidence().Read(t.Context(), part); err == nil {
 		t.Error("no error")
 	}
 }
@@ -139,7 +145,7 @@ func TestATraceThatOutgrowsItsSizeStopsUnread(t *testing.T) {
 	}
 	part, err := r.Take()
 	if err == nil {
-		err = New(code.NewMap(nil)).Read(t.Context(), part)
+		err = newEvidence().Read(t.Context(), part)
 	}
 	if err != nil || !part.Overflow {
 		t.Errorf("the last part: %+v, %v", part, err)

@@ -25,9 +25,9 @@ const maxStacks = 2048
 
 // Evidence is what traces have shown so far. It is for one goroutine at a time.
 type Evidence struct {
-	code   *code.Map
-	family family
-	books  books
+	code     *code.Map
+	lineage  lineage
+	balances balances
 
 	stacks     map[uint64]*stack      // by their frames
 	generation map[trace.Stack]*stack // by their identity, which lasts a generation
@@ -46,7 +46,7 @@ type stack struct {
 
 // New returns empty evidence.
 func New(m *code.Map) *Evidence {
-	return &Evidence{code: m, family: newFamily()}
+	return &Evidence{code: m, lineage: newLineage()}
 }
 
 // A Candidate is a place in the code that left something behind.
@@ -91,13 +91,13 @@ func (e *Evidence) Read(ctx context.Context, part Part) (err error) {
 	if err != nil {
 		return err
 	}
-	e.family.beginRoll()
+	e.lineage.beginListing()
 	const eventsPerLook = 1024 // at ctx: about a millisecond
 	for n := 0; ; n++ {
 		event, err := reader.ReadEvent()
 		if errors.Is(err, io.EOF) {
 			if n > 1 {
-				e.family.endRoll()
+				e.lineage.endListing()
 			}
 			return nil
 		}
@@ -129,18 +129,18 @@ func (e *Evidence) transition(event *trace.Event) {
 	id := change.Resource.Goroutine()
 	switch from, to := change.Goroutine(); {
 	case from == trace.GoUndetermined || from == to:
-		e.family.present(id)
+		e.lineage.present(id)
 	case from == trace.GoNotExist:
-		e.family.born(id, event.Goroutine(), e.stack(event.Stack()), e.now)
+		e.lineage.born(id, event.Goroutine(), e.stack(event.Stack()), e.now)
 	case to == trace.GoNotExist:
-		e.family.died(id)
+		e.lineage.died(id)
 	case from == trace.GoWaiting:
-		e.family.woken(id, event.Goroutine(), e.stack(event.Stack()), e.now)
+		e.lineage.woken(id, event.Goroutine(), e.stack(event.Stack()), e.now)
 	case from == trace.GoRunning:
 		at := e.stack(change.Stack)
-		g := e.family.stopped(id, at, change.Reason)
+		g := e.lineage.stopped(id, at, change.Reason)
 		if g != nil && at != nil && at.Owner != code.Guard {
-			e.books.note(g, at, to == trace.GoSyscall, change.Reason)
+			e.balances.note(g, at, to == trace.GoSyscall, change.Reason)
 		}
 	}
 }
@@ -171,15 +171,15 @@ func (e *Evidence) stack(id trace.Stack) *stack {
 	return s
 }
 
-// Full reports that this trace can teach no more, for want of room.
+// Full reports that this trace has filled the room for stacks or goroutines.
 func (e *Evidence) Full() bool {
-	return len(e.stacks) >= maxStacks || len(e.family.members) >= maxBorn
+	return len(e.stacks) >= maxStacks || len(e.lineage.goroutines) >= maxBorn
 }
 
 // Pause ends a trace, and keeps the little that the next can build on.
 func (e *Evidence) Pause() {
-	e.family.prune(e.settledBy())
-	e.books.prune()
+	e.lineage.prune(e.settledBy())
+	e.balances.prune()
 	e.pastSettled, e.pastWhole = e.watched()
 	e.start, e.stacks, e.frames = 0, nil, nil
 }
@@ -206,11 +206,11 @@ func (e *Evidence) watched() (settled, whole time.Duration) {
 // traces, and stayed with the same entry function and resting place as like.
 func (e *Evidence) Survivors(like *code.Stack) Tally {
 	settled, _ := e.watched()
-	return Tally{sorted(e.family.survivors(like, e.settledBy())), settled}
+	return Tally{sorted(e.lineage.survivors(like, e.settledBy())), settled}
 }
 
 // Unreleased returns who acquired more of a kind than they released.
 func (e *Evidence) Unreleased(kind Kind) Tally {
 	_, whole := e.watched()
-	return Tally{sorted(e.books.unreleased(kind)), whole}
+	return Tally{sorted(e.balances.unreleased(kind)), whole}
 }

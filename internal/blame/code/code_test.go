@@ -35,8 +35,8 @@ func TestOwner(t *testing.T) {
 		{"net/http.Get", "/go/src/net/http/client.go", Standard},
 		{"vendor/golang.org/x/net/idna.F", "f.go", Standard},
 		{self + "/leakguard.Start", "guard.go", Guard},
-		{self + "/internal/zoo/cases.probe", "probe.go", Guard},
-		{self + "/leakguard.TestX", "guard_test.go", User},
+		{self + "/internal/testrig/zoo/cases.probe", "probe.go", Guard},
+		{self + "/leakguard.TestX", "guard_test.go", Guard},
 	} {
 		if got := testMap().Owner(Frame{Function: c.function, File: c.file}); got != c.want {
 			t.Errorf("%s: got %d, want %d", c.function, got, c.want)
@@ -45,11 +45,11 @@ func TestOwner(t *testing.T) {
 }
 
 func TestOnlyANarrowPrefixNamesPartOfTheGuardsModule(t *testing.T) {
-	m := NewMap([]string{"github.com", self + "/internal/zoo"})
+	m := NewMap([]string{"github.com", self + "/internal/testrig/zoo"})
 	for function, want := range map[string]Owner{
-		self + "/internal/zoo/cases.probe": User,
-		self + "/internal/blame.New":       Guard,
-		"github.com/other/lib.F":           User,
+		self + "/internal/testrig/zoo/cases.probe": User,
+		self + "/internal/blame.New":               Guard,
+		"github.com/other/lib.F":                   User,
 	} {
 		if got := m.Owner(Frame{Function: function}); got != want {
 			t.Errorf("%s: got %d, want %d", function, got, want)

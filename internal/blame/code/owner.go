@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
 )
 
@@ -62,8 +63,6 @@ func (m *Map) Owner(f Frame) Owner {
 		m.known[strings.Clone(pkg)] = owner
 	}
 	switch {
-	case owner == Guard && strings.HasSuffix(f.File, "_test.go"):
-		return User
 	case owner == User:
 		return m.fileOwner(f)
 	case owner == Standard && strings.HasPrefix(f.Function, "runtime/trace.(*traceMultiplexer)"):
@@ -73,7 +72,11 @@ func (m *Map) Owner(f Frame) Owner {
 }
 
 func (m *Map) packageOwner(pkg string) Owner {
-	pkg = strings.ReplaceAll(strings.TrimSuffix(pkg, "_test"), "%2e", ".")
+	pkg = strings.ReplaceAll(pkg, "%2e", ".")
+	if slices.Contains(m.named, pkg) {
+		return User
+	}
+	pkg = strings.TrimSuffix(pkg, "_test") // an external test belongs to the package that it tests
 	if pkg == "main" || pkg == "command-line-arguments" {
 		return User
 	}

@@ -6,13 +6,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 // A Frame is one call in a stack.
-type Frame struct {
-	Function, File string
-	Line           int
-}
+type Frame = model.Frame
 
 // maxFrames bounds a kept stack. It shows the way from a system call up
 // through an HTTP client to the caller, and several callers above that.
@@ -135,7 +134,7 @@ func (s *Symbols) Frames(pcs []uintptr) []Frame {
 		f, ok := s.known[pc]
 		if !ok {
 			found, _ := runtime.CallersFrames([]uintptr{pc}).Next()
-			f = Frame{found.Function, found.File, found.Line}
+			f = Frame{Function: found.Function, File: found.File, Line: found.Line}
 			s.known[pc] = f
 		}
 		if f.Function != "" {

@@ -20,7 +20,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/leakguard/go-leakguard/internal/evidence"
-	"github.com/leakguard/go-leakguard/internal/vm"
+	"github.com/leakguard/go-leakguard/internal/testrig/vm"
 )
 
 func TestMain(m *testing.M) {

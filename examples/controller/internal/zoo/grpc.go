@@ -10,7 +10,7 @@ import (
 	"google.golang.org/grpc/health"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 
-	"github.com/leakguard/go-leakguard/internal/zoo"
+	"github.com/leakguard/go-leakguard/internal/testrig/zoo"
 )
 
 func grpcPerCall() zoo.Case {

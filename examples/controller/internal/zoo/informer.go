@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/leakguard/go-leakguard/internal/zoo"
+	"github.com/leakguard/go-leakguard/internal/testrig/zoo"
 )
 
 func informerPerCall() zoo.Case {

@@ -1,11 +1,11 @@
 // Zoo runs the leaking programs that need gRPC or client-go. It is test support,
-// with the flags and output of the library's own internal/zoo.
+// with the flags and output of the library's own internal/testrig/zoo.
 package main
 
 import (
 	"os"
 
-	"github.com/leakguard/go-leakguard/internal/zoo"
+	"github.com/leakguard/go-leakguard/internal/testrig/zoo"
 )
 
 // garbage, in bytes a second, collects a small heap about once a minute.

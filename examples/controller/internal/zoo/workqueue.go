@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/leakguard/go-leakguard/internal/zoo"
+	"github.com/leakguard/go-leakguard/internal/testrig/zoo"
 )
 
 func queuePerCall() zoo.Case {

@@ -5,7 +5,7 @@ package main
 import (
 	"testing"
 
-	"github.com/leakguard/go-leakguard/internal/zoo/zootest"
+	"github.com/leakguard/go-leakguard/internal/testrig/zoo/zootest"
 	"github.com/leakguard/go-leakguard/leakguard"
 )
 

@@ -1,0 +1,81 @@
+// Package analyze replays recorded series through the guard's own detector.
+// It splits each into the lives of its process, and reports what the guard
+// would have said and done.
+package analyze
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/series"
+	"github.com/leakguard/go-leakguard/leakguard"
+)
+
+// Options say how to replay.
+type Options struct {
+	Limits  map[leakguard.Resource]float64 // see [Limits]
+	Caution float64                        // as in [leakguard.Options]
+	OneLife bool                           // take no fall for a restart
+
+	// Progress, if not nil, is called often, from any goroutine, with the
+	// number of points replayed since its last call.
+	Progress func(points int)
+}
+
+// An Outcome is what came of one series.
+type Outcome struct {
+	Labels  map[string]string
+	Lives   []Life            // at least one, oldest first
+	History []leakguard.Point // of the last life
+	outline []float64         // of the whole series, for a sparkline
+}
+
+// Last returns the last life, which is the one that a verdict describes.
+func (o Outcome) Last() Life { return o.Lives[len(o.Lives)-1] }
+
+// A Life is one run of the process, from a start to a restart or the last sample.
+type Life struct {
+	Start, End time.Time
+	Finding    leakguard.Finding // at End
+	Warned     time.Time         // when the guard would first have said leak
+	Restarted  time.Time         // when it would have restarted the process
+	Doomed     bool              // it ended near its limit, still rising
+}
+
+// Run replays every series, several at a time.
+func Run(all []series.Series, opts Options) []Outcome {
+	outcomes := make([]Outcome, len(all))
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), len(all)) {
+		workers.Go(func() {
+			for i := next.Add(1) - 1; i < int64(len(all)); i = next.Add(1) - 1 {
+				outcomes[i] = replay(&all[i], opts, nil)
+			}
+		})
+	}
+	workers.Wait()
+	return outcomes
+}
+
+// Status sums up the outcomes as a guard would.
+func Status(outcomes []Outcome, notes []string) leakguard.Status {
+	status := leakguard.Status{Notes: notes}
+	for _, o := range outcomes {
+		last := o.Last()
+		status.Findings = append(status.Findings, last.Finding)
+		if last.End.After(status.Time) {
+			status.Time = last.End
+		}
+		for _, life := range o.Lives[:len(o.Lives)-1] {
+			status.Lives = append(status.Lives, leakguard.Life{
+				Started: life.Start, LastSeen: life.End,
+				Reason:   life.Finding.Name + " " + life.ending(),
+				Findings: []leakguard.Finding{life.Finding},
+			})
+		}
+	}
+	return status
+}

@@ -1,0 +1,128 @@
+package analyze
+
+import (
+	"math"
+	"strings"
+	"time"
+
+	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/series"
+	"github.com/leakguard/go-leakguard/internal/convert"
+	"github.com/leakguard/go-leakguard/internal/detect"
+	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/leakguard"
+)
+
+const (
+	// leastSureBytes is the size under which memory in an unstated unit may well
+	// be in KiB. Growth in such a series is measured against its own size.
+	leastSureBytes = 16 << 20
+	// grainShare is the detector's default grain as a share of a usual process.
+	grainShare = 1.0 / 8
+
+	progressPoints = 4096
+)
+
+// A replayer plays one series.
+type replayer struct {
+	series *series.Series
+	limit  float64
+	config detect.Config
+
+	detector *detect.Detector
+	state    state
+	lives    []Life // those that have ended
+}
+
+// A state is where a life stands after a sample.
+type state struct {
+	start             float64
+	point             series.Point
+	result            detect.Result
+	warned, restarted time.Time
+}
+
+// replay plays a series, and calls each, if not nil, after every sample.
+func replay(s *series.Series, opts Options, each func(*replayer)) Outcome {
+	r := replayer{series: s, limit: opts.Limits[s.Resource]}
+	r.config = detect.Config{Bytes: s.Unit == leakguard.Bytes, Caution: opts.Caution}
+	if first := s.First(); s.UnitInDoubt && first < leastSureBytes {
+		r.config.Grain = grainShare * first
+	}
+	r.begin(s.Points[0])
+	falls := splitter{bytes: r.config.Bytes}
+	var beforeFall state
+	for i, p := range s.Points {
+		// A fall takes a few samples to confirm. Until then they belong to the old
+		// life, so that nothing said of a sample depends on a later one.
+		low := 0
+		if !opts.OneLife {
+			low = falls.observe(p, r.state.result.Verdict)
+		}
+		if low == 1 {
+			beforeFall = r.state
+		}
+		if low < confirmations {
+			r.observe(p)
+		} else {
+			r.lives = append(r.lives, r.life(beforeFall))
+			r.config.Precedent = beforeFall.result.Doomed
+			fresh := s.Points[i+1-low : i+1]
+			r.begin(fresh[0])
+			falls = splitter{bytes: r.config.Bytes}
+			for _, q := range fresh {
+				falls.observe(q, model.Learning)
+				r.observe(q)
+			}
+		}
+		if each != nil {
+			each(&r)
+		}
+		if opts.Progress != nil && i%progressPoints == progressPoints-1 {
+			opts.Progress(progressPoints)
+		}
+	}
+	o := Outcome{Labels: s.Labels, Lives: append(r.lives, r.life(r.state)), outline: outline(s.Points)}
+	for _, b := range r.detector.History(nil) {
+		o.History = append(o.History, leakguard.Point{Time: timeAt(b.Time), Low: b.Low, Mean: b.Mean, High: b.High})
+	}
+	return o
+}
+
+func (r *replayer) begin(first series.Point) {
+	r.detector, r.state = detect.New(r.config), state{start: first.Time}
+}
+
+func (r *replayer) observe(p series.Point) {
+	r.detector.Observe(p.Time, p.Value, r.limit)
+	s := &r.state
+	s.point, s.result = p, r.detector.Result()
+	if s.result.Verdict == model.Leak && s.warned.IsZero() {
+		s.warned = timeAt(p.Time)
+	}
+	if r.restarts() && s.restarted.IsZero() {
+		s.restarted = timeAt(p.Time)
+	}
+}
+
+// restarts reports whether a guard would shut down now. It never does for an application's gauge.
+func (r *replayer) restarts() bool {
+	return r.state.result.Restart && !strings.HasPrefix(string(r.series.Resource), series.GaugePrefix)
+}
+
+func (r *replayer) life(s state) Life {
+	return Life{
+		Start: timeAt(s.start), End: timeAt(s.point.Time), Finding: r.finding(s),
+		Warned: s.warned, Restarted: s.restarted, Doomed: s.result.Doomed,
+	}
+}
+
+func (r *replayer) finding(s state) leakguard.Finding {
+	series := detect.Series{Resource: model.Resource(r.series.Resource), Unit: model.Unit(r.series.Unit)}
+	f := s.result.Finding(series, s.point.Value, r.limit, timeAt)
+	f.Name = r.series.Name
+	return convert.To[leakguard.Finding](f)
+}
+
+func timeAt(seconds float64) time.Time {
+	return time.UnixMilli(int64(math.Round(seconds * 1000))).UTC()
+}

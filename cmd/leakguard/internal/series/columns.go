@@ -1,0 +1,201 @@
+package series
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/leakguard/go-leakguard/internal/quantity"
+)
+
+// Names of columns, squashed.
+const (
+	timeWords = "time timestamp ts t date datetime epoch unixtime elapsed when " +
+		"zeit zeitstempel datum uhrzeit temps heure horodatage fecha hora tiempo tijd время 时间 時間 日時"
+	indexWords     = "index idx id row rownum no nr n unnamed0 sample table"
+	numericLabels  = "pid version id replica shard instance ordinal"
+	remarkWords    = "note notes comment comments remark remarks description message status state phase event bemerkung kommentar"
+	genericColumns = "value values val v y wert valeur valor"
+	metricLabels   = "name metric metricname measurement field variable resource series"
+	// Times in a pod's record that are not the time of the sample.
+	otherTimeWords = "start stop end started created"
+)
+
+// A column is one column of a table, and what its first cells hold.
+type column struct {
+	index int
+	name  string
+
+	numbers, dates, clocks, texts int // cells of each kind
+	distinct                      int
+	first                         string
+
+	hint      hint
+	headUnit  unit    // from the name
+	neighbour float64 // the latest number that was not in doubt
+	filled    bool    // it has had a number
+	dropped   bool    // it turned out to hold text
+}
+
+// A plan is the part that each column plays.
+type plan struct {
+	width      int
+	time, date *column // time is nil for rows --step apart; date is set if it has its own column
+	unitColumn *column // gives each row's unit
+	labels     []*column
+	values     []*column
+}
+
+func (l *layout) columns(marks *decimals) ([]*column, error) {
+	width := len(l.header)
+	if l.header == nil {
+		for _, r := range l.rows {
+			width = max(width, len(r.cells))
+		}
+	}
+	if width > 2*MaxSeries {
+		return nil, fmt.Errorf("%w: more than %d series; export fewer", ErrTooLarge, MaxSeries)
+	}
+	all := make([]*column, width)
+	for i := range all {
+		c := &column{index: i, name: row{cells: l.header}.cell(i)}
+		c.survey(l.rows, marks)
+		name := c.name
+		if u := strings.Trim(row{cells: l.units}.cell(i), "()[]"); !isMissing(u) {
+			name += " (" + u + ")"
+		}
+		cellUnit := c.hint.unit
+		c.hint = hintOf(name)
+		c.headUnit = c.hint.unit
+		if cellUnit.Bytes {
+			c.hint.unit = cellUnit
+		} else if cellUnit.Other {
+			c.hint.unit, c.hint.other, c.hint.resource = cellUnit, true, ""
+		}
+		all[i] = c
+	}
+	return all, nil
+}
+
+func (c *column) survey(rows []row, marks *decimals) {
+	seen := map[string]bool{}
+	for _, r := range rows {
+		cell := r.cell(c.index)
+		if n, ok := quantity.ParseNumber(cell); ok {
+			c.numbers++
+			marks.learn(n)
+			if c.neighbour == 0 && !n.Doubtful {
+				c.neighbour = n.Value
+			}
+			if n.Unit.Bytes || n.Unit.Other {
+				c.hint.unit = n.Unit
+			}
+		} else if isMissing(cell) {
+			continue
+		} else if st, ok := anyStamp(cell); !ok {
+			c.texts++
+		} else if st.hasDate {
+			c.dates++
+		} else {
+			c.clocks++
+		}
+		c.first, seen[cell] = cmp.Or(c.first, cell), true
+	}
+	c.distinct = len(seen)
+}
+
+func (c *column) isStamps() bool { return c.dates+c.clocks > c.numbers+c.texts }
+
+func (c *column) title() string {
+	if c.name == "" {
+		return fmt.Sprint("column ", c.index+1)
+	}
+	return c.name
+}
+
+func titles(columns []*column) (names []string) {
+	for _, c := range columns {
+		names = append(names, c.title())
+	}
+	return names
+}
+
+// plan gives each column its part.
+func (in *input) plan(l *layout, marks *decimals) (plan, error) {
+	all, err := l.columns(marks)
+	if err != nil {
+		return plan{}, err
+	}
+	p := plan{width: len(all)}
+	if err := in.findTime(&p, l, all); err != nil {
+		return p, err
+	}
+	var spare []*column // read only if --series asks
+	for _, c := range all {
+		_, identity := identityRank(c.name)
+		textual := c.texts > c.numbers
+		switch {
+		case c == p.time || c == p.date:
+		case in.opts.By != "" && fold(c.title()) == fold(in.opts.By):
+			p.labels = append(p.labels, c)
+		case c.isStamps() && !identity:
+		case is(c.name, "unit units einheit"):
+			p.unitColumn = c
+		case textual && (identity || is(c.name, metricLabels)), is(c.name, "pid version"), is(c.name, numericLabels) && !textual && c.distinct < c.numbers:
+			p.labels = append(p.labels, c)
+		case textual && c.hint.resource != "" && !c.hint.weak && (c.numbers > 0 || strings.ContainsAny(c.first[:1], "0123456789")):
+			p.values = append(p.values, c) // so that its bad cells are reported
+		case textual:
+			// Remarks change from row to row, or are mostly absent.
+			if !is(c.name, remarkWords) && 2*c.texts > len(l.rows) && (2*c.distinct <= c.texts || l.repeats(p.time)) {
+				p.labels = append(p.labels, c)
+			} else if !is(c.name, remarkWords) {
+				in.note("took %s for remarks; if it tells series apart, name it with --by", quote(c.title()))
+			}
+		case c.timeScore(l) >= 3, is(c.name, indexWords), c.name == "#", c.name == "" && (l.header != nil || l.counts(c.index)) && len(all) > 2,
+			c.index == 0 && c.hint.resource == "" && len(all) > 2 && l.counts(0):
+			spare = append(spare, c)
+		default:
+			p.values = append(p.values, c)
+		}
+	}
+	if len(p.values)+len(spare) == 0 {
+		return p, fmt.Errorf("found no column of numbers beside the time; the columns are %s", List(titles(all)))
+	}
+	if p.values = in.chooseColumns(p.values, spare); len(p.values) == 0 {
+		return p, errors.New("found no column of values, only " + List(titles(spare)) + "; name one with --series")
+	}
+	return p, nil
+}
+
+// repeats reports whether the first two rows have the same time, as in a long table.
+func (l *layout) repeats(time *column) bool {
+	return time != nil && len(l.rows) > 1 && l.rows[0].cell(time.index) == l.rows[1].cell(time.index)
+}
+
+// chooseColumns applies --series. A pattern that names no column is left to match labels.
+func (in *input) chooseColumns(values, spare []*column) (chosen []*column) {
+	naming := map[int]bool{}
+	for _, c := range slices.Concat(values, spare) {
+		in.offer(c.title())
+		names := []string{c.title()}
+		for _, value := range labelsIn(c.name) {
+			names = append(names, value)
+		}
+		wanted := false
+		for _, i := range in.filters {
+			if in.match(i, names...) {
+				naming[i], wanted = true, true
+			}
+		}
+		if wanted {
+			chosen = append(chosen, c)
+		}
+	}
+	if in.filters = slices.DeleteFunc(in.filters, func(i int) bool { return naming[i] }); len(chosen) > 0 {
+		return chosen
+	}
+	return choose(in, values, func(c *column) (string, hint) { return c.title(), c.hint })
+}

@@ -1,0 +1,251 @@
+package series
+
+import (
+	"bufio"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/leakguard/go-leakguard/internal/quantity"
+)
+
+// A row is one record of a table.
+type row struct {
+	line  int
+	cells []string // tidy, without the empty ones at the end
+}
+
+func (r row) cell(i int) string {
+	if i < len(r.cells) {
+		return r.cells[i]
+	}
+	return ""
+}
+
+// rowsOf returns a function that reads the next row, reusing its cells. The
+// separator ' ' stands for any run of spaces.
+func rowsOf(from io.Reader, separator rune) func() (row, error) {
+	b := bufio.NewReaderSize(from, chunk)
+	if separator == ' ' {
+		line := 0
+		return func() (row, error) {
+			s, err := b.ReadString('\n')
+			if s != "" && errors.Is(err, io.EOF) {
+				err = nil
+			}
+			line++
+			return row{line, splitAtSpaces(quantity.Tidy(s))}, err
+		}
+	}
+	c := csv.NewReader(b)
+	c.Comma, c.FieldsPerRecord, c.LazyQuotes, c.ReuseRecord = separator, -1, true, true
+	c.TrimLeadingSpace = separator != '\t'
+	return func() (row, error) {
+		cells, err := c.Read()
+		if err != nil {
+			return row{}, err
+		}
+		width := 0
+		for i, cell := range cells {
+			if cells[i] = quantity.Tidy(cell); cells[i] != "" {
+				width = i + 1
+			}
+		}
+		line, _ := c.FieldPos(0)
+		return row{line, cells[:width]}, nil
+	}
+}
+
+// splitAtSpaces keeps a time of day with its date, and a unit with its number or name.
+func splitAtSpaces(line string) (cells []string) {
+	joined := false
+	for field := range strings.FieldsSeq(line) {
+		if n := len(cells) - 1; n >= 0 && !joined {
+			u, _ := quantity.ParseUnit(field)
+			st, _ := parseStamp(cells[n] + " " + field)
+			if joined = field[0] == '(' || u.Bytes && isDigit(cells[n][0]) || st.hasDate && strings.Contains(field, ":"); joined {
+				cells[n] += " " + field
+				continue
+			}
+		}
+		cells, joined = append(cells, field), false
+	}
+	return cells
+}
+
+// A layout is where a table lies in its file.
+type layout struct {
+	separator rune
+	header    []string // nil if there is none
+	units     []string // a row of units under the header, if any
+	rows      []row    // the first rows of data
+}
+
+// searchRows is how far down the first row of data is looked for.
+const searchRows = 60
+
+// findLayout tries each separator on the head. Commas and spaces also occur
+// inside cells, so they come last.
+func findLayout(head string) (layout, error) {
+	line, _, _ := strings.Cut(strings.TrimSpace(head), "\n")
+	if len(line) > MaxLine {
+		return layout{}, fmt.Errorf("%w: the first line is over %d MiB long", ErrTooLarge, MaxLine>>20)
+	}
+	separators := "\t;|, "
+	if rest, ok := strings.CutPrefix(strings.TrimPrefix(head, `"`), "sep="); ok && rest != "" && strings.Contains("\t;|,:^~", rest[:1]) {
+		separators = rest[:1]
+	}
+	for _, need := range []int{2, 1} {
+		for _, separator := range separators {
+			if need > 1 && !strings.ContainsRune(head, separator) {
+				continue
+			}
+			rows := readRows(head, separator, searchRows)
+			if first := firstData(rows, need); first >= 0 {
+				l := layout{separator: separator, rows: readRows(head, separator, headLines)[first:]}
+				l.findHeader(rows[:first])
+				return l, nil
+			}
+		}
+	}
+	return layout{}, fmt.Errorf("found no rows with a time and a value; it begins %s, and should be CSV, TSV, "+
+		"Prometheus range JSON or logged kubectl top output", quote(line))
+}
+
+func readRows(head string, separator rune, most int) (rows []row) {
+	for next := rowsOf(strings.NewReader(head), separator); len(rows) < most; {
+		r, err := next()
+		if err != nil {
+			break
+		}
+		if r.cells = slices.Clone(r.cells); !r.isDecoration() || len(rows) < searchRows && r.namesTime() {
+			rows = append(rows, r)
+		}
+	}
+	return rows
+}
+
+func (r row) isDecoration() bool {
+	if first := r.cell(0); first != "" && first != "#" && !isMissing(first) {
+		return isDecoration(first)
+	}
+	return !slices.ContainsFunc(r.cells, func(cell string) bool { return strings.Trim(cell, "-=+: #") != "" })
+}
+
+func (r row) namesTime() bool {
+	return len(r.cells) > 1 && slices.ContainsFunc(r.cells, func(cell string) bool { return is(cell, timeWords) })
+}
+
+func isFigure(cell string) bool {
+	if _, ok := quantity.ParseNumber(cell); ok {
+		return true
+	}
+	_, ok := anyStamp(cell)
+	return ok
+}
+
+// firstData returns the index of the row at which the data begins, or -1. From
+// there on, most rows have at least the needed number of times and numbers.
+func firstData(rows []row, need int) int {
+	figures := make([]int, len(rows))
+	for i, r := range rows {
+		for j := 0; j < len(r.cells) && figures[i] < need; j++ {
+			if isFigure(r.cells[j]) || figures[i] > 0 && isMissing(r.cells[j]) {
+				figures[i]++
+			}
+		}
+	}
+	// What stands above a header is a title, however much it looks like data.
+	header := -1
+	for i := range len(rows) - 1 {
+		r := rows[i]
+		if r.namesTime() && !slices.ContainsFunc(r.cells, looksLikeTime) && (figures[i+1] > 0 || rows[i+1].isUnits()) &&
+			(header < 0 || figures[i] == 0 && !slices.Equal(r.cells, rows[header].cells)) {
+			header = i
+		}
+	}
+	if header >= 0 {
+		need = 1 // the separator is right, whatever the cells hold
+	}
+	first := slices.IndexFunc(figures[header+1:], func(n int) bool { return n >= need })
+	if first < 0 {
+		return -1
+	}
+	first += header + 1
+	// Rows before it may have a time and no value yet.
+	at := slices.IndexFunc(rows[first].cells, isFigure)
+	for first > header+1 && isFigure(rows[first-1].cell(at)) {
+		first--
+	}
+	data := 0
+	for _, r := range rows[first:] {
+		if isFigure(r.cell(at)) {
+			data++
+		}
+	}
+	if header < 0 && 2*data < len(rows)-first {
+		return -1
+	}
+	return first
+}
+
+func isDate(cell string) bool {
+	st, ok := anyStamp(cell)
+	return ok && st.hasDate
+}
+
+// isUnits reports whether a row gives the units of the columns above it.
+func (r row) isUnits() bool {
+	units := 0
+	for _, cell := range r.cells {
+		cell = strings.Trim(cell, "()[]")
+		if _, ok := quantity.ParseUnit(cell); ok || isMissing(cell) || secondsIn(cell) > 0 || is(cell, "utc unix epoch") {
+			units++
+		}
+	}
+	return units == len(r.cells)
+}
+
+func (l *layout) findHeader(above []row) {
+	n := len(above) - 1
+	if n > 0 && above[n].isUnits() {
+		l.units, n = above[n].cells, n-1
+	}
+	if n < 0 {
+		return
+	}
+	width := len(l.rows[0].cells)
+	switch header := above[n].cells; {
+	case len(header) == width-1 && l.counts(0) && above[n].namesTime() && !is(header[0], indexWords) && isTimeLike(l.rows[0].cell(1)):
+		l.header = append([]string{""}, header...) // R leaves out the name of its row numbers
+	case len(header) > 1 && header[0] == "#" && l.separator == ' ':
+		l.header = header[1:]
+	case len(header) > 1 || width == 1:
+		l.header = header
+	}
+}
+
+func isTimeLike(cell string) bool {
+	n, _ := quantity.ParseNumber(cell)
+	_, unix := unixSeconds(n.Value)
+	return isDate(cell) || unix && n.Value >= 1e9 && n.Unit == unit{}
+}
+
+// counts reports whether a column numbers the rows, from 0 or 1 or down to them.
+func (l *layout) counts(column int) bool {
+	var last, step float64
+	for i, r := range l.rows[:min(len(l.rows), 10)] {
+		v, ok := quantity.ParseDigits(r.cell(column))
+		if i == 1 {
+			step = v - last
+		}
+		if !ok || i > 0 && (v-last != step || step*step != 1) || i == 1 && step > 0 && last > 1 {
+			return false
+		}
+		last = v
+	}
+	return step != 0 && last < leastEpoch
+}

@@ -1,0 +1,289 @@
+package series
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/leakguard/go-leakguard/internal/quantity"
+)
+
+// A Reader gathers the series of any number of inputs.
+type Reader struct {
+	opts     Options
+	unit     unit // from Options.Unit
+	patterns []pattern
+	offered  []string // some of the names that the patterns could have matched
+	done     []*draft
+	notes    []string
+
+	series, points       int // so far
+	maxSeries, maxPoints int
+	maxBytes             int64
+}
+
+// NewReader checks the options and returns a Reader.
+func NewReader(opts Options) (*Reader, error) {
+	r := &Reader{opts: opts, maxSeries: MaxSeries, maxPoints: MaxPoints, maxBytes: MaxBytes}
+	if opts.Unit != "" {
+		var ok bool
+		if r.unit, ok = quantity.ParseUnit(opts.Unit); !ok || !r.unit.Bytes {
+			return nil, fmt.Errorf("--unit %q: want a unit of bytes, such as B, KiB, MiB or GiB", opts.Unit)
+		}
+	}
+	if f := opts.TimeFormat; secondsIn(f) == 0 && !slices.Contains([]string{"", dayFirst, monthFirst, excel}, f) {
+		return nil, fmt.Errorf("--time-format %q: want dmy, mdy, excel, or one of ns, us, ms, s, m, h, d", f)
+	}
+	if !slices.Contains([]string{"", "point", "comma"}, opts.Decimal) {
+		return nil, fmt.Errorf("--decimal %q: want point or comma", opts.Decimal)
+	}
+	if err := CheckResource(opts.Resource); opts.Resource != "" && err != nil {
+		return nil, fmt.Errorf("--resource: %w", err)
+	}
+	for _, p := range opts.Series {
+		r.patterns = append(r.patterns, newPattern(p))
+	}
+	return r, nil
+}
+
+// Read adds the series of one input. Its name is used in messages.
+func (r *Reader) Read(name string, from io.Reader) error {
+	in := r.newInput(name)
+	err := in.read(from)
+	if err == nil {
+		err = in.finish()
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}
+
+// Series returns all that was read, with notes on what was skipped or assumed.
+func (r *Reader) Series() (all []Series, notes []string, err error) {
+	for _, p := range r.patterns {
+		if !p.matched {
+			return nil, nil, fmt.Errorf("--series %q matches nothing; the input has %s", p.text, List(r.offered))
+		}
+	}
+	if len(r.done) == 0 {
+		return nil, nil, errors.New("no samples in the chosen series")
+	}
+	nameApart(r.done)
+	for _, d := range r.done {
+		all = append(all, d.Series)
+	}
+	return all, r.notes, nil
+}
+
+// An input is one file or query while it is being read.
+type input struct {
+	*Reader
+	name     string
+	drafts   []*draft
+	byKey    map[string]*draft // nil for a series that --series leaves out
+	filters  []int             // the patterns that series must match, by index
+	clock    clock
+	missing  int  // values that were absent
+	looseKB  bool // a KB, MB or GB was read
+	filtered bool // --series left something out
+}
+
+func (r *Reader) newInput(name string) *input {
+	in := &input{Reader: r, name: name, byKey: map[string]*draft{}}
+	in.clock = clock{format: r.opts.TimeFormat, zone: r.opts.Zone}
+	for i := range r.patterns {
+		in.filters = append(in.filters, i)
+	}
+	return in
+}
+
+func (in *input) read(from io.Reader) error {
+	if f, ok := from.(fs.File); ok {
+		if info, err := f.Stat(); err == nil && info.Mode().IsRegular() && info.Size() > in.maxBytes {
+			return errTooManyBytes(in.maxBytes)
+		}
+	}
+	t, err := openText(from, in.maxBytes)
+	if err != nil {
+		return err
+	}
+	switch {
+	case len(strings.TrimSpace(t.head)) == 0:
+		return errors.New("it is empty")
+	case isJSON(t.head):
+		return in.readJSON(t, "")
+	case isTop(t.head):
+		return in.readTop(t)
+	}
+	return in.readTable(t)
+}
+
+func (in *input) note(format string, args ...any) {
+	note := in.name + ": " + fmt.Sprintf(format, args...)
+	if len(in.notes) < maxNotes && !slices.Contains(in.notes, note) {
+		in.notes = append(in.notes, note)
+	}
+}
+
+// A draft is a series while it is being read.
+type draft struct {
+	Series
+	source string // the input's name
+	metric string // the column, or the metric's name
+	column bool   // the metric is a column of a table, so it can name the series
+	hint   hint
+	full   [][]Point // blocks, so that growth copies nothing and wastes little
+	last   []Point
+
+	unitFromCells  bool // so hint.unit says nothing about a cell that has none
+	bare, withUnit int  // a line with a small number and no unit, and one with a unit of bytes
+}
+
+const blockPoints = 2048
+
+// open returns the draft for a metric and its labels, or nil if --series leaves it out.
+func (in *input) open(metric string, labels map[string]string, h hint) (*draft, error) {
+	key := fold(metric)
+	for _, name := range slices.Sorted(maps.Keys(labels)) {
+		key += "\x00" + name + "\x00" + fold(labels[name])
+	}
+	if d, ok := in.byKey[key]; ok {
+		return d, nil
+	}
+	if len(key) > maxName {
+		return nil, fmt.Errorf("%w: a series has over %d bytes of name and labels", ErrTooLarge, maxName)
+	}
+	if in.series++; in.series > in.maxSeries {
+		return nil, fmt.Errorf("%w: more than %d series; export fewer", ErrTooLarge, in.maxSeries)
+	}
+	var d *draft
+	if in.wants(metric, labels) {
+		d = &draft{Series: Series{Labels: labels}, source: in.name, metric: metric, hint: h}
+		in.drafts = append(in.drafts, d)
+	}
+	in.byKey[key] = d
+	return d, nil
+}
+
+func (in *input) add(d *draft, t, v float64) error {
+	if in.points++; in.points > in.maxPoints {
+		return fmt.Errorf("%w: more than %d points; choose some with --series, or take a shorter range or a longer step", ErrTooLarge, in.maxPoints)
+	}
+	if in.points%blockPoints == 0 && in.opts.Progress != nil {
+		in.opts.Progress(in.points)
+	}
+	if len(d.last) == blockPoints {
+		d.full, d.last = append(d.full, d.last), make([]Point, 0, blockPoints)
+	}
+	d.last = append(d.last, Point{t, v})
+	return nil
+}
+
+// finish turns the input's drafts into series.
+func (in *input) finish() error {
+	drafts := slices.DeleteFunc(in.drafts, func(d *draft) bool { return len(d.last) == 0 })
+	if len(in.patterns) == 0 {
+		drafts = choose(in, drafts, func(d *draft) (string, hint) { return d.hint.name, d.hint })
+	}
+	if len(drafts) == 0 {
+		if in.filtered {
+			return nil
+		}
+		return errors.New("it has no samples")
+	}
+	if err := in.clock.settle(in.note); err != nil {
+		return err
+	}
+	nameWithin(drafts)
+	repeats := 0
+	for _, d := range drafts {
+		d.Points, d.full, d.last = slices.Concat(append(d.full, d.last)...), nil, nil
+		in.clock.resolve(d.Points)
+		n, err := d.order()
+		if err != nil {
+			return err
+		}
+		repeats += n
+	}
+	in.identify(drafts)
+	if repeats > 0 {
+		in.note("skipped %s whose time was already taken, as when clocks go back", plural(repeats, "sample"))
+	}
+	if in.missing > 0 {
+		in.note("skipped %s", plural(in.missing, "missing value"))
+	}
+	if in.looseKB && !in.opts.SI {
+		in.note("KB, MB and GB are read as powers of 1024; --si reads them as powers of 1000")
+	}
+	in.done = append(in.done, drafts...)
+	return nil
+}
+
+// clashShare is the share of samples that may contradict another at the same
+// time. An hour repeated in autumn stays under it; two series mixed up do not.
+const clashShare = 0.2
+
+// order sorts the points and keeps one for each time. It returns how many of
+// those dropped had another value.
+func (d *draft) order() (clashes int, err error) {
+	p := d.Points
+	if p[0].Time > p[len(p)-1].Time {
+		slices.Reverse(p)
+	}
+	byTime := func(a, b Point) int { return cmp.Compare(a.Time, b.Time) }
+	if !slices.IsSortedFunc(p, byTime) {
+		slices.SortFunc(p, byTime)
+	}
+	kept, at := p[:1], 0.0
+	for _, q := range p[1:] {
+		if last := kept[len(kept)-1]; q.Time != last.Time {
+			kept = append(kept, q)
+		} else if q.Value != last.Value {
+			clashes, at = clashes+1, q.Time
+		}
+	}
+	if float64(clashes) > clashShare*float64(len(p)) {
+		return 0, fmt.Errorf("%q has different values at the same time (%d of them, as at %s): "+
+			"if it mixes several series, name the column that tells them apart with --by; "+
+			"if the times were rounded, export them in full or choose another column with --time",
+			d.Name, clashes, time.Unix(int64(at), 0).UTC().Format(time.RFC3339))
+	}
+	d.Points = kept
+	return clashes, nil
+}
+
+func plural(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}
+
+// List quotes the first few of some names, for a message.
+func List(names []string) string {
+	const most = 6
+	var quoted []string
+	for _, name := range names[:min(len(names), most)] {
+		quoted = append(quoted, quote(name))
+	}
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(quoted, ", "), len(names)-most)
+	}
+	return strings.Join(quoted, ", ")
+}
+
+// quote makes a piece of input safe and short enough for a message.
+func quote(s string) string {
+	const most = 80
+	if len(s) > most {
+		s = strings.ToValidUTF8(s[:most], "") + "..."
+	}
+	return fmt.Sprintf("%q", s)
+}

@@ -1,0 +1,66 @@
+package series
+
+import (
+	"strings"
+	"unicode"
+
+	"github.com/leakguard/go-leakguard/internal/quantity"
+)
+
+// fold makes equal the names that a person would call the same.
+func fold(s string) string { return strings.TrimSuffix(strings.ToLower(quantity.Tidy(s)), ".") }
+
+func isBreak(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+
+// squash keeps only a name's letters and digits, in lower case.
+func squash(s string) string { return strings.Join(strings.FieldsFunc(fold(s), isBreak), "") }
+
+// among reports whether word is in a list of words separated by spaces.
+func among(word, list string) bool {
+	for w := range strings.SplitSeq(list, " ") {
+		if w == word {
+			return true
+		}
+	}
+	return false
+}
+
+// is reports whether a whole name is in a list.
+func is(name, list string) bool { return among(squash(name), list) }
+
+// words splits a name at punctuation and inside camelCase, in lower case.
+func words(name string) (all []string) {
+	for _, field := range strings.FieldsFunc(name, isBreak) {
+		start, afterLower := 0, false
+		for i, r := range field {
+			// The B of MiB and kB begins no word.
+			if afterLower && unicode.IsUpper(r) && field[i:] != "B" {
+				all, start = append(all, strings.ToLower(field[start:i])), i
+			}
+			afterLower = unicode.IsLower(r)
+		}
+		all = append(all, strings.ToLower(field[start:]))
+	}
+	return all
+}
+
+// anyAmong reports whether any of some words, or two in a row joined, is in a list.
+func anyAmong(words []string, list string) bool {
+	for i, w := range words {
+		if among(w, list) || i > 0 && among(words[i-1]+w, list) {
+			return true
+		}
+	}
+	return false
+}
+
+// bracketed returns what a name has in its last round or square brackets.
+func bracketed(name string) string {
+	open := strings.LastIndexAny(name, "([")
+	if end := strings.IndexAny(name[open+1:], ")]"); open >= 0 && end >= 0 {
+		return strings.TrimSpace(name[open+1 : open+1+end])
+	}
+	return ""
+}
+
+func isDigit(c byte) bool { return c-'0' < 10 }

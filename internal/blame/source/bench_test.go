@@ -1,0 +1,126 @@
+package source
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/metrics"
+	"runtime/pprof"
+	"sync"
+	"testing"
+
+	"github.com/leakguard/go-leakguard/internal/blame/code"
+	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/procstat"
+)
+
+// park starts n goroutines, each with a label of its own if labelled.
+func park(b testing.TB, n int, labelled bool) {
+	stop := make(chan struct{})
+	var started, ended sync.WaitGroup
+	started.Add(n)
+	for i := range n {
+		ended.Go(func() {
+			if labelled {
+				pprof.SetGoroutineLabels(pprof.WithLabels(b.Context(), pprof.Labels("id", fmt.Sprint(i))))
+			}
+			started.Done()
+			<-stop
+		})
+	}
+	started.Wait()
+	b.Cleanup(func() { close(stop); ended.Wait() })
+}
+
+// reportPause adds the longest stop of the world, the collector's aside, until
+// the returned function is called.
+func reportPause(b *testing.B) func() {
+	read := func() *metrics.Float64Histogram {
+		sample := []metrics.Sample{{Name: "/sched/pauses/total/other:seconds"}}
+		metrics.Read(sample)
+		return sample[0].Value.Float64Histogram()
+	}
+	before := read()
+	return func() {
+		after, longest := read(), 0.0
+		for i, n := range after.Counts {
+			if n > before.Counts[i] {
+				longest = after.Buckets[i+1]
+			}
+		}
+		b.ReportMetric(longest*1000, "max-pause-ms")
+	}
+}
+
+// loop runs a census as the investigator does, a second apart on its clock.
+func loop(b *testing.B, census func(Round) error) {
+	b.ReportAllocs()
+	defer reportPause(b)()
+	for i := 0.0; b.Loop(); i++ {
+		if err := census(Round{Time: i, Targets: map[model.Resource]Target{model.Memory: {}}}); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
+
+func BenchmarkCensusOf100000Goroutines(b *testing.B) {
+	for _, labelled := range []bool{false, true} {
+		b.Run(fmt.Sprint("a label each=", labelled), func(b *testing.B) {
+			park(b, 100_000, labelled)
+			c := goroutineSource{env: Env{Code: code.NewMap(nil)}}
+			loop(b, func(round Round) error { return c.take(b.Context(), round) })
+		})
+	}
+}
+
+func BenchmarkCensusOf10000Descriptors(b *testing.B) {
+	p, err := procstat.Open()
+	if err != nil {
+		b.Skip(err)
+	}
+	defer p.Close()
+	for range 10_000 {
+		f, err := os.Open(os.DevNull)
+		if err != nil {
+			b.Fatal(err)
+		}
+		defer f.Close()
+	}
+	c := descriptorSource{env: Env{Process: p}}
+	loop(b, func(round Round) error { return c.take(b.Context(), round) })
+}
+
+// allocateVia makes a stack of its own for each path.
+//
+//go:noinline
+func allocateVia(path, depth int) *[64]byte {
+	switch {
+	case depth == 0:
+		return new([64]byte)
+	case path&1 == 0:
+		return allocateVia(path>>1, depth-1)
+	}
+	return allocateVia(path>>1|1<<30, depth-1)
+}
+
+func BenchmarkCensusOf10000HeapSites(b *testing.B) {
+	defer func(rate int) { runtime.MemProfileRate = rate }(runtime.MemProfileRate)
+	kept, rate := make([]*[64]byte, 10_000), runtime.MemProfileRate
+	runtime.MemProfileRate = 1
+	for i := range kept {
+		kept[i] = allocateVia(i, 14)
+	}
+	runtime.MemProfileRate = rate
+	runtime.GC()
+	m := code.NewMap(nil)
+	for _, deep := range []bool{false, true} {
+		b.Run(fmt.Sprint("whole stacks=", deep), func(b *testing.B) {
+			c := heapSource{env: Env{Code: m}, deep: deep}
+			loop(b, func(round Round) error {
+				round.Runtime.GCCycles = c.cycles + 1
+				return c.take(b.Context(), round)
+			})
+		})
+	}
+	runtime.KeepAlive(kept)
+}

@@ -1,0 +1,138 @@
+package source
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/leakguard/go-leakguard/internal/allowance"
+	"github.com/leakguard/go-leakguard/internal/blame/code"
+	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/procstat"
+)
+
+func TestLargestHeapSitesIsPriced(t *testing.T) {
+	kept, rate := make([]*[64]byte, 4000), runtime.MemProfileRate
+	runtime.MemProfileRate = 1
+	for i := range kept {
+		kept[i] = allocateVia(i, 12)
+	}
+	runtime.MemProfileRate = rate
+	runtime.GC()
+	runtime.GC()
+	price, before := LargestHeapSitesPrice().Heap, allocatedBytes()
+	LargestHeapSites(nil, 5)
+	if took := allocatedBytes() - before; took > price || took < price/8 {
+		t.Errorf("it took %.0f bytes, and was priced at %.0f", took, price)
+	}
+	runtime.KeepAlive(kept)
+}
+
+func TestSmallObjectsAreScaledAsPprofDoes(t *testing.T) {
+	// Ten samples of 64 bytes stand for ten times the sampling rate.
+	got := scaled(nil, 640, 1280, 20)
+	if want := 10 * float64(runtime.MemProfileRate); similarity(got.live, want) < 0.999 || got.freed != got.live {
+		t.Errorf("%v live and %v freed, want %v of each", got.live, got.freed, want)
+	}
+}
+
+func TestWhatALineFreesBesideItsLeakIsNoChurn(t *testing.T) {
+	for _, c := range []struct {
+		live, freed int64 // sampled objects of the largest record
+		share       float64
+		want        bool
+	}{{20, 0, 0.9, false}, {20, 10, 0.9, true}, {20, 0, 0.4, true}, {2, 0, 0.9, true}} {
+		const size = 96
+		r := scaled(nil, c.live*size, (c.live+c.freed)*size, c.live+c.freed)
+		r.freed += r.live // by the line's other records
+		if got := r.churns(r.live / c.share); got != c.want {
+			t.Errorf("%+v: got %t", c, got)
+		}
+	}
+}
+
+func TestSplitLabels(t *testing.T) {
+	got := splitLabels(`{"a":"b", "c, d":"e\"\n", "cut":"sho`)
+	if want := []string{`a="b"`, `c, d="e\"\n"`}; !slices.Equal(got, want) {
+		t.Errorf("got %s, want %s", strings.Join(got, " | "), strings.Join(want, " | "))
+	}
+}
+
+func TestAStableProcessIsNotProfiledAgain(t *testing.T) {
+	c := goroutineSource{env: Env{Code: code.NewMap(nil)}}
+	if err := c.Plan(Round{}).Take(t.Context()); err != nil || c.Plan(Round{Time: 10}) != nil {
+		t.Errorf("a second baseline is planned, or the first failed: %v", err)
+	}
+	if park(t, 100, false); c.Plan(Round{Time: 20}) == nil {
+		t.Error("none is planned for a hundred more goroutines")
+	}
+}
+
+func TestLabelsRaiseThePriceOfACensus(t *testing.T) {
+	const n = 1000
+	for _, labelled := range []bool{false, true} {
+		park(t, n, labelled)
+		c := goroutineSource{env: Env{Code: code.NewMap(nil)}}
+		if err := c.take(t.Context(), Round{}); err != nil {
+			t.Fatal(err)
+		}
+		c.Reset()
+		if price := c.Plan(Round{}).Price; (price.Heap > allowance.GoroutineCensus(n/2).Heap) != labelled {
+			t.Errorf("labelled %t: %+v", labelled, price)
+		}
+	}
+}
+
+func TestACostlyCensusStaysSkipped(t *testing.T) {
+	allowed := allowance.New(func() allowance.Outlook { return allowance.Outlook{Limit: 256 << 20, HeapWeight: 2} })
+	for name, last := range map[string]userTake{
+		"it was costly":                 {allocated: 100 << 20, liveHeap: 50 << 20},
+		"it was cheap on an empty heap": {allocated: 1 << 10},
+	} {
+		s := userSource{last: last}
+		for range 100 {
+			if allowed.Check(s.Plan(Round{Runtime: procstat.Runtime{LiveHeap: 50 << 20}}).Price) == nil {
+				t.Fatalf("%s, and would be taken", name)
+			}
+		}
+	}
+}
+
+func TestACensusCountsSeriesByWhatItIsAndNotByItsName(t *testing.T) {
+	for name, series := range map[string]bool{"metric series": false, "renamed": true} {
+		s := userSource{census: model.Census{Name: name, Take: func(ctx context.Context) ([]model.Tally, error) {
+			if series {
+				model.CountsSeries(ctx)
+			}
+			return nil, nil
+		}}}
+		if err := s.Plan(Round{}).Take(t.Context()); err != nil || s.countsSeries.Load() != series {
+			t.Errorf("%s: series %t, %v", name, s.countsSeries.Load(), err)
+		}
+	}
+}
+
+func TestWhichCensusGoesBeforeAnAllocationSite(t *testing.T) {
+	for _, c := range []struct {
+		name   string
+		series bool
+		rate   float64
+		site   kind
+		want   bool
+	}{
+		{"series, and a site that makes them", true, 500, seriesAllocation, true},
+		{"too few series for the bytes", true, 1, seriesAllocation, false},
+		{"series, and another site", true, 500, libraryAllocation, false},
+		{"objects, and a library's decoder", false, 100, libraryAllocation, true},
+		{"objects, and the user's own line", false, 100, userAllocation, false},
+		{"objects, and goroutines", false, 100, otherKind, false},
+	} {
+		var s userSource
+		s.countsSeries.Store(c.series)
+		if got := s.saysMoreThan(&Candidate{kind: c.site, Rate: 1 << 20}, c.rate); got != c.want {
+			t.Errorf("%s: got %t", c.name, got)
+		}
+	}
+}

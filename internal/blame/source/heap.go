@@ -1,0 +1,109 @@
+package source
+
+import (
+	"context"
+	"runtime"
+
+	"github.com/leakguard/go-leakguard/internal/allowance"
+	"github.com/leakguard/go-leakguard/internal/blame/code"
+	"github.com/leakguard/go-leakguard/internal/model"
+)
+
+const (
+	// heapRecordCost is the memory that reading one record of the heap profile
+	// takes, and deepRecordCost the same for its text form.
+	heapRecordCost = 512
+	deepRecordCost = 2048
+	// wholeHeap is the key of the live heap's true size, which is not sampled.
+	wholeHeap = 0
+	// shallowFrames is where runtime.MemProfile cuts a stack.
+	shallowFrames = len(runtime.MemProfileRecord{}.Stack0)
+)
+
+// A heapSite is a place where live memory was allocated.
+type heapSite struct {
+	stack *code.Stack
+	// churns is set if much of what it made has been freed, so that its sampled
+	// size wanders even when its true size stands still.
+	churns bool
+	// fleeting is set if nearly all has: some garbage is live at any collection.
+	fleeting bool
+	cut      bool // the stack may go on to the user's code
+}
+
+// heapSource sums the heap profile by allocation site.
+type heapSource struct {
+	env Env
+	groups[heapSite]
+	cycles  uint64 // collections at the last census
+	judged  bool   // the last census was no baseline
+	largest map[uint64]siteState
+	// rate is the whole heap's growth per second, if it is a target.
+	rate float64
+	// deep is set once a growing site's stack was cut short of the user's code.
+	// Whole stacks cost many times more to read.
+	deep bool
+}
+
+func (*heapSource) Explains(r model.Resource) bool { return r == model.Heap || r == model.Memory }
+func (c *heapSource) Refocus(r model.Resource)     { c.refocus(c.Explains(r)) }
+func (c *heapSource) Reset()                       { *c = heapSource{env: c.env} }
+
+func (c *heapSource) Plan(round Round) *Census {
+	n, _ := runtime.MemProfile(nil, c.deep)
+	price := allowance.Price{Heap: float64(n) * heapRecordCost, Essential: true}
+	if c.deep {
+		price.Heap = float64(n) * deepRecordCost
+	}
+	return &Census{Name: "the heap", Price: price, Take: func(ctx context.Context) error { return c.take(ctx, round) }}
+}
+
+func (c *heapSource) take(ctx context.Context, round Round) error {
+	m, now := c.env.Code, round.Runtime
+	c.rate = round.Targets[model.Heap].Rate
+	if round.Baseline() && c.deep {
+		c.deep = false
+		c.groups.Reset()
+	}
+	// The profile moves only with collections, which may be minutes apart.
+	same := c.history.Len() > 0 && now.GCCycles == c.cycles
+	if same && (round.Baseline() || c.judged) {
+		return nil
+	}
+	var records []heapRecord
+	if c.deep {
+		var err error
+		if records, err = readDeepHeap(ctx); err != nil {
+			return err
+		}
+	} else {
+		records = readHeap()
+	}
+	if c.cycles, c.judged = now.GCCycles, !round.Baseline(); same {
+		c.history.Retract() // it is this census, taken as a baseline
+	}
+	c.history.Grain = 2 * float64(runtime.MemProfileRate) // two samples
+
+	before := c.grown
+	sites, symbols := groupHeap(records, m)
+	c.followLargest(sites)
+	sites.amounts[wholeHeap] = float64(now.LiveHeap)
+	c.update(round, sites.amounts, func(key uint64) heapSite {
+		r := sites.samples[key]
+		s := m.Stack(symbols.Frames(r.stack))
+		const nearlyAll = 20
+		return heapSite{
+			stack: s, churns: r.churns(sites.amounts[key]), fleeting: r.freed > nearlyAll*sites.amounts[key],
+			cut: !c.deep && len(r.stack) == shallowFrames && s.Owner != code.User,
+		}
+	})
+	c.discount(sites)
+	switch {
+	case c.deep && c.history.Len() < 4 && len(before) > 0:
+		c.grown = before // until whole stacks have a history of their own
+	case !c.deep && len(c.grown) > 0 && c.grown[0].Steady && c.grown[0].group.cut:
+		c.deep = true
+		c.history.Reset()
+	}
+	return nil
+}

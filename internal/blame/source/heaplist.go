@@ -1,0 +1,45 @@
+package source
+
+import (
+	"runtime"
+
+	"github.com/leakguard/go-leakguard/internal/allowance"
+	"github.com/leakguard/go-leakguard/internal/blame/code"
+	"github.com/leakguard/go-leakguard/internal/model"
+)
+
+// LargestHeapSites returns up to n places where most of the live heap was
+// allocated, with the bytes in use as Growth. It may be called from any goroutine.
+func LargestHeapSites(modules []string, n int) []model.Suspect {
+	m := code.NewMap(modules)
+	sites, symbols := groupHeap(readHeap(), m)
+	var total float64
+	for _, amount := range sites.amounts {
+		total += amount
+	}
+	keys := sites.largestFirst()
+	const groupsPerLine = 8 // a line has a group for each of its callers
+	var all []Candidate
+	for _, key := range keys[:min(len(keys), max(n, 0)*groupsPerLine)] {
+		stack := m.Stack(symbols.Frames(sites.samples[key].stack))
+		s := Candidate{Suspect: model.Suspect{What: heapWhat(stack), Growth: sites.amounts[key], Unit: model.Bytes}, Score: sites.amounts[key]}
+		s.setSite(stack)
+		all = append(all, s)
+	}
+	var largest []model.Suspect
+	for _, s := range mergeByLine(all) {
+		if s.Share = s.Growth / total; len(largest) < n {
+			largest = append(largest, s.Suspect)
+		}
+	}
+	return largest
+}
+
+// LargestHeapSitesPrice returns the memory that a call of [LargestHeapSites]
+// would take now. It reads no stack, and may be called from any goroutine.
+func LargestHeapSitesPrice() allowance.Price {
+	// The base is for the build information, and for the stacks that are described.
+	const base, symbolsPerRecord = 512 << 10, 512
+	n, _ := runtime.MemProfile(nil, false)
+	return allowance.Price{Heap: base + float64(n)*(heapRecordCost+symbolsPerRecord), Essential: true}
+}

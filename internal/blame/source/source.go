@@ -1,0 +1,96 @@
+// Package source has the sources of evidence, one for each kind of thing that can
+// pile up. Each takes censuses, compares them, and offers the groups that grew.
+//
+// To add one, write a [Source] in a file of its own and list it in [All].
+package source
+
+import (
+	"context"
+
+	"github.com/leakguard/go-leakguard/internal/allowance"
+	"github.com/leakguard/go-leakguard/internal/blame/code"
+	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/procstat"
+)
+
+// A Source is one kind of evidence. Its methods are called from one goroutine.
+type Source interface {
+	// Explains reports whether its censuses are wanted while a resource grows.
+	Explains(model.Resource) bool
+	// Plan returns the census for this round, or nil if none would tell anything.
+	Plan(Round) *Census
+	// Offer adds its candidates, and may read those of the sources before it.
+	// It reports whether a few more censuses may well change them.
+	Offer(*Offers) (inconclusive bool)
+	// Refocus drops old censuses, because they do not explain a resource that has begun to grow.
+	Refocus(model.Resource)
+	// Reset drops all censuses.
+	Reset()
+}
+
+// An Env is what the sources have to work with.
+type Env struct {
+	Code *code.Map
+	// Process is nil where there is no /proc.
+	Process *procstat.Process
+	// Offheap, if set, returns the parts of the memory outside the Go runtime.
+	Offheap func() (model.OffheapParts, bool)
+	// Censuses are the user's. They must neither panic nor block for long.
+	Censuses []model.Census
+	// Traces finds the lines that no profile shows.
+	Traces *Attribution
+}
+
+// All returns every source. Each comes after those whose candidates it reads.
+func All(env Env) []Source {
+	descriptors := &descriptorSource{env: env}
+	all := []Source{
+		&goroutineSource{env: env, descriptors: descriptors},
+		descriptors,
+		&childSource{env: env},
+		&threadSource{env: env},
+		&heapSource{env: env},
+		&offheapSource{env: env},
+		memorySource{},
+	}
+	for _, c := range env.Censuses {
+		all = append(all, &userSource{census: c})
+	}
+	return all
+}
+
+// A Target is a resource that grows.
+type Target struct {
+	// Leak is set for a leak or a spike, and not for a resource that is only growing.
+	Leak bool
+	// Rate is per real second.
+	Rate float64
+}
+
+// A Round is one occasion for censuses.
+type Round struct {
+	// Time is in seconds since the investigation began.
+	Time    float64
+	Targets map[model.Resource]Target
+	Runtime procstat.Runtime
+	// Early is set for the first rounds after there was something new to explain.
+	Early bool
+}
+
+// Baseline reports whether nothing is known to grow.
+func (r Round) Baseline() bool { return len(r.Targets) == 0 }
+
+// A Census is a piece of work that a source wants done.
+type Census struct {
+	// Name completes "the census of".
+	Name  string
+	Price allowance.Price
+	Take  func(context.Context) error
+	// Record, if set, marks a census that may be slow. Take then runs on a goroutine
+	// of its own, and must not touch the source. Record is called afterwards, unless
+	// Take failed. It reports whether the census has answered, and is too costly to repeat soon.
+	Record func() (answered bool)
+}
+
+// free is the price of a census that reads a few figures.
+var free = allowance.Price{Essential: true}

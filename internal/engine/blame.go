@@ -1,0 +1,82 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/leakguard/go-leakguard/internal/blame"
+	"github.com/leakguard/go-leakguard/internal/blame/source"
+	"github.com/leakguard/go-leakguard/internal/contain"
+	"github.com/leakguard/go-leakguard/internal/detect"
+	"github.com/leakguard/go-leakguard/internal/evidence"
+	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/wake"
+)
+
+// censusTime is how long an application's census may take, in real time under any Speedup.
+const censusTime = 5 * time.Second
+
+// hasNewTarget reports whether there is more for blame to explain. A resource
+// that calms down can wait for its next step.
+func hasNewTarget(before, now *detect.Snapshot) bool {
+	for i := range now.States {
+		was, is := before.States[i].Verdict, now.States[i].Verdict
+		if calmer := was.Rising() && is == model.Growing; is.Rising() && is != was && !calmer {
+			return true
+		}
+	}
+	return now.Relearns != before.Relearns
+}
+
+// runBlame steps the investigator with the latest snapshot, and hands each report to the loop.
+func (e *Engine) runBlame(ctx context.Context) {
+	investigator := blame.New(e.blameConfig())
+	defer investigator.Close()
+	var relearns uint64
+	for wait := evidence.FirstBaseline(e.config.Speedup, e.Snapshot()); wake.Wait(ctx, e.wakeBlame, wait); {
+		snap := e.Snapshot()
+		situation := blame.Situation{Targets: blame.Targets{}, WorkloadChanged: snap.Relearns != relearns}
+		for i := range snap.States {
+			if st := &snap.States[i]; st.Verdict.Rising() {
+				situation.Targets[st.Resource] = source.Target{Leak: st.Verdict != model.Growing, Rate: st.Result.Rate}
+			}
+		}
+		report := investigator.Step(ctx, situation)
+		if relearns, wait = snap.Relearns, report.Next; ctx.Err() == nil {
+			e.inLoop(func() { e.onBlame(report) })
+		}
+	}
+}
+
+func (e *Engine) blameConfig() blame.Config {
+	config := blame.Config{
+		Process: e.sampling.sampler.Process(), Modules: e.config.OwnPackages, NoTrace: e.config.DisableTrace,
+		Allowance: e.allowance, Speedup: float64(e.config.Speedup),
+		Offheap: func() (model.OffheapParts, bool) {
+			snap := e.Snapshot()
+			return snap.Offheap, snap.States[model.OffheapIndex].Reading.Known
+		},
+	}
+	for _, c := range e.config.Censuses {
+		config.Censuses = append(config.Censuses, e.containCensus(c))
+	}
+	return config
+}
+
+// containCensus bounds the time of a user's census, and reports its failures and panics.
+func (e *Engine) containCensus(c model.Census) model.Census {
+	take := contain.NewFunc(c.Take)
+	c.Take = func(ctx context.Context) ([]model.Tally, error) {
+		bounded, cancel := context.WithTimeout(ctx, censusTime)
+		defer cancel()
+		tallies, err := take.Call(bounded)
+		if err == nil {
+			e.Outcome("census "+c.Name, nil)
+		} else if ctx.Err() == nil {
+			e.Outcome("census "+c.Name, fmt.Errorf("the census of %s: %w", c.Name, err))
+		}
+		return tallies, err
+	}
+	return c
+}

@@ -1,0 +1,60 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/leakguard/go-leakguard/internal/blame/source"
+	"github.com/leakguard/go-leakguard/internal/evidence"
+)
+
+// recordedSites is how many of the heap's largest sites the flight record holds.
+const recordedSites = 10
+
+// The errors of Dump when there is no directory, and after the guard has stopped.
+var (
+	ErrNoDir   = errors.New("no directory")
+	ErrStopped = evidence.ErrStopped
+)
+
+// Dump writes a bundle now.
+func (e *Engine) Dump(ctx context.Context) (dir string, err error) {
+	if e.writer == nil {
+		return "", ErrNoDir
+	}
+	return e.writer.Dump(ctx)
+}
+
+func (e *Engine) writerConfig() evidence.WriterConfig {
+	c := evidence.WriterConfig{Config: e.config.Evidence, Dir: e.config.Dir, Speedup: e.config.Speedup, HeapSites: e.heapSites, OOMKills: e.oomKills}
+	c.Allowance = e.allowance
+	if process := e.sampling.sampler.Process(); process != nil {
+		c.Descriptors = func() (counts []evidence.Count, err error) {
+			tallies, err := source.DescriptorCensus(process)
+			for _, t := range tallies {
+				counts = append(counts, evidence.Count{Group: t.Group, N: int(t.Amount)})
+			}
+			return counts, err
+		}
+	}
+	return c
+}
+
+func (e *Engine) heapSites() (sites []evidence.Site, err error) {
+	err = e.allowance.Do(source.LargestHeapSitesPrice(), func() error {
+		for _, s := range source.LargestHeapSites(e.config.OwnPackages, recordedSites) {
+			sites = append(sites, evidence.Site{Function: s.Function, File: s.File, Line: s.Line, Bytes: s.Growth})
+		}
+		return nil
+	})
+	return sites, err
+}
+
+func (e *Engine) oomKills() *uint64 {
+	if group := e.sampling.sampler.Group(); group != nil {
+		if n, err := group.OOMKills(); err == nil {
+			return &n
+		}
+	}
+	return nil
+}

@@ -1,0 +1,150 @@
+package evidence
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/leakguard/go-leakguard/internal/allowance"
+	"github.com/leakguard/go-leakguard/internal/describe"
+	"github.com/leakguard/go-leakguard/internal/human"
+	"github.com/leakguard/go-leakguard/internal/model"
+)
+
+const (
+	// namedSuspects is how many of an earlier life's suspects are kept.
+	namedSuspects = 3
+	// notableSite is the least size of a site that is named. Below it, the profile is sampling noise.
+	notableSite = 2 << 20
+	// staleProfile: sites that add up to less than this share of memory may have missed what filled it.
+	staleProfile = 0.1
+)
+
+// pastWork names the reading of earlier lives among the work that was refused.
+const pastWork = "lives"
+
+// Past is what the earlier lives left in the directory.
+type Past struct {
+	Lives    []model.Life
+	Restarts []time.Time
+	// Doomed are the resources that the last life of this build was about to die of.
+	Doomed []model.Resource
+	Notes  []string
+}
+
+// readPast reads the earlier lives, and gives them to the engine.
+func (w *Writer) readPast() {
+	records, warnings := w.store.Lives()
+	var refusal error
+	for _, warning := range warnings {
+		if errors.Is(warning, allowance.ErrNoRoom) {
+			refusal = warning
+		} else {
+			w.engine.Log(slog.LevelWarn, "a flight record was not read", slog.String("error", warning.Error()))
+		}
+	}
+	w.noteRefusal(pastWork, refusal)
+
+	var p Past
+	if w.store.OnTmpfs() {
+		p.Notes = []string{"the evidence directory is on tmpfs, so evidence uses the memory that is being guarded; put it on disk"}
+		if w.pastRead.IsZero() {
+			w.engine.Log(slog.LevelWarn, p.Notes[0], slog.String("dir", w.config.Dir))
+		}
+	}
+	build, kills := w.store.buildID, w.config.OOMKills()
+	for i, r := range records {
+		last := i == len(records)-1
+		p.Lives = append(p.Lives, lifeOf(r, last && kills != nil && r.OOMKills != nil && *kills > *r.OOMKills))
+		p.Restarts = append(p.Restarts, r.Restarts...)
+		if last && (r.Build == build || r.Build == "" || build == "") {
+			for _, name := range r.Doomed {
+				p.Doomed = append(p.Doomed, model.Resource(name))
+			}
+		}
+	}
+	slices.SortFunc(p.Restarts, time.Time.Compare)
+	p.Restarts = slices.CompactFunc(p.Restarts, time.Time.Equal)
+	w.pastRead = time.Now()
+	w.engine.SetPast(p)
+}
+
+// lifeOf describes a record's life. oomKill says that this same cgroup has counted a kill since.
+func lifeOf(r Record, oomKill bool) model.Life {
+	life := model.Life{Started: r.Started, LastSeen: r.Updated, Bundle: r.Evidence}
+	var status model.Status
+	if json.Unmarshal(r.Status, &status) == nil {
+		life.Findings = status.Findings
+	}
+	age := human.Duration(r.Updated.Sub(r.Started))
+	nearest, share := nearestToLimit(life.Findings)
+	switch r.Ending {
+	case EndingStopped:
+		life.Ending, life.Reason = model.EndingStopped, "stopped cleanly after "+age
+	case EndingRestart:
+		life.Ending, life.Reason = model.EndingRestart, "was restarted by the guard after "+age
+	default:
+		life.Ending, life.Reason = model.EndingAbrupt, "ended abruptly, and was last seen after "+age
+	}
+	if share > 0 {
+		life.Reason += fmt.Sprintf(", with %s at %.0f%% of its limit (%s)", nearest.Resource, 100*share, describe.Usage(nearest))
+	}
+	life.Suspects = lastSuspects(life.Findings)
+	if life.Ending != model.EndingAbrupt {
+		return life
+	}
+
+	memory := status.Finding(model.Memory)
+	switch {
+	case oomKill:
+		life.Reason += "; the kernel has since killed a process in this cgroup for lack of memory"
+	case memory.ShareOfLimit() > nearShare || memory.Verdict == model.Spike:
+		life.Reason += "; that fits an OOM kill, which only the pod's status can confirm"
+	}
+	life.Suspects = append(life.Suspects, largestSites(r.HeapSites, memory)...)
+	return life
+}
+
+// nearestToLimit leaves out the heap, whose limit is only derived from memory's.
+func nearestToLimit(findings []model.Finding) (nearest model.Finding, share float64) {
+	for _, f := range findings {
+		if s := f.ShareOfLimit(); s > share && (f.Resource != model.Heap || f.Verdict == model.Leak) {
+			nearest, share = f, s
+		}
+	}
+	return nearest, share
+}
+
+// lastSuspects returns the first suspect of each leak or spike, once for each cause.
+func lastSuspects(findings []model.Finding) (suspects []model.Suspect) {
+	for _, f := range findings {
+		if (f.Verdict != model.Leak && f.Verdict != model.Spike) || len(f.Suspects) == 0 {
+			continue
+		}
+		s := f.Suspects[0]
+		if len(suspects) < namedSuspects && !slices.ContainsFunc(suspects, s.SameCause) {
+			suspects = append(suspects, s)
+		}
+	}
+	return suspects
+}
+
+func largestSites(sites []Site, memory model.Finding) (suspects []model.Suspect) {
+	total := 0.0
+	for _, site := range sites {
+		total += site.Bytes
+	}
+	for _, site := range sites[:min(len(sites), namedSuspects)] {
+		if site.Bytes >= notableSite {
+			suspects = append(suspects, model.Suspect{
+				What: "heap in use", Growth: site.Bytes, Unit: model.Bytes, Share: site.Bytes / total,
+				Function: site.Function, File: site.File, Line: site.Line,
+				Weak: memory.Value != nil && total < staleProfile**memory.Value,
+			})
+		}
+	}
+	return suspects
+}

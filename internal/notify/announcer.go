@@ -1,0 +1,181 @@
+// Package notify turns findings into events and log lines. An [Announcer]
+// decides what to say and when, and a [Dispatcher] delivers it.
+package notify
+
+import (
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/leakguard/go-leakguard/internal/detect"
+	"github.com/leakguard/go-leakguard/internal/model"
+)
+
+const (
+	// A leak's warning waits up to longestHold for its line to be found, and
+	// shortestHold in real time under any Speedup, since a trace is no faster.
+	longestHold, shortestHold = 2 * time.Minute, 4 * time.Second
+	// holdShare of the time to the limit is the most that it waits.
+	holdShare = 0.25
+	// maxCorrections caps the suspects events of one leak.
+	maxCorrections = 3
+	// spikeRest is the least time between two warnings of one resource's spike.
+	spikeRest = time.Hour
+)
+
+// A Notice is an event with the level of its log line.
+type Notice struct {
+	Level slog.Level
+	Event model.Event
+	// WantsBundle is set for the first word of a cause, which is worth a bundle of evidence.
+	WantsBundle bool
+}
+
+// An Announcer turns changes of verdict into notices: one warning for each cause,
+// with its line where that can be had in time. It has no clock, I/O or goroutine.
+type Announcer struct {
+	speedup model.Speedup
+	// resources has an entry for each state of a snapshot.
+	resources []announced
+	// order lists their indexes, with those that say most about a cause first, so that they carry its warning.
+	order   []int
+	notices []Notice
+}
+
+// announced is what has been said of one resource.
+type announced struct {
+	verdict model.Verdict
+	// held is a leak that is not yet announced, and will be by holdEnds.
+	held     *model.Finding
+	holdEnds float64
+	// leak is the announced leak. It outlasts a spell of being unavailable.
+	leak        *model.Finding
+	corrections int
+	warnedTight bool
+	// nextSpike is the earliest time for another warning of a spike.
+	nextSpike float64
+}
+
+// NewAnnouncer returns one for snapshots with the resources of first.
+func NewAnnouncer(first *detect.Snapshot, speedup model.Speedup) *Announcer {
+	a := &Announcer{speedup: speedup}
+	for i := range first.States {
+		a.resources, a.order = append(a.resources, announced{verdict: model.Learning}), append(a.order, i)
+	}
+	slices.SortStableFunc(a.order, func(i, j int) int { return model.CompareSpecific(first.States[i].Resource, first.States[j].Resource) })
+	return a
+}
+
+// Changes returns the notices for the verdicts that changed in a snapshot. It holds new leaks back for [Announcer.Due].
+func (a *Announcer) Changes(snap *detect.Snapshot, suspects model.Suspects) []Notice {
+	a.notices = nil
+	for i := range snap.States {
+		r, verdict := &a.resources[i], snap.States[i].Verdict
+		if r.held != nil && verdict != model.Leak {
+			a.announceLeak(r)
+		}
+		if r.held != nil || verdict == r.verdict {
+			continue
+		}
+		f := snap.Finding(i, suspects)
+		if verdict == model.Leak {
+			hold := max(shortestHold, a.speedup.Scale(longestHold))
+			if !f.LimitAt.IsZero() {
+				hold = min(hold, model.Seconds(holdShare*(snap.States[i].Result.LimitAt-snap.Time)))
+			}
+			r.held, r.holdEnds = &f, snap.Time+hold.Seconds()
+			continue
+		}
+		if verdict != model.Unavailable {
+			r.leak = nil
+		}
+		level := a.level(snap, i)
+		a.announceVerdict(r, Notice{level, model.Event{Finding: f}, verdict == model.Spike && level == slog.LevelWarn})
+	}
+	return a.notices
+}
+
+// Due returns the notices for the held leaks whose suspects are settled or whose time
+// is up at now, and for lines that were found later. wait is the time until more is due.
+// With a now of +Inf, nothing is held back.
+func (a *Announcer) Due(snap *detect.Snapshot, suspects model.Suspects, settled bool, now float64) (notices []Notice, wait time.Duration) {
+	a.notices, wait = nil, model.Forever
+	for _, i := range a.order {
+		r, leaking := &a.resources[i], snap.States[i].Verdict == model.Leak
+		if r.held == nil {
+			if leaking && r.leak != nil {
+				a.announceSuspects(r, new(snap.Finding(i, suspects)))
+			}
+			continue
+		}
+		if leaking {
+			r.held = new(snap.Finding(i, suspects))
+		}
+		_, examined := suspects[r.held.Resource]
+		if left := model.Seconds(r.holdEnds - now); left > 0 && (!examined || !settled) {
+			wait = min(wait, left)
+		} else {
+			a.announceLeak(r)
+		}
+	}
+	return a.notices, wait
+}
+
+// level decides how loudly a verdict other than Leak is logged.
+func (a *Announcer) level(snap *detect.Snapshot, i int) slog.Level {
+	r, verdict := &a.resources[i], snap.States[i].Verdict
+	wasLeak, lostGauge := r.verdict == model.Leak, verdict == model.Unavailable && i >= model.BuiltinCount
+	// Memory, heap and offheap get into trouble together, and one warning does for all.
+	if i == model.HeapIndex || i == model.OffheapIndex {
+		r = &a.resources[model.MemoryIndex]
+	}
+	switch {
+	case verdict == model.Tight && !r.warnedTight:
+		r.warnedTight = true
+		return slog.LevelWarn
+	case verdict == model.Spike && snap.Time >= r.nextSpike:
+		r.nextSpike = snap.Time + a.speedup.Scale(spikeRest).Seconds()
+		return slog.LevelWarn
+	case verdict.Rising(), wasLeak, lostGauge:
+		return slog.LevelInfo
+	}
+	return slog.LevelDebug
+}
+
+func (a *Announcer) announceVerdict(r *announced, n Notice) {
+	n.Event.Kind, n.Event.Previous, r.verdict = model.EventVerdict, r.verdict, n.Event.Finding.Verdict
+	a.notices = append(a.notices, n)
+}
+
+func (a *Announcer) announceLeak(r *announced) {
+	n := Notice{Level: slog.LevelInfo, Event: model.Event{Finding: *r.held, SameCause: a.sameCause(r.held)}}
+	if n.Event.SameCause == "" {
+		n.Level, n.WantsBundle = slog.LevelWarn, true
+	}
+	if r.leak == nil {
+		r.corrections = 0
+	}
+	r.held, r.leak = nil, r.held
+	a.announceVerdict(r, n)
+}
+
+// announceSuspects announces a line that was found, or changed, after the warning.
+func (a *Announcer) announceSuspects(r *announced, f *model.Finding) {
+	if site := f.Site(); site == (model.Frame{}) || site == r.leak.Site() || r.corrections == maxCorrections {
+		return
+	}
+	r.leak = nil // so that it is not its own cause
+	e := model.Event{Kind: model.EventSuspects, Finding: *f, SameCause: a.sameCause(f)}
+	r.leak, r.corrections = f, r.corrections+1
+	a.notices = append(a.notices, Notice{slog.LevelInfo, e, e.SameCause == ""})
+}
+
+// sameCause returns the resource under which f's cause has been reported, if it has.
+func (a *Announcer) sameCause(f *model.Finding) model.Resource {
+	for _, i := range a.order {
+		if other := a.resources[i].leak; other != nil && f.SameCause(*other) {
+			return other.Resource
+		}
+	}
+	return ""
+}

@@ -1,0 +1,168 @@
+// Package restart decides whether a leak calls for a restart, and takes the steps of one.
+//
+// decide.go is the decision, which is pure. restarter.go reports it, and steps.go carries it out.
+package restart
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/leakguard/go-leakguard/internal/describe"
+	"github.com/leakguard/go-leakguard/internal/detect"
+	"github.com/leakguard/go-leakguard/internal/human"
+	"github.com/leakguard/go-leakguard/internal/model"
+)
+
+const (
+	// minAge is how long the kubelet wants a container to run before it forgets its back-off.
+	minAge = 10 * time.Minute
+	// foreignShare is how much of the growth a restart may leave behind and still be worth it.
+	foreignShare = 0.5
+	// leastForeign of the limit is no more than the kernel's figures wobble.
+	leastForeign = 0.01
+	// nextStartShare of the limit, reached at start-up, leaves the next start little room.
+	nextStartShare = 0.8
+	// leavingWaits is about how many times a restart and a shutdown wait for the processor, one after another.
+	leavingWaits = 10
+)
+
+// Options are the public RestartOptions, with their defaults filled in.
+type Options struct {
+	Shutdown       func(cause error)
+	Permit         func(context.Context) error
+	DryRun         bool
+	Jitter         time.Duration
+	Drain          time.Duration
+	ShutdownTime   time.Duration
+	ExitAfter      time.Duration
+	TerminationLog string
+	MaxRestarts    int
+	Window         time.Duration
+}
+
+// A Policy is the options, and the speedup that divides the built-in times.
+type Policy struct {
+	Options
+	Speedup model.Speedup
+}
+
+// Enabled reports whether restarts, or a dry run of them, are switched on.
+func (o *Options) Enabled() bool { return o.Shutdown != nil || o.DryRun }
+
+// Lead is the time that leaving takes, in a host whose goroutines wait that long for the processor.
+func (o *Options) Lead(delay time.Duration) time.Duration {
+	return o.Drain + o.ShutdownTime + leavingWaits*delay
+}
+
+// A Situation is all that a decision rests on.
+type Situation struct {
+	Snapshot *detect.Snapshot
+	Suspects model.Suspects
+	// RecentRestarts counts those within the window, over all lives.
+	RecentRestarts int
+	// OwnTasks counts this container's tasks, if the limit on them covers others too.
+	OwnTasks func() (n float64, ok bool)
+}
+
+// A need is a resource that is about to reach its limit.
+type need struct {
+	Situation
+	index   int
+	refusal refusal
+}
+
+// A refusal names the rule that forbids a restart, and explains it. It is zero if none does.
+type refusal struct{ rule, reason string }
+
+func (n need) state() *detect.State { return &n.Snapshot.States[n.index] }
+
+func (n need) finding() model.Finding { return n.Snapshot.Finding(n.index, n.Suspects) }
+
+// Needed reports whether some resource calls for a decision.
+func (p *Policy) Needed(snap *detect.Snapshot) bool {
+	for i := range snap.States {
+		if p.nearLimit(snap, i) {
+			return true
+		}
+	}
+	return false
+}
+
+// nearLimit reports whether a resource calls for a restart, or would if the process were older.
+func (p *Policy) nearLimit(snap *detect.Snapshot, i int) bool {
+	st := &snap.States[i]
+	return st.HasOwnLimit() && (st.Result.Restart || (st.Result.Near && p.young(snap)))
+}
+
+func (p *Policy) young(snap *detect.Snapshot) bool { return snap.Age() < p.Speedup.Scale(minAge) }
+
+// decide returns the most urgent need that a restart may meet, if there is one, and those that are refused.
+func (p *Policy) decide(s Situation) (urgent *need, refused []need) {
+	for i := range s.Snapshot.States {
+		if !p.nearLimit(s.Snapshot, i) {
+			continue
+		}
+		n := need{Situation: s, index: i}
+		if n.refusal = p.refuse(n); n.refusal != (refusal{}) {
+			refused = append(refused, n)
+		} else if urgent == nil || n.state().Result.Deadline < urgent.state().Result.Deadline {
+			urgent = &n
+		}
+	}
+	return urgent, refused
+}
+
+func (p *Policy) refuse(n need) refusal {
+	if n.state().Resource.IsGauge() {
+		return refusal{"gauge", "it is the application's own gauge, which a restart would not reset"}
+	}
+	if p.young(n.Snapshot) {
+		return refusal{"young", fmt.Sprintf("the process is younger than %s, so a restart would only begin a crash loop", human.Duration(p.Speedup.Scale(minAge)))}
+	}
+	if r := refuseForeign(n); r != (refusal{}) {
+		return r
+	}
+	if n.RecentRestarts >= p.MaxRestarts {
+		return refusal{"budget", fmt.Sprintf("the budget of %d restarts in %s is spent", p.MaxRestarts, human.Duration(p.Window))}
+	}
+	return refusal{}
+}
+
+// refuseForeign refuses a restart for growth that would outlive it.
+func refuseForeign(n need) refusal {
+	st, snap := n.state(), n.Snapshot
+	switch n.index {
+	case model.MemoryIndex, model.OffheapIndex, model.HeapIndex:
+		before := snap.LastStable
+		growth := snap.States[model.MemoryIndex].Reading.Judged - before.Used
+		tmpfs, others := snap.Offheap.Tmpfs-before.Offheap.Tmpfs, snap.Offheap.OtherProcesses-before.Offheap.OtherProcesses
+		heapBudget := n.index == model.HeapIndex && st.Budgeted()
+		switch {
+		case growth <= 0, tmpfs+others <= max(foreignShare*growth, leastForeign*st.Reading.Limit), heapBudget:
+		case tmpfs > others:
+			return refusal{"tmpfs", human.Bytes(tmpfs) + " of the growth is files in tmpfs, which would outlive a restart"}
+		default:
+			return refusal{"others", human.Bytes(others) + " of the growth belongs to other processes, which a restart would not free"}
+		}
+	case model.PIDsIndex:
+		if own, ok := n.OwnTasks(); ok && own < foreignShare*st.Reading.Value {
+			return refusal{"others", fmt.Sprintf("only %.0f of the %.0f tasks are in this container, so a restart would not free them", own, st.Reading.Value)}
+		}
+	}
+	return refusal{}
+}
+
+// decision describes a state of the restart that n calls for.
+func (n need) decision(state model.RestartState, now time.Time) *model.RestartDecision {
+	d := &model.RestartDecision{State: state, Resource: n.state().Resource, Reason: n.refusal.reason, Time: now.Round(0)}
+	if state == model.RestartRefused {
+		return d
+	}
+	d.Reason, d.Deadline = describe.Finding(n.finding(), now), n.Snapshot.At(n.state().Result.Deadline)
+	memory := &n.Snapshot.States[model.MemoryIndex]
+	if peak, limit := memory.Result.StartPeak, memory.Reading.Limit; limit > 0 && peak > nextStartShare*limit {
+		d.Reason = fmt.Sprintf("the next start may not fit, as this one peaked at %s of %s; %s", human.Bytes(peak), human.Bytes(limit), d.Reason)
+	}
+	return d
+}

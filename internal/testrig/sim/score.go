@@ -1,0 +1,112 @@
+package sim
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/leakguard/go-leakguard/internal/model"
+)
+
+// A Score sums up one judge over any number of traces.
+type Score struct {
+	healthy, falseAlarms, falseRestarts int
+	leaks, caught, doomed, saved        int
+	withdrawn                           int // leaks on which the verdict did not hold
+	runway, forecastError, lifeUsed     []float64
+}
+
+func (s *Score) add(tr *Trace, leak bool, reports []Report) {
+	alarm := slices.IndexFunc(reports, func(r Report) bool { return r.Verdict == model.Leak && r.Time >= tr.Onset })
+	restart := slices.IndexFunc(reports, func(r Report) bool { return r.Restart })
+	if !leak {
+		s.healthy++
+		s.falseAlarms += one(alarm >= 0)
+		s.falseRestarts += one(restart >= 0)
+		return
+	}
+
+	// A restart needs time to finish: 30 seconds, and at least one sample.
+	end, life := tr.End(), tr.End()-tr.Onset
+	deadline := end - max(30, tr.Step)
+	early := slices.ContainsFunc(reports, func(r Report) bool { return r.Verdict == model.Leak && r.Time < tr.Onset })
+	runway := 0.0
+	if alarm >= 0 && reports[alarm].Time <= deadline && !early {
+		runway = (end - reports[alarm].Time) / life
+		s.caught++
+	}
+	s.leaks++
+	s.withdrawn += one(alarm >= 0 && slices.ContainsFunc(reports[alarm:], func(r Report) bool { return r.Verdict != model.Leak }))
+	s.runway = append(s.runway, runway)
+	if !tr.Died {
+		return
+	}
+
+	s.doomed++
+	if restart >= 0 && reports[restart].Time <= deadline && reports[restart].Time >= tr.Onset {
+		s.saved++
+		s.lifeUsed = append(s.lifeUsed, (reports[restart].Time-tr.Onset)/life)
+	}
+	at, miss := end-0.4*life, math.Inf(1)
+	if r := lastBy(reports, at); r.LimitAt > 0 {
+		miss = math.Abs(r.LimitAt-end) / (end - at)
+	}
+	s.forecastError = append(s.forecastError, miss)
+}
+
+func lastBy(reports []Report, t float64) (last Report) {
+	for _, r := range reports {
+		if r.Time <= t {
+			last = r
+		}
+	}
+	return last
+}
+
+func one(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// Header names the tab-separated columns of [Score.String].
+const Header = "false alarms\tfalse restarts\tcaught\trunway left\tforecast error\trestarted in time\tlife used\tflapped"
+
+func (s *Score) String() string {
+	return fmt.Sprintf("%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s",
+		outOf(s.falseAlarms, s.healthy), outOf(s.falseRestarts, s.healthy), outOf(s.caught, s.leaks),
+		median(s.runway), median(s.forecastError), outOf(s.saved, s.doomed), median(s.lifeUsed), outOf(s.withdrawn, s.leaks))
+}
+
+func outOf(n, of int) string {
+	if of == 0 {
+		return "-"
+	}
+	return fmt.Sprintf("%d/%d", n, of)
+}
+
+func median(xs []float64) string {
+	m := quantile(xs, 0.5)
+	if math.IsNaN(m) || math.IsInf(m, 0) {
+		return "-"
+	}
+	return fmt.Sprintf("%.0f%%", 100*m)
+}
+
+// Shortfalls names each target that the score misses.
+func (s *Score) Shortfalls() (missed []string) {
+	check := func(ok bool, target string) {
+		if !ok {
+			missed = append(missed, target)
+		}
+	}
+	check(100*s.falseAlarms <= s.healthy, "false alarms at most 1%")
+	check(s.falseRestarts == 0, "no false restart")
+	check(100*s.caught >= 99*s.leaks, "caught at least 99%")
+	check(quantile(s.runway, 0.5) >= 0.65, "runway left at least 65%")
+	check(quantile(s.forecastError, 0.5) <= 0.10, "forecast error at most 10%")
+	check(100*s.saved >= 99*s.doomed, "restarted in time at least 99%")
+	check(quantile(s.lifeUsed, 0.5) >= 0.85, "life used at least 85%")
+	return missed
+}

@@ -1,0 +1,11 @@
+package cases
+
+import "github.com/leakguard/go-leakguard/internal/testrig/zoo"
+
+func linuxCases() []zoo.Case {
+	return []zoo.Case{
+		inotifyWatcher(), zombies(), mappings(), tmpfsFiles(),
+		pageCache(),
+		socketLeak(), crowdedDump(), fullTableDump(), fullDisk(), supervisor(),
+	}
+}

@@ -1,0 +1,64 @@
+package cases
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/leakguard/go-leakguard/internal/testrig/zoo"
+)
+
+func inotifyWatcher() zoo.Case {
+	return zoo.Case{
+		Name:  "inotify",
+		About: "a watcher is left open on an error path; a busier caller closes its own",
+		Guest: true, // a user has only 128 inotify instances by default
+		Setup: func(e *zoo.Env) error {
+			e.Garbage(lightGarbage)
+			e.Every(10*time.Second, func(context.Context) error {
+				watcher, err := watchCertificate(filepath.Join(e.Scratch, "tls.crt"), io.Discard)
+				if errors.Is(err, unix.ENOENT) {
+					return nil // not mounted yet: try again
+				} else if err != nil {
+					return err
+				}
+				return watcher.Close()
+			})
+			e.Every(time.Second, func(context.Context) error { return checkWatchable(e.Scratch) })
+			return nil
+		},
+	}
+}
+
+// watchCertificate reads its events from the start, as fsnotify's watchers do.
+//
+//nolint:errcheck // The copy ends when the watcher is closed.
+func watchCertificate(path string, events io.Writer) (io.Closer, error) {
+	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK) //zoo:guilty
+	if err != nil {
+		return nil, err
+	}
+	watcher := os.NewFile(uintptr(fd), "inotify") //zoo:guilty
+
+	go io.Copy(events, watcher) //zoo:guilty
+
+	if _, err := unix.InotifyAddWatch(fd, path, unix.IN_MODIFY); err != nil { //zoo:guilty
+		return nil, err
+	}
+	return watcher, nil
+}
+
+//zoo:innocent
+func checkWatchable(dir string) error {
+	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC)
+	if err != nil {
+		return err
+	}
+	_, err = unix.InotifyAddWatch(fd, dir, unix.IN_CREATE)
+	return errors.Join(err, unix.Close(fd))
+}

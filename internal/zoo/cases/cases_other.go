@@ -1,7 +1,0 @@
-//go:build !linux
-
-package cases
-
-import "github.com/leakguard/go-leakguard/internal/zoo"
-
-func linuxCases() []zoo.Case { return nil }
