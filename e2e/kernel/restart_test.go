@@ -41,7 +41,8 @@ func TestLeavesBeforeTheLimit(t *testing.T) {
 		causes  resources // the restart is for one of these
 		inHeap  string    // a function that the heap profile must show
 	}{
-		{"heap", scenario{zoo: "heap"}, oomKilled, heap, heapLeaker},
+		{"heap", scenario{zoo: "heap", size: 0.6}, oomKilled, heap, heapLeaker},
+		{"heap-within-half-an-hour", scenario{zoo: "heap"}, oomKilled, heap, heapLeaker},
 		{"heap-quiet", scenario{zoo: "heap-quiet"}, oomKilled, heap, heapLeaker},
 		{"heap-gogc-50", scenario{zoo: "heap", guest: vm.Config{Env: []string{"GOGC=50"}}}, oomKilled, heap, heapLeaker},
 		{"heap-gomemlimit", scenario{zoo: "heap", guest: vm.Config{Env: []string{"GOMEMLIMIT=115MiB"}}}, oomKilled, heap, heapLeaker},

@@ -19,7 +19,7 @@ import (
 )
 
 func checkWebhook(url string) error {
-	resp, err := http.Get(url)
+	resp, err := http.Get(url) //nolint:bodyclose // It is the leak.
 	if err != nil {
 		return err
 	}

@@ -16,11 +16,11 @@ import (
 func heapLeak() zoo.Case {
 	return zoo.Case{
 		Name:  "heap",
-		About: "the heap leaks 2 MiB a minute amid ordinary garbage",
+		About: "the heap leaks 2 MiB a minute for each unit of size, amid ordinary garbage",
 		Setup: func(e *zoo.Env) error {
 			var log auditLog
 			e.Garbage(heavyGarbage)
-			e.Every(time.Second, times(17, log.record))
+			e.Every(time.Second, times(int(17*e.Size), log.record))
 			return nil
 		},
 	}
