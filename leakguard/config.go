@@ -134,11 +134,9 @@ func (r *RestartOptions) check() error {
 	p.unless(r.ExitAfter >= 0, "Options.Restart.ExitAfter is %v; it must not be negative", r.ExitAfter)
 	p.unless(r.Window >= 0, "Options.Restart.Window is %v; it must not be negative", r.Window)
 	p.unless(r.MaxRestarts >= 0, "Options.Restart.MaxRestarts is %d; it must not be negative", r.MaxRestarts)
-	p.unless(r.enabled() || (r.Permit == nil && r.ExitAfter == 0),
+	p.unless(r.Shutdown != nil || r.DryRun || (r.Permit == nil && r.ExitAfter == 0),
 		"Options.Restart has Permit or ExitAfter, which do nothing without Shutdown")
 	return errors.Join(p...)
 }
-
-func (r *RestartOptions) enabled() bool { return r.Shutdown != nil || r.DryRun }
 
 func (g Gauge) resource() Resource { return Resource(model.GaugePrefix + g.Name) }

@@ -65,7 +65,7 @@ func (o Options) withEnvironment(environ []string) settings {
 			s.mistakes = append(s.mistakes, fmt.Errorf("%s is ignored, and restarts are a dry run: %w", name, err))
 		}
 	}
-	if len(s.mistakes) > 0 && o.Restart.enabled() {
+	if len(s.mistakes) > 0 && o.Restart.Shutdown != nil {
 		s.Restart.DryRun = true
 	}
 	return s

@@ -44,7 +44,7 @@ func Start(ctx context.Context, opts Options) (*Guard, error) {
 	}
 	g := &Guard{engine.Start(ctx, s.engineConfig())}
 	for i, mistake := range s.mistakes {
-		g.engine.Outcome(fmt.Sprint("variable ", i), mistake)
+		g.engine.SetFailure(fmt.Sprint("variable ", i), mistake)
 	}
 	return g, nil
 }

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"math"
 	"sync"
+	"sync/atomic"
 
 	"github.com/leakguard/go-leakguard/internal/human"
 )
@@ -84,35 +85,37 @@ type Conditions struct {
 type Allowance struct {
 	outlook func() Outlook
 
-	mu         sync.Mutex
-	conditions Conditions
+	// conditions is not under mu, so that Update never waits for a reading of memory.
+	conditions atomic.Pointer[Conditions]
+
+	mu sync.Mutex
 	// running is the cost of the work in progress.
 	running float64
 	// finished is the cost of the work that ended since the last collection, and in
-	// the cycle before. The first frees it, and the second lowers the goal again.
+	// the cycle before. Work counts for two collections, since it may be
+	// live at the first and so raise the goal until the second.
 	finished    [2]float64
 	collections uint64
 	processor   processorBudget
 }
 
 // New returns an allowance that calls outlook at each request, one call at a time.
-func New(outlook func() Outlook) *Allowance { return &Allowance{outlook: outlook} }
+func New(outlook func() Outlook) *Allowance {
+	a := &Allowance{outlook: outlook}
+	a.conditions.Store(new(Conditions))
+	return a
+}
 
 // Update replaces the conditions.
 func (a *Allowance) Update(c Conditions) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.conditions = c
+	if c != *a.conditions.Load() {
+		a.conditions.Store(new(c))
+	}
 }
 
 // MayStartThreads reports whether work may make the runtime start a few threads.
 func (a *Allowance) MayStartThreads() bool {
-	if a == nil {
-		return true
-	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return !a.conditions.FewTasks
+	return a == nil || !a.conditions.Load().FewTasks
 }
 
 // Ask grants memory for a piece of work, or says why not in an error that wraps
@@ -123,7 +126,7 @@ func (a *Allowance) Ask(p Price) (done func(), err error) {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	o := a.look()
+	o := a.refreshOutlook()
 	if err := a.check(p, o); err != nil {
 		return nil, err
 	}
@@ -133,7 +136,7 @@ func (a *Allowance) Ask(p Price) (done func(), err error) {
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		a.running -= cost
-		if a.look().ReachesGoal {
+		if a.refreshOutlook().ReachesGoal {
 			a.finished[0] = max(a.finished[0], cost)
 		} else {
 			a.finished[0] += cost
@@ -158,11 +161,11 @@ func (a *Allowance) Check(p Price) error {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.check(p, a.look())
+	return a.check(p, a.refreshOutlook())
 }
 
-// look reads the outlook, and forgets the work that collections have cleared away.
-func (a *Allowance) look() Outlook {
+// refreshOutlook reads the outlook, and forgets the work that collections have cleared away.
+func (a *Allowance) refreshOutlook() Outlook {
 	o := a.outlook()
 	for range min(o.Collections-a.collections, uint64(len(a.finished))) {
 		a.finished = [2]float64{0, a.finished[0]}
@@ -174,7 +177,7 @@ func (a *Allowance) look() Outlook {
 func (o Outlook) cost(heap, other float64) float64 { return heap*max(1, o.HeapWeight) + other }
 
 func (a *Allowance) check(p Price, o Outlook) error {
-	if o.Limit == 0 {
+	if o.Limit == 0 || p.Heap+p.Other == 0 {
 		return nil
 	}
 	if p.Essential {
@@ -182,10 +185,10 @@ func (a *Allowance) check(p Price, o Outlook) error {
 	}
 	spent, room := a.running+a.finished[0]+a.finished[1], o.Limit-o.Peak-o.Growth
 	spare := healthyShare * room
-	if a.conditions.Leak && !o.Quiet {
+	if a.conditions.Load().Leak && !o.Quiet {
 		spare = leakShare * room
 	}
-	if a.conditions.Rising {
+	if a.conditions.Load().Rising {
 		spare = max(spare, room-(1-roomyShare)*o.Limit)
 	}
 	if cost := o.cost(p.Heap, p.Other); cost > spare-spent {
@@ -207,7 +210,7 @@ func (a *Allowance) checkEssential(p Price, o Outlook) error {
 	}
 	// A healthy host that would just fit must not be pushed over.
 	room := o.Limit - o.Peak
-	if cost := o.cost(p.Heap, p.Other); !a.conditions.Leak && room > 0 && cost > room-a.running {
+	if cost := o.cost(p.Heap, p.Other); !a.conditions.Load().Leak && room > 0 && cost > room-a.running {
 		return o.refusal("needs about", cost, room-a.running)
 	}
 	return nil

@@ -35,6 +35,7 @@ func TestWhatIsGranted(t *testing.T) {
 		"the heap profile of a spike":       {Outlook{Limit: 128 * mib, Used: 100 * mib, Peak: 190 * mib, HeapWeight: 2}, Conditions{}, profile, true},
 		"one that would tip a healthy host": {Outlook{Limit: 128 * mib, Used: 100 * mib, Peak: 125 * mib, HeapWeight: 2}, Conditions{}, profile, false},
 		"one with no memory free":           {Outlook{Limit: 128 * mib, Used: 125 * mib, Peak: 190 * mib, HeapWeight: 2}, leak, profile, false},
+		"work that takes nothing":           {Outlook{Limit: 128 * mib, Used: 130 * mib, Peak: 190 * mib}, Conditions{}, Price{}, true},
 		"one above a budget":                {Outlook{Limit: 128 * mib, Budget: true, Used: 150 * mib, Peak: 190 * mib}, leak, profile, true},
 	} {
 		a := New(func() Outlook { return c.outlook })

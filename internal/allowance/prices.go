@@ -58,7 +58,8 @@ func DescriptorCensus(n int) Price {
 // runtimeBytes is +Inf for a metric that this runtime does not have.
 func runtimeBytes(name string) float64 {
 	sample := []metrics.Sample{{Name: name}}
-	if metrics.Read(sample); sample[0].Value.Kind() != metrics.KindUint64 {
+	metrics.Read(sample)
+	if sample[0].Value.Kind() != metrics.KindUint64 {
 		return math.Inf(1)
 	}
 	return float64(sample[0].Value.Uint64())

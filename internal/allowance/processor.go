@@ -71,6 +71,17 @@ func (a *Allowance) Overdrawn() bool { return a.rest(1) > 0 }
 // Rest returns how long to wait before work of some length is worth starting.
 func (a *Allowance) Rest() time.Duration { return a.rest(0.5) }
 
+// Repayment returns how long it takes to earn some processor time. It paces work that may only
+// have been waiting, and that must not be charged, since that would hold up all other work.
+func (a *Allowance) Repayment(cost time.Duration) time.Duration {
+	if a == nil {
+		return 0
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return time.Duration(float64(cost) / a.earn())
+}
+
 func (a *Allowance) rest(share float64) time.Duration {
 	if a == nil {
 		return 0
@@ -82,7 +93,7 @@ func (a *Allowance) rest(share float64) time.Duration {
 
 func (a *Allowance) earn() float64 {
 	used, _ := processTime() // where it is unknown, the host counts as idle
-	return a.processor.earn(time.Now(), used, a.conditions.Starved)
+	return a.processor.earn(time.Now(), used, a.conditions.Load().Starved)
 }
 
 // Stopwatch returns a function that gives the most processor time that the work

@@ -88,10 +88,10 @@ func (v *Investigator) isOld(age time.Duration) bool {
 
 // setTargets brings the next census forward if there is something new to explain.
 func (v *Investigator) setTargets(s Situation) {
-	leak, news := false, false
+	leak, newTarget := false, false
 	for resource, target := range s.Targets {
 		if was, known := v.round.Targets[resource]; !known || (target.Leak && !was.Leak) {
-			news = true
+			newTarget = true
 			v.refocus(resource, target.Rate)
 		}
 		leak = leak || target.Leak
@@ -102,22 +102,22 @@ func (v *Investigator) setTargets(s Situation) {
 		if !leak {
 			v.reset()
 		}
-		v.pace.restart(v.clock(), true)
-	case news:
+		v.pace.hasten(v.clock(), true)
+	case newTarget:
 		// A line found long ago may have been a warm-up's.
 		if leak && !v.leak && !v.tracer.running() && v.isOld(time.Since(v.tracer.lastRead)) {
-			v.tracer.attribution.Doubt()
+			v.tracer.attribution.MarkStale()
 		}
-		v.pace.restart(v.clock(), leak)
+		v.pace.hasten(v.clock(), leak)
 		for _, scheduled := range v.sources {
-			if !scheduled.answered && v.pace.hasSavings(leak) {
+			if !scheduled.conclusive && v.pace.hasBudget(leak) {
 				scheduled.due = 0
 			}
 		}
 	case len(s.Targets) == 0 && !v.round.Baseline():
 		v.tracer.reset()
 		v.confirmed = nil
-		v.pace.restart(v.clock(), false)
+		v.pace.hasten(v.clock(), false)
 	}
 	v.round.Targets, v.leak = maps.Clone(s.Targets), leak
 }

@@ -15,11 +15,11 @@ const (
 	// shortestGap holds at any Speedup: less shows no growth worth counting.
 	shortestGap = 50 * time.Millisecond
 
-	// Blame may spend savings of CPU time at once, and earns more at the rate of
-	// income. Half of the savings are kept for a leak.
-	savings = 40 * time.Second
-	income  = 0.0004
-	// busiestDuty bounds the share of a core while savings last, and
+	// Blame may spend cpuBudget at once, which refills at refillRate of a core, and half of
+	// which is kept for a leak. This bounds the long run; the allowance bounds each minute.
+	cpuBudget  = 40 * time.Second
+	refillRate = 0.0004
+	// busiestDuty bounds the share of a core while the budget lasts, and
 	// baselineDuty that of a stable process.
 	busiestDuty, baselineDuty = 0.2, 0.00005
 	// tracingDuty is charged for a running trace, for what it costs the host.
@@ -35,8 +35,8 @@ const (
 // in the long run. It has no clock: times are since the first step.
 type pace struct {
 	speedup float64
-	spent   time.Duration // of the savings
-	earned  time.Duration // when income was last added
+	spent   time.Duration // of the budget
+	earned  time.Duration // when the budget was last refilled
 
 	rounds    int
 	censusDue time.Duration
@@ -52,19 +52,19 @@ func (p *pace) scaled(d time.Duration) time.Duration {
 func (p *pace) duty(share float64) float64 { return min(share*p.speedup, busiestDuty/4) }
 
 func (p *pace) charge(now, cost time.Duration) {
-	p.spent = max(0, p.spent-time.Duration(float64(now-p.earned)*p.duty(income))) + cost
+	p.spent = max(0, p.spent-time.Duration(float64(now-p.earned)*p.duty(refillRate))) + cost
 	p.earned = now
 }
 
-// hasSavings reports whether processor time is left. Half of it is kept for a leak.
-func (p *pace) hasSavings(leak bool) bool {
-	return p.spent < savings/2 || (leak && p.spent < savings)
+// hasBudget reports whether processor time is left. Half of it is kept for a leak.
+func (p *pace) hasBudget(leak bool) bool {
+	return p.spent < cpuBudget/2 || (leak && p.spent < cpuBudget)
 }
 
-// restart brings the next census forward, since there is something new to explain.
-func (p *pace) restart(now time.Duration, leak bool) {
+// hasten brings the next census forward, since there is something new to explain.
+func (p *pace) hasten(now time.Duration, leak bool) {
 	p.rounds, p.fruitless, p.traceDue = 0, 0, 0
-	if p.hasSavings(leak) {
+	if p.hasBudget(leak) {
 		p.censusDue = min(p.censusDue, now)
 	}
 }
@@ -85,19 +85,19 @@ func (p *pace) tookCensus(now, cost time.Duration, baseline, leak bool) {
 func (p *pace) restAfter(cost time.Duration, baseline, leak bool) time.Duration {
 	duty := busiestDuty
 	switch {
-	case baseline && p.rounds <= 2 && p.hasSavings(false):
+	case baseline && p.rounds <= 2 && p.hasBudget(false):
 		// The first, taken with cold caches during start-up, say little of the rest.
 		duty = max(p.duty(baselineDuty), tracingDuty)
 	case baseline:
 		duty = p.duty(baselineDuty)
-	case !p.hasSavings(leak):
-		duty = p.duty(income) / 2 // so that traces get their turn
+	case !p.hasBudget(leak):
+		duty = p.duty(refillRate) / 2 // so that traces get their turn
 	}
 	return time.Duration(float64(cost) / duty)
 }
 
 func (p *pace) mayTrace(now time.Duration, leak bool) bool {
-	return now >= p.traceDue && p.hasSavings(leak)
+	return now >= p.traceDue && p.hasBudget(leak)
 }
 
 // traceLimit returns how long a trace may run, given the slowest growth that it

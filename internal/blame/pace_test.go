@@ -23,7 +23,7 @@ func TestAWeekOfGrowingCostsUnderATenthOfAPercent(t *testing.T) {
 		censuses, traces := 0, 0
 		for now := time.Duration(0); now < week; now += time.Second {
 			if now-lastFlap >= c.flap {
-				p.restart(now, false)
+				p.hasten(now, false)
 				lastFlap = now
 			}
 			if now >= p.censusDue {
@@ -35,7 +35,7 @@ func TestAWeekOfGrowingCostsUnderATenthOfAPercent(t *testing.T) {
 				continue
 			}
 			began, each := now, time.Duration((c.reading+tracingDuty)*float64(time.Second))
-			for ; now-began < p.traceLimit(0.1) && p.hasSavings(false); now += time.Second {
+			for ; now-began < p.traceLimit(0.1) && p.hasBudget(false); now += time.Second {
 				p.charge(now, each)
 				spent += each
 			}
@@ -47,7 +47,7 @@ func TestAWeekOfGrowingCostsUnderATenthOfAPercent(t *testing.T) {
 		if share >= 0.1 || censuses < 7*24/2 || traces < 7 {
 			t.Errorf("%s: want under 0.1%%, and the search to go on", c.name)
 		}
-		if !p.hasSavings(true) {
+		if !p.hasBudget(true) {
 			t.Errorf("%s: nothing is left for when it turns into a leak", c.name)
 		}
 	}

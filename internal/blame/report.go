@@ -38,7 +38,8 @@ func (v *Investigator) shortlists(offers *source.Offers) shortlists {
 		if last := v.confirmed[resource]; last != nil && (len(list) == 0 || !list[0].Steady) {
 			list = last
 		}
-		if lists[resource] = list; target.Leak && len(list) > 0 && list[0].Steady && !list[0].NeedsTrace {
+		lists[resource] = list
+		if target.Leak && len(list) > 0 && list[0].Steady && !list[0].NeedsTrace {
 			confirmed[resource] = list
 		}
 	}
@@ -98,6 +99,6 @@ func (v *Investigator) settled(resource model.Resource, list []source.Candidate,
 	if v.round.Early && (!list[0].Steady || !builtinAnswered) {
 		return false
 	}
-	traceComing := v.canTrace() && v.pace.fruitless == 0 && v.pace.hasSavings(v.leak)
+	traceComing := v.canTrace() && v.pace.fruitless == 0 && v.pace.hasBudget(v.leak)
 	return !list[0].NeedsTrace || (!v.tracer.running() && !traceComing)
 }

@@ -23,9 +23,9 @@ type scheduledSource struct {
 	note string
 
 	// A slow census has a pace of its own. pending is nil unless one is being taken.
-	pending  chan slowResult
-	due      time.Duration
-	answered bool
+	pending    chan slowResult
+	due        time.Duration
+	conclusive bool
 }
 
 type slowResult struct {
@@ -62,7 +62,8 @@ type planned struct {
 	census *source.Census
 }
 
-// plan returns the round's censuses, the cheapest first, so that the most of them fit in the allowance.
+// plan returns the round's censuses. The essential ones come first, and then the cheapest, so that
+// the most of them fit in the allowance. Slow ones come last, so that they are measured alone.
 func (v *Investigator) plan() (all []planned) {
 	for _, s := range v.sources {
 		if s.pending != nil || v.clock() < s.due {
@@ -72,13 +73,28 @@ func (v *Investigator) plan() (all []planned) {
 		for resource := range v.round.Targets {
 			wanted = wanted || s.Explains(resource)
 		}
-		if s.note = ""; wanted {
-			if census := s.Plan(v.round); census != nil {
-				all = append(all, planned{s, census})
-			}
+		var census *source.Census
+		if wanted {
+			census = s.Plan(v.round)
+		}
+		if census == nil {
+			s.note = ""
+		} else {
+			all = append(all, planned{s, census})
 		}
 	}
-	slices.SortStableFunc(all, func(a, b planned) int { return cmp.Compare(a.census.Price.Heap, b.census.Price.Heap) })
+	stage := func(c *source.Census) int {
+		switch {
+		case c.Slow:
+			return 2
+		case c.Price.Essential:
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(all, func(a, b planned) int {
+		return cmp.Or(cmp.Compare(stage(a.census), stage(b.census)), cmp.Compare(a.census.Price.Heap, b.census.Price.Heap))
+	})
 	return all
 }
 
@@ -87,9 +103,9 @@ func (v *Investigator) take(ctx context.Context, s *scheduledSource, census *sou
 	release, err := v.config.Allowance.Ask(census.Price)
 	switch {
 	case err != nil:
-	case census.Record == nil:
+	case !census.Slow:
 		defer release()
-		err = census.Take(ctx)
+		s.note, err = "", census.Take(ctx)
 	default:
 		done, baseline, stopwatch := make(chan slowResult, 1), v.round.Baseline(), allowance.Stopwatch()
 		s.pending = done
@@ -126,12 +142,12 @@ func (v *Investigator) collectSlowCensuses(ctx context.Context) {
 func (v *Investigator) record(s *scheduledSource, r slowResult) {
 	now := v.clock()
 	v.pace.charge(now, r.cost)
-	v.config.Allowance.Charge(r.cost)
-	s.pending, s.due = nil, now+v.pace.restAfter(r.cost, r.baseline, v.leak)
+	s.pending, s.note, s.conclusive = nil, "", r.census.Record(r.err)
+	s.due = now + max(v.pace.restAfter(r.cost, r.baseline, v.leak), v.config.Allowance.Repayment(r.cost))
 	if r.err != nil {
 		s.note = censusNote(r.census.Name, r.err)
-	} else if s.answered = r.census.Record(); s.answered {
-		// It waits until the process is twice as old, or for a day.
+	} else if s.conclusive {
+		// It waits until the process is twice as old, or for a day, whichever is sooner.
 		s.due = max(s.due, now+min(now, v.pace.scaled(24*longestGap)))
 	}
 }

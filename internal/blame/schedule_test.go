@@ -22,10 +22,10 @@ type fakeSource struct {
 	resource model.Resource
 	price    allowance.Price
 	// slow, if set, is how long each census takes, in the background.
-	slow                   time.Duration
-	err                    error
-	answered, inconclusive bool
-	candidates             []source.Candidate
+	slow                     time.Duration
+	err                      error
+	conclusive, inconclusive bool
+	candidates               []source.Candidate
 
 	// taken has the time of each census, in seconds.
 	taken             []float64
@@ -37,10 +37,10 @@ func (f *fakeSource) Refocus(model.Resource)         { f.refocuses++ }
 func (f *fakeSource) Reset()                         { f.resets++ }
 
 func (f *fakeSource) Plan(round source.Round) *source.Census {
-	record := func() bool { f.taken = append(f.taken, round.Time); return f.answered }
-	c := &source.Census{Name: string(f.resource), Price: f.price, Take: func(context.Context) error { record(); return f.err }}
+	record := func(error) bool { f.taken = append(f.taken, round.Time); return f.conclusive }
+	c := &source.Census{Name: string(f.resource), Price: f.price, Take: func(context.Context) error { record(nil); return f.err }}
 	if f.slow > 0 {
-		c.Record, c.Take = record, func(ctx context.Context) error {
+		c.Slow, c.Record, c.Take = true, record, func(ctx context.Context) error {
 			select {
 			case <-time.After(f.slow):
 			case <-ctx.Done():
@@ -109,7 +109,7 @@ func TestASlowCensusHoldsUpNoOther(t *testing.T) {
 
 func TestACostlyCensusThatHasAnsweredRests(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := &fakeSource{resource: model.FDs, slow: ms, answered: true}
+		f := &fakeSource{resource: model.FDs, slow: ms, conclusive: true}
 		v := withSources(Config{}, f)
 		time.Sleep(time.Hour)
 		run(t, v, 59*time.Minute, fdsGrow)
@@ -189,7 +189,7 @@ func TestANoteSaysWhenTracingHasNoTimeLeft(t *testing.T) {
 		f := &fakeSource{resource: model.FDs, candidates: steady("sockets")}
 		f.candidates[0].NeedsTrace = true
 		v := withSources(Config{}, f)
-		v.config.NoTrace, v.pace.spent = false, savings
+		v.config.NoTrace, v.pace.spent = false, cpuBudget
 		if r := v.Step(t.Context(), Situation{Targets: fdsLeak}); !r.Settled || !strings.Contains(fmt.Sprint(r.Notes), "processor time") {
 			t.Errorf("got %+v", r)
 		}

@@ -82,14 +82,14 @@ func (t *tracer) start(ctx context.Context, tasks int) bool {
 	}
 	release, err := t.allowance.Ask(tracePrice(t.buffer, tasks))
 	if err == nil {
-		// Up to three listings of the goroutines come between two readings, in half of the buffer.
+		// Each generation lists every goroutine, and up to three come between two readings.
+		// They are allowed for twice, since a trace is stopped at half of its size.
 		const listings = 2 * 3
 		var recorder *ancestry.Recorder
 		if recorder, err = ancestry.Record(ctx, t.buffer+listings*tasks*listingBytes); err == nil {
 			t.recorder, t.release = recorder, release
 		} else {
 			release()
-			err = ancestry.ErrTaken
 		}
 	}
 	if err != nil {
@@ -110,6 +110,7 @@ func (t *tracer) read(ctx context.Context, tasks int) bool {
 	if err != nil {
 		return false
 	}
+	t.allowance.Charge(part.Watching)
 	now := time.Now()
 	if err := t.attribution.Read(ctx, part); err != nil {
 		if ctx.Err() == nil {

@@ -68,11 +68,11 @@ func (v *Investigator) scheduleTrace(ctx context.Context, lists shortlists, mayG
 		t.attribution.DropEvidence() // the answers are remembered, and a later question starts afresh
 		v.pace.traced(v.clock(), lasted, true)
 	case mayGoOn && allowed.Overdrawn():
-		// It was not given its chance, so the next comes as soon as there is time for it.
+		// It was cut short and did not fail, so the next needs no back-off.
 		t.stop()
 		t.note = "tracing comes in short spells, because the process is busy; a suspect's line may be missing or unconfirmed"
 		v.pace.traceDue = v.clock() + allowed.Rest()
-	case !mayGoOn, t.full(v.leak), !v.pace.hasSavings(v.leak), lasted >= v.pace.traceLimit(rate):
+	case !mayGoOn, t.full(v.leak), !v.pace.hasBudget(v.leak), lasted >= v.pace.traceLimit(rate):
 		t.stop()
 		v.pace.traced(v.clock(), lasted, false)
 	}
@@ -83,7 +83,7 @@ func (v *Investigator) traceNote() string {
 	switch {
 	case v.config.NoTrace:
 		return "tracing is switched off, so a suspect whose stacks are a library's has no line of yours"
-	case v.canTrace() && !v.tracer.running() && !v.pace.hasSavings(v.leak):
+	case v.canTrace() && !v.tracer.running() && !v.pace.hasBudget(v.leak):
 		return "tracing is paused, because the search has used up its processor time for now; a suspect's line may be missing or unconfirmed"
 	}
 	return v.tracer.note

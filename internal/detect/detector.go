@@ -18,13 +18,13 @@ const (
 	finestWidth = day / (1 << 15)
 	tiers       = 20
 	tierSize    = 32
-	// firstTier is the finest that is searched for a rise: half of it spans quietTime.
+	// firstTier is the finest that is searched for a rise: half of it spans settlingTime.
 	firstTier = 4
 	// chartTiers of detail keep History to about 200 buckets.
 	chartTiers = 10
 
-	// quietTime follows a start or a change of workload. A first LIST looks exactly like a leak.
-	quietTime = 10 * minute
+	// settlingTime follows a start or a change of workload. A first LIST looks exactly like a leak.
+	settlingTime = 10 * minute
 	// startUp is the part of it whose peaks say nothing about later life.
 	startUp = 5 * minute
 
@@ -91,9 +91,9 @@ type Detector struct {
 	leak     standingLeak
 
 	// The approach to the limit.
-	believed  float64 // the value, unless it is a burst
+	debounced float64 // the value, unless it is a burst
 	burst     struct{ first, last float64 }
-	limitHeld float64 // when the limit was last seen as it is believed
+	limitHeld float64 // when the limit was last seen at the level that is judged by
 	lastUnder float64 // when the value was last below the limit
 	near      bool
 
@@ -141,10 +141,10 @@ func (d *Detector) Observe(t, value, limit float64) {
 	d.gap = max(gapDecay*d.gap, min(step, max(2*d.gap, minute)))
 	d.clock, d.now, d.value = t, now, value
 	limit = positiveOr(limit, 0)
-	if d.limit = d.believeLimit(limit); d.limit == 0 || value < d.limit {
+	if d.limit = d.debounceLimit(limit); d.limit == 0 || value < d.limit {
 		d.lastUnder = now
 	}
-	if now <= quietTime {
+	if now <= settlingTime {
 		d.startPeak = max(d.startPeak, value)
 	}
 
@@ -165,7 +165,7 @@ func (d *Detector) Observe(t, value, limit float64) {
 	d.clearIfFreed()
 	d.spike.observe(now, value, limit)
 	d.tightness.observe(now, value, cmp.Or(d.burstLimit, d.limit))
-	d.believed = d.believeValue()
+	d.debounced = d.debounceValue()
 	d.near = d.isNear()
 	if v := d.decide(); v != d.verdict {
 		d.verdict, d.since = v, t
@@ -196,8 +196,8 @@ func (d *Detector) SetLead(lead float64) { d.cfg.Lead = positiveOr(lead*d.cfg.Sp
 // SetPrecedent sets [Config.Precedent].
 func (d *Detector) SetPrecedent(precedent bool) { d.cfg.Precedent = precedent }
 
-func (d *Detector) quiet() bool    { return d.now < d.learnFrom+quietTime }
-func (d *Detector) learning() bool { return d.quiet() || d.points < fewestPoints-1 }
+func (d *Detector) settling() bool { return d.now < d.learnFrom+settlingTime }
+func (d *Detector) learning() bool { return d.settling() || d.points < fewestPoints-1 }
 
 func (d *Detector) decide() model.Verdict {
 	switch {
@@ -258,12 +258,12 @@ func (d *Detector) explain() facts {
 		f.reason, f.span = levelled, d.now-d.lastRose
 	case d.verdict == model.Stable:
 		f.reason, f.span = flat, d.now-d.learnFrom
-	case !d.quiet():
+	case !d.settling():
 		f.reason, f.amount = fewSamples, float64(d.points+1)
 	case d.learnFrom > 0:
-		f.reason, f.span = relearning, d.learnFrom+quietTime-d.now
+		f.reason, f.span = relearning, d.learnFrom+settlingTime-d.now
 	default:
-		f.reason, f.span = starting, quietTime-d.now
+		f.reason, f.span = starting, settlingTime-d.now
 	}
 	return f
 }

@@ -48,7 +48,8 @@ func (s *Snapshot) Finding(i int, suspects model.Suspects) model.Finding {
 	case !reading.Known:
 		f.Reason = "waiting for the first reading"
 	case st.Verdict == st.Result.Verdict:
-		if f = st.Result.Finding(st.Series, reading.Value, reading.Limit, s.At); i == model.HeapIndex {
+		f = st.Result.Finding(st.Series, reading.Value, reading.Limit, s.At)
+		if i == model.HeapIndex {
 			s.explainHeap(&f)
 		}
 	case i == model.MemoryIndex && st.Result.Verdict != model.Tight:
@@ -56,7 +57,8 @@ func (s *Snapshot) Finding(i int, suspects model.Suspects) model.Finding {
 	default:
 		f.Value, f.Reason = new(reading.Value), "is not growing"
 	}
-	if f.VerdictSince = s.At(st.since); st.Verdict.Rising() {
+	f.VerdictSince = s.At(st.since)
+	if st.Verdict.Rising() {
 		f.Suspects = suspects[st.Resource]
 	}
 	return f

@@ -112,7 +112,8 @@ func (f *fitter) fitFloor(r *rise, window []trend.Bucket, least float64) bool {
 	var thirds [3]float64 // the growth at the pace of each
 	for i := range thirds {
 		from, to := i*(n-1)/3, (i+1)*(n-1)/3+1
-		if thirds[i] = slope(x[from:to], y[from:to]); thirds[i] < leastPart*r.growth {
+		thirds[i] = slope(x[from:to], y[from:to])
+		if thirds[i] < leastPart*r.growth {
 			return false
 		}
 	}

@@ -34,8 +34,8 @@ const (
 	longestJob = 3 * hour
 	// With this much headroom used for each part left (67%), there is no time to wait for either.
 	urgent = 2
-	// shortestLeak is a little under quietTime, since a window's ends are the middles of buckets.
-	shortestLeak = 0.9 * quietTime
+	// shortestLeak is a little under settlingTime, since a window's ends are the middles of buckets.
+	shortestLeak = 0.9 * settlingTime
 
 	// A rise that only just matters may have lost this share of its slope. A
 	// warm-up that will stop below the limit has by then lost more than 28%.
@@ -58,7 +58,7 @@ func (d *Detector) judge(r *rise) reason {
 	switch {
 	case r.stalled, r.slowing > clamp(slowingAllowed*math.Sqrt(size), slowingAllowed, mostSlowing), !hurry && d.isTail(r):
 		return slowing
-	case d.quiet() || r.length < shortestLeak, !hurry && d.mayBeAChange(r):
+	case d.settling() || r.length < shortestLeak, !hurry && d.mayBeAChange(r):
 		return brief
 	case r.steadiness < steadyEnough/math.Sqrt(max(1, size)), r.clarity*r.gained/r.growth < leastClarity:
 		return small
@@ -94,7 +94,7 @@ func (d *Detector) size(r *rise) (size float64, why reason) {
 		left := max(0, d.limit-r.top)
 		share := usedToLeft
 		if d.cfg.Bytes {
-			share += (youngUsedToLeft - usedToLeft) * clamp(math.Log(youngFor/span)/math.Log(youngFor/quietTime), 0, 1)
+			share += (youngUsedToLeft - usedToLeft) * clamp(math.Log(youngFor/span)/math.Log(youngFor/settlingTime), 0, 1)
 		}
 		if dailyLoad && r.opening < gentleOpening {
 			share *= gentleUsedToLeft / usedToLeft

@@ -9,10 +9,10 @@ import (
 // otherSeries is the step between two levels' figures above which they cannot pass for one series.
 const otherSeries = 0.1
 
-// A levelDetector judges one resource, whose figure is that of whichever cgroup
+// A perCgroupDetector judges one resource, whose figure is that of whichever cgroup
 // has the least headroom. A container's and a whole node's must not share a
 // history: the step would be a spike, and the node's level would hide a later leak.
-type levelDetector struct {
+type perCgroupDetector struct {
 	config  Config
 	current *Detector
 	// others holds the other levels' detectors, by [model.Reading.Ancestor].
@@ -20,11 +20,11 @@ type levelDetector struct {
 	last   model.Reading
 }
 
-func newLevelDetector(c Config) *levelDetector {
-	return &levelDetector{config: c, current: New(c), others: map[string]*Detector{}}
+func newPerCgroupDetector(c Config) *perCgroupDetector {
+	return &perCgroupDetector{config: c, current: New(c), others: map[string]*Detector{}}
 }
 
-func (l *levelDetector) observe(t float64, r *model.Reading, limit, lead float64) {
+func (l *perCgroupDetector) observe(t float64, r *model.Reading, limit, lead float64) {
 	if l.last.Known && r.Ancestor != l.last.Ancestor && math.Abs(r.Value-l.last.Value) > otherSeries*max(r.Value, l.last.Value) {
 		l.others[l.last.Ancestor] = l.current
 		if l.current = l.others[r.Ancestor]; l.current == nil {
@@ -38,11 +38,11 @@ func (l *levelDetector) observe(t float64, r *model.Reading, limit, lead float64
 	l.current.Observe(t, r.Judged, limit)
 }
 
-func (l *levelDetector) relearn(t float64) {
+func (l *perCgroupDetector) relearn(t float64) {
 	l.each(func(d *Detector) { d.Relearn(t) })
 }
 
-func (l *levelDetector) setPrecedent(precedent bool) {
+func (l *perCgroupDetector) setPrecedent(precedent bool) {
 	if precedent == l.config.Precedent {
 		return
 	}
@@ -50,7 +50,7 @@ func (l *levelDetector) setPrecedent(precedent bool) {
 	l.each(func(d *Detector) { d.SetPrecedent(precedent) })
 }
 
-func (l *levelDetector) each(fn func(*Detector)) {
+func (l *perCgroupDetector) each(fn func(*Detector)) {
 	fn(l.current)
 	for _, d := range l.others {
 		fn(d)

@@ -7,11 +7,11 @@ import (
 )
 
 const (
-	// reserve is the share of the limit left when a restart is asked for. It gives
+	// restartMargin is the share of the limit left when a restart is asked for. It gives
 	// time for evidence and for replicas to take turns, and spares a plateau at 90%.
-	reserve = 0.07
-	// reserveOfGrowth lowers the reserve where a restart would free little, or the growth is barely more than noise.
-	reserveOfGrowth = 0.8
+	restartMargin = 0.07
+	// marginOfGrowth lowers that margin where a restart would free little, or the growth is barely more than noise.
+	marginOfGrowth = 0.8
 	// dangerZone is the share of the limit in which a process may already stall or die.
 	dangerZone = 0.04
 	// surprise is how far the next peak may pass those before it, as a share of how much they vary.
@@ -22,8 +22,8 @@ const (
 	longestBurst = 5 * minute
 	// longestDip is the longest time between two collections.
 	longestDip = 2 * minute
-	// unhurried is the time to leave in where the limit has proved harmless: enough for replicas to take turns.
-	unhurried = 10 * minute
+	// harmlessLimitWait is the time to leave in where the limit has proved harmless: enough for replicas to take turns.
+	harmlessLimitWait = 10 * minute
 	// doomedAbove is the share of the limit from which the end of a leaking life is put down to the leak.
 	doomedAbove = 0.8
 
@@ -69,9 +69,9 @@ func (d *Detector) forecast() (at, earliest, latest float64) {
 	return at, earliest, latest
 }
 
-// believeLimit returns the limit to judge by. One that is computed may dip while
+// debounceLimit returns the limit to judge by. One that is computed may dip while
 // other memory bursts, so a sharp drop must last, unless the rise leaves no time to wait.
-func (d *Detector) believeLimit(limit float64) float64 {
+func (d *Detector) debounceLimit(limit float64) float64 {
 	if limit == 0 || limit >= (1-resized)*d.limit {
 		d.limitHeld = d.now
 		return limit
@@ -85,9 +85,9 @@ func (d *Detector) believeLimit(limit float64) float64 {
 	return limit
 }
 
-// believeValue returns the value to restart by. One far above the recurring
+// debounceValue returns the value to restart by. One far above the recurring
 // peaks is a burst, which a restart would not spare the process, until it has lasted.
-func (d *Detector) believeValue() float64 {
+func (d *Detector) debounceValue() float64 {
 	c := &d.current
 	expected := c.top + c.peaks.speed*(d.now-c.end)
 	if !c.found || d.value <= expected+max(burstOfLimit*d.limit, burstOfGrowth*c.growth) {
@@ -96,7 +96,8 @@ func (d *Detector) believeValue() float64 {
 	if d.now-d.burst.last > longestDip+d.gap {
 		d.burst.first = d.now
 	}
-	if d.burst.last = d.now; d.now-d.burst.first < longestBurst {
+	d.burst.last = d.now
+	if d.now-d.burst.first < longestBurst {
 		return c.top
 	}
 	return d.value
@@ -106,7 +107,7 @@ func (d *Detector) believeValue() float64 {
 // It is measured, not extrapolated, so a rise that stops comes no nearer.
 func (d *Detector) room() float64 {
 	c := &d.current
-	return d.limit - max(c.top+surprise*(c.peaks.level-c.peaks.usual), d.believed)
+	return d.limit - max(c.top+surprise*(c.peaks.level-c.peaks.usual), d.debounced)
 }
 
 // speed is the fastest of the rises, since a leak can quicken at its end.
@@ -121,25 +122,26 @@ func (d *Detector) speed() float64 {
 // timeToLeave is how long shutting down can still be put off.
 func (d *Detector) timeToLeave() float64 {
 	if d.verdict == model.Leak && !d.threatens(&d.current) {
-		return max(0, unhurried-(d.clock-d.since)*d.cfg.Speedup)
+		return max(0, harmlessLimitWait-(d.clock-d.since)*d.cfg.Speedup)
 	}
 	return clamp((d.room()-dangerZone*d.limit)/d.speed()-d.cfg.Lead-d.gap, 0, farthest)
 }
 
+// isNear reports whether the series is rising, and so near its limit that waiting leaves no time.
 func (d *Detector) isNear() bool {
 	c := &d.current
 	switch {
 	case d.limit == 0:
 		return false
 	case !c.found:
-		return d.spike.on && d.limit-d.value <= reserve*d.limit
-	case d.near && d.room() <= 2*reserve*d.limit:
+		return d.spike.on && d.limit-d.value <= restartMargin*d.limit
+	case d.near && d.room() <= 2*restartMargin*d.limit:
 		return true // a wobble of the value or the limit does not call it off
 	case c.stalled:
-		return d.limit-d.believed <= dangerZone*d.limit
+		return d.limit-d.debounced <= dangerZone*d.limit
 	}
 	beyondChance := c.growth * c.peaks.scale * (1 - outlier/c.clarity)
-	spare := min(reserve*d.limit, reserveOfGrowth*beyondChance)
+	spare := min(restartMargin*d.limit, marginOfGrowth*beyondChance)
 	return d.room()-d.speed()*d.gap <= spare || d.timeToLeave() == 0
 }
 

@@ -46,7 +46,7 @@ func (r *spikeDetector) observe(now, value, limit float64) {
 		if older.from >= startUp {
 			r.settledPeak = max(r.settledPeak, older.high)
 		}
-		if now >= quietTime && !math.IsInf(r.settledPeak, 0) {
+		if now >= settlingTime && !math.IsInf(r.settledPeak, 0) {
 			r.peak = r.settledPeak
 		}
 		*older, *newer = *newer, sample
@@ -62,7 +62,7 @@ func (r *spikeDetector) observe(now, value, limit float64) {
 	}
 	gained := value - from.low
 	newHigh := value > r.peak+spikeBeyond*math.Abs(limit-r.peak)
-	if limit > 0 && newHigh && value >= spikeAbove*limit && gained > max(limit-value, reserve*limit) {
+	if limit > 0 && newHigh && value >= spikeAbove*limit && gained > max(limit-value, restartMargin*limit) {
 		r.until, r.gained, r.took, r.limit = now+spikeTime, gained, now-from.lowAt, limit
 	}
 	r.on = now < r.until
@@ -78,7 +78,7 @@ type tightnessDetector struct {
 }
 
 func (c *tightnessDetector) observe(now, value, limit float64) {
-	patience := clamp(tightPatience*(c.last-c.first), quietTime, tightLongest)
+	patience := clamp(tightPatience*(c.last-c.first), settlingTime, tightLongest)
 	if !c.on {
 		patience = tightLongest
 	}

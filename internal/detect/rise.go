@@ -80,7 +80,8 @@ func (d *Detector) search(tier int, step float64) (best rise, strongest leakTest
 		if !r.found {
 			continue
 		}
-		if r.reason = d.judge(&r); r.beats(&best) {
+		r.reason = d.judge(&r)
+		if r.beats(&best) {
 			best = r
 		}
 		if c := (leakTest{r.reason, r.start, r.end, r.rate}); c.outweighs(strongest) {

@@ -22,7 +22,7 @@ type Series struct {
 // A Set judges all the resources of one process. It has a [Detector] for each,
 // and the rules that span resources. It is not safe for concurrent use.
 type Set struct {
-	detectors []*levelDetector
+	detectors []*perCgroupDetector
 	last      *Snapshot
 }
 
@@ -31,7 +31,7 @@ func NewSet(all []Series, config Config, epoch time.Time) *Set {
 	s := &Set{last: &Snapshot{Epoch: epoch}}
 	for _, series := range all {
 		config.Bytes = series.Unit == model.Bytes
-		s.detectors = append(s.detectors, newLevelDetector(config))
+		s.detectors = append(s.detectors, newPerCgroupDetector(config))
 		s.last.States = append(s.last.States, State{Series: series, Verdict: model.Learning})
 	}
 	return s
@@ -96,7 +96,7 @@ func (s *Set) History(i int) (points []model.Point) {
 }
 
 // feed gives the reading at index i to its detector, and takes the result.
-func (s *Snapshot) feed(i int, d *levelDetector) {
+func (s *Snapshot) feed(i int, d *perCgroupDetector) {
 	st := &s.States[i]
 	limit := st.Reading.Limit
 	// The heap has a new value only after a collection, and a resize cannot wait for that.

@@ -9,7 +9,6 @@ import (
 	"github.com/leakguard/go-leakguard/internal/blame/source"
 	"github.com/leakguard/go-leakguard/internal/contain"
 	"github.com/leakguard/go-leakguard/internal/detect"
-	"github.com/leakguard/go-leakguard/internal/evidence"
 	"github.com/leakguard/go-leakguard/internal/model"
 	"github.com/leakguard/go-leakguard/internal/wake"
 )
@@ -34,7 +33,7 @@ func (e *Engine) runBlame(ctx context.Context) {
 	investigator := blame.New(e.blameConfig())
 	defer investigator.Close()
 	var relearns uint64
-	for wait := evidence.FirstBaseline(e.config.Speedup, e.Snapshot()); wake.Wait(ctx, e.wakeBlame, wait); {
+	for wait := e.firstBaseline(e.Snapshot()); wake.Wait(ctx, e.wakeBlame, wait); {
 		snap := e.Snapshot()
 		situation := blame.Situation{Targets: blame.Targets{}, WorkloadChanged: snap.Relearns != relearns}
 		for i := range snap.States {
@@ -43,7 +42,8 @@ func (e *Engine) runBlame(ctx context.Context) {
 			}
 		}
 		report := investigator.Step(ctx, situation)
-		if relearns, wait = snap.Relearns, report.Next; ctx.Err() == nil {
+		relearns, wait = snap.Relearns, report.Next
+		if ctx.Err() == nil {
 			e.inLoop(func() { e.onBlame(report) })
 		}
 	}
@@ -72,9 +72,9 @@ func (e *Engine) containCensus(c model.Census) model.Census {
 		defer cancel()
 		tallies, err := take.Call(bounded)
 		if err == nil {
-			e.Outcome("census "+c.Name, nil)
+			e.SetFailure("census "+c.Name, nil)
 		} else if ctx.Err() == nil {
-			e.Outcome("census "+c.Name, fmt.Errorf("the census of %s: %w", c.Name, err))
+			e.SetFailure("census "+c.Name, fmt.Errorf("the census of %s: %w", c.Name, err))
 		}
 		return tallies, err
 	}

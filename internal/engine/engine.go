@@ -67,6 +67,7 @@ type Engine struct {
 	wakeBlame wake.Signal
 	writer    *evidence.Writer
 	restarter *restart.Restarter
+	// The Dispatcher is embedded, since its methods are what the parts and the guard log and report through.
 	*notify.Dispatcher
 
 	loop
@@ -77,29 +78,31 @@ func Start(ctx context.Context, config Config) *Engine {
 	e := assemble(ctx, config)
 	ctx, e.cancel = context.WithCancel(ctx)
 	gap := e.config.Interval
-	e.survive(func() {
+	e.recoverPanic(func() {
 		var first sampled
 		first, gap = e.sampling.take(time.Now(), 0)
 		e.onSample(first)
 	})
 	e.LogStart(e.Status(), restartMode(&config.Restart))
 
+	// The writer outlasts ctx for a moment, to take the bundles of the last announcements.
+	writing, stopWriting := context.WithCancel(context.WithoutCancel(ctx))
 	work := []func(context.Context){func(ctx context.Context) { e.runSampling(ctx, gap) }, e.runBlame}
 	for _, g := range e.sampling.gauges {
 		work = append(work, g.Run)
 	}
 	if e.writer != nil {
-		work = append(work, e.writer.Run)
+		work = append(work, func(context.Context) { e.writer.Run(writing) })
 	}
 	if e.restarter != nil {
 		work = append(work, e.restarter.Run)
 	}
 	var workers sync.WaitGroup
 	for _, run := range work {
-		workers.Go(func() { e.survive(func() { run(ctx) }) })
+		workers.Go(func() { e.recoverPanic(func() { run(ctx) }) })
 	}
 	go e.runLoop()
-	context.AfterFunc(ctx, func() { e.finish(&workers) })
+	context.AfterFunc(ctx, func() { e.finish(&workers, stopWriting) })
 	if e.writer != nil {
 		wake.Wait(ctx, e.writer.Opened(), openWait)
 	}
@@ -141,27 +144,30 @@ func restartMode(o *restart.Options) string {
 }
 
 // finish runs once the context has ended. Each of its waits is bounded.
-func (e *Engine) finish(workers *sync.WaitGroup) {
+func (e *Engine) finish(workers *sync.WaitGroup, stopWriting func()) {
 	defer close(e.done)
 	e.inLoop(e.announceAll)
+	stopWriting()
 	finished := make(chan struct{})
 	go func() { workers.Wait(); close(finished) }()
 	wake.Wait(context.Background(), finished, workerWait)
+	e.inLoop(e.announceAll) // in case a last sample came meanwhile
 	close(e.quit)
 	if err := e.sampling.sampler.Close(); err != nil {
-		e.Outcome("close", err)
+		e.SetFailure("close", err)
 	}
 	// During a restart the listeners stay, since they are to be told if the shutdown does not finish.
-	if e.Flush(notify.DeliveryWait); e.Err() == nil {
+	e.Flush(notify.DeliveryWait)
+	if e.Err() == nil {
 		e.DropListeners()
 	}
 }
 
-// survive runs a part of the guard, so that a bug in it ends that part and not the host.
-func (e *Engine) survive(part func()) {
+// recoverPanic runs a part of the guard, so that a bug in it ends that part and not the host.
+func (e *Engine) recoverPanic(part func()) {
 	contain.Run(part, func(crash error) {
 		if crash != nil {
-			e.Outcome("bug "+crash.Error(), fmt.Errorf("a part of the guard has stopped, which is a bug in leakguard: it %w", crash))
+			e.SetFailure("bug "+crash.Error(), fmt.Errorf("a part of the guard has stopped, which is a bug in leakguard: it %w", crash))
 		}
 	})
 }

@@ -3,9 +3,11 @@ package engine
 import (
 	"context"
 	"errors"
+	"log/slog"
 
 	"github.com/leakguard/go-leakguard/internal/blame/source"
 	"github.com/leakguard/go-leakguard/internal/evidence"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 // recordedSites is how many of the heap's largest sites the flight record holds.
@@ -57,4 +59,28 @@ func (e *Engine) oomKills() *uint64 {
 		}
 	}
 	return nil
+}
+
+// SetPast implements [evidence.Engine].
+func (e *Engine) SetPast(past evidence.Past) {
+	e.inLoop(func() {
+		if len(e.state.past.Lives) == 0 && len(past.Lives) > 0 {
+			e.LogLife(past.Lives[len(past.Lives)-1])
+		}
+		e.update(func(st *state) { st.past = past })
+		e.sampling.precedents.Store(&past.Doomed)
+	})
+}
+
+// SetSkipped implements [evidence.Engine].
+func (e *Engine) SetSkipped(notes []string) {
+	e.inLoop(func() { e.update(func(st *state) { st.skipped = notes }) })
+}
+
+// BundleWritten implements [evidence.Engine].
+func (e *Engine) BundleWritten(event model.Event) {
+	e.inLoop(func() {
+		e.update(func(st *state) { st.bundles, st.lastBundle = st.bundles+1, event.Bundle })
+		e.Emit(slog.LevelInfo, event)
+	})
 }

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"log/slog"
 	"math"
 	"sync"
 	"time"
@@ -54,11 +53,11 @@ func (e *Engine) runLoop() {
 	for {
 		select {
 		case s := <-e.samples:
-			e.survive(func() { e.onSample(s) })
+			e.recoverPanic(func() { e.onSample(s) })
 		case call := <-e.calls:
-			e.survive(call)
+			e.recoverPanic(call)
 		case <-e.holdTimer.C:
-			e.survive(func() { e.announceDue(e.Now()) })
+			e.recoverPanic(func() { e.announceDue(e.Now()) })
 		case <-e.quit:
 			return
 		}
@@ -104,7 +103,7 @@ func (e *Engine) onSample(s sampled) {
 		e.wakeBlame.Send()
 	}
 	if e.writer != nil {
-		e.writer.Request(e.schedule.Due(before, now))
+		e.writer.Request(e.schedule.Due(before, now, e.firstBaseline(now)))
 	}
 	if r := e.restarter; r != nil && (r.Needed(now) || r.Needed(before)) {
 		r.Wake.Send()
@@ -129,50 +128,9 @@ func (e *Engine) announceAll() { e.announceDue(math.Inf(1)) }
 
 func (e *Engine) publish(notices []notify.Notice) {
 	for _, n := range notices {
-		if e.Emit(n.Level, n.Event); n.WantsBundle && e.writer != nil {
+		e.Emit(n.Level, n.Event)
+		if n.WantsBundle && e.writer != nil {
 			e.writer.RequestBundle(n.Event.Finding)
 		}
 	}
-}
-
-// Announce implements [restart.Engine].
-func (e *Engine) Announce(level slog.Level, event model.Event) {
-	e.inLoop(func() {
-		e.announceAll()
-		e.Emit(level, event)
-	})
-}
-
-// SetDecision implements [restart.Engine].
-func (e *Engine) SetDecision(d *model.RestartDecision) {
-	e.inLoop(func() { e.update(func(st *state) { st.decision = d }) })
-}
-
-// SetCause implements [restart.Engine].
-func (e *Engine) SetCause(cause error) {
-	e.inLoop(func() { e.update(func(st *state) { st.cause = cause }) })
-}
-
-// SetPast implements [evidence.Engine].
-func (e *Engine) SetPast(past evidence.Past) {
-	e.inLoop(func() {
-		if len(e.state.past.Lives) == 0 && len(past.Lives) > 0 {
-			e.LogLife(past.Lives[len(past.Lives)-1])
-		}
-		e.update(func(st *state) { st.past = past })
-		e.sampling.precedents.Store(&past.Doomed)
-	})
-}
-
-// SetSkipped implements [evidence.Engine].
-func (e *Engine) SetSkipped(notes []string) {
-	e.inLoop(func() { e.update(func(st *state) { st.skipped = notes }) })
-}
-
-// BundleWritten implements [evidence.Engine].
-func (e *Engine) BundleWritten(event model.Event) {
-	e.inLoop(func() {
-		e.update(func(st *state) { st.bundles, st.lastBundle = st.bundles+1, event.Bundle })
-		e.Emit(slog.LevelInfo, event)
-	})
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -17,7 +18,8 @@ func (e *Engine) Situation() restart.Situation {
 
 // SaveEvidence implements [restart.Engine]. The leak is announced first, so that its event comes before the bundle's.
 func (e *Engine) SaveEvidence(ctx context.Context, d *model.RestartDecision, f model.Finding) (dir string) {
-	if e.inLoop(e.announceAll); e.writer == nil {
+	e.inLoop(e.announceAll)
+	if e.writer == nil {
 		return ""
 	}
 	return e.writer.WriteForRestart(ctx, d, f)
@@ -58,4 +60,22 @@ func (e *Engine) ownTasks() (n float64, ok bool) {
 	}
 	children, err := process.Children()
 	return e.Snapshot().States[model.ThreadsIndex].Reading.Value + float64(len(children)), err == nil
+}
+
+// Announce implements [restart.Engine].
+func (e *Engine) Announce(level slog.Level, event model.Event) {
+	e.inLoop(func() {
+		e.announceAll()
+		e.Emit(level, event)
+	})
+}
+
+// SetDecision implements [restart.Engine].
+func (e *Engine) SetDecision(d *model.RestartDecision) {
+	e.inLoop(func() { e.update(func(st *state) { st.decision = d }) })
+}
+
+// SetCause implements [restart.Engine].
+func (e *Engine) SetCause(cause error) {
+	e.inLoop(func() { e.update(func(st *state) { st.cause = cause }) })
 }

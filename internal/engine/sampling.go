@@ -142,9 +142,9 @@ func (e *Engine) reportFailedReads(before, now *detect.Snapshot) {
 		st := &now.States[i]
 		switch was, is := e.readFails(before, i), e.readFails(now, i); {
 		case is && !was:
-			e.Outcome(string(st.Resource), fmt.Errorf("cannot read %s: %w", st.Resource, st.Reading.Err))
+			e.SetFailure(string(st.Resource), fmt.Errorf("cannot read %s: %w", st.Resource, st.Reading.Err))
 		case was && !is:
-			e.Outcome(string(st.Resource), nil)
+			e.SetFailure(string(st.Resource), nil)
 		}
 	}
 }
@@ -159,4 +159,14 @@ func (e *Engine) readFails(snap *detect.Snapshot, i int) bool {
 		return st.EverKnown
 	}
 	return snap.Age() > e.config.Speedup.Scale(gaugeGrace) || errors.Is(st.Reading.Err, contain.ErrCrashed)
+}
+
+// firstBaseline is when the first profiles and censuses are taken. Under a limit that
+// waits until it is known how fast the host is starting.
+func (e *Engine) firstBaseline(snap *detect.Snapshot) time.Duration {
+	const wait, leastWait = 20 * time.Second, 500 * time.Millisecond
+	if snap.States[model.MemoryIndex].Reading.Limit == 0 {
+		return 0
+	}
+	return max(e.config.Speedup.Scale(wait), leastWait)
 }

@@ -212,7 +212,8 @@ func (d *draft) publish(name bundleName) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("encoding the manifest: %w", err)
 	}
-	if d.write(manifestFile, manifest); d.err != nil {
+	d.write(manifestFile, manifest)
+	if d.err != nil {
 		return "", d.err
 	}
 	dir := filepath.Join(d.store.life.dir, name.String())

@@ -18,7 +18,7 @@ import (
 // then, what the host closes stays open, so fn should be brief.
 func inPrivateTable(spare *os.File, fn func() error) (ran bool, err error) {
 	slot := int(spare.Fd())
-	onDisposableThread(maxThreadsTried, func() (spoilt bool) {
+	onDisposableThread(maxThreadsTried, func() (tainted bool) {
 		if ran = unshareAndClose(slot); ran {
 			err = fn()
 		}
@@ -45,8 +45,8 @@ func unshareAndClose(slot int) bool {
 const maxThreadsTried = 8
 
 // onDisposableThread runs fn on a thread that nothing depends on, and ends the
-// thread if fn spoils it. If none of the threads that it tries will do, fn is not run.
-func onDisposableThread(tries int, fn func() (spoilt bool)) {
+// thread if fn taints it. If none of the threads that it tries will do, fn is not run.
+func onDisposableThread(tries int, fn func() (tainted bool)) {
 	if tries == 0 {
 		return
 	}

@@ -24,16 +24,6 @@ const (
 	markLife = time.Hour
 )
 
-// FirstBaseline is when the first profiles and censuses are taken. Under a limit that
-// waits until it is known how fast the host is starting, and a first list may be over.
-func FirstBaseline(speedup model.Speedup, snap *detect.Snapshot) time.Duration {
-	const wait, leastWait = 20 * time.Second, 500 * time.Millisecond
-	if snap.States[model.MemoryIndex].Reading.Limit == 0 {
-		return 0
-	}
-	return max(speedup.Scale(wait), leastWait)
-}
-
 // A Task is some routine work of a [Writer]. Several can be joined with |.
 type Task uint32
 
@@ -64,8 +54,8 @@ type Schedule struct {
 	origin    float64
 }
 
-// Due returns the tasks for a new snapshot.
-func (s *Schedule) Due(before, now *detect.Snapshot) (tasks Task) {
+// Due returns the tasks for a new snapshot. firstBaseline is the age for the first early profiles.
+func (s *Schedule) Due(before, now *detect.Snapshot, firstBaseline time.Duration) (tasks Task) {
 	rising, near := false, false
 	for i := range now.States {
 		if st := &now.States[i]; st.Verdict.Rising() {
@@ -92,7 +82,7 @@ func (s *Schedule) Due(before, now *detect.Snapshot) (tasks Task) {
 	if now.Relearns != before.Relearns {
 		s.baselines, s.origin = 1, now.Time
 	}
-	ages := [...]time.Duration{FirstBaseline(s.Speedup, now), s.Speedup.Scale(2 * time.Minute), s.Speedup.Scale(15 * time.Minute)}
+	ages := [...]time.Duration{firstBaseline, s.Speedup.Scale(2 * time.Minute), s.Speedup.Scale(15 * time.Minute)}
 	if s.baselines < len(ages) && model.Seconds(now.Time-s.origin) >= ages[s.baselines] {
 		if s.baselines == 0 || !rising {
 			tasks |= TaskEarlyHeap | TaskEarlyGoroutines

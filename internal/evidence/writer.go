@@ -49,8 +49,8 @@ type Engine interface {
 	BundleWritten(model.Event)
 
 	Log(slog.Level, string, ...slog.Attr)
-	// Outcome reports a kind of failure, or with a nil error that it has ended.
-	Outcome(kind string, err error)
+	// SetFailure reports a kind of failure, or with a nil error that it has ended.
+	SetFailure(kind string, err error)
 }
 
 // A WriterConfig configures a [Writer].
@@ -75,7 +75,7 @@ type Writer struct {
 	// due has a bit for each [Task] that is to be done.
 	due  atomic.Uint32
 	wake wake.Signal
-	// One incident's bundle serves for any other that is found before it is begun.
+	// A bundle has every finding, so one incident in the queue is enough.
 	incidents, restarts, dumps chan job
 	opened, stopped            chan struct{}
 	// hung is set while the disk is not answering.
@@ -302,7 +302,8 @@ func (w *Writer) writeBundle(j job) {
 	if len(written.Refused) > 0 {
 		err = fmt.Errorf("%w for all of the latest bundle; it lacks %s", allowance.ErrNoRoom, skipped)
 	}
-	if w.noteRefusal("bundle", err); j.reason == string(model.Leak) {
+	w.noteRefusal("bundle", err)
+	if j.reason == string(model.Leak) {
 		w.lacking, w.lackingFor = written.Refused, j.finding.Resource
 	}
 	w.engine.BundleWritten(model.Event{Kind: model.EventEvidence, Message: message, Finding: j.finding, Bundle: written.Dir, Skipped: written.Skipped})
@@ -314,7 +315,7 @@ func (w *Writer) withStore(work func() error) error {
 	const failure = "dir"
 	slow := time.AfterFunc(slowDisk, func() {
 		w.hung.Store(true)
-		w.engine.Outcome(failure, fmt.Errorf("the evidence directory %s has not answered for %v", w.config.Dir, slowDisk))
+		w.engine.SetFailure(failure, fmt.Errorf("the evidence directory %s has not answered for %v", w.config.Dir, slowDisk))
 	})
 	defer w.hung.Store(false)
 	defer slow.Stop()
@@ -329,7 +330,7 @@ func (w *Writer) withStore(work func() error) error {
 	if errors.Is(err, allowance.ErrNoRoom) {
 		w.engine.Log(slog.LevelDebug, "profile skipped", slog.String("reason", err.Error()))
 	} else {
-		w.engine.Outcome(failure, err)
+		w.engine.SetFailure(failure, err)
 	}
 	return err
 }

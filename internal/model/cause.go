@@ -73,7 +73,8 @@ func Causes(findings []Finding) (causes []Cause) {
 			i, causes = len(causes), append(causes, Cause{})
 		}
 		c := &causes[i]
-		if c.Findings = append(c.Findings, f); c.Suspect.What == "" && len(f.Suspects) > 0 {
+		c.Findings = append(c.Findings, f)
+		if c.Suspect.What == "" && len(f.Suspects) > 0 {
 			c.Suspect = f.Suspects[0]
 		}
 	}

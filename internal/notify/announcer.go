@@ -27,7 +27,7 @@ const (
 type Notice struct {
 	Level slog.Level
 	Event model.Event
-	// WantsBundle is set for the first word of a cause, which is worth a bundle of evidence.
+	// WantsBundle is set when a cause is first reported, which is worth a bundle of evidence.
 	WantsBundle bool
 }
 

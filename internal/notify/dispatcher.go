@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// DeliveryWait is how long listeners and the logger get for what is queued, before a shutdown and at the end.
+	// DeliveryWait is how long listeners and the logger get for what is queued at the end.
 	DeliveryWait = 500 * time.Millisecond
 	// cancelWait is how long a listener gets to notice that its context has ended.
 	cancelWait = 50 * time.Millisecond
@@ -55,7 +55,7 @@ func NewDispatcher(ctx context.Context, logger *slog.Logger) *Dispatcher {
 		if err != nil {
 			err = fmt.Errorf("the log handler failed: %w", err)
 		}
-		d.Outcome("logger", err)
+		d.SetFailure("logger", err)
 	}
 	d.lines = contain.NewQueue(func(line slog.Record) {
 		// The default is looked up each time, since main may set it after Start.
@@ -72,7 +72,7 @@ func (d *Dispatcher) Subscribe(fn func(context.Context, model.Event)) (cancel fu
 		return func() {}
 	}
 	q := contain.NewQueue(func(e model.Event) { fn(d.ctx, e) }, func(err error) {
-		d.Outcome("listener", fmt.Errorf("an event listener %w", err))
+		d.SetFailure("listener", fmt.Errorf("an event listener %w", err))
 	})
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -87,7 +87,8 @@ func (d *Dispatcher) Subscribe(fn func(context.Context, model.Event)) (cancel fu
 
 // Emit logs an event and hands it to the listeners. One with no message gets its finding's sentence.
 func (d *Dispatcher) Emit(level slog.Level, e model.Event) {
-	if e.Time = time.Now(); e.Message == "" {
+	e.Time = time.Now()
+	if e.Message == "" {
 		e.Message = describe.Finding(e.Finding, e.Time)
 	}
 	e.Message = describe.Clip(e.Message, describe.MaxMessage)
@@ -103,7 +104,7 @@ func (d *Dispatcher) Emit(level slog.Level, e model.Event) {
 	}
 	d.mu.Unlock()
 	if behind == nil || e.Kind != model.EventFailure {
-		d.Outcome("slow listener", behind)
+		d.SetFailure("slow listener", behind)
 	}
 }
 
@@ -117,13 +118,15 @@ func (d *Dispatcher) Log(level slog.Level, msg string, attrs ...slog.Attr) {
 	}
 }
 
-// Outcome counts a failure, and reports it unless that kind is already known.
+// SetFailure counts a failure, and reports it unless that kind is already known.
 // With a nil error, it withdraws the note of a failure that has ended.
-func (d *Dispatcher) Outcome(kind string, err error) {
+func (d *Dispatcher) SetFailure(kind string, err error) {
 	d.mu.Lock()
 	f, known := d.failures[kind]
-	report := err != nil && (!known || (f.note == "" && time.Since(f.reported) > repeatAfter))
-	if f.note = ""; err != nil {
+	recurs := f.note == "" && time.Since(f.reported) > repeatAfter
+	report := err != nil && (!known || recurs)
+	f.note = ""
+	if err != nil {
 		d.failed.Add(1)
 		f.note = describe.Clip(err.Error(), describe.MaxMessage)
 	}

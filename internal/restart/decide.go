@@ -23,8 +23,8 @@ const (
 	leastForeign = 0.01
 	// nextStartShare of the limit, reached at start-up, leaves the next start little room.
 	nextStartShare = 0.8
-	// leavingWaits is about how many times a restart and a shutdown wait for the processor, one after another.
-	leavingWaits = 10
+	// schedulingWaits is about how many times a restart and a shutdown wait for the processor, one after another.
+	schedulingWaits = 10
 )
 
 // Options are the public RestartOptions, with their defaults filled in.
@@ -52,7 +52,7 @@ func (o *Options) Enabled() bool { return o.Shutdown != nil || o.DryRun }
 
 // Lead is the time that leaving takes, in a host whose goroutines wait that long for the processor.
 func (o *Options) Lead(delay time.Duration) time.Duration {
-	return o.Drain + o.ShutdownTime + leavingWaits*delay
+	return o.Drain + o.ShutdownTime + schedulingWaits*delay
 }
 
 // A Situation is all that a decision rests on.
@@ -65,8 +65,8 @@ type Situation struct {
 	OwnTasks func() (n float64, ok bool)
 }
 
-// A need is a resource that is about to reach its limit.
-type need struct {
+// A candidate is a resource that is about to reach its limit.
+type candidate struct {
 	Situation
 	index   int
 	refusal refusal
@@ -75,9 +75,9 @@ type need struct {
 // A refusal names the rule that forbids a restart, and explains it. It is zero if none does.
 type refusal struct{ rule, reason string }
 
-func (n need) state() *detect.State { return &n.Snapshot.States[n.index] }
+func (n candidate) state() *detect.State { return &n.Snapshot.States[n.index] }
 
-func (n need) finding() model.Finding { return n.Snapshot.Finding(n.index, n.Suspects) }
+func (n candidate) finding() model.Finding { return n.Snapshot.Finding(n.index, n.Suspects) }
 
 // Needed reports whether some resource calls for a decision.
 func (p *Policy) Needed(snap *detect.Snapshot) bool {
@@ -97,13 +97,13 @@ func (p *Policy) nearLimit(snap *detect.Snapshot, i int) bool {
 
 func (p *Policy) young(snap *detect.Snapshot) bool { return snap.Age() < p.Speedup.Scale(minAge) }
 
-// decide returns the most urgent need that a restart may meet, if there is one, and those that are refused.
-func (p *Policy) decide(s Situation) (urgent *need, refused []need) {
+// decide returns the most urgent candidate that a restart may meet, if there is one, and those that are refused.
+func (p *Policy) decide(s Situation) (urgent *candidate, refused []candidate) {
 	for i := range s.Snapshot.States {
 		if !p.nearLimit(s.Snapshot, i) {
 			continue
 		}
-		n := need{Situation: s, index: i}
+		n := candidate{Situation: s, index: i}
 		if n.refusal = p.refuse(n); n.refusal != (refusal{}) {
 			refused = append(refused, n)
 		} else if urgent == nil || n.state().Result.Deadline < urgent.state().Result.Deadline {
@@ -113,7 +113,7 @@ func (p *Policy) decide(s Situation) (urgent *need, refused []need) {
 	return urgent, refused
 }
 
-func (p *Policy) refuse(n need) refusal {
+func (p *Policy) refuse(n candidate) refusal {
 	if n.state().Resource.IsGauge() {
 		return refusal{"gauge", "it is the application's own gauge, which a restart would not reset"}
 	}
@@ -130,16 +130,17 @@ func (p *Policy) refuse(n need) refusal {
 }
 
 // refuseForeign refuses a restart for growth that would outlive it.
-func refuseForeign(n need) refusal {
+func refuseForeign(n candidate) refusal {
 	st, snap := n.state(), n.Snapshot
 	switch n.index {
 	case model.MemoryIndex, model.OffheapIndex, model.HeapIndex:
 		before := snap.LastStable
 		growth := snap.States[model.MemoryIndex].Reading.Judged - before.Used
 		tmpfs, others := snap.Offheap.Tmpfs-before.Offheap.Tmpfs, snap.Offheap.OtherProcesses-before.Offheap.OtherProcesses
+		mostlyOwn := tmpfs+others <= max(foreignShare*growth, leastForeign*st.Reading.Limit)
 		heapBudget := n.index == model.HeapIndex && st.Budgeted()
 		switch {
-		case growth <= 0, tmpfs+others <= max(foreignShare*growth, leastForeign*st.Reading.Limit), heapBudget:
+		case growth <= 0 || mostlyOwn || heapBudget:
 		case tmpfs > others:
 			return refusal{"tmpfs", human.Bytes(tmpfs) + " of the growth is files in tmpfs, which would outlive a restart"}
 		default:
@@ -154,7 +155,7 @@ func refuseForeign(n need) refusal {
 }
 
 // decision describes a state of the restart that n calls for.
-func (n need) decision(state model.RestartState, now time.Time) *model.RestartDecision {
+func (n candidate) decision(state model.RestartState, now time.Time) *model.RestartDecision {
 	d := &model.RestartDecision{State: state, Resource: n.state().Resource, Reason: n.refusal.reason, Time: now.Round(0)}
 	if state == model.RestartRefused {
 		return d

@@ -17,7 +17,7 @@ type Engine interface {
 	Situation() Situation
 	// Now is the present on the snapshots' axis.
 	Now() float64
-	// SetDecision replaces the standing decision. Nil withdraws it.
+	// SetDecision replaces the current decision. Nil withdraws it.
 	SetDecision(*model.RestartDecision)
 	// Announce emits an event, after any leak that is still held back.
 	Announce(slog.Level, model.Event)
@@ -28,8 +28,8 @@ type Engine interface {
 	SetCause(error)
 
 	Log(slog.Level, string, ...slog.Attr)
-	// Outcome reports a kind of failure, or with a nil error that it has ended.
-	Outcome(kind string, err error)
+	// SetFailure reports a kind of failure, or with a nil error that it has ended.
+	SetFailure(kind string, err error)
 	// Flush waits that long at most for events and log lines to be delivered.
 	Flush(time.Duration)
 }
@@ -44,7 +44,7 @@ type Restarter struct {
 	permit *contain.Func[struct{}]
 	// termination is the termination log, opened early in case the descriptor table is full by then.
 	termination *os.File
-	standing    *model.RestartDecision
+	current     *model.RestartDecision
 	// reported holds the refusals that have been announced, each of which is announced once.
 	reported map[refusalKey]bool
 }
@@ -71,10 +71,10 @@ func (r *Restarter) Run(ctx context.Context) {
 		switch n := r.review(); {
 		case n == nil:
 		case !r.DryRun:
-			if r.leave(ctx, *n) {
+			if r.restart(ctx, *n) {
 				return
 			}
-		case !r.stands(model.RestartDryRun):
+		case !r.currentIs(model.RestartDryRun):
 			d := n.decision(model.RestartDryRun, time.Now())
 			d.Reason = "would restart now: " + d.Reason
 			r.setDecision(d)
@@ -83,9 +83,9 @@ func (r *Restarter) Run(ctx context.Context) {
 	}
 }
 
-// review returns the need that a restart may meet now. If there is none, it
-// reports the refusals, or withdraws the standing decision.
-func (r *Restarter) review() *need {
+// review returns the candidate that a restart may meet now. If there is none, it
+// reports the refusals, or withdraws the current decision.
+func (r *Restarter) review() *candidate {
 	urgent, refused := r.decide(r.engine.Situation())
 	if urgent != nil {
 		return urgent
@@ -95,7 +95,7 @@ func (r *Restarter) review() *need {
 	}
 	for _, n := range refused {
 		key := refusalKey{n.state().Resource, n.refusal.rule}
-		if !r.reported[key] || !r.stands(model.RestartRefused) {
+		if !r.reported[key] || !r.currentIs(model.RestartRefused) {
 			r.setDecision(n.decision(model.RestartRefused, time.Now()))
 		}
 		if r.reported[key] {
@@ -111,17 +111,17 @@ func (r *Restarter) review() *need {
 	return nil
 }
 
-func (r *Restarter) stands(state model.RestartState) bool {
-	return r.standing != nil && r.standing.State == state
+func (r *Restarter) currentIs(state model.RestartState) bool {
+	return r.current != nil && r.current.State == state
 }
 
 func (r *Restarter) setDecision(d *model.RestartDecision) {
-	r.standing = d
+	r.current = d
 	r.engine.SetDecision(d)
 }
 
-// announce emits the standing decision, with the latest suspects.
-func (r *Restarter) announce(level slog.Level, kind model.EventKind, message string, n need, bundle string) {
+// announce emits the current decision, with the latest suspects.
+func (r *Restarter) announce(level slog.Level, kind model.EventKind, message string, n candidate, bundle string) {
 	n.Suspects = r.engine.Situation().Suspects
-	r.engine.Announce(level, model.Event{Kind: kind, Message: message, Finding: n.finding(), Restart: r.standing, Bundle: bundle})
+	r.engine.Announce(level, model.Event{Kind: kind, Message: message, Finding: n.finding(), Restart: r.current, Bundle: bundle})
 }

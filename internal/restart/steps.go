@@ -27,8 +27,8 @@ const (
 	leastShutdownTime = 5 * time.Second
 )
 
-// leave takes the steps of a restart. It returns false if the restart is called off.
-func (r *Restarter) leave(ctx context.Context, n need) bool {
+// restart takes the steps of a restart. It returns false if the restart is called off.
+func (r *Restarter) restart(ctx context.Context, n candidate) bool {
 	r.setDecision(n.decision(model.RestartPending, time.Now()))
 	r.engine.Log(slog.LevelInfo, "restart pending", slog.String("resource", string(n.state().Resource)),
 		slog.String("deadline_in", human.Duration(max(0, r.untilDeadline(n)))))
@@ -63,12 +63,12 @@ func (r *Restarter) leave(ctx context.Context, n need) bool {
 	return true
 }
 
-func (r *Restarter) untilDeadline(n need) time.Duration {
+func (r *Restarter) untilDeadline(n candidate) time.Duration {
 	return model.Seconds(n.state().Result.Deadline - r.engine.Now())
 }
 
 // untilLimit is the time left by the latest sample.
-func (r *Restarter) untilLimit(n need) time.Duration {
+func (r *Restarter) untilLimit(n candidate) time.Duration {
 	if snap := r.engine.Situation().Snapshot; snap.States[n.index].Result.Restart {
 		n.Snapshot = snap
 	}
@@ -79,13 +79,13 @@ func (r *Restarter) untilLimit(n need) time.Duration {
 }
 
 // stepTime is how long a step may take that would like to have want.
-func (r *Restarter) stepTime(n need, want time.Duration) time.Duration {
+func (r *Restarter) stepTime(n candidate, want time.Duration) time.Duration {
 	return min(want, max(leastStep, model.Seconds(stepShare*r.untilLimit(n).Seconds())))
 }
 
 // awaitTurn waits out the jitter and for the permit, while following the need
 // from sample to sample. denied is why there is no permit, if there is none.
-func (r *Restarter) awaitTurn(ctx context.Context, n need) (latest need, ok bool, denied error) {
+func (r *Restarter) awaitTurn(ctx context.Context, n candidate) (latest candidate, ok bool, denied error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var jitter time.Duration
@@ -119,17 +119,19 @@ func (r *Restarter) awaitTurn(ctx context.Context, n need) (latest need, ok bool
 				denied = err // the last real reason says more than a call that was cut off
 			}
 			if errors.Is(err, contain.ErrCrashed) {
-				r.engine.Outcome("permit", fmt.Errorf("Options.Restart.Permit %w", denied))
+				r.engine.SetFailure("permit", fmt.Errorf("Options.Restart.Permit %w", denied))
 			} else {
-				r.engine.Outcome("permit", nil)
+				r.engine.SetFailure("permit", nil)
 			}
-			// The promised deadline holds, unless the growth has slowed so much that the wait brought the limit little nearer.
-			if denied == nil || (!time.Now().Before(promised) && r.untilDeadline(n) < promised.Sub(asked)/2) {
+			// The deadline that Permit was given holds, unless the growth has slowed so
+			// much that half as long again is still left.
+			expired := !time.Now().Before(promised) && r.untilDeadline(n) < promised.Sub(asked)/2
+			if denied == nil || expired {
 				return n, true, denied
 			}
 			ask.Reset(max(time.Millisecond, r.Speedup.Scale(permitRetry)))
 		case <-r.Wake:
-			next := r.review()
+			next := r.review() // which withdraws the pending decision if the restart is called off
 			if next == nil {
 				return n, false, nil
 			}
@@ -146,7 +148,7 @@ func (r *Restarter) awaitTurn(ctx context.Context, n need) (latest need, ok bool
 }
 
 // drain stays up with readiness off, for as long as that leaves time to shut down.
-func (r *Restarter) drain(ctx context.Context, n need) {
+func (r *Restarter) drain(ctx context.Context, n candidate) {
 	for end := time.Now().Add(r.Drain); ; {
 		wait := min(time.Until(end), r.untilLimit(n)-(n.Snapshot.Lead-r.Drain))
 		if wait <= 0 || !wake.Wait(ctx, r.Wake, wait) {
@@ -160,7 +162,7 @@ func (r *Restarter) shutDown(cause error) {
 	r.engine.SetCause(cause)
 	patience, exitAfter := max(r.ShutdownTime, leastShutdownTime), r.ExitAfter
 	overdue := func(after time.Duration, next string) {
-		r.engine.Outcome("shutdown overdue", fmt.Errorf("the process is still running %s after Shutdown was called; %s", human.Duration(after), next))
+		r.engine.SetFailure("shutdown overdue", fmt.Errorf("the process is still running %s after Shutdown was called; %s", human.Duration(after), next))
 	}
 	switch {
 	case exitAfter == 0:
@@ -180,7 +182,7 @@ func (r *Restarter) shutDown(cause error) {
 	}
 	go contain.Run(func() { r.Shutdown(cause) }, func(crash error) {
 		if crash != nil {
-			r.engine.Outcome("shutdown", fmt.Errorf("Options.Restart.Shutdown %w", crash))
+			r.engine.SetFailure("shutdown", fmt.Errorf("Options.Restart.Shutdown %w", crash))
 		}
 	})
 }

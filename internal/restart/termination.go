@@ -26,7 +26,7 @@ func (r *Restarter) openTermination(ctx context.Context) *os.File {
 }
 
 // writeTermination writes in place, since the kubelet bind-mounts the file.
-func (r *Restarter) writeTermination(n need, cause error) {
+func (r *Restarter) writeTermination(n candidate, cause error) {
 	path, flags := r.TerminationLog, os.O_WRONLY|os.O_TRUNC
 	if path != "" {
 		flags |= os.O_CREATE
@@ -48,6 +48,6 @@ func (r *Restarter) writeTermination(n need, cause error) {
 		return written, errors.Join(err, f.Close())
 	}).Call(ctx)
 	if err != nil {
-		r.engine.Outcome("termination", fmt.Errorf("cannot write the termination message: %w", err))
+		r.engine.SetFailure("termination", fmt.Errorf("cannot write the termination message: %w", err))
 	}
 }

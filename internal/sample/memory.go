@@ -42,7 +42,7 @@ func (s *Sampler) memory(t float64, out *model.Sample) {
 		limit = float64(group.Limit)
 		outlook.Limit, outlook.Budget = limit, false
 	}
-	s.learn(t, outlook, out)
+	s.updatePeaks(t, outlook, out)
 	out.Offheap = parts
 	r[model.MemoryIndex] = model.NewReading(used, tighter(limit, s.budgets[model.MemoryIndex]))
 	r[model.OffheapIndex] = model.NewReading(parts.Kernel+parts.Tmpfs+parts.OtherProcesses+parts.Mappings, s.budgets[model.OffheapIndex])

@@ -37,11 +37,16 @@ type peakHistory struct {
 	lowestPeak, highestUsed float64
 	// quietGarbage is the most that a quiet process allocates between collections, and 0 for a busy one.
 	quietGarbage float64
+	// softLimitFits is set if GOMEMLIMIT and all other memory stay under the limit.
+	softLimitFits bool
 }
 
-// learn takes in a sample whose memory has the given limit and usage.
-func (s *Sampler) learn(t float64, o allowance.Outlook, out *model.Sample) {
-	m, h := &s.peaks, peakHistory{descriptors: int(out.Readings[model.FDsIndex].Value)}
+// updatePeaks takes in a sample whose memory has the given limit and usage.
+func (s *Sampler) updatePeaks(t float64, o allowance.Outlook, out *model.Sample) {
+	m, h := &s.peaks, peakHistory{descriptors: int(out.Readings[model.FDsIndex].Value), softLimitFits: s.heap.fits}
+	if o.Limit != m.learnt.last.Limit {
+		m.lowest, m.highest = floor{}, ceiling{} // they may be those of another cgroup
+	}
 	if s.garbage.quiet {
 		h.quietGarbage = max(1, s.garbage.most)
 	}
@@ -65,7 +70,7 @@ func (h *peakHistory) predict(o allowance.Outlook, rt *procstat.Runtime) allowan
 	live, goal := float64(rt.LiveHeap), float64(rt.HeapGoal)
 	o.Collections, o.HeapWeight = rt.GCCycles, 1
 	switch atGoal := withHeap(goal); {
-	case squeezed(rt) && float64(rt.GOMEMLIMIT) <= o.Limit:
+	case squeezed(rt) && h.softLimitFits:
 		// The collector makes room for new objects by running sooner.
 		o.Peak = min(atGoal, o.Limit-max(0, packing*goal-live))
 	case atGoal > o.Limit && (h.quietGarbage > 0 || rt.GOGC < 0):

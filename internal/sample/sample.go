@@ -147,7 +147,7 @@ func (s *Sampler) pids(t float64, threads int) model.Reading {
 	case s.process == nil:
 		return model.Reading{Err: s.processErr}
 	}
-	// Strangers' tasks matter only under a common limit.
+	// Other programs' tasks matter only under a common limit.
 	return s.tasks.read(t, s.budgets[model.PIDsIndex], func() (int, error) {
 		children, err := s.process.Children()
 		return threads + len(children), err

@@ -170,11 +170,12 @@ func TestPeakIsWhereTheHostIsHeading(t *testing.T) {
 		history          peakHistory
 		peak, weight     float64
 	}{
-		"the next goal":           {40, 80, 0, peakHistory{}, 94, 2},
-		"an earlier peak":         {40, 80, 0, peakHistory{highestUsed: 110 * mib}, 110, 2},
-		"a goal beyond the limit": {70, 140, 0, peakHistory{}, 157, 2},
-		"the same, but quiet":     {70, 140, 0, peakHistory{quietGarbage: 10 * mib}, 94, 1},
-		"held down by GOMEMLIMIT": {70, 110, 120, peakHistory{}, 101.2, 1},
+		"the next goal":                {40, 80, 0, peakHistory{}, 94, 2},
+		"an earlier peak":              {40, 80, 0, peakHistory{highestUsed: 110 * mib}, 110, 2},
+		"a goal beyond the limit":      {70, 140, 0, peakHistory{}, 157, 2},
+		"the same, but quiet":          {70, 140, 0, peakHistory{quietGarbage: 10 * mib}, 94, 1},
+		"held down by GOMEMLIMIT":      {70, 110, 120, peakHistory{softLimitFits: true}, 101.2, 1},
+		"but other memory is too much": {70, 110, 120, peakHistory{}, 125.5, 2},
 	} {
 		rt := procstat.Runtime{LiveHeap: uint64(c.live * mib), HeapObjects: uint64(c.live * mib), HeapGoal: uint64(c.goal * mib), GOGC: 100, GOMEMLIMIT: uint64(c.soft * mib)}
 		got := c.history.predict(allowance.Outlook{Limit: 128 * mib, Used: (c.live + 10) * mib}, &rt)

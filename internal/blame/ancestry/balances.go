@@ -163,7 +163,8 @@ func nearness(acquired, released *code.Stack) int {
 		if x.Function != y.Function {
 			break
 		}
-		if common++; j == 0 {
+		common++
+		if j == 0 {
 			relation = max(relation, itsHelper)
 		}
 		if x.Line != y.Line {

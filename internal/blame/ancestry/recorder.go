@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
 	"runtime/metrics"
 	rtrace "runtime/trace"
@@ -23,6 +22,8 @@ const (
 	abandoned = 30 * MaxPause
 	// watchPeriod is how often the trace's size is estimated. The busiest thread writes about 200 KiB in it.
 	watchPeriod = 10 * time.Millisecond
+	// longestTrust is how long large allocations at the host's usual pace are taken for the host's.
+	longestTrust = 250 * time.Millisecond
 	// batchBytes is the size of the runtime's trace buffers.
 	batchBytes = 64 << 10
 )
@@ -52,20 +53,25 @@ type Recorder struct {
 	// large counts the process's large allocations, and largeThen is its value at the last flush.
 	large     [1]metrics.Sample
 	largeThen uint64
-	overflow  bool
+	flushed   time.Time
+	// hostLarge is how many a second were the host's own, before the last flush.
+	hostLarge float64
+	// watching is the time that measuring has taken since the last Take.
+	watching time.Duration
+	overflow bool
 }
 
 // Record starts tracing, with about maxBytes of it unread at most. Tracing ends
 // beyond that, with Stop, with ctx, or when Take has not been called for a minute.
 func Record(ctx context.Context, maxBytes int) (*Recorder, error) {
 	r := &Recorder{
-		maxBytes: maxBytes, taken: time.Now(),
+		maxBytes: maxBytes, taken: time.Now(), flushed: time.Now(),
 		flight: rtrace.NewFlightRecorder(rtrace.FlightRecorderConfig{MinAge: window, MaxBytes: uint64(maxBytes)}),
 		large:  [1]metrics.Sample{{Name: "/gc/heap/allocs-by-size:bytes"}},
 	}
 	r.largeThen = r.largeAllocations()
-	if err := r.flight.Start(); err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrTaken, err)
+	if r.flight.Start() != nil {
+		return nil, ErrTaken
 	}
 	ctx, r.stop = context.WithCancel(ctx)
 	go r.watch(ctx)
@@ -97,17 +103,25 @@ func (r *Recorder) watch(ctx context.Context) {
 func (r *Recorder) mayGoOn() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	// The runtime copies each full batch into a large object. The host makes those
-	// too, so their count only says when to measure, which costs more.
-	if estimate := int(r.largeAllocations()-r.largeThen) * batchBytes; r.unread.size+estimate > r.maxBytes/2 {
+	// The runtime copies each full batch into a large object. The host makes those too, so their
+	// count only says when to measure, which costs more. The host's usual number is trusted for a while.
+	since := time.Since(r.flushed)
+	batches := float64(r.largeAllocations() - r.largeThen)
+	if since < longestTrust {
+		batches -= r.hostLarge * since.Seconds()
+	}
+	if r.unread.size+int(batches)*batchBytes > r.maxBytes/2 {
+		began := time.Now()
 		r.overflow = r.flush() == nil && r.unread.size > r.maxBytes/2
+		r.watching += time.Since(began)
 	}
 	return !r.overflow && time.Since(r.taken) < abandoned
 }
 
 // largeAllocations counts the objects of over 32 KiB that the process has allocated.
 func (r *Recorder) largeAllocations() uint64 {
-	if metrics.Read(r.large[:]); r.large[0].Value.Kind() != metrics.KindFloat64Histogram {
+	metrics.Read(r.large[:])
+	if r.large[0].Value.Kind() != metrics.KindFloat64Histogram {
 		return r.largeThen + 1 // without the metric, nothing but Take measures
 	}
 	counts := r.large[0].Value.Float64Histogram().Counts
@@ -120,8 +134,13 @@ func (r *Recorder) flush() error {
 		return errStopped
 	}
 	r.unread.begin()
+	before := r.unread.size
 	_, err := r.flight.WriteTo(&r.unread)
-	r.largeThen = r.largeAllocations()
+	large, now := r.largeAllocations(), time.Now()
+	// A batch is a large object from half of its full size.
+	ours := (r.unread.size - before) / (batchBytes / 2)
+	r.hostLarge = max(0, float64(large-r.largeThen)-float64(ours)) / max(now.Sub(r.flushed), watchPeriod).Seconds()
+	r.largeThen, r.flushed = large, now
 	return err
 }
 
@@ -133,6 +152,8 @@ type Part struct {
 	Gap bool
 	// Overflow reports that this is the last Part, because the trace outgrew its size.
 	Overflow bool
+	// Watching is the time that went into measuring its size.
+	Watching time.Duration
 }
 
 // Take returns what was traced since the last call.
@@ -145,8 +166,8 @@ func (r *Recorder) Take() (Part, error) {
 		}
 	}
 	f := r.unread
-	part := Part{Data: io.MultiReader(f.batches...), Size: f.size, Gap: r.handedOut != 0 && f.first != r.handedOut+1, Overflow: r.overflow}
-	r.unread, r.handedOut, r.taken = generationFilter{last: f.last}, f.last, time.Now()
+	part := Part{Data: io.MultiReader(f.batches...), Size: f.size, Gap: r.handedOut != 0 && f.first != r.handedOut+1, Overflow: r.overflow, Watching: r.watching}
+	r.unread, r.handedOut, r.taken, r.watching = generationFilter{last: f.last}, f.last, time.Now(), 0
 	return part, nil
 }
 
@@ -180,7 +201,8 @@ func (f *generationFilter) Write(batch []byte) (int, error) {
 			f.first, f.last = cmp.Or(f.first, f.current), f.current
 		}
 	}
-	if f.pastHeader = true; keep {
+	f.pastHeader = true
+	if keep {
 		f.batches, f.size = append(f.batches, bytes.NewReader(batch)), f.size+len(batch)
 	}
 	return len(batch), nil

@@ -80,8 +80,8 @@ func (t *Attribution) Reset() {
 	clear(t.answers)
 }
 
-// Doubt has every confirmed line checked again.
-func (t *Attribution) Doubt() {
+// MarkStale has every confirmed line checked again.
+func (t *Attribution) MarkStale() {
 	for _, a := range t.answers {
 		a.doubted = a.confirmed
 	}
@@ -184,7 +184,8 @@ func (t *Attribution) locate(s *Candidate, g growth.Growth, kind ancestry.Kind) 
 	} else {
 		found = t.remember(g, func() ([]lineShare, bool) { return matchAlone(t.evidence.Unreleased(kind).Candidates) })
 	}
-	if s.NeedsTrace = found.needsTrace; len(found.lines) > 0 {
+	s.NeedsTrace = found.needsTrace
+	if len(found.lines) > 0 {
 		s.setSite(found.lines[0].Stack)
 		s.Weak = found.weak
 	}

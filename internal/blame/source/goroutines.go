@@ -77,7 +77,8 @@ func (c *goroutineSource) take(ctx context.Context, round Round) error {
 			return nil
 		}
 		figures, next, ok := splitRecord(line, pcs)
-		if pcs = next; !ok {
+		pcs = next
+		if !ok {
 			return nil
 		}
 		n, err := strconv.Atoi(figures)

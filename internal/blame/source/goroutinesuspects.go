@@ -87,7 +87,8 @@ func (c *goroutineSource) locate(g grownGroup[*code.Stack]) (candidates []Candid
 		return []Candidate{s}, true
 	}
 	found := c.env.Traces.attribute(g.Growth, c.question(g))
-	if s.NeedsTrace = found.needsTrace; len(found.lines) == 0 {
+	s.NeedsTrace = found.needsTrace
+	if len(found.lines) == 0 {
 		return []Candidate{s}, false
 	}
 	for _, line := range found.lines {

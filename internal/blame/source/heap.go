@@ -79,7 +79,8 @@ func (c *heapSource) take(ctx context.Context, round Round) error {
 	} else {
 		records = readHeap()
 	}
-	if c.cycles, c.judged = now.GCCycles, !round.Baseline(); same {
+	c.cycles, c.judged = now.GCCycles, !round.Baseline()
+	if same {
 		c.history.Retract() // it is this census, taken as a baseline
 	}
 	c.history.Grain = 2 * float64(runtime.MemProfileRate) // two samples

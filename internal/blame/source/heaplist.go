@@ -28,7 +28,8 @@ func LargestHeapSites(modules []string, n int) []model.Suspect {
 	}
 	var largest []model.Suspect
 	for _, s := range mergeByLine(all) {
-		if s.Share = s.Growth / total; len(largest) < n {
+		s.Share = s.Growth / total
+		if len(largest) < n {
 			largest = append(largest, s.Suspect)
 		}
 	}

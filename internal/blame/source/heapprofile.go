@@ -62,7 +62,8 @@ func readDeepHeap(ctx context.Context) ([]heapRecord, error) {
 	var pcs []uintptr
 	err := scanProfile("heap", func(line []byte) error {
 		figures, stack, ok := splitRecord(line, pcs)
-		if pcs = stack; !ok {
+		pcs = stack
+		if !ok {
 			return nil
 		}
 		var objects, live, allocObjects, allocBytes int64

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// MaxSuspects is how many suspects a resource gets.
-	MaxSuspects = 5
+	// maxSuspects is how many suspects a resource gets.
+	maxSuspects = 5
 	// minorShare is the part of the first suspect's growth below which another
 	// is not worth a reader's time. One whose growth is not steady needs more.
 	minorShare, minorWeakShare = 0.05, 0.5
@@ -48,7 +48,7 @@ func (o *Offers) Shortlist(r model.Resource) []Candidate {
 	for _, place := range o.placers {
 		list = place(r, list)
 	}
-	return list[:min(len(list), MaxSuspects)]
+	return list[:min(len(list), maxSuspects)]
 }
 
 func rank(candidates []Candidate) []Candidate {

@@ -107,7 +107,7 @@ func TestALineInDoubtIsWeak(t *testing.T) {
 				t.Errorf("%s: got %+v, want weak %t", resource, s.Suspect, weak)
 			}
 		}
-		v.traces.Doubt()
+		v.traces.MarkStale()
 	}
 }
 

@@ -66,7 +66,8 @@ func (c *offheapSource) Offer(o *Offers) bool {
 			causes = slices.DeleteFunc(slices.Clone(o.Of(model.PIDs)), func(p Candidate) bool { return p.kind != liveChildren })
 		case mappingsPart:
 			s.What, s.Advice = "memory mapped outside the Go runtime (mmap or C)", adviseMappings
-			if c.env.Traces.locate(&s, g.Growth, ancestry.Mapping); s.Function == "" {
+			c.env.Traces.locate(&s, g.Growth, ancestry.Mapping)
+			if s.Function == "" {
 				// C allocates each thread's stack.
 				const stackSize = 1 << 20
 				causes = slices.DeleteFunc(slices.Clone(o.Of(model.Threads)), func(t Candidate) bool { return t.Rate*stackSize < g.Rate })

@@ -86,10 +86,11 @@ type Census struct {
 	Name  string
 	Price allowance.Price
 	Take  func(context.Context) error
-	// Record, if set, marks a census that may be slow. Take then runs on a goroutine
-	// of its own, and must not touch the source. Record is called afterwards, unless
-	// Take failed. It reports whether the census has answered, and is too costly to repeat soon.
-	Record func() (answered bool)
+	// Slow has Take run on a goroutine of its own, where it must not touch the source.
+	Slow bool
+	// Record is called after a slow Take, with its error. It reports whether the census
+	// has found its answer, and is too costly to repeat soon.
+	Record func(error) (conclusive bool)
 }
 
 // free is the price of a census that reads a few figures.

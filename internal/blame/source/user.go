@@ -11,6 +11,7 @@ import (
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/blame/code"
+	"github.com/leakguard/go-leakguard/internal/describe"
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
@@ -61,13 +62,16 @@ func (s *userSource) Plan(round Round) *Census {
 	s.skips++
 	var tallies []model.Tally
 	return &Census{
-		Name: s.census.Name, Price: price,
+		Name: s.census.Name, Price: price, Slow: true,
 		Take: func(ctx context.Context) (err error) {
 			last = last.measure(live, func() { tallies, err = s.census.Take(model.WatchForSeries(ctx, &s.countsSeries)) })
 			return err
 		},
-		Record: func() bool {
+		Record: func(err error) bool {
 			s.last, s.skips = last, 0
+			if err != nil {
+				return false
+			}
 			s.record(round, tallies)
 			return last.allocated > costlyBytes && len(s.grown) > 0 && isNotable(s.grown[0])
 		},
@@ -113,7 +117,8 @@ func (t userTake) measure(liveHeap float64, take func()) userTake {
 
 func allocatedBytes() float64 {
 	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
-	if metrics.Read(sample); sample[0].Value.Kind() != metrics.KindUint64 {
+	metrics.Read(sample)
+	if sample[0].Value.Kind() != metrics.KindUint64 {
 		return 0
 	}
 	return float64(sample[0].Value.Uint64())
@@ -138,9 +143,5 @@ func isNotable(g grownGroup[model.Tally]) bool {
 	return g.Steady && g.Amount >= notableItems && g.Amount >= notablePart*g.Now
 }
 
-func clip(text string) string {
-	if len(text) > maxText {
-		return strings.ToValidUTF8(text[:maxText], "") + "..."
-	}
-	return strings.Clone(text)
-}
+// clip copies text, so that it keeps nothing larger alive.
+func clip(text string) string { return strings.Clone(describe.Clip(text, maxText)) }

@@ -68,7 +68,8 @@ func (s *userSource) placeMain(c Candidate, list []Candidate, best int) []Candid
 	case s.saysMoreThan(site, c.Rate):
 		if s.countsSeries.Load() {
 			advice := c.Advice
-			if c.setCause(site); advice != "" {
+			c.setCause(site)
+			if advice != "" {
 				c.Advice = advice
 			}
 		}

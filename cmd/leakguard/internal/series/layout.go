@@ -50,7 +50,8 @@ func rowsOf(from io.Reader, separator rune) func() (row, error) {
 		}
 		width := 0
 		for i, cell := range cells {
-			if cells[i] = quantity.Tidy(cell); cells[i] != "" {
+			cells[i] = quantity.Tidy(cell)
+			if cells[i] != "" {
 				width = i + 1
 			}
 		}
@@ -121,7 +122,8 @@ func readRows(head string, separator rune, most int) (rows []row) {
 		if err != nil {
 			break
 		}
-		if r.cells = slices.Clone(r.cells); !r.isDecoration() || len(rows) < searchRows && r.namesTime() {
+		r.cells = slices.Clone(r.cells)
+		if !r.isDecoration() || len(rows) < searchRows && r.namesTime() {
 			rows = append(rows, r)
 		}
 	}

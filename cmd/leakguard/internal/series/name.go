@@ -100,7 +100,8 @@ func nameWithin(drafts []*draft) {
 		}
 		names, seen := make([]string, len(drafts)), map[string]bool{}
 		for i, d := range drafts {
-			if names[i] = cmp.Or(d.Name, part(d)); d.Name != "" && part(d) != "" {
+			names[i] = cmp.Or(d.Name, part(d))
+			if d.Name != "" && part(d) != "" {
 				names[i] += join + part(d)
 			}
 			seen[names[i]] = true

@@ -160,7 +160,8 @@ func (in *input) open(metric string, labels map[string]string, h hint) (*draft, 
 	if len(key) > maxName {
 		return nil, fmt.Errorf("%w: a series has over %d bytes of name and labels", ErrTooLarge, maxName)
 	}
-	if in.series++; in.series > in.maxSeries {
+	in.series++
+	if in.series > in.maxSeries {
 		return nil, fmt.Errorf("%w: more than %d series; export fewer", ErrTooLarge, in.maxSeries)
 	}
 	var d *draft
@@ -173,7 +174,8 @@ func (in *input) open(metric string, labels map[string]string, h hint) (*draft, 
 }
 
 func (in *input) add(d *draft, t, v float64) error {
-	if in.points++; in.points > in.maxPoints {
+	in.points++
+	if in.points > in.maxPoints {
 		return fmt.Errorf("%w: more than %d points; choose some with --series, or take a shorter range or a longer step", ErrTooLarge, in.maxPoints)
 	}
 	if in.points%blockPoints == 0 && in.opts.Progress != nil {

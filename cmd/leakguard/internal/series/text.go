@@ -146,7 +146,8 @@ func (t *text) Read(p []byte) (n int, err error) {
 		n = t.fill(p)
 	}
 	t.read += int64(n)
-	if t.blank += n; len(bytes.TrimLeft(p[:n], "\n")) > 0 {
+	t.blank += n
+	if len(bytes.TrimLeft(p[:n], "\n")) > 0 {
 		t.blank = 0
 	} else if t.blank > maxIdleLines {
 		return 0, errIdle

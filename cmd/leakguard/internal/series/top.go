@@ -38,7 +38,8 @@ func parseTopRow(fields []string) (topRow, bool) {
 func isTop(head string) bool {
 	n := 0
 	for line := range strings.Lines(head) {
-		if n++; n > searchRows {
+		n++
+		if n > searchRows {
 			break
 		}
 		if _, ok := parseTopRow(strings.Fields(quantity.Tidy(line))); ok && !strings.ContainsAny(line, ";|") && !strings.Contains(line, "m,") {
@@ -104,7 +105,8 @@ func (l *topLog) read(s string, line int) (sampled bool, err error) {
 		return false, l.tick(when)
 	}
 	if !isDecoration(s) {
-		if l.skipped++; l.skipped == 1 {
+		l.skipped++
+		if l.skipped == 1 {
 			l.firstSkipped = line
 		}
 	}

@@ -127,7 +127,8 @@ func supervise(program *exec.Cmd, timeout time.Duration) (wire.Exit, error) {
 	}
 
 	status := program.ProcessState.Sys().(syscall.WaitStatus)
-	if exit.Code = status.ExitStatus(); status.Signaled() {
+	exit.Code = status.ExitStatus()
+	if status.Signaled() {
 		exit.Signal = int(status.Signal())
 		exit.Code = 128 + exit.Signal
 	}

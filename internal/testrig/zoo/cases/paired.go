@@ -166,7 +166,8 @@ func quietCache(h host) {
 func periodicCollections(e *zoo.Env) {
 	var stats debug.GCStats
 	e.Every(5*time.Second, func(context.Context) error {
-		if debug.ReadGCStats(&stats); time.Since(stats.LastGC) > e.Real(2*time.Minute) {
+		debug.ReadGCStats(&stats)
+		if time.Since(stats.LastGC) > e.Real(2*time.Minute) {
 			runtime.GC()
 		}
 		return nil
