@@ -12,6 +12,7 @@ import (
 	"math"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/leakguard/go-leakguard/internal/human"
 )
@@ -26,6 +27,10 @@ const (
 	roomyShare = 0.55
 	// essentialShare of the memory that is free now goes to essential work, however short the room.
 	essentialShare = 0.5
+	// A host whose expected peak is under doomedAbove times its limit may yet fit.
+	doomedAbove = 1.15
+	// Essential work that could push it over waits up to collectionWait for a collection to end.
+	collectionWait, collectionPoll = time.Second, 10 * time.Millisecond
 	// budgetRoom is taken to be free under a budget, however near: enough for a heap
 	// profile. The budget may stand for a limit that cannot be seen, so it is no more.
 	budgetRoom = 8 << 20
@@ -52,6 +57,8 @@ type Outlook struct {
 	// ReachesGoal is set if the host is known to fill its heap in each cycle. The guard's
 	// garbage then takes no more memory, and only what was live at a collection does.
 	ReachesGoal bool
+	// BeforeCollection is how much can be allocated before a collection may begin. It is 0 during one.
+	BeforeCollection float64
 	// Collections counts the finished garbage collections.
 	Collections uint64
 }
@@ -119,10 +126,14 @@ func (a *Allowance) MayStartThreads() bool {
 }
 
 // Ask grants memory for a piece of work, or says why not in an error that wraps
-// [ErrNoRoom]. Call done when the work has ended; later calls do nothing.
+// [ErrNoRoom]. Call done when the work has ended; later calls do nothing. For
+// essential work, Ask may wait a moment for a collection to end.
 func (a *Allowance) Ask(p Price) (done func(), err error) {
 	if a == nil {
 		return func() {}, nil
+	}
+	for waited := time.Duration(0); p.Essential && waited < collectionWait && a.shouldWait(p); waited += collectionPoll {
+		time.Sleep(collectionPoll)
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -208,12 +219,25 @@ func (a *Allowance) checkEssential(p Price, o Outlook) error {
 	if need, spare := p.Heap+p.Other, essentialShare*free-a.running; need > spare {
 		return o.refusal("needs about", need, spare)
 	}
-	// A healthy host that would just fit must not be pushed over.
-	room := o.Limit - o.Peak
-	if cost := o.cost(p.Heap, p.Other); !a.conditions.Load().Leak && room > 0 && cost > room-a.running {
-		return o.refusal("needs about", cost, room-a.running)
+	if cost, room := o.cost(p.Heap, p.Other), o.Limit-o.Peak-a.running; a.mayRaiseGoal(p, o) && cost > room {
+		return o.refusal("needs about", cost, room)
 	}
 	return nil
+}
+
+// mayRaiseGoal reports whether work could be live at the next collection, in a host that may otherwise stay under its limit.
+func (a *Allowance) mayRaiseGoal(p Price, o Outlook) bool {
+	healthy := !a.conditions.Load().Leak && o.Peak < doomedAbove*o.Limit
+	return healthy && o.HeapWeight > 1 && p.Heap+p.Other+a.running > o.BeforeCollection
+}
+
+// shouldWait reports whether essential work would take more than the guard's share now, and nothing after the next collection.
+func (a *Allowance) shouldWait(p Price) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	o := a.refreshOutlook()
+	const worthWaiting = 256 << 10
+	return p.Heap >= worthWaiting && a.mayRaiseGoal(p, o) && o.cost(p.Heap, p.Other) > healthyShare*(o.Limit-o.Peak-o.Growth)
 }
 
 func (o Outlook) refusal(verb string, need, spare float64) error {

@@ -3,6 +3,7 @@ package allowance
 import (
 	"errors"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -34,13 +35,14 @@ func TestWhatIsGranted(t *testing.T) {
 		"the heap profile while racing":     {racing, Conditions{}, profile, true},
 		"the heap profile of a spike":       {Outlook{Limit: 128 * mib, Used: 100 * mib, Peak: 190 * mib, HeapWeight: 2}, Conditions{}, profile, true},
 		"one that would tip a healthy host": {Outlook{Limit: 128 * mib, Used: 100 * mib, Peak: 125 * mib, HeapWeight: 2}, Conditions{}, profile, false},
+		"the same, between collections":     {Outlook{Limit: 128 * mib, Used: 100 * mib, Peak: 125 * mib, HeapWeight: 2, BeforeCollection: 20 * mib}, Conditions{}, profile, true},
 		"one with no memory free":           {Outlook{Limit: 128 * mib, Used: 125 * mib, Peak: 190 * mib, HeapWeight: 2}, leak, profile, false},
 		"work that takes nothing":           {Outlook{Limit: 128 * mib, Used: 130 * mib, Peak: 190 * mib}, Conditions{}, Price{}, true},
 		"one above a budget":                {Outlook{Limit: 128 * mib, Budget: true, Used: 150 * mib, Peak: 190 * mib}, leak, profile, true},
 	} {
 		a := New(func() Outlook { return c.outlook })
 		a.Update(c.conditions)
-		if _, err := a.Ask(c.price); (err == nil) != c.granted || (err != nil && !errors.Is(err, ErrNoRoom)) {
+		if err := a.Check(c.price); (err == nil) != c.granted || (err != nil && !errors.Is(err, ErrNoRoom)) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
@@ -106,5 +108,23 @@ func TestGarbageAddsUpOnlyInAHostThatDoesNotReachItsGoal(t *testing.T) {
 		if (err == nil) != reaches {
 			t.Errorf("reaches its goal %t: %v", reaches, err)
 		}
+	}
+}
+
+func TestEssentialWorkOnAFullHostWaitsForTheCollectionToEnd(t *testing.T) {
+	for collection, granted := range map[time.Duration]bool{300 * time.Millisecond: true, time.Minute: false} {
+		synctest.Test(t, func(t *testing.T) {
+			began := time.Now()
+			a := New(func() Outlook {
+				o := Outlook{Limit: 128 * mib, Used: 110 * mib, Peak: 130 * mib, HeapWeight: 2}
+				if time.Since(began) >= collection {
+					o.BeforeCollection = 30 * mib
+				}
+				return o
+			})
+			if _, err := a.Ask(Price{Heap: 2 * mib, Essential: true}); (err == nil) != granted || time.Since(began) != min(collection, collectionWait) {
+				t.Errorf("with a collection of %v: %v after %v", collection, err, time.Since(began))
+			}
+		})
 	}
 }

@@ -69,6 +69,7 @@ func (h *peakHistory) predict(o allowance.Outlook, rt *procstat.Runtime) allowan
 	}
 	live, goal := float64(rt.LiveHeap), float64(rt.HeapGoal)
 	o.Collections, o.HeapWeight = rt.GCCycles, 1
+	o.BeforeCollection = max(0, live+goalReached*(goal-live)-float64(rt.HeapObjects))
 	switch atGoal := withHeap(goal); {
 	case squeezed(rt) && h.softLimitFits:
 		// The collector makes room for new objects by running sooner.
