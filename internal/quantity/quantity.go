@@ -13,12 +13,12 @@ import (
 // reports whether its suffix says that it is bytes. With si, 1GB is 10⁹ bytes.
 // The suffix "m" is refused: it means thousandths, and is always meant as "M".
 func Parse(text string, si bool) (v float64, bytes bool, err error) {
-	tidy := Tidy(text)
-	n, ok := ParseNumber(tidy)
-	if digits := strings.TrimRight(tidy, "kKMGTi"); !ok {
+	trimmed := strings.TrimSpace(text)
+	n, ok := ParseNumber(trimmed)
+	if digits := strings.TrimRight(trimmed, "kKMGTi"); !ok {
 		// Go's own spellings are taken too, such as 1_000 and 0x1p20.
 		n.Value, err = strconv.ParseFloat(digits, 64)
-		n.Unit, ok = ParseUnit(tidy[len(digits):])
+		n.Unit, ok = ParseUnit(trimmed[len(digits):])
 		n.Mark, ok = 0, ok && err == nil
 	}
 	v = n.Value * n.Unit.Scale(si)

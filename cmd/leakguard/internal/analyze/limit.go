@@ -37,7 +37,7 @@ func ParseLimit(text string, si bool) (l Limit, err error) {
 		err = series.CheckResource(l.resource)
 	}
 	if err == nil {
-		l.value, l.bytes, err = quantity.Parse(text[i+1:], si)
+		l.value, l.bytes, err = quantity.Parse(series.Tidy(text[i+1:]), si)
 	}
 	if err != nil {
 		return l, fmt.Errorf("--limit: %w", err)

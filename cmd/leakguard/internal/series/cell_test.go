@@ -13,7 +13,7 @@ func TestNumbers(t *testing.T) {
 		"1,234,567": 1234567, "1.234.567": 1234567, "1.234,5": 1234.5, "1,234.5": 1234.5, "1\u202f234,5": 1234.5,
 		"1'234": 1234, "12,34,567": 1234567, "1.5Gi": 1.5 * (1 << 30), "2 kB": 2048, "2k": 2000, "\x1b[31m7\x1b[0m": 7,
 	} {
-		if n, ok := quantity.ParseNumber(quantity.Tidy(cell)); !ok || n.Doubtful || n.Value*n.Unit.Scale(false) != want {
+		if n, ok := quantity.ParseNumber(Tidy(cell)); !ok || n.Doubtful || n.Value*n.Unit.Scale(false) != want {
 			t.Errorf("%q: got %+v, %t; want %v", cell, n, ok, want)
 		}
 	}
@@ -35,7 +35,7 @@ func TestTimes(t *testing.T) {
 		"Sat Jan 31 2026 15:05:00 GMT+0200", "Sat Jan 31 10:05:00 -03 2026",
 	} {
 		var c clock
-		got, err := c.parse(quantity.Tidy(cell))
+		got, err := c.parse(Tidy(cell))
 		p := []Point{{Time: got}}
 		if err == nil {
 			err = c.settle(t.Errorf)

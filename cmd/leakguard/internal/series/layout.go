@@ -37,7 +37,7 @@ func rowsOf(from io.Reader, separator rune) func() (row, error) {
 				err = nil
 			}
 			line++
-			return row{line, splitAtSpaces(quantity.Tidy(s))}, err
+			return row{line, splitAtSpaces(Tidy(s))}, err
 		}
 	}
 	c := csv.NewReader(b)
@@ -50,7 +50,7 @@ func rowsOf(from io.Reader, separator rune) func() (row, error) {
 		}
 		width := 0
 		for i, cell := range cells {
-			cells[i] = quantity.Tidy(cell)
+			cells[i] = Tidy(cell)
 			if cells[i] != "" {
 				width = i + 1
 			}

@@ -42,7 +42,7 @@ func isTop(head string) bool {
 		if n > searchRows {
 			break
 		}
-		if _, ok := parseTopRow(strings.Fields(quantity.Tidy(line))); ok && !strings.ContainsAny(line, ";|") && !strings.Contains(line, "m,") {
+		if _, ok := parseTopRow(strings.Fields(Tidy(line))); ok && !strings.ContainsAny(line, ";|") && !strings.Contains(line, "m,") {
 			return true
 		}
 	}
@@ -70,7 +70,7 @@ func (in *input) readTop(from *text) error {
 		if readErr != nil && !errors.Is(readErr, io.EOF) {
 			return fmt.Errorf("line %d: %w", line, readErr)
 		}
-		sampled, err := l.read(quantity.Tidy(s), line)
+		sampled, err := l.read(Tidy(s), line)
 		switch {
 		case err != nil:
 			return fmt.Errorf("line %d: %w", line, err)

@@ -3,12 +3,10 @@ package series
 import (
 	"strings"
 	"unicode"
-
-	"github.com/leakguard/go-leakguard/internal/quantity"
 )
 
 // fold makes equal the names that a person would call the same.
-func fold(s string) string { return strings.TrimSuffix(strings.ToLower(quantity.Tidy(s)), ".") }
+func fold(s string) string { return strings.TrimSuffix(strings.ToLower(Tidy(s)), ".") }
 
 func isBreak(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
 
