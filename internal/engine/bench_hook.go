@@ -7,19 +7,14 @@ import (
 	"time"
 )
 
-// BenchTicker returns a function that takes one sample and hands it to a running
-// loop, each a cadence after the last on the guard's own clock. No other part runs.
+// BenchTicker returns a function that takes one sample and routes it,
+// each a cadence after the last on the guard's own clock. No other part runs.
 func BenchTicker(config Config) (tick func(), stop func() error) {
 	e := assemble(context.Background(), config)
-	go e.runLoop()
 	clock := time.Now()
-	tick = func() {
-		s, gap := e.sampling.take(clock, 0)
-		e.samples <- s
-		clock = clock.Add(gap)
-	}
+	tick = func() { clock = clock.Add(e.tick(clock, 0)) }
 	return tick, func() error {
-		close(e.quit)
+		e.endLoop()
 		return e.sampling.sampler.Close()
 	}
 }

@@ -78,16 +78,12 @@ func Start(ctx context.Context, config Config) *Engine {
 	e := assemble(ctx, config)
 	ctx, e.cancel = context.WithCancel(ctx)
 	gap := e.config.Interval
-	e.recoverPanic(func() {
-		var first sampled
-		first, gap = e.sampling.take(time.Now(), 0)
-		e.onSample(first)
-	})
+	e.recoverPanic(func() { gap = e.tick(time.Now(), 0) })
 	e.LogStart(e.Status(), restartMode(&config.Restart))
 
 	// The writer outlasts ctx for a moment, to take the bundles of the last announcements.
 	writing, stopWriting := context.WithCancel(context.WithoutCancel(ctx))
-	work := []func(context.Context){func(ctx context.Context) { e.runSampling(ctx, gap) }, e.runBlame}
+	work := []func(context.Context){func(ctx context.Context) { e.runLoop(ctx, gap) }, e.runBlame}
 	for _, g := range e.sampling.gauges {
 		work = append(work, g.Run)
 	}
@@ -101,7 +97,6 @@ func Start(ctx context.Context, config Config) *Engine {
 	for _, run := range work {
 		workers.Go(func() { e.recoverPanic(func() { run(ctx) }) })
 	}
-	go e.runLoop()
 	context.AfterFunc(ctx, func() { e.finish(&workers, stopWriting) })
 	if e.writer != nil {
 		wake.Wait(ctx, e.writer.Opened(), openWait)
@@ -151,8 +146,7 @@ func (e *Engine) finish(workers *sync.WaitGroup, stopWriting func()) {
 	finished := make(chan struct{})
 	go func() { workers.Wait(); close(finished) }()
 	wake.Wait(context.Background(), finished, workerWait)
-	e.inLoop(e.announceAll) // in case a last sample came meanwhile
-	close(e.quit)
+	e.endLoop() // a last sample may have come meanwhile
 	if err := e.sampling.sampler.Close(); err != nil {
 		e.SetFailure("close", err)
 	}

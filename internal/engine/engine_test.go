@@ -14,11 +14,9 @@ import (
 func TestQuietTickAllocatesOnceAndStopsNothing(t *testing.T) {
 	e := assemble(t.Context(), Config{Interval: time.Second, Speedup: 1, Dir: "unused", Restart: restart.Options{DryRun: true}})
 	defer e.sampling.sampler.Close()
-	go e.runLoop()
-	defer close(e.quit)
+	defer e.endLoop()
 	tick := func() {
-		s, _ := e.sampling.take(time.Now(), 0)
-		e.samples <- s
+		e.tick(time.Now(), 0)
 	}
 	if n := testing.AllocsPerRun(200, tick); n > 1 {
 		t.Errorf("%v allocations", n)

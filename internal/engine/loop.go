@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"math"
 	"sync"
 	"time"
@@ -25,11 +26,11 @@ type state struct {
 	lastBundle string
 }
 
-// A loop owns the state. Its goroutine never waits for a part, so no part can stall another.
+// A loop owns the state, and routes one sample or report at a time. It never waits for a part, so no part can stall another.
 type loop struct {
-	samples chan sampled
-	calls   chan func()
-	quit    chan struct{}
+	// routing is held while something is routed. Waking a goroutine for that would add a fifth to a tick.
+	routing sync.Mutex
+	ended   bool
 
 	// mu is held only to copy the state, or to assign to it.
 	mu    sync.Mutex
@@ -42,36 +43,50 @@ type loop struct {
 }
 
 func (e *Engine) initLoop(first *detect.Snapshot) {
-	e.samples, e.calls, e.quit = make(chan sampled), make(chan func()), make(chan struct{})
 	e.state.snapshot = first
-	e.announcer, e.holdTimer = notify.NewAnnouncer(first, e.config.Speedup), time.NewTimer(model.Forever)
+	e.announcer = notify.NewAnnouncer(first, e.config.Speedup)
+	e.holdTimer = time.AfterFunc(model.Forever, func() { e.inLoop(func() { e.announceDue(e.Now()) }) })
 	e.schedule = evidence.Schedule{Speedup: e.config.Speedup}
 }
 
-func (e *Engine) runLoop() {
-	defer e.holdTimer.Stop()
-	for {
+// runLoop takes a sample after gap and routes it, and then again as the cadence says.
+func (e *Engine) runLoop(ctx context.Context, gap time.Duration) {
+	timer := time.NewTimer(gap)
+	defer timer.Stop()
+	for due := time.Now().Add(gap); ; due = time.Now().Add(gap) {
 		select {
-		case s := <-e.samples:
-			e.recoverPanic(func() { e.onSample(s) })
-		case call := <-e.calls:
-			e.recoverPanic(call)
-		case <-e.holdTimer.C:
-			e.recoverPanic(func() { e.announceDue(e.Now()) })
-		case <-e.quit:
+		case <-timer.C:
+		case <-ctx.Done():
 			return
 		}
+		gap = e.tick(time.Now(), time.Since(due))
+		timer.Reset(gap)
 	}
 }
 
-// inLoop runs fn on the loop's goroutine, and waits for it. Once the guard has ended it does nothing.
+// tick takes one sample and routes it, and returns the wait before the next.
+func (e *Engine) tick(now time.Time, late time.Duration) time.Duration {
+	s, gap := e.sampling.take(now, late)
+	e.inLoop(func() { e.onSample(s) })
+	return gap
+}
+
+// inLoop runs fn while nothing else is being routed. Once the guard has ended it does nothing.
 func (e *Engine) inLoop(fn func()) {
-	done := make(chan struct{})
-	select {
-	case e.calls <- func() { defer close(done); fn() }:
-		<-done
-	case <-e.quit:
+	e.routing.Lock()
+	defer e.routing.Unlock()
+	if !e.ended {
+		e.recoverPanic(fn)
 	}
+}
+
+// endLoop makes the last announcements. Nothing is routed after it.
+func (e *Engine) endLoop() {
+	e.inLoop(e.announceAll)
+	e.inLoop(func() {
+		e.ended = true
+		e.holdTimer.Stop()
+	})
 }
 
 // read returns a copy of the state, for any goroutine.
@@ -81,7 +96,7 @@ func (e *Engine) read() state {
 	return e.state
 }
 
-// update changes the state. Only the loop calls it.
+// update changes the state. It is called only in the loop.
 func (e *Engine) update(change func(*state)) {
 	e.mu.Lock()
 	defer e.mu.Unlock()

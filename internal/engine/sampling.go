@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -30,7 +29,7 @@ type Sampler interface {
 	Close() error
 }
 
-// sampling is the state of the goroutine that takes samples and runs the detectors on them.
+// sampling takes samples for the loop, and runs the detectors on them.
 type sampling struct {
 	config  *Config
 	started time.Time
@@ -48,7 +47,7 @@ type sampling struct {
 	detectors *detect.Set
 }
 
-// A sampled is what the sampling goroutine sends to the loop.
+// A sampled is the result of one sample.
 type sampled struct {
 	snapshot *detect.Snapshot
 	// starved is set while the host has to wait for the processor.
@@ -74,27 +73,6 @@ func newSampling(c *Config, started time.Time) *sampling {
 	s.observation.Gauges = make([]model.Reading, len(s.gauges))
 	s.precedents.Store(new([]model.Resource))
 	return s
-}
-
-// runSampling takes a sample after gap, and then as the cadence says.
-func (e *Engine) runSampling(ctx context.Context, gap time.Duration) {
-	timer := time.NewTimer(gap)
-	defer timer.Stop()
-	for due := time.Now().Add(gap); ; due = time.Now().Add(gap) {
-		select {
-		case <-timer.C:
-		case <-ctx.Done():
-			return
-		}
-		var s sampled
-		s, gap = e.sampling.take(time.Now(), time.Since(due))
-		select {
-		case e.samples <- s:
-		case <-ctx.Done():
-			return
-		}
-		timer.Reset(gap)
-	}
 }
 
 // take samples and judges, and returns the wait before the next sample. It allocates only the snapshot.
