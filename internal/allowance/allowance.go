@@ -20,7 +20,7 @@ import (
 const (
 	// healthyShare of the room goes to optional work. With the guard's fixed
 	// cost, a healthy host's peak then rises by under a quarter of its room.
-	healthyShare = 0.2
+	healthyShare = 0.15
 	// leakShare applies while a leak stands: the room will be lost anyway, and the cause is wanted.
 	leakShare = 0.6
 	// While something grows, work may also take the process up to roomyShare of its limit.

@@ -22,7 +22,7 @@ func TestWhatIsGranted(t *testing.T) {
 		granted    bool
 	}{
 		"no limit":                          {Outlook{}, Conditions{}, Price{Heap: 1 << 40}, true},
-		"within the share":                  {calm, Conditions{}, Price{Heap: 4 * mib}, true},
+		"within the share":                  {calm, Conditions{}, Price{Heap: 3 * mib}, true},
 		"the heap counts twice":             {calm, Conditions{}, Price{Heap: 6 * mib}, false},
 		"other memory counts once":          {calm, Conditions{}, Price{Other: 6 * mib}, true},
 		"the worst fits the room":           {calm, Conditions{}, Price{Heap: mib, WorstHeap: 24 * mib}, true},

@@ -79,6 +79,9 @@ func (s *Set) Observe(o *Observation) *Snapshot {
 			st.Verdict, st.since = verdict, now.Time
 		}
 	}
+	if heap := &now.States[model.HeapIndex].Result; heap.Restart && !before.States[model.HeapIndex].Result.Restart && now.quietHeapHasRoom() {
+		heap.Restart, heap.Deadline = false, 0
+	}
 	// This goes by the detector's own verdict, since memory that GOMEMLIMIT holds flat is growing.
 	if memory := &now.States[model.MemoryIndex]; memory.Reading.Known && (before.Samples == 0 || memory.Result.Verdict == model.Stable) {
 		now.LastStable = MemoryLevel{memory.Reading.Judged, now.Offheap}
@@ -124,6 +127,17 @@ func (s *Snapshot) verdict(i int) model.Verdict {
 		return model.Stable // the growth is reported as the heap's
 	}
 	return st.Result.Verdict
+}
+
+// quietHeapHasRoom reports whether a heap that is seldom collected is measured to be
+// short of its limit. Its detector allows for growth since the last collection, which
+// may have stopped. Memory is read in each sample, and shows whether it has.
+func (s *Snapshot) quietHeapHasRoom() bool {
+	heap, memory := &s.States[model.HeapIndex], &s.States[model.MemoryIndex]
+	hasRoom := func(r *model.Reading) bool {
+		return r.Known && r.Limit-r.Value > max(restartMargin*r.Limit, dangerZone*r.Limit+heap.Result.Rate*s.Lead.Seconds())
+	}
+	return heap.Reading.BurstLimit > 0 && !heap.Budgeted() && !memory.Result.Near && hasRoom(&heap.Reading) && hasRoom(&memory.Reading)
 }
 
 // onlyHeapGrows reports whether GOMEMLIMIT holds memory flat, so that its detector,

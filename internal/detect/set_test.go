@@ -1,0 +1,43 @@
+package detect
+
+import (
+	"testing"
+	"time"
+
+	"github.com/leakguard/go-leakguard/internal/model"
+)
+
+// restartOfQuietHeap returns the live heap at which a restart is asked for, or 0.
+// The heap grows by 7 MiB a minute up to a level, and is collected every two minutes.
+func restartOfQuietHeap(level float64) float64 {
+	const mib, memoryLimit, heapLimit = 1 << 20, 300, 275
+	var all []Series
+	for _, r := range model.Builtin() {
+		all = append(all, Series{Resource: r, Unit: r.Unit()})
+	}
+	set, collected := NewSet(all, Config{Caution: 1, Speedup: 1}, time.Unix(0, 0)), 0.0
+	for t := 0; t < 3600; t += 10 {
+		live := min(level, 30+7*float64(t)/60)
+		o := Observation{Time: float64(t), Wall: time.Unix(int64(t), 0), Lead: 30 * time.Second}
+		if t%120 == 0 {
+			collected = live
+		}
+		heap := model.NewReading(collected*mib, heapLimit*mib)
+		heap.Fresh, heap.BurstLimit = t%120 == 0, heapLimit/2*mib
+		o.Readings[model.HeapIndex] = heap
+		o.Readings[model.MemoryIndex] = model.NewReading((live+15)*mib, memoryLimit*mib)
+		if set.Observe(&o).States[model.HeapIndex].Result.Restart {
+			return live
+		}
+	}
+	return 0
+}
+
+func TestAQuietHeapIsRestartedOnlyWhenMeasuredToBeNear(t *testing.T) {
+	if at := restartOfQuietHeap(250); at != 0 {
+		t.Errorf("a cache that levels off at 88%% of the memory limit is restarted at %.0f MiB", at)
+	}
+	if at := restartOfQuietHeap(1000); at < 250 || at > 270 {
+		t.Errorf("a leak is restarted at %.0f MiB", at)
+	}
+}
