@@ -99,10 +99,14 @@ func (c *heapSource) take(ctx context.Context, round Round) error {
 		}
 	})
 	c.discount(sites)
+	// Whole stacks need this many censuses to show steady growth of their own.
+	const fewest, most = 4, 8
+	steady := len(c.grown) > 0 && c.grown[0].Steady
+	tooFew := c.history.Len() < fewest || (!steady && c.history.Len() < most)
 	switch {
-	case c.deep && c.history.Len() < 4 && len(before) > 0:
-		c.grown = before // until whole stacks have a history of their own
-	case !c.deep && len(c.grown) > 0 && c.grown[0].Steady && c.grown[0].group.cut:
+	case c.deep && tooFew && len(before) > 0:
+		c.grown = before
+	case !c.deep && steady && c.grown[0].group.cut:
 		c.deep = true
 		c.history.Reset()
 	}
