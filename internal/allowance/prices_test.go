@@ -8,8 +8,9 @@ import (
 	"bytes"
 	"runtime"
 	"runtime/pprof"
-	"sync"
 	"testing"
+
+	"github.com/leakguard/go-leakguard/internal/testrig/parked"
 )
 
 // branch allocates at 2^depth sites, each with a stack of its own.
@@ -43,7 +44,7 @@ func TestPricesAreNotUnderestimated(t *testing.T) {
 	for name, depth := range map[string]int{"shallow": 1, "10 frames": 10, "20 frames": 20, "60 frames": 60, "deeper than is recorded": 200} {
 		t.Run(name, func(t *testing.T) {
 			runtime.GC() // frees the stacks of the case before
-			park(t, 10_000, depth)
+			parked.Goroutines(t, 10_000, depth)
 			spends(t, "goroutine", GoroutineProfile())
 		})
 	}
@@ -56,25 +57,4 @@ func TestPricesAreNotUnderestimated(t *testing.T) {
 		runtime.GC()
 		spends(t, "heap", HeapProfile())
 	})
-}
-
-// park starts n goroutines that each wait under depth frames until the test ends.
-func park(t *testing.T, n, depth int) {
-	var parked, ended sync.WaitGroup
-	parked.Add(n)
-	for range n {
-		ended.Go(func() { parkDeep(depth, &parked, t.Context().Done()) })
-	}
-	parked.Wait()
-	t.Cleanup(ended.Wait)
-}
-
-//go:noinline
-func parkDeep(depth int, parked *sync.WaitGroup, done <-chan struct{}) {
-	if depth > 1 {
-		parkDeep(depth-1, parked, done)
-		return
-	}
-	parked.Done()
-	<-done
 }

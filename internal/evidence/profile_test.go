@@ -6,35 +6,15 @@ import (
 	"os/exec"
 	"runtime"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
+
+	"github.com/leakguard/go-leakguard/internal/testrig/parked"
 )
 
 //go:noinline
 func hoardMemory() []byte { return make([]byte, 32<<20) }
-
-// park starts n goroutines that each wait under depth frames until the test ends.
-func park(t *testing.T, n, depth int) {
-	var parked, ended sync.WaitGroup
-	parked.Add(n)
-	for range n {
-		ended.Go(func() { parkDeep(depth, &parked, t.Context().Done()) })
-	}
-	parked.Wait()
-	t.Cleanup(ended.Wait)
-}
-
-//go:noinline
-func parkDeep(depth int, parked *sync.WaitGroup, done <-chan struct{}) {
-	if depth > 1 {
-		parkDeep(depth-1, parked, done)
-		return
-	}
-	parked.Done()
-	<-done
-}
 
 // The commands in a bundle's summary are run as they stand.
 func TestPprofOpensTheProfiles(t *testing.T) {
@@ -42,12 +22,12 @@ func TestPprofOpensTheProfiles(t *testing.T) {
 	runtime.GC()
 	check(t, errors.Join(s.SaveProfile(EarlyHeap), s.SaveProfile(EarlyGoroutines)))
 	hoard := hoardMemory()
-	park(t, 100, 1)
+	parked.Goroutines(t, 100, 1)
 	runtime.GC()
 	dir := write(t, s, fullBundle()).Dir
 	runtime.KeepAlive(hoard)
 
-	want := []string{"evidence.hoardMemory", "evidence.parkDeep"}
+	want := []string{"evidence.hoardMemory", "parked.parkDeep"}
 	for line := range strings.Lines(checkWhole(t, dir).Summary) {
 		if args := strings.Fields(line); len(args) > 0 && args[0] == "go" {
 			cmd := exec.Command(args[0], args[1:]...)
