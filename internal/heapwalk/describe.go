@@ -1,0 +1,169 @@
+package heapwalk
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+
+	"github.com/leakguard/go-leakguard/internal/heapwalk/mark"
+	"github.com/leakguard/go-leakguard/internal/heapwalk/rt"
+)
+
+// A describer turns the nodes of one walk into holders.
+type describer struct {
+	mark.Result
+	rt      *rt.Runtime
+	index   *rt.Index
+	isUser  func(pkgPath string) bool
+	globals *variableNames
+	pause   rt.Pause
+}
+
+// A holder pins arrays if those are most of its size, and it uses less than this share of them.
+const pinnedShare = 0.25
+
+func (d *describer) holders(growers []grower, tracks []track) []Holder {
+	if len(growers) == 0 {
+		return nil
+	}
+	owners := d.owners(growers)
+	holders := make([]Holder, 0, len(growers))
+	for i, g := range growers {
+		d.pause()
+		inside := func(id mark.NodeID) bool { return owners[id] == uint8(i+1) }
+		h := Holder{Growth: g.share * g.growth(), Size: g.now.size, Stack: g.kind == mark.Frame}
+		if elapsed := (g.now.at - g.lowest.at).Seconds(); elapsed > 0 {
+			h.Rate = h.Growth / elapsed
+		}
+		if g.kind != mark.Bytes {
+			h.Entries = float64(int64(g.share * (g.now.entries - g.lowest.entries)))
+		}
+		d.name(&h, g.node)
+		h.Element = d.element(g.node, tracks)
+		h.Pins = d.pins(g.node, inside)
+		h.Sites = d.sites(inside)
+		holders = append(holders, h)
+	}
+	return holders
+}
+
+// owners gives each node the number, from 1, of the grower that it is in.
+func (d *describer) owners(growers []grower) []uint8 {
+	owners := make([]uint8, len(d.Nodes))
+	for i, g := range growers {
+		owners[g.node] = uint8(i + 1)
+	}
+	for id := range d.Nodes {
+		owners[id] = cmp.Or(owners[id], owners[d.Nodes[id].Parent])
+	}
+	return owners
+}
+
+func (d *describer) pins(holder mark.NodeID, inside func(mark.NodeID) bool) bool {
+	var pinned uint64
+	for id := holder + 1; int(id) < len(d.Nodes); id++ {
+		if n := &d.Nodes[id]; inside(id) && float64(n.Used) < pinnedShare*float64(n.Arrays) {
+			pinned += n.Arrays
+		}
+	}
+	return pinned > d.Nodes[holder].Size/2
+}
+
+// declaredElement is the type of a container's entries: a map's values or, in a set, its keys.
+func (d *describer) declaredElement(id mark.NodeID) rt.Type {
+	n := &d.Nodes[id]
+	if n.Kind != mark.Map {
+		return n.Type
+	}
+	key, elem := d.rt.GroupTypes(n.Type)
+	if elem.Size() == 0 {
+		return key
+	}
+	return elem
+}
+
+func (d *describer) concreteElement(id mark.NodeID) rt.Type {
+	if t := d.declaredElement(id); t.Kind() != reflect.Interface {
+		return t
+	}
+	return 0
+}
+
+func (d *describer) userDeclared(id mark.NodeID) bool {
+	for ; id != mark.Root; id = d.Nodes[id].Parent {
+		if d.Nodes[id].User {
+			return true
+		}
+	}
+	return false
+}
+
+// element names a container's entries. Of those in interfaces, it takes the dynamic type that grew most.
+func (d *describer) element(id mark.NodeID, tracks []track) string {
+	n, declared := &d.Nodes[id], d.declaredElement(id)
+	switch {
+	case n.Kind == mark.Bytes || n.Kind == mark.Frame:
+		return ""
+	case n.Kind == mark.Object:
+		return d.objectType(n)
+	case n.Kind != mark.SyncMap && declared.Kind() != reflect.Interface:
+		return d.rt.Name(declared)
+	}
+	values := slices.DeleteFunc(d.tracksBelow(id, tracks), func(t *track) bool { return d.Nodes[t.node].Edge.Step() != mark.StepValue })
+	if len(values) == 0 {
+		return d.rt.Name(declared)
+	}
+	most := slices.MaxFunc(values, func(a, b *track) int {
+		return cmp.Or(cmp.Compare(a.growth(), b.growth()), cmp.Compare(a.now.size, b.now.size))
+	})
+	return d.rt.Name(d.subjectType(&d.Nodes[most.node]))
+}
+
+// tracksBelow returns the tracks of a node's children, and of the children of its links.
+func (d *describer) tracksBelow(id mark.NodeID, tracks []track) (below []*track) {
+	for i := range tracks {
+		if t := &tracks[i]; t.missed == 0 {
+			parent := d.Nodes[t.node].Parent
+			if parent == id || (d.Nodes[parent].Kind == mark.Link && d.Nodes[parent].Parent == id) {
+				below = append(below, t)
+			}
+		}
+	}
+	return below
+}
+
+func (d *describer) subjectType(n *mark.Node) rt.Type { return d.rt.TypeAt(n.Edge.Address(d.rt)) }
+
+func (d *describer) objectType(n *mark.Node) string {
+	switch {
+	case n.Edge.Step() == mark.StepClosure:
+		return "func"
+	case n.Type == 0:
+		return ""
+	}
+	return "*" + d.rt.Name(n.Type)
+}
+
+// containerType spells out the type of a container that no field declares.
+func (d *describer) containerType(n *mark.Node) string {
+	elem := d.rt.Name(n.Type)
+	switch n.Kind {
+	case mark.Object:
+		return d.objectType(n)
+	case mark.SyncMap:
+		return "sync.Map"
+	case mark.Map:
+		if n.Type == 0 {
+			return "map"
+		}
+		key, value := d.rt.GroupTypes(n.Type)
+		return "map[" + d.rt.Name(key) + "]" + d.rt.Name(value)
+	case mark.Chan:
+		return "chan " + elem
+	case mark.Slice, mark.Bytes:
+		if elem != "" {
+			return "[]" + elem
+		}
+	}
+	return ""
+}

@@ -1,0 +1,162 @@
+package heapwalk
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/leakguard/go-leakguard/internal/heapwalk/mark"
+	"github.com/leakguard/go-leakguard/internal/heapwalk/rt"
+)
+
+// Config configures a Finder. Its zero value is usable.
+type Config struct {
+	// IsUser reports whether a package is the user's own code. By default only package main is.
+	IsUser func(pkgPath string) bool
+
+	// Duty is the share of a core that a walk may use. The default is 0.1, and 1 is unpaced.
+	Duty float64
+}
+
+const defaultDuty = 0.1
+
+// A Holder is a container that has grown in each of the latest walks.
+type Holder struct {
+	// Name is the last field or variable on Path that the user's code declares, or else the container itself.
+	Name string
+	// Type is the container's type, or "" if it is not known.
+	Type string
+	// Path runs from the root to the container.
+	Path []string
+	// Entries is the growth in entries, or 0 if they cannot be counted.
+	Entries float64
+	// Element is the type of an entry, such as *v1.Pod, or "".
+	Element string
+	// Growth and Rate are the growth of Size, in bytes and in bytes a second.
+	Growth, Rate float64
+	// Size is the bytes that it alone retains.
+	Size float64
+	// UserDeclared says that Name is in the user's code.
+	UserDeclared bool
+	// Pins says that it holds small pieces of large arrays.
+	Pins bool
+	// Stack says that it is the frames of the function Name, on one goroutine's stack or many. Entries counts frames.
+	Stack bool
+	// Sites says where what it retains was allocated, largest first.
+	Sites []Site
+}
+
+// A Site is a stack of the heap profile, and an estimate of the bytes from it that a holder retains.
+type Site struct {
+	PCs   []uintptr // as in runtime.MemProfileRecord
+	Bytes float64
+}
+
+// A Finder finds holders. It keeps no pointer to the program's objects. It is not safe for concurrent use.
+type Finder struct {
+	config  Config
+	runtime *rt.Runtime
+	index   *rt.Index
+	broken  error
+	history history
+	globals variableNames
+	last    coverage
+}
+
+// coverage says how complete a walk was.
+type coverage struct {
+	bytes                  uint64 // of the heap and of stacks
+	nodes, dropped, faults int
+}
+
+// New returns a Finder, which does nothing until Walk is called.
+func New(config Config) *Finder {
+	if config.IsUser == nil {
+		config.IsUser = func(pkgPath string) bool { return pkgPath == "main" }
+	}
+	if !(config.Duty > 0) { // also if it is NaN
+		config.Duty = defaultDuty
+	}
+	return &Finder{config: config}
+}
+
+// Supported returns nil if the walk is tested on this Go version and platform, and otherwise the reason.
+func Supported() error { return rt.Supported() }
+
+// Reset forgets the earlier walks.
+func (f *Finder) Reset() { f.history = history{} }
+
+// Walk walks the heap once, and returns the holders that have grown over three walks or more, largest first.
+// One that has shrunk before comes after those that never have.
+//
+// The first call tests the runtime's layout. If that fails, every call returns the same error. Any other error
+// concerns only this walk, which then counts for nothing.
+func (f *Finder) Walk(ctx context.Context) (holders []Holder, err error) {
+	if err := Supported(); err != nil {
+		return nil, err
+	}
+	if f.broken != nil {
+		return nil, f.broken
+	}
+	// On a goroutine of its own, the walk can read the caller's stack and leave out its own.
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		defer func() {
+			switch r := recover().(type) {
+			case nil:
+			case canceled:
+				holders, err = nil, r.err
+			default:
+				holders, err = nil, fmt.Errorf("the heap walk failed: %v", r)
+			}
+		}()
+		debug.SetPanicOnFault(true)
+		holders, err = f.walk(newPacer(ctx, f.config.Duty))
+	}()
+	<-done
+	return holders, err
+}
+
+// prepare finds the runtime's tables and reads the binary, once.
+func (f *Finder) prepare(p *pacer) error {
+	if f.runtime == nil {
+		r, err := rt.Locate(p.pauseOrPanic)
+		if err != nil {
+			f.broken = fmt.Errorf("the heap walk failed its self-test: %w", err)
+			return f.broken
+		}
+		f.runtime = r
+	}
+	if f.index == nil {
+		f.index = rt.NewIndex(f.runtime, p.pauseOrPanic)
+	}
+	return nil
+}
+
+func (f *Finder) walk(p *pacer) ([]Holder, error) {
+	if err := f.prepare(p); err != nil {
+		return nil, err
+	}
+	walker, err := mark.New(mark.Config{
+		Runtime: f.runtime, Index: f.index, Extent: readExtent(), IsUser: f.config.IsUser,
+		Suspects: f.history.suspects(), Skip: rt.AddressOf(f), Pause: p.pause,
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer walker.Close()
+	began := time.Now()
+	result, err := walker.Run()
+	if err != nil {
+		return nil, err
+	}
+	f.last = coverage{result.Nodes[mark.Root].Size, len(result.Nodes), result.Dropped, result.Faults}
+
+	d := describer{rt: f.runtime, isUser: f.config.IsUser, Result: result, globals: &f.globals, index: f.index, pause: p.pauseOrPanic}
+	next := f.history.extend(result.Nodes, began, &d)
+	holders := d.holders(next.growing(result.Nodes), next.tracks)
+	f.history = next
+	return holders, nil
+}

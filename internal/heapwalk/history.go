@@ -1,0 +1,170 @@
+package heapwalk
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/leakguard/go-leakguard/internal/heapwalk/mark"
+	"github.com/leakguard/go-leakguard/internal/heapwalk/rt"
+)
+
+const (
+	maxTracks   = 2048
+	maxMissing  = 256 // of those, how many may be kept for containers that were not seen
+	maxMissed   = 8   // walks, after which such a one is forgotten
+	maxSuspects = 64
+
+	minTrackedBytes   = 2 << 10
+	minTrackedEntries = 16
+)
+
+// A history is what a Finder keeps of its walks. It holds numbers only.
+type history struct {
+	began  time.Time
+	tracks []track // those that the last walk saw come first, in the order of their nodes
+}
+
+// A typeReader says what the history needs to know of a node's types.
+type typeReader interface {
+	concreteElement(mark.NodeID) rt.Type
+	userDeclared(mark.NodeID) bool
+}
+
+// extend returns the history with one more walk.
+func (h history) extend(nodes []mark.Node, at time.Time, types typeReader) history {
+	next := history{began: h.began}
+	if h.began.IsZero() {
+		next.began = at
+	}
+	places, old := placesOf(nodes), h.keys()
+	chosen := chooseNodes(nodes, func(id mark.NodeID) bool { _, ok := old[places[id]]; return ok })
+	next.tracks = make([]track, 0, len(chosen)+min(len(h.tracks), maxMissing))
+	seen := make([]bool, len(h.tracks))
+	for _, id := range chosen {
+		n := &nodes[id]
+		r := reading{float64(n.Entries), float64(n.Instances), float64(n.Size), at.Sub(next.began)}
+		var t track
+		if i, ok := match(old, places[id], identityKey(n.Kind, n.Identity), n.Path); ok {
+			t, seen[i] = h.tracks[i], true
+			moved := n.Kind != mark.Map && n.Kind != mark.SyncMap && n.Kind != mark.Chan && t.place != places[id]
+			t.observe(r, t.identity != n.Identity || (moved && n.Identity == 0))
+		} else {
+			t.begin(r)
+		}
+		t.place, t.path, t.identity, t.node, t.kind, t.recursive = places[id], n.Path, n.Identity, id, n.Kind, n.Recursive
+		if t.rises > 0 || t.falls > 0 {
+			t.element, t.user = types.concreteElement(id), types.userDeclared(id)
+		}
+		next.tracks = append(next.tracks, t)
+	}
+	for i, t := range h.tracks {
+		if t.missed++; !seen[i] && t.canHold() && t.now.size >= minGrowth && t.missed <= maxMissed && len(next.tracks) < cap(next.tracks) {
+			next.tracks = append(next.tracks, t)
+		}
+	}
+	return next
+}
+
+// placesOf names each node by the nearest address on its path, since the rest of a path may differ between walks.
+func placesOf(nodes []mark.Node) []uint64 {
+	places := make([]uint64, len(nodes))
+	for id := 1; id < len(nodes); id++ {
+		if n := &nodes[id]; n.Instances == 1 {
+			places[id] = n.Place()
+		} else {
+			places[id] = mark.Hash(places[n.Parent], uint64(n.Edge))
+		}
+	}
+	return places
+}
+
+// chooseNodes returns the nodes worth a track, in order. If there are too many it takes the largest.
+func chooseNodes(nodes []mark.Node, tracked func(mark.NodeID) bool) []mark.NodeID {
+	const room = maxTracks - maxMissing
+	chosen := make([]mark.NodeID, 0, min(len(nodes), 2*room))
+	keepLargest := func() {
+		slices.SortFunc(chosen, func(a, b mark.NodeID) int { return cmp.Compare(nodes[b].Size, nodes[a].Size) })
+		chosen = chosen[:min(len(chosen), room)]
+	}
+	for i := range nodes {
+		id, n := mark.NodeID(i), &nodes[i]
+		holds := n.Kind.IsContainer() || n.Kind == mark.Frame || n.Recursive
+		namesElements := n.Edge.Step() == mark.StepValue && n.Instances >= minTrackedEntries
+		if !holds && !namesElements {
+			continue
+		}
+		if n.Size >= minTrackedBytes || n.Entries >= minTrackedEntries || tracked(id) {
+			if chosen = append(chosen, id); len(chosen) == 2*room {
+				keepLargest()
+			}
+		}
+	}
+	keepLargest()
+	slices.Sort(chosen)
+	return chosen
+}
+
+// identityKey names a container by its own address, if it has one that lasts.
+func identityKey(kind mark.Kind, identity uint64) uint64 {
+	if kind == mark.Map || kind == mark.SyncMap || kind == mark.Chan {
+		return identity
+	}
+	return 0
+}
+
+// keys finds a track by any of its names. One that was seen lately wins.
+func (h history) keys() map[uint64]uint16 {
+	keys := make(map[uint64]uint16, 3*len(h.tracks))
+	for i := range slices.Backward(h.tracks) {
+		t := &h.tracks[i]
+		keys[t.path], keys[identityKey(t.kind, t.identity)], keys[t.place] = uint16(i), uint16(i), uint16(i)
+	}
+	delete(keys, 0)
+	return keys
+}
+
+func match(keys map[uint64]uint16, names ...uint64) (uint16, bool) {
+	for _, name := range names {
+		if i, ok := keys[name]; ok {
+			return i, true
+		}
+	}
+	return 0, false
+}
+
+// suspects ranks the containers that rose in the last walk, for the next to take last.
+//
+// The last of all is charged only what it alone retains. A library's container comes before the user's, so that an
+// index of an informer's store is not blamed for the store. A recursive container is left where it is, because its
+// entries depend on what else reaches it first.
+func (h history) suspects() map[uint64]uint8 {
+	var rising []*track
+	for i := range h.tracks {
+		if t := &h.tracks[i]; t.rises > 0 && t.missed == 0 && t.kind.IsContainer() && !t.recursive {
+			rising = append(rising, t)
+		}
+	}
+	slices.SortFunc(rising, func(a, b *track) int {
+		return cmp.Or(cmp.Compare(b.growth(), a.growth()), cmp.Compare(b.now.size, a.now.size))
+	})
+	rising = rising[:min(len(rising), maxSuspects)]
+	slices.SortFunc(rising, func(a, b *track) int {
+		return cmp.Or(falseFirst(a.roseMuch(), b.roseMuch()), falseFirst(a.user, b.user), cmp.Compare(a.place, b.place))
+	})
+	ranks := make(map[uint64]uint8, 2*len(rising))
+	for i, t := range rising {
+		ranks[t.place], ranks[t.path] = uint8(i+1), uint8(i+1)
+	}
+	return ranks
+}
+
+func falseFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case b:
+		return -1
+	}
+	return 1
+}

@@ -1,0 +1,165 @@
+package mark
+
+import "github.com/leakguard/go-leakguard/internal/heapwalk/rt"
+
+const (
+	largeContainer = 64   // entries; a smaller container is walked with the struct that it is in
+	largeArray     = 1024 // bytes; a smaller array is not worth pinning, and a smaller string gets no node
+)
+
+func (w *Walker) queueFor(entries uint64) *queue {
+	if entries > largeContainer {
+		return &w.large
+	}
+	return &w.ready
+}
+
+// followSlice takes the slice or string at slot at, whose array is o.
+func (w *Walker) followSlice(at uint64, o *object, s *slot, parent NodeID) {
+	length := min(rt.Word(at+rt.WordSize), o.Size)
+	elem := noLayout
+	if !o.NoScan {
+		elem = w.elemOf(s)
+	}
+	w.enterArray(o, &s.branch, elem, source{slot: at, node: parent}, length, length*uint64(s.length))
+}
+
+func (w *Walker) enterArray(o *object, b *branch, elem layoutID, from source, length, used uint64) {
+	if o.Size < largeArray {
+		w.enqueue(&w.ready, o, scanSmallArray, elem, w.enterContainer(from.node, b, from.slot, length, 0))
+		return
+	}
+	// Appending moves the array, but keeps its first value. A header is the same for any array of the type.
+	identity := Hash(rt.Word(o.Base), rt.Word(o.Base+rt.WordSize))
+	if !o.NoScan {
+		_, data := w.rt.Header(o.Object)
+		identity = Hash(rt.Word(data), rt.Word(data+rt.WordSize))
+	}
+	node := w.enterContainer(from.node, b, from.slot, length, identity)
+	w.nodes[node].Arrays += o.Size
+	w.nodes[node].Used += used
+	w.enqueue(w.queueFor(length), o, scanSmallArray, elem, node)
+}
+
+// notePiece counts a slice or a string whose large array is already marked.
+func (w *Walker) notePiece(at uint64, s *slot, parent NodeID) {
+	if value, ok := w.table.get(parent, s.edge); ok {
+		w.nodes[value>>arrivalBits].Used += rt.Word(at+rt.WordSize) * uint64(s.length)
+	}
+}
+
+func (w *Walker) followMap(o *object, b *branch, group layoutID, from source) {
+	if o.Size != rt.MapSize || o.NoScan {
+		w.postpone(o.Base, o, noLayout, from)
+		return
+	}
+	w.claim(o, w.enterMap(rt.Map(o.Base), b, group, from))
+}
+
+func (w *Walker) enterMap(m rt.Map, b *branch, group layoutID, from source) NodeID {
+	length := m.Len()
+	node := w.enterContainer(from.node, b, from.slot, length, uint64(m))
+	it := item{addr: uint64(m), layout: group, node: node, task: scanMap}
+	if m.Tables() == 0 && w.nodes[node].rank <= w.rank {
+		w.followGroups(m.Directory(), &it)
+	} else {
+		w.push(w.queueFor(length), it)
+	}
+	return node
+}
+
+// scanMap takes one table. It reads the header each time, since the directory may have been replaced.
+func (w *Walker) scanMap(it item) {
+	m := rt.Map(it.addr)
+	directory, tables := m.Directory(), m.Tables()
+	if tables == 0 {
+		w.followGroups(directory, &it)
+		return
+	}
+	var o object
+	if !w.heap.find(directory, &o) || uint64(it.count) >= min(tables, (o.End()-directory)/rt.WordSize) {
+		return
+	}
+	if !w.heap.marked(&o) {
+		w.claim(&o, it.node)
+	}
+	if rest := it; uint64(it.count)+1 < tables {
+		rest.count++
+		w.resume(rest)
+	}
+	if w.findNew(rt.Word(directory+uint64(it.count)*rt.WordSize), &o) && w.rt.IsTable(o.Object) {
+		w.claim(&o, it.node)
+		w.followGroups(rt.Groups(o.Object), &it)
+	}
+}
+
+func (w *Walker) followGroups(groups uint64, m *item) {
+	var o object
+	if w.findNew(groups, &o) {
+		w.enqueue(&w.ready, &o, scanSmallArray, m.layout, m.node)
+	}
+}
+
+// followChan takes a channel's buffer, but not its waiters, which lead to goroutines.
+func (w *Walker) followChan(o *object, b *branch, elem layoutID, from source) {
+	if w.rt.ChanElem(o.Object) == 0 {
+		w.postpone(o.Base, o, noLayout, from)
+		return
+	}
+	c := rt.Chan(o.Base)
+	node := w.enterContainer(from.node, b, from.slot, c.Len(), o.Base)
+	w.claim(o, node)
+	var buffer object
+	if w.findNew(c.Buffer(), &buffer) {
+		w.enqueue(w.queueFor(c.Len()), &buffer, scanSmallArray, elem, node)
+	}
+}
+
+func (w *Walker) followTrie(o *object, b *branch, from source) {
+	if !w.rt.IsTrieBranch(o.Object) {
+		w.postpone(o.Base, o, noLayout, from)
+		return
+	}
+	node := w.enterContainer(from.node, b, from.slot, 0, o.Base)
+	w.claim(o, node)
+	w.push(&w.large, item{addr: o.Base, node: node, task: scanTrie})
+}
+
+// scanTrie takes a node of a sync.Map, whose pointers do not say which kind of node they lead to.
+// The item's count is 1 for an entry.
+func (w *Walker) scanTrie(it *item) {
+	if it.count == 0 {
+		for i := range uint64(rt.TrieFanOut) {
+			w.followTrieNode(it.addr+rt.TrieChildren+i*rt.WordSize, it.node)
+		}
+		return
+	}
+	if n := &w.nodes[it.node]; n.Kind == SyncMap {
+		n.Entries++
+	}
+	w.followTrieNode(it.addr+rt.TrieOverflow, it.node)
+	for _, offset := range [...]uint64{rt.TrieKey, rt.TrieValue} {
+		var o object
+		if at := it.addr + offset; w.findNew(rt.Word(at), &o) {
+			l := w.layoutByWord(rt.Word(at-rt.WordSize), false)
+			w.followInterface(rt.Word(at), &o, l, source{slot: at, position: offset, node: it.node})
+		}
+	}
+}
+
+func (w *Walker) followTrieNode(at uint64, node NodeID) {
+	var o object
+	p := rt.Word(at)
+	if p == 0 || !w.findNew(p, &o) {
+		return
+	}
+	it := item{addr: o.Base, node: node, task: scanTrie}
+	if w.rt.IsTrieEntry(o.Object) {
+		it.count = 1
+	} else if !w.rt.IsTrieBranch(o.Object) {
+		w.postpone(p, &o, noLayout, source{slot: at, node: node})
+		return
+	}
+	w.claim(&o, node)
+	w.push(&w.ready, it)
+}

@@ -1,0 +1,137 @@
+package mark
+
+import (
+	"math"
+
+	"github.com/leakguard/go-leakguard/internal/heapwalk/rt"
+)
+
+// push adds work to q. Work for a suspect waits for its turn, and work that finds its queue full is done early.
+func (w *Walker) push(q *queue, it item) {
+	if w.nodes[it.node].rank > w.rank {
+		q = &w.suspects
+	}
+	if q.full() {
+		if q = &w.ready; q.full() {
+			w.dropped++
+			return
+		}
+	}
+	*q.add() = it
+}
+
+// resume puts back the rest of a large container, so that it is finished before the next is begun.
+func (w *Walker) resume(it item) {
+	if w.large.full() {
+		w.push(&w.ready, it)
+	} else {
+		w.large.addFirst(it)
+	}
+}
+
+// drain scans all that can be reached without entering a large container.
+func (w *Walker) drain() {
+	for !w.try(w.runBatches) {
+		w.spend(1)
+	}
+}
+
+func (w *Walker) runBatches() {
+	for {
+		for len(w.pending) > 0 {
+			it := &w.pending[0]
+			w.pending = w.pending[1:] // first, so that a fault loses only this item
+			w.run(it)
+		}
+		switch {
+		case w.ready.size > 0:
+			w.pending = w.ready.takeBatch(w.batch[:])
+		case w.untyped.size > 0:
+			w.pending = w.untyped.takeBatch(w.batch[:])
+		default:
+			return
+		}
+		w.spend(uint64(len(w.pending)))
+		w.touch()
+	}
+}
+
+// touch loads from each object of the batch, so that their cache misses overlap.
+func (w *Walker) touch() {
+	var sum uint64
+	for i := range w.pending {
+		addr := w.pending[i].addr &^ (rt.WordSize - 1)
+		sum += rt.Word(addr) + rt.Word(w.rt.MaskAddress(addr))
+	}
+	w.touched = sum
+}
+
+// drainFirst does the first item of q, and all that it leads to.
+func (w *Walker) drainFirst(q *queue) {
+	w.batch[0] = q.takeFirst()
+	w.pending = w.batch[:1]
+	w.spend(1)
+	w.drain()
+}
+
+func (w *Walker) drainQueue(q *queue) {
+	for q.size > 0 {
+		w.drainFirst(q)
+	}
+}
+
+// drainContainers walks large containers, then suspects, then chains.
+// Chains are last so that the map of an LRU cache, whose length is exact, owns the entries and its list does not.
+func (w *Walker) drainContainers() {
+	for {
+		switch {
+		case w.large.size > 0:
+			w.drainFirst(&w.large)
+		case w.suspects.size > 0:
+			w.drainNextSuspect()
+		case w.chains.size > 0:
+			w.drainFirst(&w.chains)
+		default:
+			w.rank = 0
+			return
+		}
+	}
+}
+
+func (w *Walker) drainNextSuspect() {
+	q := &w.suspects
+	w.rank = math.MaxUint8
+	for i := range q.size {
+		w.rank = min(w.rank, w.nodes[q.items[q.index(i)].node].rank)
+	}
+	w.spend(uint64(q.size))
+	for range q.size {
+		if w.nodes[q.items[q.head].node].rank <= w.rank {
+			w.drainFirst(q)
+		} else {
+			it := q.takeFirst()
+			*q.add() = it
+		}
+	}
+}
+
+func (w *Walker) run(it *item) {
+	switch it.task {
+	case scanSmall, scanSmallArray:
+		w.scanSmall(it)
+	case scanLarge:
+		w.scanLarge(it)
+	case scanValues:
+		w.scanValues(*it)
+	case scanWords:
+		w.scanWords(*it)
+	case scanMap:
+		w.scanMap(*it)
+	case scanTrie:
+		w.scanTrie(it)
+	case identify:
+		w.identify(it)
+	case readLocal:
+		w.readLocal(it)
+	}
+}

@@ -1,0 +1,191 @@
+package mark
+
+import "github.com/leakguard/go-leakguard/internal/heapwalk/rt"
+
+// A source is where a pointer was found.
+type source struct {
+	slot     uint64
+	position uint64 // tells it from the node's other pointers, if they have no type
+	node     NodeID
+}
+
+// scanWords takes memory whose pointers are not known, such as a value of a type made by reflect.
+func (w *Walker) scanWords(it item) {
+	count := min(it.count, slotsPerItem)
+	within := rt.Range{Start: it.addr, End: it.addr + uint64(it.count)*rt.WordSize}
+	if rest := it; count < it.count {
+		rest.addr, rest.count = it.addr+uint64(count)*rt.WordSize, it.count-count
+		w.resume(rest)
+	}
+	w.spend(uint64(count))
+	for i := range uint64(count) {
+		var o object
+		if at := it.addr + i*rt.WordSize; w.findNew(rt.Word(at), &o) && !w.rt.IsFree(o.Base) {
+			w.followUntyped(source{slot: at, node: it.node}, within)
+		}
+	}
+}
+
+// followUntyped takes a pointer of unknown type. The words beside it may show it to be part of a larger value.
+func (w *Walker) followUntyped(from source, within rt.Range) {
+	var o object
+	p := rt.Word(from.slot)
+	if p == 0 || !w.findNew(p, &o) {
+		return
+	}
+	if l := w.interfaceAt(from.slot, within); l != noLayout {
+		w.followInterface(p, &o, l, from)
+	} else if m, ok := mapAt(from.slot, within); ok {
+		b, group := w.foundMap(m, from)
+		w.enterMap(m, &b, group, from)
+	} else if !w.followUntypedSlice(p, &o, from, within) {
+		w.postpone(p, &o, noLayout, from)
+	}
+}
+
+// interfaceAt returns the layout of the dynamic type, if slot is the second word of an interface.
+func (w *Walker) interfaceAt(slot uint64, within rt.Range) layoutID {
+	if !within.Has(slot - rt.WordSize) {
+		return noLayout
+	}
+	return w.layoutOf(w.rt.DynamicType(rt.Word(slot - rt.WordSize)))
+}
+
+// mapAt reports whether slot is in the header of a map that did not escape, and so is not an object of its own.
+func mapAt(slot uint64, within rt.Range) (rt.Map, bool) {
+	start := slot - rt.MapDirectory
+	return rt.Map(start), within.Has(start) && within.Has(start+rt.MapSize-1) && rt.Map(start).HasDirectory()
+}
+
+func (w *Walker) found(kind Kind, t rt.Type, from source) branch {
+	// A position is a multiple of the word size, which leaves room for the kind.
+	return branch{edge: w.addressEdge(StepFound, uint64(t), from.position|uint64(kind)), kind: kind, typ: t}
+}
+
+func (w *Walker) foundMap(m rt.Map, from source) (branch, layoutID) {
+	group := w.rt.GroupOf(m)
+	return w.found(Map, group, from), w.layoutOf(group)
+}
+
+// sliceAt reports whether the words after slot could be the length and capacity of a slice of so many bytes.
+func sliceAt(slot uint64, within rt.Range, room uint64) (length, capacity uint64, ok bool) {
+	if !within.Has(slot + 2*rt.WordSize) {
+		return 0, 0, false
+	}
+	length, capacity = rt.Word(slot+rt.WordSize), rt.Word(slot+2*rt.WordSize)
+	return length, capacity, 0 < capacity && length <= capacity && capacity <= room
+}
+
+func (w *Walker) followUntypedSlice(p uint64, o *object, from source, within rt.Range) bool {
+	if o.Size < largeArray {
+		return false
+	}
+	room := o.End() - p
+	length, capacity, isSlice := sliceAt(from.slot, within, room)
+	if o.NoScan {
+		used := room
+		switch {
+		case w.rt.ChanElem(o.Object) != 0:
+			return false
+		case isSlice:
+			used = length * (room / capacity)
+		case within.Has(from.slot+rt.WordSize) && rt.Word(from.slot+rt.WordSize)-1 < room: // a string
+			used = rt.Word(from.slot + rt.WordSize)
+		}
+		b := w.found(Bytes, 0, from)
+		w.enterArray(o, &b, noLayout, from, used, used)
+		return true
+	}
+	elem, _ := w.rt.Header(o.Object)
+	if !isSlice || elem == 0 || capacity*elem.Size() > room || capacity*elem.Size() < room/2 || w.rt.IsGroup(elem) {
+		return false
+	}
+	b := w.found(Slice, elem, from)
+	w.enterArray(o, &b, noLayout, from, length, length*elem.Size())
+	return true
+}
+
+// postpone leaves an object unmarked until the typed pointers have had their turn.
+// The hint, if any, is the layout of the part that p points to.
+func (w *Walker) postpone(p uint64, o *object, hint layoutID, from source) {
+	if o.NoScan && o.Size < rt.MaxSmall {
+		w.claim(o, from.node)
+		return
+	}
+	w.push(&w.untyped, item{p, from.slot, uint32(from.position), hint, from.node, identify})
+}
+
+// identify claims an object that no typed pointer has led to.
+func (w *Walker) identify(it *item) {
+	var o object
+	if !w.findNew(it.addr, &o) {
+		return
+	}
+	from := source{it.slot, uint64(it.count), it.node}
+	switch elem := w.rt.ChanElem(o.Object); {
+	case elem != 0:
+		b := w.found(Chan, elem, from)
+		w.followChan(&o, &b, w.layoutOf(elem), from)
+	case o.NoScan:
+		w.claim(&o, it.node)
+	case o.Size > rt.MaxSmall:
+		t, _ := w.rt.Header(o.Object)
+		w.enterValue(&o, w.layoutOf(t), from)
+	case w.rt.IsMap(o.Object):
+		b, group := w.foundMap(rt.Map(o.Base), from)
+		w.followMap(&o, &b, group, from)
+	case w.rt.IsTrieBranch(o.Object):
+		b := w.found(SyncMap, 0, from)
+		w.followTrie(&o, &b, from)
+	case w.rt.IsWaiter(o.Object) && it.node != Root:
+		w.leaveStray(item{addr: o.Base, node: Root, task: identify})
+	default:
+		w.identifySmall(&o, it, from)
+	}
+}
+
+func (w *Walker) enterValue(o *object, id layoutID, from source) {
+	l := &w.layouts[id]
+	b := branch{edge: w.addressEdge(StepValue, uint64(l.typ), from.position), kind: Object, typ: l.typ, userType: l.user}
+	w.enterObject(o, &b, id, from)
+}
+
+func (w *Walker) identifySmall(o *object, it *item, from source) {
+	mask := w.rt.Mask(o.Base, o.Size)
+	if code := rt.Word(o.Base); mask&1 == 0 && w.rt.Text.Has(code) {
+		b := branch{edge: w.addressEdge(StepClosure, code, from.position), kind: Object}
+		w.enterObject(o, &b, w.layoutOf(w.config.Index.Closure(code)), from)
+		return
+	}
+	shape := Hash(mask, o.Size)
+	if l := w.guess(o, mask, newEdge(keyGuess, shape, from.position), from.node); l != noLayout {
+		w.enterValue(o, l, from)
+		return
+	}
+	b := branch{edge: newEdge(StepShape, shape, from.position), kind: Object}
+	hint, offset := &w.layouts[it.layout], it.addr-o.Base
+	part := hint.mask << (offset / rt.WordSize)
+	if part == 0 || offset+hint.size > o.Size || mask&part != part {
+		w.enterObject(o, &b, noLayout, from)
+		return
+	}
+	node, _ := w.enter(from.node, &b, from.slot)
+	w.claim(o, node)
+	w.scanValue(it.addr, hint, node)
+	w.scanMasked(rt.Range{Start: o.Base, End: o.End()}, mask&^part, node)
+}
+
+// guess lets the first object of a shape at a place in the tree decide for the rest.
+func (w *Walker) guess(o *object, mask uint64, key Edge, node NodeID) layoutID {
+	if id, ok := w.table.get(node, key); ok || w.table.full() || node == Root {
+		return layoutID(id)
+	}
+	t, tried := w.config.Index.Guess(o.Object, mask)
+	w.spend(uint64(tried) * typeCost)
+	id := w.layoutOf(t)
+	w.table.put(node, key, int32(id))
+	return id
+}
+
+// leaveStray keeps an item for the end of the walk, or does it early if there is no room.
+func (w *Walker) leaveStray(it item) { w.push(&w.stray, it) }

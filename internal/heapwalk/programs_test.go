@@ -1,0 +1,47 @@
+package heapwalk
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+)
+
+func full() bool { return os.Getenv("LEAKGUARD_E2E_FULL") == "1" }
+
+func skipIfUnsupported(t testing.TB) {
+	t.Helper()
+	if err := Supported(); err != nil {
+		t.Skip(err)
+	}
+}
+
+// build compiles a program of testdata as a release would be, and returns its path.
+func build(t *testing.T, name string, flags ...string) string {
+	t.Helper()
+	skipIfUnsupported(t)
+	path := filepath.Join(t.TempDir(), name)
+	args := append([]string{"build", "-buildvcs=false", "-trimpath", "-ldflags=-s -w", "-o", path}, flags...)
+	if out, err := exec.Command("go", append(args, "./testdata/"+name)...).CombinedOutput(); err != nil {
+		t.Fatalf("building %s: %v\n%s", name, err, out)
+	}
+	return path
+}
+
+// run returns a program's output. The time limit is only there to end a hang.
+func run(t *testing.T, path string, args ...string) []byte {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Minute)
+	defer cancel()
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, path, args...)
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%s %q: %v\n%s", filepath.Base(path), args, err, &stderr)
+	}
+	return out
+}

@@ -1,0 +1,106 @@
+package heapwalk
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"testing"
+)
+
+// A scenario is what a program of testdata/retention expects of its first holder.
+type scenario struct {
+	Name, Type, Element, Via, Site string
+	Entries, Pins, Stack, Others   bool
+}
+
+type report struct {
+	Holder
+	Functions []string
+}
+
+func (s scenario) judge(walks [][]report) error {
+	if s.Name == "" {
+		for i, holders := range walks {
+			if len(holders) > 0 {
+				return fmt.Errorf("walk %d of a healthy program gave %+v", i+1, holders)
+			}
+		}
+		return nil
+	}
+	holders := walks[len(walks)-1]
+	switch {
+	case len(walks[0])+len(walks[1]) > 0:
+		return fmt.Errorf("holders before the third walk: %+v", walks[:2])
+	case len(holders) == 0:
+		return fmt.Errorf("no holder, want %s", s.Name)
+	case len(holders) > 1 && !s.Others:
+		return fmt.Errorf("more than one holder: %+v", holders)
+	}
+	h := holders[0]
+	got := scenario{h.Name, h.Type, h.Element, s.Via, s.Site, h.Entries > 0, h.Pins, h.Stack, s.Others}
+	switch {
+	case got != s:
+		return fmt.Errorf("got %+v\nwant %+v\npath %q", got, s, h.Path)
+	case s.Via != "" && !slices.Contains(h.Path, s.Via):
+		return fmt.Errorf("path %q lacks %s", h.Path, s.Via)
+	case s.Site != "" && !slices.Contains(h.Functions, s.Site):
+		return fmt.Errorf("site %q lacks %s", h.Functions, s.Site)
+	case h.Growth <= 0 || h.Rate <= 0 || h.Size < h.Growth:
+		return fmt.Errorf("figures disagree: %+v", h)
+	}
+	return nil
+}
+
+func TestRetention(t *testing.T) {
+	// The caches churn as the scheduler allows, so a seed does not fix the outcome. A short test retries once.
+	runs, flags := 2, []string(nil)
+	if full() {
+		runs, flags = 25, []string{"-tags=libraries"}
+	}
+	program := build(t, "retention", flags...)
+	var scenarios map[string]scenario
+	if err := json.Unmarshal(run(t, program), &scenarios); err != nil {
+		t.Fatal(err)
+	}
+	var leaks, wrong int
+	for _, name := range slices.Sorted(maps.Keys(scenarios)) {
+		t.Run(name, func(t *testing.T) {
+			s, failures := scenarios[name], 0
+			for seed := range runs {
+				err := s.judge(runScenario(t, program, name, seed))
+				if s.Name != "" {
+					leaks++
+				}
+				if err == nil && !full() {
+					return
+				}
+				if err != nil {
+					failures++
+					t.Logf("seed %d: %v", seed, err)
+				}
+			}
+			if wrong += failures; failures > 1 || (failures > 0 && s.Name == "") {
+				t.Errorf("%d of %d runs are wrong", failures, runs)
+			}
+		})
+	}
+	t.Logf("%d scenarios; %d runs of leaks, and %d wrong runs in all", len(scenarios), leaks, wrong)
+	if full() && wrong*100 > leaks {
+		t.Error("more than 1% of runs are wrong")
+	}
+}
+
+func runScenario(t *testing.T, program, name string, seed int) (walks [][]report) {
+	t.Helper()
+	out := run(t, program, name, strconv.Itoa(seed))
+	if bytes.Contains(out, []byte("s3cret")) {
+		t.Errorf("a key or a value is in the report: %s", out)
+	}
+	if err := json.Unmarshal(out, &walks); err != nil {
+		t.Fatal(err)
+	}
+	return walks
+}

@@ -1,0 +1,59 @@
+package heapwalk
+
+import (
+	"cmp"
+	"math"
+	"runtime"
+	"slices"
+
+	"github.com/leakguard/go-leakguard/internal/heapwalk/mark"
+	"github.com/leakguard/go-leakguard/internal/heapwalk/rt"
+)
+
+const (
+	maxSites   = 8
+	maxBuckets = 128 // the profile has a bucket for each stack and size; rarer ones than these are left out
+)
+
+// sites adds up the heap profile's samples among the objects of some nodes.
+func (d *describer) sites(inside func(mark.NodeID) bool) []Site {
+	type total struct {
+		bucket rt.Bucket
+		bytes  float64
+	}
+	totals := make([]total, 0, maxBuckets)
+	for _, s := range d.Samples {
+		if !inside(s.Node) {
+			continue
+		}
+		if i := slices.IndexFunc(totals, func(t total) bool { return t.bucket == s.Bucket }); i >= 0 {
+			totals[i].bytes += unsample(s.Size)
+		} else if len(totals) < maxBuckets {
+			totals = append(totals, total{s.Bucket, unsample(s.Size)})
+		}
+	}
+	slices.SortFunc(totals, func(a, b total) int { return cmp.Compare(b.bytes, a.bytes) })
+
+	var sites []Site
+	for _, t := range totals[:min(len(totals), 4*maxSites)] {
+		var pcs []uintptr
+		if rt.Try(func() { pcs = d.rt.Callers(t.bucket) }); len(pcs) == 0 {
+			continue
+		}
+		if i := slices.IndexFunc(sites, func(s Site) bool { return slices.Equal(s.PCs, pcs) }); i >= 0 {
+			sites[i].Bytes += t.bytes
+		} else {
+			sites = append(sites, Site{pcs, t.bytes})
+		}
+	}
+	slices.SortFunc(sites, func(a, b Site) int { return cmp.Compare(b.Bytes, a.Bytes) })
+	return sites[:min(len(sites), maxSites)]
+}
+
+// unsample returns the bytes that one sampled object stands for, as pprof does.
+func unsample(size uint64) float64 {
+	if rate := runtime.MemProfileRate; rate > 1 {
+		return float64(size) / -math.Expm1(-float64(size)/float64(rate))
+	}
+	return float64(size)
+}

@@ -1,0 +1,121 @@
+package heapwalk
+
+import (
+	"math"
+	"time"
+
+	"github.com/leakguard/go-leakguard/internal/heapwalk/mark"
+	"github.com/leakguard/go-leakguard/internal/heapwalk/rt"
+)
+
+const (
+	minRises       = 2 // three walks
+	minRisesOfCopy = 4 // a container that is replaced each time may be a temporary of any size
+	convincing     = 6 // so many rises in a row count, however small
+
+	minGrowth   = 64 << 10 // bytes
+	minShare    = 0.02     // of its entries, by which a container must grow
+	noiseSigmas = 4
+
+	shrinkShare = 0.1 // of its entries, the loss of which means that a container is emptied now and then
+	forgiveness = 4   // it counts as lasting again once it has passed its peak by this many times the loss
+)
+
+// A reading is what one walk saw of a container.
+type reading struct {
+	entries, instances, size float64
+	at                       time.Duration // since the first walk
+}
+
+// A track follows one node of the tree from walk to walk.
+type track struct {
+	place, path, identity uint64
+	element               rt.Type // if it is known and not an interface
+	node                  mark.NodeID
+	kind                  mark.Kind
+	recursive, user       bool
+	replaced              bool // since the rises began
+
+	rises, falls uint8 // in a row, of its entries
+	missed       uint8 // walks in a row that did not see it
+
+	now     reading
+	start   reading                            // before the rises
+	lowest  reading                            // in bytes, since start; a suspect's size drops once it is charged only what it alone retains
+	earlier [2]struct{ entries, size float64 } // one and two walks ago
+
+	peak float64 // the most entries before the rises
+	loss float64 // the deepest drop from the peak, if it was a large one
+}
+
+// canHold reports whether the node has entries that can pile up. A fixed array cannot.
+func (t *track) canHold() bool { return t.kind.IsContainer() || t.kind == mark.Frame || t.recursive }
+
+func (t *track) begin(r reading) { t.now, t.start, t.lowest, t.rises, t.replaced = r, r, r, 0, false }
+
+// observe adds a reading. replaced says that it is of another container in the same role.
+func (t *track) observe(r reading, replaced bool) {
+	was := t.now
+	t.earlier[1] = t.earlier[0]
+	t.earlier[0].entries, t.earlier[0].size = was.entries, was.size
+	t.missed = 0
+	if r.entries > was.entries {
+		t.now, t.rises, t.falls, t.replaced = r, min(t.rises+1, convincing), 0, t.replaced || replaced
+		if r.size < t.lowest.size {
+			t.lowest = r
+		}
+		if r.entries > t.peak+forgiveness*t.loss {
+			t.loss = 0
+		}
+		return
+	}
+	t.peak = max(t.peak, was.entries)
+	if t.falls = min(t.falls+1, convincing); r.entries == was.entries {
+		t.falls = 0
+	}
+	if loss := t.peak - r.entries; loss > shrinkShare*t.peak {
+		t.loss = max(t.loss, loss)
+	}
+	t.begin(r)
+}
+
+func (t *track) growth() float64 { return t.now.size - t.lowest.size }
+
+// lasts reports whether the container has not been seen to give back much of what it held.
+func (t *track) lasts() bool { return t.loss == 0 }
+
+// grows reports whether the container has risen for long enough, and by more than chance would explain.
+func (t *track) grows() bool {
+	needed := uint8(minRises)
+	if t.replaced {
+		needed = minRisesOfCopy
+	}
+	if !t.canHold() || t.missed > 0 || t.rises < needed || t.growth() < minGrowth {
+		return false
+	}
+	// The walks may have missed its true peak, by a share of what it loses.
+	base := max(t.start.entries, t.peak+t.loss/2)
+	// More containers of the same length are their parent's growth.
+	if t.start.instances > 0 && t.now.instances > t.start.instances {
+		base = max(base, t.start.entries*t.now.instances/t.start.instances)
+	}
+	return t.now.entries-base > t.noise(base)
+}
+
+// noise is how far the entries of a healthy container may stray from base.
+func (t *track) noise(base float64) float64 {
+	manyLengths := t.now.instances > 1 && (t.replaced || t.kind == mark.Slice || t.kind == mark.Bytes || t.kind == mark.Object)
+	if t.rises >= convincing && t.now.instances == t.start.instances {
+		return 0
+	}
+	noise := max(minShare*base, noiseSigmas*math.Sqrt(base))
+	if manyLengths && t.rises < convincing {
+		noise = max(noise, base*min(0.5, noiseSigmas/math.Sqrt(t.now.instances)))
+	}
+	return noise
+}
+
+// roseMuch tells a likely holder from a cache whose length wavers.
+func (t *track) roseMuch() bool {
+	return t.rises >= convincing || t.now.entries-t.start.entries > minShare*t.start.entries
+}
