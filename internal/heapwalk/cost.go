@@ -8,13 +8,13 @@ import (
 
 // Bounds on what a walk allocates on the Go heap.
 const (
-	walkHeapBytes  = 1280 << 10 // tracks, names and holders
+	walkHeapBytes  = 1536 << 10 // tracks, names and holders
 	indexHeapBytes = 2 << 20    // the index of the binary, made by the first walk
 	heapPerNode    = 12         // a key and a holder's number
 )
 
 // Cost returns upper bounds on what the next Walk allocates on the Go heap, and maps outside it.
-// Of the mapping, only the pages that are written take memory.
+// They are for the heap as it is now. Of the mapping, only the pages that are written take memory.
 func (f *Finder) Cost() (heapBytes, otherBytes float64) {
 	e := readExtent()
 	heapBytes = float64(walkHeapBytes + heapPerNode*e.MaxNodes())

@@ -2,6 +2,7 @@ package heapwalk
 
 import (
 	"cmp"
+	"math"
 	"reflect"
 	"slices"
 
@@ -31,12 +32,12 @@ func (d *describer) holders(growers []grower, tracks []track) []Holder {
 	for i, g := range growers {
 		d.pause()
 		inside := func(id mark.NodeID) bool { return owners[id] == uint8(i+1) }
-		h := Holder{Growth: g.share * g.growth(), Size: g.now.size, Stack: g.kind == mark.Frame}
+		h := Holder{Growth: math.Round(g.share * g.growth()), Size: g.now.size, Stack: g.kind == mark.Frame}
 		if elapsed := (g.now.at - g.lowest.at).Seconds(); elapsed > 0 {
 			h.Rate = h.Growth / elapsed
 		}
 		if g.kind != mark.Bytes {
-			h.Entries = float64(int64(g.share * (g.now.entries - g.lowest.entries)))
+			h.Entries = math.Round(g.share * (g.now.entries - g.lowest.entries))
 		}
 		d.name(&h, g.node)
 		h.Element = d.element(g.node, tracks)

@@ -2,6 +2,7 @@ package heapwalk
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"time"
@@ -56,6 +57,7 @@ type Site struct {
 // A Finder finds holders. It keeps no pointer to the program's objects. It is not safe for concurrent use.
 type Finder struct {
 	config  Config
+	locate  func(rt.Pause) (*rt.Runtime, error)
 	runtime *rt.Runtime
 	index   *rt.Index
 	broken  error
@@ -78,7 +80,7 @@ func New(config Config) *Finder {
 	if !(config.Duty > 0) { // also if it is NaN
 		config.Duty = defaultDuty
 	}
-	return &Finder{config: config}
+	return &Finder{config: config, locate: rt.Locate}
 }
 
 // Supported returns nil if the walk is tested on this Go version and platform, and otherwise the reason.
@@ -121,18 +123,17 @@ func (f *Finder) Walk(ctx context.Context) (holders []Holder, err error) {
 
 // prepare finds the runtime's tables and reads the binary, once.
 func (f *Finder) prepare(p *pacer) error {
-	if f.runtime == nil {
-		r, err := rt.Locate(p.pauseOrPanic)
-		if err != nil {
-			f.broken = fmt.Errorf("the heap walk failed its self-test: %w", err)
-			return f.broken
-		}
-		f.runtime = r
+	if f.index != nil {
+		return nil
 	}
-	if f.index == nil {
-		f.index = rt.NewIndex(f.runtime, p.pauseOrPanic)
+	r, err := f.locate(p.pauseOrPanic)
+	if err == nil && !rt.Try(func() { f.runtime, f.index = r, rt.NewIndex(r, p.pauseOrPanic) }) {
+		err = errors.New("the binary's code and types cannot be read")
 	}
-	return nil
+	if err != nil {
+		f.broken = fmt.Errorf("the heap walk failed its self-test: %w", err)
+	}
+	return f.broken
 }
 
 func (f *Finder) walk(p *pacer) ([]Holder, error) {
@@ -154,9 +155,16 @@ func (f *Finder) walk(p *pacer) ([]Holder, error) {
 	}
 	f.last = coverage{result.Nodes[mark.Root].Size, len(result.Nodes), result.Dropped, result.Faults}
 
-	d := describer{rt: f.runtime, isUser: f.config.IsUser, Result: result, globals: &f.globals, index: f.index, pause: p.pauseOrPanic}
-	next := f.history.extend(result.Nodes, began, &d)
-	holders := d.holders(next.growing(result.Nodes), next.tracks)
-	f.history = next
+	d := describer{
+		Result: result, rt: f.runtime, index: f.index, isUser: f.config.IsUser, globals: &f.globals, pause: p.pauseOrPanic,
+	}
+	var holders []Holder
+	if !rt.Try(func() {
+		next := f.history.extend(result.Nodes, began, &d)
+		holders = d.holders(next.growing(result.Nodes), next.tracks)
+		f.history = next
+	}) {
+		return nil, errors.New("a load faulted while the holders were being named")
+	}
 	return holders, nil
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/leakguard/go-leakguard/internal/heapwalk/mark"
+	"github.com/leakguard/go-leakguard/internal/heapwalk/rt"
 )
 
 const (
@@ -63,36 +64,46 @@ func outermost(growers []grower, nodes []mark.Node) []grower {
 	return kept
 }
 
-// A fall is what a container lost over the last three walks.
+// A fall is what a container lost in each of the last two walks.
 type fall struct {
-	from           *track
-	entries, bytes float64
+	element rt.Type
+	entries float64
+	bytes   [2]float64
+}
+
+// change is the bytes that the container gained in each of the last two walks.
+func (t *track) change() [2]float64 {
+	return [2]float64{t.now.size - t.earlier[0].size, t.earlier[0].size - t.earlier[1].size}
 }
 
 // steadyFall ignores a single drop, so that a store that empties itself hides no leak beside it.
 func (t *track) steadyFall() (fall, bool) {
-	switch {
-	case !t.canHold():
-	case t.missed == 0 && t.falls >= minRises:
-		return fall{t, t.earlier[1].entries - t.now.entries, t.earlier[1].size - t.now.size}, true
-	case t.missed == 1 && t.falls > 0: // the last of it has gone
-		return fall{t, t.earlier[0].entries, t.earlier[0].size}, true
+	last := *t
+	if t.missed == 1 { // the last of it has gone
+		last.observe(reading{instances: t.now.instances}, false)
 	}
-	return fall{}, false
+	was, now := last.earlier[1], last.now
+	// Fewer containers of the same length are their parent's fall.
+	expected := was.entries * min(1, now.instances/max(was.instances, 1))
+	if !t.canHold || last.missed > 0 || last.falls < minRises || expected-now.entries < (was.entries-now.entries)/2 {
+		return fall{}, false
+	}
+	change := last.change()
+	return fall{t.element, was.entries - now.entries, [2]float64{-change[0], -change[1]}}, true
 }
 
 // offset takes the fall from the growers that its entries may have moved to.
-func (f fall) offset(growers []grower) {
+func (f *fall) offset(growers []grower) {
+	near := func(gain, loss float64) bool { return gain > 0 && math.Abs(gain-loss) <= matchTolerance*gain }
 	for i := range growers {
 		g := &growers[i]
-		entries, bytes := g.now.entries-g.earlier[1].entries, g.now.size-g.earlier[1].size
-		switch {
-		case g.element != 0 && g.element == f.from.element:
+		switch gain := g.change(); {
+		case g.element != 0 && g.element == f.element:
+			entries := g.now.entries - g.earlier[1].entries
 			moved := min(f.entries, g.share*entries)
 			g.share -= moved / entries
-			f.bytes -= f.bytes * moved / max(f.entries, 1)
-			f.entries -= moved
-		case g.share > 0 && bytes > 0 && math.Abs(bytes-f.bytes) <= matchTolerance*bytes:
+			f.entries, f.bytes = f.entries-moved, [2]float64{}
+		case g.share > 0 && near(gain[0], f.bytes[0]) && near(gain[1], f.bytes[1]):
 			g.share = 0
 			return
 		}

@@ -17,6 +17,7 @@ const (
 
 	minTrackedBytes   = 2 << 10
 	minTrackedEntries = 16
+	minLinksPerEntry  = 4
 )
 
 // A history is what a Finder keeps of its walks. It holds numbers only.
@@ -47,23 +48,40 @@ func (h history) extend(nodes []mark.Node, at time.Time, types typeReader) histo
 		var t track
 		if i, ok := match(old, places[id], identityKey(n.Kind, n.Identity), n.Path); ok {
 			t, seen[i] = h.tracks[i], true
-			moved := n.Kind != mark.Map && n.Kind != mark.SyncMap && n.Kind != mark.Chan && t.place != places[id]
-			t.observe(r, t.identity != n.Identity || (moved && n.Identity == 0))
+			movedChain := n.Kind == mark.Object && t.place != places[id]
+			t.observe(r, t.identity != n.Identity || movedChain)
 		} else {
 			t.begin(r)
 		}
 		t.place, t.path, t.identity, t.node, t.kind, t.recursive = places[id], n.Path, n.Identity, id, n.Kind, n.Recursive
+		t.canHold = canHold(nodes, id)
 		if t.rises > 0 || t.falls > 0 {
 			t.element, t.user = types.concreteElement(id), types.userDeclared(id)
 		}
 		next.tracks = append(next.tracks, t)
 	}
 	for i, t := range h.tracks {
-		if t.missed++; !seen[i] && t.canHold() && t.now.size >= minGrowth && t.missed <= maxMissed && len(next.tracks) < cap(next.tracks) {
+		worthKeeping := !seen[i] && t.canHold && t.now.size >= minGrowth
+		if t.missed++; worthKeeping && t.missed <= maxMissed && len(next.tracks) < cap(next.tracks) {
 			next.tracks = append(next.tracks, t)
 		}
 	}
 	return next
+}
+
+// canHold reports whether entries can pile up in a node. They cannot in a fixed array.
+func canHold(nodes []mark.Node, id mark.NodeID) bool {
+	n := &nodes[id]
+	if n.Kind != mark.Object || !n.Recursive {
+		return n.Kind.IsContainer() || n.Kind == mark.Frame
+	}
+	// A chain through a container's entries, such as the list of an LRU cache, is counted better by the container.
+	for id = n.Parent; id != mark.Root; id = nodes[id].Parent {
+		if nodes[id].Kind.IsContainer() {
+			return n.Entries > minLinksPerEntry*nodes[id].Entries
+		}
+	}
+	return true
 }
 
 // placesOf names each node by the nearest address on its path, since the rest of a path may differ between walks.
@@ -107,7 +125,7 @@ func chooseNodes(nodes []mark.Node, tracked func(mark.NodeID) bool) []mark.NodeI
 
 // identityKey names a container by its own address, if it has one that lasts.
 func identityKey(kind mark.Kind, identity uint64) uint64 {
-	if kind == mark.Map || kind == mark.SyncMap || kind == mark.Chan {
+	if hasAddress(kind) {
 		return identity
 	}
 	return 0

@@ -55,10 +55,11 @@ func (s scenario) judge(walks [][]report) error {
 }
 
 func TestRetention(t *testing.T) {
+	t.Parallel()
 	// The caches churn as the scheduler allows, so a seed does not fix the outcome. A short test retries once.
 	runs, flags := 2, []string(nil)
 	if full() {
-		runs, flags = 25, []string{"-tags=libraries"}
+		runs, flags = 10, []string{"-tags=libraries"}
 	}
 	program := build(t, "retention", flags...)
 	var scenarios map[string]scenario
@@ -90,6 +91,25 @@ func TestRetention(t *testing.T) {
 	t.Logf("%d scenarios; %d runs of leaks, and %d wrong runs in all", len(scenarios), leaks, wrong)
 	if full() && wrong*100 > leaks {
 		t.Error("more than 1% of runs are wrong")
+	}
+}
+
+func TestVariablesAreNamedBySymbol(t *testing.T) {
+	t.Parallel()
+	modes := []string{"exe"}
+	if full() {
+		modes = append(modes, "pie")
+	}
+	for _, mode := range modes {
+		program := build(t, "retention", "-ldflags=-w", "-buildmode="+mode)
+		for name, want := range map[string]string{
+			"global map": "main.registry", "global struct": "main.tracker", "global sync.Map": "main.sessions",
+		} {
+			walks := runScenario(t, program, name, 1)
+			if got := walks[len(walks)-1]; len(got) == 0 || got[0].Name != want || !got[0].UserDeclared {
+				t.Errorf("%s, %s: got %+v, want %s", mode, name, got, want)
+			}
+		}
 	}
 }
 

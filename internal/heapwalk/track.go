@@ -11,11 +11,16 @@ import (
 const (
 	minRises       = 2 // three walks
 	minRisesOfCopy = 4 // a container that is replaced each time may be a temporary of any size
-	convincing     = 6 // so many rises in a row count, however small
+	longRun        = 4 // after so many rises in a row, each further one lowers the growth that is asked for
+	maxRun         = 100
 
-	minGrowth   = 64 << 10 // bytes
-	minShare    = 0.02     // of its entries, by which a container must grow
-	noiseSigmas = 4
+	// A container must grow by all of these.
+	minGrowth    = 64 << 10 // bytes
+	minEntries   = 16
+	minShare     = 0.02 // of its entries
+	noiseSigmas  = 4    // deviations of a count of independent arrivals
+	lengthSpread = 2    // the deviation of one container's length between walks, over the mean of many
+	besideJump   = 0.25 // of that growth, how much it must show without its largest rise
 
 	shrinkShare = 0.1 // of its entries, the loss of which means that a container is emptied now and then
 	forgiveness = 4   // it counts as lasting again once it has passed its peak by this many times the loss
@@ -33,6 +38,7 @@ type track struct {
 	element               rt.Type // if it is known and not an interface
 	node                  mark.NodeID
 	kind                  mark.Kind
+	canHold               bool
 	recursive, user       bool
 	replaced              bool // since the rises began
 
@@ -40,27 +46,27 @@ type track struct {
 	missed       uint8 // walks in a row that did not see it
 
 	now     reading
-	start   reading                            // before the rises
-	lowest  reading                            // in bytes, since start; a suspect's size drops once it is charged only what it alone retains
-	earlier [2]struct{ entries, size float64 } // one and two walks ago
+	start   reading    // before the rises
+	lowest  reading    // in bytes, since start; a suspect's size drops once it is charged only what it alone retains
+	earlier [2]reading // one and two walks ago
 
+	jump float64 // the largest of the rises
 	peak float64 // the most entries before the rises
 	loss float64 // the deepest drop from the peak, if it was a large one
 }
 
-// canHold reports whether the node has entries that can pile up. A fixed array cannot.
-func (t *track) canHold() bool { return t.kind.IsContainer() || t.kind == mark.Frame || t.recursive }
-
-func (t *track) begin(r reading) { t.now, t.start, t.lowest, t.rises, t.replaced = r, r, r, 0, false }
+func (t *track) begin(r reading) {
+	t.now, t.start, t.lowest, t.rises, t.jump, t.replaced = r, r, r, 0, 0, false
+}
 
 // observe adds a reading. replaced says that it is of another container in the same role.
 func (t *track) observe(r reading, replaced bool) {
 	was := t.now
-	t.earlier[1] = t.earlier[0]
-	t.earlier[0].entries, t.earlier[0].size = was.entries, was.size
+	t.earlier = [2]reading{was, t.earlier[0]}
 	t.missed = 0
 	if r.entries > was.entries {
-		t.now, t.rises, t.falls, t.replaced = r, min(t.rises+1, convincing), 0, t.replaced || replaced
+		t.now, t.rises, t.falls, t.replaced = r, min(t.rises+1, maxRun), 0, t.replaced || replaced
+		t.jump = max(t.jump, r.entries-was.entries)
 		if r.size < t.lowest.size {
 			t.lowest = r
 		}
@@ -70,7 +76,7 @@ func (t *track) observe(r reading, replaced bool) {
 		return
 	}
 	t.peak = max(t.peak, was.entries)
-	if t.falls = min(t.falls+1, convincing); r.entries == was.entries {
+	if t.falls = min(t.falls+1, maxRun); r.entries == was.entries {
 		t.falls = 0
 	}
 	if loss := t.peak - r.entries; loss > shrinkShare*t.peak {
@@ -90,7 +96,7 @@ func (t *track) grows() bool {
 	if t.replaced {
 		needed = minRisesOfCopy
 	}
-	if !t.canHold() || t.missed > 0 || t.rises < needed || t.growth() < minGrowth {
+	if !t.canHold || t.missed > 0 || t.rises < needed || t.growth() < minGrowth {
 		return false
 	}
 	// The walks may have missed its true peak, by a share of what it loses.
@@ -99,23 +105,23 @@ func (t *track) grows() bool {
 	if t.start.instances > 0 && t.now.instances > t.start.instances {
 		base = max(base, t.start.entries*t.now.instances/t.start.instances)
 	}
-	return t.now.entries-base > t.noise(base)
+	noise := t.noise(base)
+	return t.now.entries-base > noise && t.now.entries-t.start.entries-t.jump > besideJump*noise
 }
 
 // noise is how far the entries of a healthy container may stray from base.
 func (t *track) noise(base float64) float64 {
-	manyLengths := t.now.instances > 1 && (t.replaced || t.kind == mark.Slice || t.kind == mark.Bytes || t.kind == mark.Object)
-	if t.rises >= convincing && t.now.instances == t.start.instances {
-		return 0
+	noise := max(minEntries, minShare*base, noiseSigmas*math.Sqrt(base))
+	if t.now.instances > 1 && (t.replaced || !hasAddress(t.kind)) { // they may be other containers, of other lengths
+		noise = max(noise, base*min(0.5, lengthSpread*noiseSigmas/math.Sqrt(t.now.instances)))
 	}
-	noise := max(minShare*base, noiseSigmas*math.Sqrt(base))
-	if manyLengths && t.rises < convincing {
-		noise = max(noise, base*min(0.5, noiseSigmas/math.Sqrt(t.now.instances)))
-	}
-	return noise
+	return noise * longRun / float64(max(t.rises, longRun))
 }
 
 // roseMuch tells a likely holder from a cache whose length wavers.
 func (t *track) roseMuch() bool {
-	return t.rises >= convincing || t.now.entries-t.start.entries > minShare*t.start.entries
+	return t.rises > longRun || t.now.entries-t.start.entries > minShare*t.start.entries
 }
+
+// hasAddress reports whether a container of this kind stays where it is as it grows.
+func hasAddress(k mark.Kind) bool { return k == mark.Map || k == mark.SyncMap || k == mark.Chan }

@@ -16,7 +16,10 @@ func (w *Walker) queueFor(entries uint64) *queue {
 
 // followSlice takes the slice or string at slot at, whose array is o.
 func (w *Walker) followSlice(at uint64, o *object, s *slot, parent NodeID) {
-	length := min(rt.Word(at+rt.WordSize), o.Size)
+	length := rt.Word(at + rt.WordSize)
+	if length > o.Size || length*uint64(s.length) > o.Size { // read while it was being replaced
+		length = o.Size / uint64(max(s.length, 1))
+	}
 	elem := noLayout
 	if !o.NoScan {
 		elem = w.elemOf(s)
@@ -29,16 +32,16 @@ func (w *Walker) enterArray(o *object, b *branch, elem layoutID, from source, le
 		w.enqueue(&w.ready, o, scanSmallArray, elem, w.enterContainer(from.node, b, from.slot, length, 0))
 		return
 	}
-	// Appending moves the array, but keeps its first value. A header is the same for any array of the type.
-	identity := Hash(rt.Word(o.Base), rt.Word(o.Base+rt.WordSize))
-	if !o.NoScan {
-		_, data := w.rt.Header(o.Object)
-		identity = Hash(rt.Word(data), rt.Word(data+rt.WordSize))
-	}
-	node := w.enterContainer(from.node, b, from.slot, length, identity)
+	node := w.enterContainer(from.node, b, from.slot, length, w.identityOf(o))
 	w.nodes[node].Arrays += o.Size
 	w.nodes[node].Used += used
 	w.enqueue(w.queueFor(length), o, scanSmallArray, elem, node)
+}
+
+// identityOf hashes the start of a large array. Appending moves an array, but keeps its first values.
+func (w *Walker) identityOf(o *object) uint64 {
+	_, data := w.rt.Header(o.Object)
+	return Hash(rt.Word(data), rt.Word(data+rt.WordSize))
 }
 
 // notePiece counts a slice or a string whose large array is already marked.

@@ -56,6 +56,8 @@ func (h *heap) marked(o *object) bool { return h.marks[o.markByte]&o.markBit != 
 
 func (h *heap) mark(o *object) { h.marks[o.markByte] |= o.markBit }
 
+func (h *heap) unmark(o *object) { h.marks[o.markByte] &^= o.markBit }
+
 // find sets o to the object that addr points into.
 func (h *heap) find(addr uint64, o *object) bool {
 	var p *page
@@ -86,6 +88,9 @@ func (h *heap) pageOf(addr uint64) *page {
 	for i := number; ; i++ { // the table is at most half full
 		a := &h.arenas[i%arenaEntries]
 		if a.number == 0 {
+			if _, ok := h.rt.SpanOf(addr); !ok {
+				return nil
+			}
 			if int(h.usedPages) == len(h.pages) {
 				panic(abort{errOutgrown})
 			}

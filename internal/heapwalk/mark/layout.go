@@ -84,8 +84,9 @@ func (w *Walker) addLayout(t rt.Type) layoutID {
 	complete := w.rt.Leaves(t, func(leaf rt.Leaf) bool {
 		w.spend(typeCost)
 		s := w.newSlot(&l, leaf)
-		// An interface in a direct type would make scanning recursive. Only a bad read gives one.
-		if len(w.slots) == cap(w.slots) || leaf.Offset+rt.WordSize > l.size || (l.direct && s.holds >= holdsAny && s.holds != holdsTrie) {
+		// Only a bad read puts an interface in a direct type, where it would make scanning recursive.
+		malformed := leaf.Offset+rt.WordSize > l.size || (l.direct && leaf.Kind == reflect.Interface)
+		if malformed || len(w.slots) == cap(w.slots) {
 			return false
 		}
 		w.slots = append(w.slots, s)

@@ -47,7 +47,7 @@ func (w *Walker) reserve(r *scratch.Region, e Extent) {
 	w.samples = scratch.Take[Sample](r, int(baseSamples+e.Spans/spanBytesPerSample))[:0]
 
 	w.heap.arenas = scratch.Take[arenaEntry](r, arenaEntries)
-	w.heap.pages = scratch.Take[page](r, int(min(e.Mapped>>rt.ArenaShift+spareArenas, arenaEntries/2))*pagesPerArena)
+	w.heap.pages = scratch.Take[page](r, int(min((e.Mapped+e.Mapped/4)>>rt.ArenaShift+spareArenas, arenaEntries/2))*pagesPerArena)
 	w.heap.marks = scratch.Take[uint8](r, int(min(baseMarks+e.Spans/spanBytesPerMark, 1<<31-1)))
 
 	w.ready.items = scratch.Take[item](r, int(min(baseItems+e.Spans/spanBytesPerItem, maxItems)))

@@ -8,6 +8,7 @@ import (
 
 // push adds work to q. Work for a suspect waits for its turn, and work that finds its queue full is done early.
 func (w *Walker) push(q *queue, it item) {
+	it.cycle = w.heap.cycle
 	if w.nodes[it.node].rank > w.rank {
 		q = &w.suspects
 	}
@@ -41,7 +42,10 @@ func (w *Walker) runBatches() {
 		for len(w.pending) > 0 {
 			it := &w.pending[0]
 			w.pending = w.pending[1:] // first, so that a fault loses only this item
-			w.run(it)
+			if it.cycle == w.heap.cycle || w.survived(it) {
+				it.cycle = w.heap.cycle
+				w.run(it)
+			}
 		}
 		switch {
 		case w.ready.size > 0:
@@ -52,8 +56,30 @@ func (w *Walker) runBatches() {
 			return
 		}
 		w.spend(uint64(len(w.pending)))
-		w.touch()
+		if len(w.pending) > 1 {
+			w.touch()
+		}
 	}
+}
+
+// survived reports whether an item's object seems to have outlived the collections since it was queued.
+func (w *Walker) survived(it *item) bool {
+	if it.task == scanMap { // it reads the header afresh, which may be on a stack
+		return true
+	}
+	var o object
+	if !w.heap.find(it.addr, &o) || w.rt.IsFree(o.Base) {
+		return false
+	}
+	switch it.task {
+	case scanSmall, scanSmallArray, scanGuessed, scanLarge:
+		return o.Base == it.addr && uint32(o.Size) == it.count && !o.NoScan
+	case scanValues:
+		return it.addr+uint64(it.count)*w.layouts[it.layout].size <= o.End() && !o.NoScan
+	case scanTrie:
+		return w.rt.IsTrieBranch(o.Object) || w.rt.IsTrieEntry(o.Object)
+	}
+	return true
 }
 
 // touch loads from each object of the batch, so that their cache misses overlap.
@@ -117,7 +143,7 @@ func (w *Walker) drainNextSuspect() {
 
 func (w *Walker) run(it *item) {
 	switch it.task {
-	case scanSmall, scanSmallArray:
+	case scanSmall, scanSmallArray, scanGuessed:
 		w.scanSmall(it)
 	case scanLarge:
 		w.scanLarge(it)

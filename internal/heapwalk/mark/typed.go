@@ -24,39 +24,70 @@ func (w *Walker) enqueue(q *queue, o *object, t task, l layoutID, node NodeID) {
 		return
 	}
 	it := q.add()
-	it.addr, it.count, it.layout, it.node, it.task = o.Base, uint32(o.Size), l, node, t
+	it.addr, it.count, it.layout, it.node, it.task, it.cycle = o.Base, uint32(o.Size), l, node, t, w.heap.cycle
 }
 
 // scanSmall uses the layout as far as the object's bitmap agrees with it, and the bitmap for the rest.
 func (w *Walker) scanSmall(it *item) {
 	size, l := uint64(it.count), &w.layouts[it.layout]
-	rest := w.rt.Mask(it.addr, size)
-	for offset := uint64(0); l.mask != 0 && offset+l.size <= size; offset += l.size {
-		want := l.mask << (offset / rt.WordSize)
+	rest, end := w.rt.Mask(it.addr, size), uint64(0)
+	for l.mask != 0 && end+l.size <= size && (end == 0 || it.task == scanSmallArray) {
+		want := l.mask << (end / rt.WordSize)
 		if rest&want != want {
 			break
 		}
-		rest &^= want
+		rest, end = rest&^want, end+l.size
+	}
+	if rest != 0 && it.layout != noLayout && it.task != scanGuessed {
+		w.release(it)
+		return
+	}
+	for offset := uint64(0); offset < end; offset += l.size {
 		w.scanValue(it.addr+offset, l, it.node)
-		if it.task == scanSmall {
-			break
-		}
 	}
 	if rest != 0 {
 		w.scanMasked(rt.Range{Start: it.addr, End: it.addr + size}, rest, it.node)
 	}
 }
 
+// release gives up an object that is not what its pointer said, and takes it later only if nothing else does.
+// The pointer may have been stale, and the memory reused for a part of something large.
+func (w *Walker) release(it *item) {
+	var o object
+	if !w.heap.find(it.addr, &o) {
+		return
+	}
+	w.heap.unmark(&o)
+	w.nodes[it.node].Size -= min(o.Size, w.nodes[it.node].Size)
+	q := &w.chains
+	if w.nearRoots {
+		q = &w.untyped
+	}
+	w.push(q, source{slot: it.addr, node: it.node}.item(it.addr, it.layout))
+}
+
 func (w *Walker) scanMasked(within rt.Range, mask uint64, node NodeID) {
 	const maxDistinct = 8 // an object with more pointers may be an array, so they share a node
 	distinct := bits.OnesCount64(mask) <= maxDistinct
-	for ; mask != 0; mask &= mask - 1 {
-		offset := uint64(bits.TrailingZeros64(mask)) * rt.WordSize
+	n := &w.nodes[node]
+	isChain := n.Recursive && n.Edge.Step() == StepShape && !w.nearRoots
+	for rest := mask; rest != 0; rest &= rest - 1 {
+		var o object
+		offset := uint64(bits.TrailingZeros64(rest)) * rt.WordSize
+		p := rt.Word(within.Start + offset)
+		if p == 0 || !w.findNew(p, &o) {
+			continue
+		}
+		if isChain && o.Size == within.Size() && !o.NoScan && w.rt.Mask(o.Base, o.Size) == mask { // the next link
+			n.Entries++
+			w.enqueue(&w.ready, &o, scanSmall, noLayout, node)
+			continue
+		}
 		from := source{slot: within.Start + offset, node: node}
 		if distinct {
 			from.position = offset
 		}
-		w.followUntyped(from, within)
+		w.followUntyped(p, &o, from, within)
 	}
 }
 
@@ -67,7 +98,7 @@ func (w *Walker) scanLarge(it *item) {
 		return
 	}
 	t, data := w.rt.Header(o.Object)
-	values := item{addr: data, layout: w.layoutOf(t), node: it.node, task: scanValues}
+	values := item{addr: data, layout: w.layoutOf(t), node: it.node, task: scanValues, cycle: it.cycle}
 	each := w.layouts[values.layout].size
 	if values.layout == noLayout {
 		values.task, each = scanWords, rt.WordSize
@@ -164,16 +195,16 @@ func (w *Walker) followPointer(p uint64, o *object, b *branch, l layoutID, from 
 		w.postpone(p, o, l, source{slot: from.slot, node: link})
 		return
 	}
-	w.enterObject(o, b, l, from)
+	w.enterObject(o, b, scanSmall, l, from)
 }
 
-func (w *Walker) enterObject(o *object, b *branch, l layoutID, from source) {
+func (w *Walker) enterObject(o *object, b *branch, t task, l layoutID, from source) {
 	node, how := w.enter(from.node, b, from.slot)
 	q := &w.ready
 	if how == folded && w.nearRoots {
 		q = &w.chains
 	}
-	w.enqueue(q, o, scanSmall, l, node)
+	w.enqueue(q, o, t, l, node)
 }
 
 // isWhole reports whether a value of so many bytes at p is all of o, and not a field or an element of it.
@@ -205,7 +236,7 @@ func (w *Walker) followInterface(p uint64, o *object, id layoutID, from source) 
 	}
 	b.kind, b.typ, b.userType = Object, w.layouts[id].typ, w.layouts[id].user
 	if o.NoScan { // it gets a node all the same, to name the container's elements
-		w.enterObject(o, &b, id, from)
+		w.enterObject(o, &b, scanSmall, id, from)
 		return
 	}
 	w.followPointer(p, o, &b, id, from)

@@ -1,6 +1,10 @@
 package mark
 
-import "github.com/leakguard/go-leakguard/internal/heapwalk/rt"
+import (
+	"sort"
+
+	"github.com/leakguard/go-leakguard/internal/heapwalk/rt"
+)
 
 // A source is where a pointer was found.
 type source struct {
@@ -8,6 +12,13 @@ type source struct {
 	position uint64 // tells it from the node's other pointers, if they have no type
 	node     NodeID
 }
+
+// item is the work of identifying what p points to.
+func (s source) item(p uint64, hint layoutID) item {
+	return item{addr: p, slot: s.slot, count: uint32(s.position), layout: hint, node: s.node, task: identify}
+}
+
+func (it *item) source() source { return source{it.slot, uint64(it.count), it.node} }
 
 // scanWords takes memory whose pointers are not known, such as a value of a type made by reflect.
 func (w *Walker) scanWords(it item) {
@@ -20,26 +31,22 @@ func (w *Walker) scanWords(it item) {
 	w.spend(uint64(count))
 	for i := range uint64(count) {
 		var o object
-		if at := it.addr + i*rt.WordSize; w.findNew(rt.Word(at), &o) && !w.rt.IsFree(o.Base) {
-			w.followUntyped(source{slot: at, node: it.node}, within)
+		at := it.addr + i*rt.WordSize
+		if p := rt.Word(at); w.findNew(p, &o) && !w.rt.IsFree(o.Base) {
+			w.followUntyped(p, &o, source{slot: at, node: it.node}, within)
 		}
 	}
 }
 
 // followUntyped takes a pointer of unknown type. The words beside it may show it to be part of a larger value.
-func (w *Walker) followUntyped(from source, within rt.Range) {
-	var o object
-	p := rt.Word(from.slot)
-	if p == 0 || !w.findNew(p, &o) {
-		return
-	}
+func (w *Walker) followUntyped(p uint64, o *object, from source, within rt.Range) {
 	if l := w.interfaceAt(from.slot, within); l != noLayout {
-		w.followInterface(p, &o, l, from)
+		w.followInterface(p, o, l, from)
 	} else if m, ok := mapAt(from.slot, within); ok {
 		b, group := w.foundMap(m, from)
 		w.enterMap(m, &b, group, from)
-	} else if !w.followUntypedSlice(p, &o, from, within) {
-		w.postpone(p, &o, noLayout, from)
+	} else if !w.followUntypedSlice(p, o, from, within) {
+		w.postpone(p, o, noLayout, from)
 	}
 }
 
@@ -76,33 +83,54 @@ func sliceAt(slot uint64, within rt.Range, room uint64) (length, capacity uint64
 	return length, capacity, 0 < capacity && length <= capacity && capacity <= room
 }
 
+// followUntypedSlice reports whether o is a large array, and takes it if so.
 func (w *Walker) followUntypedSlice(p uint64, o *object, from source, within rt.Range) bool {
-	if o.Size < largeArray {
+	elem, ok := w.arrayOf(o)
+	if !ok {
 		return false
 	}
-	room := o.End() - p
-	length, capacity, isSlice := sliceAt(from.slot, within, room)
-	if o.NoScan {
-		used := room
-		switch {
-		case w.rt.ChanElem(o.Object) != 0:
-			return false
-		case isSlice:
-			used = length * (room / capacity)
-		case within.Has(from.slot+rt.WordSize) && rt.Word(from.slot+rt.WordSize)-1 < room: // a string
-			used = rt.Word(from.slot + rt.WordSize)
-		}
-		b := w.found(Bytes, 0, from)
-		w.enterArray(o, &b, noLayout, from, used, used)
-		return true
+	kind, size, room := Slice, max(elem.Size(), 1), o.End()-p
+	length, capacity, ok := sliceAt(from.slot, within, room)
+	switch {
+	case o.NoScan && ok:
+		kind, length = Bytes, length*(room/capacity)
+	case o.NoScan && within.Has(from.slot+rt.WordSize) && rt.Word(from.slot+rt.WordSize)-1 < room: // a string
+		kind, length = Bytes, rt.Word(from.slot+rt.WordSize)
+	case o.NoScan:
+		kind, length = Bytes, filled(p, room, size)
+	case !ok || capacity*size > room || capacity*size < room/2:
+		length = filled(p, room, size)
 	}
-	elem, _ := w.rt.Header(o.Object)
-	if !isSlice || elem == 0 || capacity*elem.Size() > room || capacity*elem.Size() < room/2 || w.rt.IsGroup(elem) {
-		return false
-	}
-	b := w.found(Slice, elem, from)
-	w.enterArray(o, &b, noLayout, from, length, length*elem.Size())
+	b := w.found(kind, elem, from)
+	w.enterArray(o, &b, noLayout, from, length, length*size)
 	return true
+}
+
+// arrayOf reports whether o may be the large array of a slice, and returns the type of its values if it has one.
+func (w *Walker) arrayOf(o *object) (elem rt.Type, ok bool) {
+	if o.Size < largeArray {
+		return 0, false
+	}
+	if o.NoScan {
+		return 0, w.rt.ChanElem(o.Object) == 0
+	}
+	elem, _ = w.rt.Header(o.Object)
+	return elem, elem != 0 && elem.Size() <= o.Size/2 && !w.rt.IsGroup(elem)
+}
+
+// filled estimates the length of a slice by where its array turns to zeros.
+// The compiler may keep the length of a local slice anywhere, or in a register.
+func filled(array, room, size uint64) uint64 {
+	const probeWords = 8
+	return uint64(sort.Search(int(room/size), func(i int) bool {
+		start := (array + uint64(i)*size) &^ (rt.WordSize - 1)
+		for at := start; at < min(start+probeWords*rt.WordSize, array+room); at += rt.WordSize {
+			if rt.Word(at) != 0 {
+				return false
+			}
+		}
+		return true
+	}))
 }
 
 // postpone leaves an object unmarked until the typed pointers have had their turn.
@@ -112,7 +140,7 @@ func (w *Walker) postpone(p uint64, o *object, hint layoutID, from source) {
 		w.claim(o, from.node)
 		return
 	}
-	w.push(&w.untyped, item{p, from.slot, uint32(from.position), hint, from.node, identify})
+	w.push(&w.untyped, from.item(p, hint))
 }
 
 // identify claims an object that no typed pointer has led to.
@@ -121,7 +149,7 @@ func (w *Walker) identify(it *item) {
 	if !w.findNew(it.addr, &o) {
 		return
 	}
-	from := source{it.slot, uint64(it.count), it.node}
+	from := it.source()
 	switch elem := w.rt.ChanElem(o.Object); {
 	case elem != 0:
 		b := w.found(Chan, elem, from)
@@ -138,7 +166,7 @@ func (w *Walker) identify(it *item) {
 		b := w.found(SyncMap, 0, from)
 		w.followTrie(&o, &b, from)
 	case w.rt.IsWaiter(o.Object) && it.node != Root:
-		w.leaveStray(item{addr: o.Base, node: Root, task: identify})
+		w.push(&w.stray, item{addr: o.Base, node: Root, task: identify})
 	default:
 		w.identifySmall(&o, it, from)
 	}
@@ -147,14 +175,14 @@ func (w *Walker) identify(it *item) {
 func (w *Walker) enterValue(o *object, id layoutID, from source) {
 	l := &w.layouts[id]
 	b := branch{edge: w.addressEdge(StepValue, uint64(l.typ), from.position), kind: Object, typ: l.typ, userType: l.user}
-	w.enterObject(o, &b, id, from)
+	w.enterObject(o, &b, scanGuessed, id, from)
 }
 
 func (w *Walker) identifySmall(o *object, it *item, from source) {
 	mask := w.rt.Mask(o.Base, o.Size)
 	if code := rt.Word(o.Base); mask&1 == 0 && w.rt.Text.Has(code) {
 		b := branch{edge: w.addressEdge(StepClosure, code, from.position), kind: Object}
-		w.enterObject(o, &b, w.layoutOf(w.config.Index.Closure(code)), from)
+		w.enterObject(o, &b, scanGuessed, w.layoutOf(w.config.Index.Closure(code)), from)
 		return
 	}
 	shape := Hash(mask, o.Size)
@@ -166,7 +194,7 @@ func (w *Walker) identifySmall(o *object, it *item, from source) {
 	hint, offset := &w.layouts[it.layout], it.addr-o.Base
 	part := hint.mask << (offset / rt.WordSize)
 	if part == 0 || offset+hint.size > o.Size || mask&part != part {
-		w.enterObject(o, &b, noLayout, from)
+		w.enterObject(o, &b, scanGuessed, noLayout, from)
 		return
 	}
 	node, _ := w.enter(from.node, &b, from.slot)
@@ -186,6 +214,3 @@ func (w *Walker) guess(o *object, mask uint64, key Edge, node NodeID) layoutID {
 	w.table.put(node, key, int32(id))
 	return id
 }
-
-// leaveStray keeps an item for the end of the walk, or does it early if there is no room.
-func (w *Walker) leaveStray(it item) { w.push(&w.stray, it) }

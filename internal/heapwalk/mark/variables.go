@@ -6,12 +6,16 @@ import "github.com/leakguard/go-leakguard/internal/heapwalk/rt"
 // A larger one is likely to be an array.
 const maxDistinctBytes = 512
 
+// wordsPerPause is how far Segment.Pointers goes between pauses.
+const wordsPerPause = 512
+
 func (w *Walker) scanVariables() {
 	var variable rt.Range
 	for _, segment := range w.rt.Globals {
 		visit := func(addr uint64) {
 			var o object
-			if p := rt.Word(addr); p == 0 || !w.findNew(p, &o) {
+			p := rt.Word(addr)
+			if !w.findNew(p, &o) {
 				return
 			}
 			if !variable.Has(addr) {
@@ -22,10 +26,10 @@ func (w *Walker) scanVariables() {
 			if variable.Size() <= maxDistinctBytes {
 				from.position = addr - variable.Start
 			}
-			w.followUntyped(from, segment.Range)
+			w.followUntyped(p, &o, from, segment.Range)
 		}
 		w.try(func() {
-			segment.Pointers(func() { w.spend(maxDistinctBytes / 8) }, func(addr uint64) {
+			segment.Pointers(func() { w.spend(wordsPerPause) }, func(addr uint64) {
 				if rt.Word(addr) != 0 {
 					w.try(func() { visit(addr) })
 					w.drainIfCrowded()

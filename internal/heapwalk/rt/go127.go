@@ -17,7 +17,8 @@ const (
 
 // The heap's geometry. Objects up to MaxSmall bytes have a bitmap at the end of their page; larger ones have a type.
 const (
-	PageShift, ArenaShift       = 13, 26
+	PageShift                   = 13
+	ArenaShift                  = 26
 	arenaBase, arenaCount       = 0xffff800000000000, 1 << 22
 	MaxSmall, headerSize        = 512, 8
 	bitmapSize, inlineMarksSize = 128, 128
@@ -53,11 +54,17 @@ const (
 
 // maps.Map and table, runtime.hchan, and the nodes of a sync.Map. A mask has a bit for each word that is a pointer.
 const (
-	mapUsed, mapSeed, MapDirectory, mapTables, mapDepth, mapShift  = 0, 8, 16, 24, 32, 33
+	mapUsed, mapSeed, mapTables, mapDepth, mapShift                = 0, 8, 24, 32, 33
+	MapDirectory                                                   = 16
 	MapSize, mapMask, groupSlots                                   = 48, 0b100, 8
 	tableGroups, tableSize, tableMask                              = 16, 32, 0b100
 	chanLen, chanCap, chanBuffer, chanElemSize, chanElem, chanSize = 0, 8, 16, 24, 40, 112
-	TrieChildren, TrieFanOut, trieBranchSize, trieBranchMask       = 24, 16, 160, 0x7fffc
-	TrieOverflow, TrieKey, TrieValue, trieEntrySize, trieEntryMask = 8, 24, 40, 48, 0b101010
+	trieBranchSize, trieBranchMask                                 = 160, 0x7fffc
+	trieEntrySize, trieEntryMask                                   = 48, 0b101010
+	TrieChildren                                                   = 24
+	TrieFanOut                                                     = 16
+	TrieOverflow                                                   = 8
+	TrieKey                                                        = 24
+	TrieValue                                                      = 40
 	trieBranchName                                                 = "sync.indirect[interface {},interface {}]"
 )

@@ -53,7 +53,7 @@ func (x *Index) readCode(pause Pause) {
 			lastType, lastTypePC = target, pc
 		case r.Text.Has(target):
 			if pc-lastTypePC < closureReach && len(x.closures) < maxClosures && r.IsClosure(r.TypeAt(lastType)) {
-				x.closures = append(x.closures, closure{uint32(target - r.Text.Start), uint32(lastType - r.Types.Start)})
+				x.closures = append(doubled(x.closures), closure{uint32(target - r.Text.Start), uint32(lastType - r.Types.Start)})
 			}
 			lastTypePC = 0
 		default:
@@ -61,6 +61,14 @@ func (x *Index) readCode(pause Pause) {
 		}
 	})
 	slices.SortFunc(x.closures, func(a, b closure) int { return cmp.Compare(a.entry, b.entry) })
+}
+
+// doubled makes room in a full slice. Growing by a quarter, as append does, would allocate five times the final size.
+func doubled[T any](s []T) []T {
+	if len(s) < cap(s) {
+		return s
+	}
+	return append(make([]T, 0, max(2*len(s), 64)), s...)
 }
 
 // readData notes the values that the linker laid out for initializers such as &T{}, to which only data refers.
@@ -106,7 +114,7 @@ func (x *Index) readTypes(pause Pause) {
 			continue
 		}
 		if mask := r.TypeMask(t); mask != 0 && !r.typeName(t).contains("go.shape.") {
-			x.shapes = append(x.shapes, Shape{mask, uint32(ClassSize(t.Size())), uint32(addr - r.Types.Start)})
+			x.shapes = append(doubled(x.shapes), Shape{mask, uint32(ClassSize(t.Size())), uint32(addr - r.Types.Start)})
 		}
 	}
 	slices.SortFunc(x.shapes, compareShapes)

@@ -171,6 +171,7 @@ func field(name, typ string, setUp func(*Reconciler), keep func(*Reconciler, *Po
 func (s scenario) of(element string) scenario { s.Element = element; return s }
 func (s scenario) via(step string) scenario   { s.Via = step; return s }
 func (s scenario) after(walks int) scenario   { s.walks = walks; return s }
+func (s scenario) withOthers() scenario       { s.Others = true; return s }
 func (s scenario) anySite() scenario          { s.Site = ""; return s }
 func (s scenario) ofBytes() scenario          { s.Element, s.Entries, s.Site = "", false, ""; return s }
 func (s scenario) pinning() scenario          { s.Pins, s.Site = true, ""; return s }
@@ -194,7 +195,7 @@ func init() {
 	const r, podMap = "main.Reconciler.", "map[main.UID]*main.Pod"
 	maps.Copy(scenarios, map[string]scenario{
 		"map": field(r+"seen", podMap, func(r *Reconciler) { r.seen = map[UID]*Pod{} },
-			func(r *Reconciler, p *Pod) { r.seen[p.UID] = p }).via("main.Manager.runnables"),
+			func(r *Reconciler, p *Pod) { r.seen[p.UID] = p }).via("main.main"),
 		"map of values": field(r+"byValue", "map[main.UID]main.Pod", func(r *Reconciler) { r.byValue = map[UID]Pod{} },
 			func(r *Reconciler, p *Pod) { r.byValue[p.UID] = *p }).of("main.Pod").anySite(),
 		"set": field(r+"names", "map[string]struct {}", func(r *Reconciler) { r.names = map[string]struct{}{} },
@@ -332,8 +333,6 @@ func init() {
 		},
 	})
 }
-
-func (s scenario) withOthers() scenario { s.Others = true; return s }
 
 // uncancelled derives a context and drops the function that cancels it.
 func uncancelled(parent context.Context) context.Context {

@@ -1,0 +1,212 @@
+package heapwalk
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"strings"
+	"testing"
+	"weak"
+
+	"github.com/leakguard/go-leakguard/internal/heapwalk/rt"
+)
+
+type ledger struct{ pods map[int]*pod }
+
+//go:noinline
+func newLedger() *ledger { return &ledger{map[int]*pod{}} }
+
+func (l *ledger) add(count int) {
+	for range count {
+		l.pods[len(l.pods)] = newPod(len(l.pods))
+	}
+}
+
+func newFinder(t *testing.T) *Finder {
+	skipIfUnsupported(t)
+	return New(Config{Duty: 1, IsUser: func(path string) bool { return path == reflect.TypeFor[ledger]().PkgPath() }})
+}
+
+// grow returns the holders after three walks.
+func grow(t *testing.T, f *Finder, l *ledger) (holders []Holder) {
+	for range 3 {
+		l.add(500)
+		holders = mustWalk(t, f)
+	}
+	return holders
+}
+
+func TestGrowthIsWhatItAloneRetains(t *testing.T) {
+	f := newFinder(t)
+	s := &struct {
+		index map[int]*[4096]byte // first, so that it would own the shared values if it were not walked last
+		cache map[int]*[4096]byte
+	}{map[int]*[4096]byte{}, map[int]*[4096]byte{}}
+	for i := range 1000 {
+		s.cache[i] = new([4096]byte)
+		s.index[i] = s.cache[i]
+	}
+	var holders []Holder
+	keep := any(s)
+	done := make(chan struct{})
+	defer close(done)
+	go func() { <-done; runtime.KeepAlive(keep) }()
+	for range 4 {
+		for range 200 {
+			s.index[len(s.index)] = new([4096]byte)
+		}
+		holders = mustWalk(t, f)
+	}
+	if len(holders) != 1 {
+		t.Fatalf("got %+v, want one holder", holders)
+	}
+	const alone, overhead = 800 * 4096, 128 << 10
+	if h := holders[0]; h.Size < alone || h.Size > alone+overhead || h.Growth < h.Entries*4096 || h.Growth > h.Entries*4096+overhead {
+		t.Errorf("got %+v, want a size of %d and 4096 bytes an entry", h, alone)
+	}
+}
+
+func TestResetForgetsEarlierWalks(t *testing.T) {
+	f, l := newFinder(t), newLedger()
+	if got := grow(t, f, l); len(got) != 1 || got[0].Name != "heapwalk.ledger.pods" || !got[0].UserDeclared {
+		t.Fatalf("got %+v, want the ledger", got)
+	}
+	f.Reset()
+	l.add(500)
+	if got := mustWalk(t, f); len(got) > 0 {
+		t.Errorf("got %+v after Reset", got)
+	}
+	runtime.KeepAlive(l)
+}
+
+func TestFinderKeepsNothingAlive(t *testing.T) {
+	f, l := newFinder(t), newLedger()
+	holders := grow(t, f, l)
+	first := weak.Make(l.pods[0])
+	runtime.GC()
+	if len(holders) == 0 || first.Value() != nil {
+		t.Errorf("%d holders; the pod is at %p", len(holders), first.Value())
+	}
+	runtime.KeepAlive(f)
+	runtime.KeepAlive(holders)
+}
+
+func TestWalkStopsNoWorld(t *testing.T) {
+	f := newFinder(t)
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	stops := func() (count uint64) {
+		s := []metrics.Sample{{Name: "/sched/pauses/total/gc:seconds"}, {Name: "/sched/pauses/total/other:seconds"}}
+		metrics.Read(s)
+		for _, sample := range s {
+			for _, n := range sample.Value.Float64Histogram().Counts {
+				count += n
+			}
+		}
+		return count
+	}
+	runtime.GC()
+	before := stops()
+	grow(t, f, newLedger())
+	if after := stops(); after != before {
+		t.Errorf("the world stopped %d times", after-before)
+	}
+}
+
+func TestWalkReachesTheLiveHeapWithinItsCost(t *testing.T) {
+	wide := heapShape{"wide", plain(func(size int) any { // far more large containers than a queue holds
+		rows := make([][]*listNode, size/2500)
+		for i := range rows {
+			rows[i] = make([]*listNode, 100)
+			for j := range rows[i] {
+				rows[i][j] = new(listNode)
+			}
+		}
+		return rows
+	})}
+	reflected := heapShape{"made by reflect", plain(func(size int) any {
+		type entry struct{ value *[256]byte }
+		m := reflect.MakeMap(reflect.MapOf(reflect.TypeFor[int16](), reflect.TypeFor[*entry]()))
+		array := reflect.New(reflect.ArrayOf(size/300, reflect.TypeFor[*entry]())).Elem()
+		for i := range array.Len() {
+			array.Index(i).Set(reflect.ValueOf(&entry{new([256]byte)}))
+			m.SetMapIndex(reflect.ValueOf(int16(i)), reflect.ValueOf(new(entry)))
+		}
+		return []any{m.Interface(), array.Addr().Interface()}
+	})}
+	// Stacks count towards the bytes reached, and would hide a miss.
+	shapes := append([]heapShape{wide, reflected}, heapShapes[:len(heapShapes)-1]...)
+	for _, shape := range shapes {
+		t.Run(shape.name, func(t *testing.T) {
+			f := newFinder(t)
+			data, stop := shape.build(16 << 20)
+			defer stop()
+			runtime.GC()
+			runtime.GC() // empties the pools
+			live := readMetric("/gc/heap/live:bytes")
+			for range 2 {
+				bound, _ := f.Cost()
+				if got := allocatedBy(func() { mustWalk(t, f) }); float64(got) > bound {
+					t.Errorf("allocated %d bytes, over the bound of %.0f", got, bound)
+				}
+			}
+			if share := float64(f.last.bytes) / float64(live); share < 0.99 || share > 1.02 || f.last.dropped+f.last.faults > 0 {
+				t.Errorf("reached %.4f of the live heap: %+v", share, f.last)
+			}
+			runtime.KeepAlive(data)
+		})
+	}
+}
+
+func TestCanceledWalkCountsForNothing(t *testing.T) {
+	f, l := newFinder(t), newLedger()
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	var holders []Holder
+	for range 3 {
+		if _, err := f.Walk(ctx); !errors.Is(err, context.Canceled) {
+			t.Fatalf("got %v, want the context's error", err)
+		}
+		l.add(500)
+		holders = mustWalk(t, f)
+	}
+	if len(holders) != 1 || holders[0].Entries != 1000 {
+		t.Errorf("got %+v, want 1000 more entries", holders)
+	}
+	runtime.KeepAlive(l)
+}
+
+func TestFailedSelfTestIsSticky(t *testing.T) {
+	f, cause, calls := newFinder(t), errors.New("no arenas"), 0
+	f.locate = func(rt.Pause) (*rt.Runtime, error) { calls++; return nil, cause }
+	for range 2 {
+		if _, err := f.Walk(t.Context()); !errors.Is(err, cause) || calls != 1 {
+			t.Errorf("got %v after %d tests", err, calls)
+		}
+		f.Reset()
+	}
+}
+
+func TestPanicBecomesAnError(t *testing.T) {
+	skipIfUnsupported(t)
+	f := New(Config{IsUser: func(string) bool { panic("in IsUser") }})
+	if _, err := f.Walk(t.Context()); err == nil || !strings.Contains(err.Error(), "in IsUser") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestSymbolNames(t *testing.T) {
+	for _, c := range []struct{ symbol, short, pkg string }{
+		{"main.run.func1", "main.run.func1", "main"},
+		{"example.com/a/b.(*T).Run", "b.(*T).Run", "example.com/a/b"},
+		{"gopkg.in/yaml%2ev3.cache", "yaml%2ev3.cache", "gopkg.in/yaml.v3"},
+		{"example.com/a.Get[example.com/b.T]", "a.Get[example.com/b.T]", "example.com/a"},
+		{"", "", ""},
+	} {
+		if short, pkg := shortName(c.symbol), packageOf(c.symbol); short != c.short || pkg != c.pkg {
+			t.Errorf("%q: got %q in %q", c.symbol, short, pkg)
+		}
+	}
+}

@@ -1,0 +1,101 @@
+package heapwalk
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/leakguard/go-leakguard/internal/heapwalk/mark"
+	"github.com/leakguard/go-leakguard/internal/heapwalk/rt"
+)
+
+// A series is a map's entries in each walk. Each takes 1 KiB, and the map is absent where there are none.
+type series struct {
+	element  rt.Type
+	entries  []uint64
+	replaced bool
+}
+
+type elementTypes []mark.Node
+
+func (e elementTypes) concreteElement(id mark.NodeID) rt.Type { return e[id].Type }
+func (elementTypes) userDeclared(mark.NodeID) bool            { return false }
+
+// replay returns, for each walk, the indexes of the series that it reports.
+func replay(all []series) (reports [][]int) {
+	var h history
+	for walk := range all[0].entries {
+		nodes := []mark.Node{{}}
+		for i, s := range all {
+			n := mark.Node{Kind: mark.Map, Type: s.element, Slot: uint64(i), Instances: 1, Entries: s.entries[walk]}
+			n.Path, n.Identity, n.Size = mark.Hash(n.Slot, 1), mark.Hash(n.Slot, 2), n.Entries<<10
+			if s.replaced {
+				n.Identity += uint64(walk)
+			}
+			if n.Entries > 0 {
+				nodes = append(nodes, n)
+			}
+		}
+		h = h.extend(nodes, time.Unix(int64(walk+1), 0), elementTypes(nodes))
+		var report []int
+		for _, g := range h.growing(nodes) {
+			report = append(report, int(nodes[g.node].Slot))
+		}
+		reports = append(reports, report)
+	}
+	return reports
+}
+
+func TestWhatGrows(t *testing.T) {
+	of := func(element rt.Type, entries ...uint64) series { return series{element: element, entries: entries} }
+	for name, c := range map[string]struct {
+		series []series
+		want   []int
+	}{
+		"two walks are too few":            {[]series{of(1, 100, 900)}, nil},
+		"three are enough":                 {[]series{of(1, 100, 500, 900)}, []int{0}},
+		"one jump":                         {[]series{of(1, 100, 100, 9000)}, nil},
+		"one jump, after a flicker":        {[]series{of(1, 100, 101, 9000)}, nil},
+		"a plateau":                        {[]series{of(1, 100, 500, 900, 900)}, nil},
+		"largest first":                    {[]series{of(1, 100, 200, 300), of(1, 100, 500, 900)}, []int{1, 0}},
+		"a small rise of a large map":      {[]series{of(1, 50000, 50100, 50200)}, nil},
+		"the same rise, kept up":           {[]series{of(1, 50000, 50100, 50200, 50300, 50400, 50500, 50600, 50700)}, []int{0}},
+		"a temporary":                      {[]series{{1, []uint64{100, 500, 900}, true}}, nil},
+		"a copy that keeps growing":        {[]series{{1, []uint64{100, 500, 900, 1300, 1700}, true}}, []int{0}},
+		"entries that move":                {[]series{of(1, 100, 500, 900), of(1, 900, 500, 100)}, nil},
+		"the last of them move":            {[]series{of(1, 100, 500, 900), of(1, 800, 400, 0)}, nil},
+		"they move from two places":        {[]series{of(1, 100, 500, 900), of(1, 900, 700, 500), of(1, 900, 700, 500)}, nil},
+		"they change type as they move":    {[]series{of(1, 100, 500, 900), of(2, 900, 480, 100)}, nil},
+		"a leak beside entries that move":  {[]series{of(1, 100, 500, 900), of(1, 900, 500, 100), of(1, 100, 200, 300)}, []int{2}},
+		"a leak beside an unrelated fall":  {[]series{of(1, 100, 200, 300), of(2, 9000, 5000, 1000)}, []int{0}},
+		"a leak as a store empties":        {[]series{of(1, 100, 200, 300), of(1, 5000, 9000, 10)}, []int{0}},
+		"a store that fills again":         {[]series{of(1, 5000, 9000, 10, 4000, 8000)}, nil},
+		"one that was absent meanwhile":    {[]series{of(1, 5000, 9000, 0, 2000, 6000, 10000)}, nil},
+		"one that passes its peak":         {[]series{of(1, 900, 10, 2000, 4000), of(2, 100, 200, 300, 400)}, []int{1, 0}},
+		"one that leaves its peak behind":  {[]series{of(1, 900, 10, 4000, 8000), of(2, 100, 200, 300, 400)}, []int{0, 1}},
+		"a leak that one walk did not see": {[]series{of(1, 100, 200, 0, 400)}, []int{0}},
+	} {
+		if reports := replay(c.series); !slices.Equal(reports[len(reports)-1], c.want) {
+			t.Errorf("%s: got %v, want %v last", name, reports, c.want)
+		}
+	}
+}
+
+// A cache whose entries expire has a Poisson count.
+func TestChanceSeldomMakesAHolder(t *testing.T) {
+	const caches, walks, mean = 1000, 30, 2500
+	random, blamed := rand.New(rand.NewPCG(1, 2)), 0
+	for range caches {
+		s := series{element: 1}
+		for range walks {
+			s.entries = append(s.entries, uint64(mean+50*random.NormFloat64()))
+		}
+		if len(slices.Concat(replay([]series{s})...)) > 0 {
+			blamed++
+		}
+	}
+	if t.Logf("%d of %d were blamed", blamed, caches); blamed > caches/100 {
+		t.Error("that is over 1%")
+	}
+}

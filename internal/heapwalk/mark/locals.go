@@ -1,0 +1,134 @@
+package mark
+
+import (
+	"math/bits"
+
+	"github.com/leakguard/go-leakguard/internal/heapwalk/rt"
+)
+
+// A local is a kind of pointer on a stack.
+type local uint8
+
+const (
+	localStruct    local = iota
+	localContainer       // it may be a copy of a field, which should get the name
+	localArray           // the same, and it may be an array that its slice has outgrown
+	localStray           // it points into a container or a chain, as a loop's variable does
+)
+
+// A heldArray is the last array seen in a frame.
+type heldArray struct {
+	pointer        item
+	size, identity uint64
+}
+
+// scanFrame takes every word that could be a pointer, since it does not know which are live.
+func (w *Walker) scanFrame(frame rt.Range, node NodeID) {
+	if node != Root {
+		w.nodes[node].Size += frame.Size()
+	}
+	var held heldArray
+	for at := frame.Start &^ (rt.WordSize - 1); at < frame.End; at += rt.WordSize {
+		w.spend(1)
+		var o object
+		p := rt.Word(at)
+		if p == 0 || !w.findNew(p, &o) || w.rt.IsFree(o.Base) {
+			continue
+		}
+		position := min(frame.End-at, maxDistinctBytes) &^ (rt.WordSize - 1)
+		pointer := source{at, position, node}.item(p, noLayout)
+		switch w.classify(p, &o, at) {
+		case localStruct:
+			w.followUntyped(p, &o, pointer.source(), around(at))
+		case localContainer:
+			w.leaveLocal(pointer)
+		case localArray:
+			held = w.hold(held, heldArray{pointer, o.Size, w.identityOf(&o)})
+		default:
+			w.push(&w.stray, pointer)
+		}
+		w.drainIfCrowded()
+	}
+	if held.size > 0 {
+		w.leaveLocal(held.pointer)
+	}
+}
+
+// hold returns the array to compare with the next. Of two that begin alike, the smaller is a stale copy.
+func (w *Walker) hold(held, next heldArray) heldArray {
+	switch {
+	case held.size == 0:
+	case held.identity != next.identity:
+		w.leaveLocal(held.pointer)
+	case held.size > next.size:
+		w.push(&w.stray, next.pointer)
+		return held
+	default:
+		w.push(&w.stray, held.pointer)
+	}
+	return next
+}
+
+func (w *Walker) leaveLocal(pointer item) {
+	pointer.task = readLocal
+	w.push(&w.locals, pointer)
+}
+
+// around is the words that may belong to the same value as a slot of a stack.
+func around(slot uint64) rt.Range {
+	return rt.Range{Start: slot - rt.MapDirectory, End: slot - rt.MapDirectory + rt.MapSize}
+}
+
+// readLocal follows a slot of a stack. If the slot has changed, the words beside it say nothing of what it held.
+func (w *Walker) readLocal(it *item) {
+	var o object
+	switch {
+	case !w.findNew(it.addr, &o):
+	case rt.Word(it.slot) == it.addr:
+		w.followUntyped(it.addr, &o, it.source(), around(it.slot))
+	default:
+		w.push(&w.stray, it.source().item(it.addr, noLayout))
+	}
+}
+
+func (w *Walker) classify(p uint64, o *object, slot uint64) local {
+	if _, ok := mapAt(slot, around(slot)); ok || w.rt.IsMap(o.Object) || w.rt.ChanElem(o.Object) != 0 {
+		return localContainer
+	}
+	if _, ok := w.arrayOf(o); ok {
+		return localArray
+	}
+	if o.NoScan {
+		return localStruct
+	}
+	if o.Size > rt.MaxSmall {
+		if t, _ := w.rt.Header(o.Object); isWhole(p, o, t.Size()) && !w.rt.IsGroup(t) {
+			return localStruct
+		}
+		return localStray
+	}
+	if p != o.Base || w.isInnerNode(o) {
+		return localStray
+	}
+	return localStruct
+}
+
+// isInnerNode reports whether a small object looks like a part of a map, or points to another of its own shape.
+func (w *Walker) isInnerNode(o *object) bool {
+	if w.rt.IsTable(o.Object) || w.rt.IsTrieBranch(o.Object) {
+		return true
+	}
+	mask := w.rt.Mask(o.Base, o.Size)
+	for rest := mask; rest != 0; rest &= rest - 1 {
+		var next object
+		p := rt.Word(o.Base + uint64(bits.TrailingZeros64(rest))*rt.WordSize)
+		if !w.heap.find(p, &next) || next.NoScan || next.Base == o.Base {
+			continue
+		}
+		isDirectory := rest == mask && mask == 1<<(o.Size/rt.WordSize)-1 && w.rt.IsTable(next.Object)
+		if isDirectory || (next.Size == o.Size && w.rt.Mask(next.Base, next.Size) == mask) {
+			return true
+		}
+	}
+	return false
+}

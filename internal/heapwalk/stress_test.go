@@ -1,0 +1,64 @@
+package heapwalk
+
+import (
+	"encoding/json"
+	"os/exec"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestStress(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		name        string
+		short, full int // walks
+		corrupt     bool
+		needsC      bool
+		flags       []string
+	}{
+		{name: "mutation", short: 500, full: 100_000},
+		{name: "corruption", short: 500, full: 100_000, corrupt: true},
+		{name: "race", full: 500, needsC: true, flags: []string{"-race"}},
+		{name: "checkptr", full: 1000, flags: []string{"-gcflags=all=-d=checkptr"}},
+		{name: "unoptimized", full: 1000, flags: []string{"-gcflags=all=-N -l"}},
+		{name: "PIE", full: 2000, flags: []string{"-buildmode=pie"}},
+		{name: "cgo", full: 2000, needsC: true, flags: []string{"-tags=with_cgo"}},
+		{name: "corruption with PIE and cgo", full: 2000, corrupt: true, needsC: true, flags: []string{"-buildmode=pie", "-tags=with_cgo,leakguard_corrupt"}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			walks, flags := c.short, c.flags
+			if full() {
+				walks = c.full
+			}
+			if walks == 0 {
+				t.Skip("set LEAKGUARD_E2E_FULL=1")
+			}
+			if _, err := exec.LookPath("gcc"); c.needsC && err != nil {
+				t.Skip(err)
+			}
+			if c.corrupt && flags == nil {
+				flags = []string{"-tags=leakguard_corrupt"}
+			}
+			var got struct {
+				Walks, Holders, Mutations int
+				Errors                    map[string]int
+				Longest                   time.Duration
+			}
+			if err := json.Unmarshal(run(t, build(t, "stress", flags...), strconv.Itoa(walks), "1"), &got); err != nil {
+				t.Fatal(err)
+			}
+			t.Logf("%+v", got)
+			if got.Walks != walks || got.Mutations == 0 || got.Holders == 0 {
+				t.Errorf("want %d walks, with mutations and holders", walks)
+			}
+			for text, count := range got.Errors {
+				// A corrupt load may make a walk give up, but must not make it panic.
+				if !c.corrupt || strings.Contains(text, "runtime error") {
+					t.Errorf("%d walks failed: %s", count, text)
+				}
+			}
+		})
+	}
+}
