@@ -27,7 +27,7 @@ type grower struct {
 func (h history) growing(nodes []mark.Node) []grower {
 	var growers []grower
 	for i := range h.tracks {
-		if t := &h.tracks[i]; t.grows() {
+		if t := &h.tracks[i]; t.grows() && !h.tradesLinks(t, nodes) {
 			growers = append(growers, grower{t, 1})
 		}
 	}
@@ -41,6 +41,21 @@ func (h history) growing(nodes []mark.Node) []grower {
 	growers = slices.DeleteFunc(growers, func(g grower) bool { return g.share < minUnmatched || g.share*g.growth() < minGrowth })
 	sortGrowers(growers)
 	return growers[:min(len(growers), maxHolders)]
+}
+
+// tradesLinks reports whether a changing chain's growth is small beside the other ends of the same chain.
+// How the links of a queue fall to its head and its tail depends on how long the walk took.
+func (h history) tradesLinks(t *track, nodes []mark.Node) bool {
+	if t.kind != mark.Object || !t.replaced {
+		return false
+	}
+	n, links := &nodes[t.node], t.start.entries
+	for i := range h.tracks {
+		if other := &h.tracks[i]; other != t && other.missed == 0 && nodes[other.node].Parent == n.Parent && nodes[other.node].Type == n.Type {
+			links += other.now.entries
+		}
+	}
+	return t.now.entries-t.start.entries <= t.noise(links)
 }
 
 func sortGrowers(growers []grower) {

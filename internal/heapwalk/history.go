@@ -48,12 +48,13 @@ func (h history) extend(nodes []mark.Node, at time.Time, types typeReader) histo
 		var t track
 		if i, ok := match(old, places[id], identityKey(n.Kind, n.Identity), n.Path); ok {
 			t, seen[i] = h.tracks[i], true
-			movedChain := n.Kind == mark.Object && t.place != places[id]
-			t.observe(r, t.identity != n.Identity || movedChain)
+			grewAtItsHead := n.Kind == mark.Object && t.tail == n.Tail
+			t.observe(r, t.identity != n.Identity && !grewAtItsHead)
 		} else {
 			t.begin(r)
 		}
-		t.place, t.path, t.identity, t.node, t.kind, t.recursive = places[id], n.Path, n.Identity, id, n.Kind, n.Recursive
+		t.place, t.path, t.identity, t.tail = places[id], n.Path, n.Identity, n.Tail
+		t.node, t.kind, t.recursive = id, n.Kind, n.Recursive
 		t.canHold = canHold(nodes, id)
 		if t.rises > 0 || t.falls > 0 {
 			t.element, t.user = types.concreteElement(id), types.userDeclared(id)

@@ -9,18 +9,20 @@ import (
 )
 
 const (
-	minRises       = 2 // three walks
-	minRisesOfCopy = 4 // a container that is replaced each time may be a temporary of any size
-	longRun        = 4 // after so many rises in a row, each further one lowers the growth that is asked for
-	maxRun         = 100
+	minRises         = 2 // three walks
+	minRisesOfCopy   = 4 // a container that is replaced each time may be a temporary of any size
+	longRun          = 4 // after so many rises in a row, each further one lowers the growth that is asked for
+	maxMoreInstances = 2 // a node with so many times more containers is not compared with its past
+	maxRun           = 100
 
 	// A container must grow by all of these.
-	minGrowth    = 64 << 10 // bytes
-	minEntries   = 16
-	minShare     = 0.02 // of its entries
-	noiseSigmas  = 4    // deviations of a count of independent arrivals
-	lengthSpread = 2    // the deviation of one container's length between walks, over the mean of many
-	besideJump   = 0.25 // of that growth, how much it must show without its largest rise
+	minGrowth     = 64 << 10 // bytes
+	minEntries    = 16
+	minShare      = 0.02 // of its entries
+	noiseSigmas   = 4    // deviations of a count of independent arrivals
+	lengthSpread  = 2    // the deviation of one container's length between walks, over the mean of many
+	maxNoiseShare = 0.5
+	besideJump    = 0.25 // of that growth, how much it must show without its largest rise
 
 	shrinkShare = 0.1 // of its entries, the loss of which means that a container is emptied now and then
 	forgiveness = 4   // it counts as lasting again once it has passed its peak by this many times the loss
@@ -34,13 +36,13 @@ type reading struct {
 
 // A track follows one node of the tree from walk to walk.
 type track struct {
-	place, path, identity uint64
-	element               rt.Type // if it is known and not an interface
-	node                  mark.NodeID
-	kind                  mark.Kind
-	canHold               bool
-	recursive, user       bool
-	replaced              bool // since the rises began
+	place, path, identity, tail uint64
+	element                     rt.Type // if it is known and not an interface
+	node                        mark.NodeID
+	kind                        mark.Kind
+	canHold                     bool
+	recursive, user             bool
+	replaced                    bool // since the rises began
 
 	rises, falls uint8 // in a row, of its entries
 	missed       uint8 // walks in a row that did not see it
@@ -102,9 +104,11 @@ func (t *track) grows() bool {
 	// The walks may have missed its true peak, by a share of what it loses.
 	base := max(t.start.entries, t.peak+t.loss/2)
 	// More containers of the same length are their parent's growth.
-	if t.start.instances > 0 && t.now.instances > t.start.instances {
-		base = max(base, t.start.entries*t.now.instances/t.start.instances)
+	more := t.now.instances / max(t.start.instances, 1)
+	if more > maxMoreInstances {
+		return false
 	}
+	base = max(base, t.start.entries*more)
 	noise := t.noise(base)
 	return t.now.entries-base > noise && t.now.entries-t.start.entries-t.jump > besideJump*noise
 }
@@ -112,8 +116,12 @@ func (t *track) grows() bool {
 // noise is how far the entries of a healthy container may stray from base.
 func (t *track) noise(base float64) float64 {
 	noise := max(minEntries, minShare*base, noiseSigmas*math.Sqrt(base))
-	if t.now.instances > 1 && (t.replaced || !hasAddress(t.kind)) { // they may be other containers, of other lengths
-		noise = max(noise, base*min(0.5, lengthSpread*noiseSigmas/math.Sqrt(t.now.instances)))
+	switch {
+	case t.kind == mark.Object && t.replaced: // links that change during a walk can cut its count short anywhere
+		noise = max(noise, base*maxNoiseShare)
+	case t.now.instances > 1 && (t.replaced || !hasAddress(t.kind)): // they may be other containers, of other lengths
+		fewest := min(t.start.instances, t.now.instances)
+		noise = max(noise, base*min(maxNoiseShare, lengthSpread*noiseSigmas/math.Sqrt(fewest)))
 	}
 	return noise * longRun / float64(max(t.rises, longRun))
 }

@@ -116,11 +116,25 @@ func (w *Walker) drainContainers() {
 		case w.suspects.size > 0:
 			w.drainNextSuspect()
 		case w.chains.size > 0:
+			w.try(func() { w.refreshHead(&w.chains.items[w.chains.head]) })
 			w.drainFirst(&w.chains)
 		default:
 			w.rank = 0
 			return
 		}
+	}
+}
+
+// refreshHead reads the head of a link's chain again. The link was found long ago, and may have left the chain.
+func (w *Walker) refreshHead(link *item) {
+	n := &w.nodes[link.node]
+	if n.Kind != Object || n.Instances != 1 || link.task == identify {
+		return
+	}
+	var o object
+	if p := rt.Word(n.Slot); w.findNew(p, &o) && o.Size == uint64(link.count) && !w.rt.IsFree(p) {
+		n.Entries++
+		w.enqueue(&w.ready, &o, link.task, link.layout, link.node)
 	}
 }
 

@@ -32,7 +32,8 @@ type Node struct {
 	Type      rt.Type // of an object, an element or a map's group; 0 if unknown
 	Path      uint64  // a hash of the edges from the root
 	Slot      uint64  // the address of the first pointer that led here
-	Identity  uint64  // changes when one of the containers is replaced by another
+	Identity  uint64  // changes when one of the containers, or the head of a chain, is replaced
+	Tail      uint64  // the address of the last link that was reached
 	Instances uint64  // objects or containers that came from the parent
 	Entries   uint64
 	Size      uint64 // bytes, with those of all descendants once the walk has ended

@@ -79,7 +79,7 @@ func (w *Walker) scanMasked(within rt.Range, mask uint64, node NodeID) {
 			continue
 		}
 		if isChain && o.Size == within.Size() && !o.NoScan && w.rt.Mask(o.Base, o.Size) == mask { // the next link
-			n.Entries++
+			n.Entries, n.Tail = n.Entries+1, o.Base
 			w.enqueue(&w.ready, &o, scanSmall, noLayout, node)
 			continue
 		}
@@ -200,6 +200,11 @@ func (w *Walker) followPointer(p uint64, o *object, b *branch, l layoutID, from 
 
 func (w *Walker) enterObject(o *object, b *branch, t task, l layoutID, from source) {
 	node, how := w.enter(from.node, b, from.slot)
+	if n := &w.nodes[node]; how == descended {
+		n.Identity += o.Base
+	} else if how == folded {
+		n.Tail = o.Base
+	}
 	q := &w.ready
 	if how == folded && w.nearRoots {
 		q = &w.chains

@@ -217,6 +217,11 @@ func init() {
 			func(r *Reconciler, p *Pod) { r.history = &link{p, r.history} }).of("*main.link"),
 		"container/list": field(r+"waiting", "*list.Element", nil,
 			func(r *Reconciler, p *Pod) { r.waiting.PushBack(p) }).of("*list.Element"),
+		"linked backlog": field(r+"waiting", "*list.Element", nil, func(r *Reconciler, p *Pod) {
+			r.waiting.PushBack(p)
+			r.waiting.PushBack(decode())
+			r.waiting.Remove(r.waiting.Front())
+		}).of("*list.Element").after(5),
 		"tree": field(r+"ordered", "*main.treeNode", nil, func(r *Reconciler, p *Pod) {
 			at, key := &r.ordered, random.Uint64()
 			for *at != nil {

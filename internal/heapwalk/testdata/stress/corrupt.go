@@ -2,7 +2,14 @@
 
 package main
 
-import "github.com/leakguard/go-leakguard/internal/heapwalk/rt"
+import (
+	"time"
 
-// One load in 64 to 8,192 is wrong: a low rate lets a walk get further.
-func init() { beforeWalk = func(seed uint64) { rt.Corrupt(64<<(seed%8), seed) } }
+	"github.com/leakguard/go-leakguard/internal/heapwalk/rt"
+)
+
+func init() {
+	// One load in 64 to 8,192 is wrong: a low rate lets a walk get further.
+	beforeWalk = func(seed uint64) { rt.Corrupt(64<<(seed%8), seed) }
+	rest = 2 * time.Millisecond
+}

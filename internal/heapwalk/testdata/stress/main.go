@@ -15,8 +15,11 @@ import (
 	"github.com/leakguard/go-leakguard/internal/heapwalk"
 )
 
-// beforeWalk is replaced in a build that corrupts loads.
-var beforeWalk = func(seed uint64) {}
+// A build that corrupts loads replaces these.
+var (
+	beforeWalk = func(seed uint64) {}
+	rest       time.Duration // of the mutator, after each hundred changes
+)
 
 func main() {
 	walks, err := strconv.Atoi(os.Args[1])

@@ -40,7 +40,9 @@ func startMutators(seed uint64) *state {
 		random := rand.New(rand.NewPCG(seed, 0))
 		for {
 			s.mutate(random)
-			s.mutations.Add(1)
+			if s.mutations.Add(1)%100 == 0 {
+				time.Sleep(rest)
+			}
 		}
 	}()
 	go func() {
