@@ -27,8 +27,8 @@ func processorTime(b *testing.B, f func()) time.Duration {
 // BenchmarkWalk reports a walk's processor time over a collection's, and its memory over the target of 2% and 8 MiB.
 func BenchmarkWalk(b *testing.B) {
 	skipIfUnsupported(b)
-	for _, shape := range heapShapes {
-		for _, mib := range []int{100, 1024, 4096} {
+	for _, mib := range []int{100, 1024, 4096} { // rising, since the address space of a larger heap stays
+		for _, shape := range heapShapes {
 			b.Run(fmt.Sprintf("%s/%dMiB", shape.name, mib), func(b *testing.B) {
 				if mib > 100 && (!full() || (mib > 1024 && shape.name != "pods")) {
 					b.Skip("a large heap; LEAKGUARD_E2E_FULL=1 runs some")
