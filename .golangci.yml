@@ -30,6 +30,13 @@ linters:
             - github.com/leakguard/go-leakguard/internal/human
             - github.com/leakguard/go-leakguard/internal/kernfile
             - github.com/leakguard/go-leakguard/internal/model
+        heapwalk: # linked only through heapguard and leaktest
+          list-mode: lax
+          files: ["**/internal/heapwalk/*.go", "**/internal/heapwalk/*/*.go", "!$test"]
+          deny: [{pkg: github.com/leakguard/go-leakguard}]
+          allow:
+            - github.com/leakguard/go-leakguard/internal/heapwalk/
+            - github.com/leakguard/go-leakguard/internal/model
         sample: # readings
           list-mode: lax
           files: ["**/internal/sample/*.go", "!$test"]

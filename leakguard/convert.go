@@ -17,7 +17,7 @@ import (
 func (o *Options) engineConfig() engine.Config {
 	c := engine.Config{
 		Interval: o.Interval, Speedup: model.Speedup(o.Speedup), Caution: o.Caution, Limits: map[model.Resource]float64{},
-		OwnPackages: o.OwnPackages, DisableTrace: o.DisableTrace,
+		Holders: o.Holders, OwnPackages: o.OwnPackages, DisableTrace: o.DisableTrace,
 		Dir: o.Dir, Evidence: evidence.Config{MaxBundles: o.MaxBundles, MaxBytes: o.MaxEvidenceBytes},
 		Logger: o.Logger, OnEvent: listener(o.OnEvent), Restart: restart.Options(o.Restart),
 		NewCause: func(f model.Finding) error { return &RestartError{convert.To[Finding](f)} },

@@ -18,6 +18,7 @@ const (
 	envDir      = envPrefix + "DIR"
 	envInterval = envPrefix + "INTERVAL"
 	envLimits   = envPrefix + "LIMITS"
+	envHolders  = envPrefix + "HOLDERS"
 	envDryRun   = envPrefix + "DRY_RUN"
 
 	// leastByteBudget catches a forgotten unit, as in memory=512.
@@ -39,6 +40,7 @@ func (s *settings) variables() map[string]func(value string) error {
 		envDisable:  func(v string) error { return parseSwitch(v, &s.disabled) },
 		envDryRun:   func(v string) error { return parseSwitch(v, &s.Restart.DryRun) },
 		envDir:      func(v string) error { s.Dir = v; return nil },
+		envHolders:  s.setHolders,
 		envInterval: s.setInterval,
 		envLimits:   s.setLimits,
 	}
@@ -84,6 +86,16 @@ func parseSwitch(value string, to *bool) error {
 	}
 	*to = on
 	return nil
+}
+
+// setHolders cannot switch the search on, since the program may not link it. A bad value switches it off.
+func (s *settings) setHolders(value string) error {
+	var on bool
+	err := parseSwitch(value, &on)
+	if !on {
+		s.Holders = nil
+	}
+	return err
 }
 
 func (s *settings) setInterval(value string) error {

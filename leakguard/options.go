@@ -4,6 +4,8 @@ import (
 	"context"
 	"log/slog"
 	"time"
+
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 // Options configure a [Guard]. The zero value observes and logs: it writes no
@@ -16,6 +18,7 @@ import (
 //
 //	LEAKGUARD_DISABLE=true   Start returns an inert guard
 //	LEAKGUARD_DRY_RUN=true   Restart.DryRun
+//	LEAKGUARD_HOLDERS=false  Holders is ignored
 //	LEAKGUARD_DIR=/evidence  Dir
 //	LEAKGUARD_INTERVAL=30s   Interval
 //	LEAKGUARD_LIMITS=memory=512Mi,fds=1000
@@ -66,6 +69,9 @@ type Options struct {
 
 	// Censuses are the application's own tallies, for finding what grows.
 	Censuses []Census
+
+	// Holders switches on the search for what holds a growing heap. Set it to heapguard.New().
+	Holders HolderSearch
 
 	// OwnPackages lists import path prefixes that count as your own code when
 	// a line is named, besides the main module and package main.
@@ -132,6 +138,9 @@ type RestartOptions struct {
 	// Window is the span of MaxRestarts: 1 hour by default.
 	Window time.Duration
 }
+
+// A HolderSearch finds what holds a growing heap. Only package heapguard provides one.
+type HolderSearch interface{ model.HolderSearch }
 
 // A Gauge is one of the application's own numbers, such as nodes launched. It
 // gets verdicts like any resource, but never causes a restart. Give a small

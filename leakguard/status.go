@@ -94,10 +94,27 @@ type Suspect struct {
 	// Stack is the call stack, innermost first.
 	Stack []Frame `json:"stack,omitempty"`
 
+	// Holder is what keeps the memory, if [Options.Holders] has found that.
+	Holder *Holder `json:"holder,omitempty"`
+
 	// Advice is one sentence on what to do, where the pattern is known.
 	Advice string `json:"advice,omitempty"`
 	// Weak is set when the evidence is too thin to rely on.
 	Weak bool `json:"weak,omitempty"`
+}
+
+// A Holder is a container that keeps a growing part of the heap, or the calls of a
+// function that fill a goroutine's stack. It has names and types, and never a key or a value.
+type Holder struct {
+	// Name is what to search the code for: the last field or variable on Path that
+	// your code declares, or else the container itself, as "package.Type.field".
+	Name string `json:"name"`
+	// Type is the container's, or "" if that is unknown.
+	Type string `json:"type"`
+	// Entries is the growth in entries, or 0 if they cannot be counted.
+	Entries float64 `json:"entries,omitempty"`
+	// Path runs from a root, such as a variable or a function's frame, to the container.
+	Path []string `json:"path"`
 }
 
 // A Frame is one call in a stack.

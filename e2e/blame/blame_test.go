@@ -42,7 +42,7 @@ func leakAnswers() []zootest.Answer {
 		{Case: "context", Also: []string{"stripped"}, Leaks: leaks{
 			{Resource: leakguard.Heap, Advice: "cancel"},
 		}},
-		{Case: "map", Leaks: leaks{
+		{Case: "map", Also: []string{"holders"}, Leaks: leaks{
 			{Resource: leakguard.Heap},
 		}},
 		{Case: "files", Innocent: "checkpoint", Also: []string{"untraced"}, Leaks: leaks{

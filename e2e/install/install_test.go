@@ -121,7 +121,7 @@ func TestAStrangerGetsItAndFindsALeak(t *testing.T) {
 
 func TestTheGuardAloneLinksNothingHeavy(t *testing.T) {
 	for dependency := range strings.FieldsSeq(checkout(t).run("go", "list", "-deps", "./leakguard")) {
-		for _, heavy := range []string{"net/http", "opentelemetry", "client_golang", "/template", "testing", "/internal/series", "/internal/analyze", "/internal/report"} {
+		for _, heavy := range []string{"net/http", "opentelemetry", "client_golang", "/template", "/heapwalk", "testing", "/internal/series", "/internal/analyze", "/internal/report"} {
 			if strings.Contains(dependency, heavy) {
 				t.Errorf("package leakguard links %s", dependency)
 			}

@@ -72,7 +72,7 @@ func comparePair(t *testing.T, s scenario, share float64) {
 	limit := int64(ownWorst/share/miB+1) * miB
 	s.guest.Container.Memory = limit
 
-	guarded := s.play(t)
+	guarded := s.play(t, "-holders")
 	for _, l := range guarded {
 		l.wantExit(t, 0)
 		for _, e := range slices.Concat(l.Of(leakguard.EventRestart), l.Of(leakguard.EventFailure)) {

@@ -17,10 +17,11 @@ import (
 
 // Config configures an [Investigator].
 type Config struct {
-	// Process, Offheap and Censuses are as in [source.Env].
+	// Process, Offheap, Censuses and Walks are as in [source.Env].
 	Process  *procstat.Process
 	Offheap  func() (model.OffheapParts, bool)
 	Censuses []model.Census
+	Walks    source.Walks
 	// Modules are more import-path prefixes that count as the user's own.
 	Modules []string
 	NoTrace bool

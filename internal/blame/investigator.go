@@ -42,7 +42,7 @@ func newInvestigator(config Config, sources func(source.Env) []source.Source) *I
 	owners := code.NewMap(config.Modules)
 	v := &Investigator{config: config, began: time.Now(), pace: pace{speedup: cmp.Or(config.Speedup, 1)}}
 	v.tracer = tracer{allowance: config.Allowance, attribution: source.NewAttribution(owners)}
-	env := source.Env{Code: owners, Process: config.Process, Offheap: config.Offheap, Censuses: config.Censuses, Traces: v.tracer.attribution}
+	env := source.Env{Code: owners, Process: config.Process, Offheap: config.Offheap, Censuses: config.Censuses, Walks: config.Walks, Traces: v.tracer.attribution}
 	for _, s := range sources(env) {
 		v.sources = append(v.sources, &scheduledSource{Source: s})
 	}

@@ -107,12 +107,13 @@ func (v *Investigator) take(ctx context.Context, s *scheduledSource, census *sou
 		defer release()
 		s.note, err = "", census.Take(ctx)
 	default:
-		done, baseline, stopwatch := make(chan slowResult, 1), v.round.Baseline(), allowance.Stopwatch()
+		done, baseline, began, stopwatch := make(chan slowResult, 1), v.round.Baseline(), time.Now(), allowance.Stopwatch()
 		s.pending = done
 		go func() {
 			err := census.Take(ctx)
 			release()
-			done <- slowResult{census, err, stopwatch(), baseline}
+			paced := time.Duration(float64(time.Since(began)) * cmp.Or(census.Duty, 1))
+			done <- slowResult{census, err, min(stopwatch(), paced), baseline}
 		}()
 	}
 	if err != nil && ctx.Err() == nil {

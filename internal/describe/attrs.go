@@ -54,6 +54,9 @@ func (a *Attrs) AddAmount(key string, v *float64, unit model.Unit) {
 // AddSuspect adds what grew, where, and the advice.
 func (a *Attrs) AddSuspect(s model.Suspect) {
 	a.Add("suspect", s.What)
+	if s.Holder != nil {
+		a.Add("holder", s.Holder.Name)
+	}
 	a.Add("at", site(s))
 	if s.Weak {
 		a.Add("evidence", "weak")

@@ -63,6 +63,9 @@ func title(f model.Finding) string {
 func writeSuspects(b *strings.Builder, suspects []model.Suspect) {
 	for i, s := range suspects {
 		fmt.Fprintf(b, "\n%d. Up by %s: %s\n", i+1, amount(s.Growth, s.Unit), escape(Suspect(s)))
+		if s.Holder != nil {
+			fmt.Fprintf(b, "\n   Held through: %s\n", escape(strings.Join(s.Holder.Path, " → ")))
+		}
 		if i > 0 || len(s.Stack) == 0 {
 			continue
 		}

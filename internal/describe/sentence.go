@@ -89,7 +89,11 @@ func site(s model.Suspect) string {
 func Suspect(s model.Suspect) string {
 	text := s.What
 	if at := site(s); at != "" {
-		text += ", at " + at
+		if s.Holder != nil && s.File != "" {
+			text += ", allocated at " + at
+		} else if s.Holder == nil {
+			text += ", at " + at
+		}
 	}
 	if s.Weak {
 		text += " (weak evidence)"

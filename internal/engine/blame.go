@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -15,6 +16,9 @@ import (
 
 // censusTime is how long an application's census may take, in real time under any Speedup.
 const censusTime = 5 * time.Second
+
+// A walk of the heap uses walkDuty of a core, and waits for the flight record for recordWait at most.
+const walkDuty, recordWait = 0.1, time.Second
 
 // hasNewTarget reports whether there is more for blame to explain. A resource
 // that calms down can wait for its next step.
@@ -52,6 +56,7 @@ func (e *Engine) runBlame(ctx context.Context) {
 func (e *Engine) blameConfig() blame.Config {
 	config := blame.Config{
 		Process: e.sampling.sampler.Process(), Modules: e.config.OwnPackages, NoTrace: e.config.DisableTrace,
+		Walks:     source.Walks{Search: e.config.Holders, Duty: walkDuty, Begin: e.beginWalk},
 		Allowance: e.allowance, Speedup: float64(e.config.Speedup),
 		Offheap: func() (model.OffheapParts, bool) {
 			snap := e.Snapshot()
@@ -62,6 +67,20 @@ func (e *Engine) blameConfig() blame.Config {
 		config.Censuses = append(config.Censuses, e.containCensus(c))
 	}
 	return config
+}
+
+// beginWalk notes a walk in the flight record, so that one which ends the process is not repeated in the next life.
+func (e *Engine) beginWalk(ctx context.Context) (end func(), err error) {
+	if e.read().past.DiedWalking {
+		return nil, errors.New("it is off for this life, because the last one ended abruptly during a walk")
+	}
+	if e.writer == nil {
+		return func() {}, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, recordWait)
+	defer cancel()
+	e.writer.BeginWalk(ctx)
+	return e.writer.EndWalk, nil
 }
 
 // containCensus bounds the time of a user's census, and reports its failures and panics.

@@ -37,6 +37,7 @@ type Config struct {
 	Gauges   []sample.Gauge
 
 	Censuses     []model.Census
+	Holders      model.HolderSearch
 	OwnPackages  []string
 	DisableTrace bool
 

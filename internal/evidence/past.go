@@ -32,7 +32,9 @@ type Past struct {
 	Restarts []time.Time
 	// Doomed are the resources that the last life of this build was about to die of.
 	Doomed []model.Resource
-	Notes  []string
+	// DiedWalking is set if the last life ended abruptly while it walked the heap.
+	DiedWalking bool
+	Notes       []string
 }
 
 // readPast reads the earlier lives, and gives them to the engine.
@@ -60,6 +62,7 @@ func (w *Writer) readPast() {
 		last := i == len(records)-1
 		p.Lives = append(p.Lives, lifeOf(r, last && kills != nil && r.OOMKills != nil && *kills > *r.OOMKills))
 		p.Restarts = append(p.Restarts, r.Restarts...)
+		p.DiedWalking = r.Walking && r.Ending == ""
 		if last && (r.Build == build || r.Build == "" || build == "") {
 			for _, name := range r.Doomed {
 				p.Doomed = append(p.Doomed, model.Resource(name))

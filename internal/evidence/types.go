@@ -87,6 +87,8 @@ type Record struct {
 	Doomed []string `json:"doomed,omitempty"`
 	// Restarts are the guard's recent restarts, in this life and earlier ones.
 	Restarts []time.Time `json:"restarts,omitempty"`
+	// Walking is set while the heap is being walked.
+	Walking bool `json:"walking,omitempty"`
 	// OOMKills is the cgroup's count of them, if known.
 	OOMKills  *uint64         `json:"oom_kills,omitempty"`
 	HeapSites []Site          `json:"heap_sites,omitempty"`

@@ -78,6 +78,9 @@ type Writer struct {
 	// A bundle has every finding, so one incident in the queue is enough.
 	incidents, restarts, dumps chan job
 	opened, stopped            chan struct{}
+	// walking goes into the record. Each channel from walks is closed once it has.
+	walking atomic.Bool
+	walks   chan chan<- struct{}
 	// hung is set while the disk is not answering.
 	hung atomic.Bool
 
@@ -123,7 +126,7 @@ func newJob(ctx context.Context, reason string, f model.Finding) job {
 func NewWriter(config WriterConfig, engine Engine) *Writer {
 	return &Writer{
 		config: config, engine: engine, wake: wake.NewSignal(), skipped: map[string]string{},
-		incidents: make(chan job, 1), restarts: make(chan job, 1), dumps: make(chan job),
+		incidents: make(chan job, 1), restarts: make(chan job, 1), dumps: make(chan job), walks: make(chan chan<- struct{}),
 		opened: make(chan struct{}), stopped: make(chan struct{}),
 	}
 }
@@ -163,6 +166,23 @@ func (w *Writer) WriteForRestart(ctx context.Context, d *model.RestartDecision, 
 	}
 }
 
+// BeginWalk has the flight record say that the heap is being walked, and waits for that until ctx ends.
+func (w *Writer) BeginWalk(ctx context.Context) {
+	w.walking.Store(true)
+	recorded := make(chan struct{})
+	select {
+	case w.walks <- recorded:
+		wake.Wait(ctx, recorded, model.Forever)
+	case <-ctx.Done():
+	}
+}
+
+// EndWalk takes that out of the record again, and does not wait.
+func (w *Writer) EndWalk() {
+	w.walking.Store(false)
+	w.Request(TaskRecord)
+}
+
 // Dump writes a bundle, and returns its directory.
 func (w *Writer) Dump(ctx context.Context) (dir string, err error) {
 	j := newJob(ctx, reasonManual, model.Finding{})
@@ -195,6 +215,9 @@ func (w *Writer) Run(ctx context.Context) {
 			w.writeBundle(j)
 		case j := <-w.dumps:
 			w.writeBundle(j)
+		case recorded := <-w.walks:
+			_ = w.withStore(w.saveRecord)
+			close(recorded)
 		case <-w.wake:
 			w.doTasks(ctx)
 		case <-ctx.Done():

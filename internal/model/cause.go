@@ -11,8 +11,11 @@ type Suspects map[Resource][]Suspect
 // Site is the suspect's line. It is zero if that is unknown.
 func (s Suspect) Site() Frame { return Frame{Function: s.Function, File: s.File, Line: s.Line} }
 
-// SameCause reports whether two suspects lead to one line or, having none, name the same thing.
+// SameCause reports whether two suspects have one holder, lead to one line or, having none, name the same thing.
 func (s Suspect) SameCause(other Suspect) bool {
+	if s.Holder != nil && other.Holder != nil {
+		return s.Holder.Name == other.Holder.Name
+	}
 	return s.Site() == other.Site() && (s.Function != "" || s.What == other.What)
 }
 
@@ -45,6 +48,14 @@ func (f Finding) SameCause(other Finding) bool {
 	}
 	partOf := map[Resource]Resource{Heap: Memory, Offheap: Memory, Threads: PIDs}
 	return f.Resource == other.Resource || partOf[f.Resource] == other.Resource || partOf[other.Resource] == f.Resource
+}
+
+// HolderName is that of the first suspect's holder, or "".
+func (f Finding) HolderName() string {
+	if len(f.Suspects) == 0 || f.Suspects[0].Holder == nil {
+		return ""
+	}
+	return f.Suspects[0].Holder.Name
 }
 
 // CompareSpecific orders resources by how much they say about a cause: a leak of

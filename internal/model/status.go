@@ -44,6 +44,7 @@ type Suspect struct {
 	File     string  `json:"file,omitempty"`
 	Line     int     `json:"line,omitempty"`
 	Stack    []Frame `json:"stack,omitempty"`
+	Holder   *Holder `json:"holder,omitempty"`
 	Advice   string  `json:"advice,omitempty"`
 	Weak     bool    `json:"weak,omitempty"`
 }

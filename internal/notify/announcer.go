@@ -159,9 +159,11 @@ func (a *Announcer) announceLeak(r *announced) {
 	a.announceVerdict(r, n)
 }
 
-// announceSuspects announces a line that was found, or changed, after the warning.
+// announceSuspects announces a line or a holder that was found, or changed, after the warning.
 func (a *Announcer) announceSuspects(r *announced, f *model.Finding) {
-	if site := f.Site(); site == (model.Frame{}) || site == r.leak.Site() || r.corrections == maxCorrections {
+	newLine := f.Site() != (model.Frame{}) && f.Site() != r.leak.Site()
+	newHolder := f.HolderName() != "" && f.HolderName() != r.leak.HolderName()
+	if (!newLine && !newHolder) || r.corrections == maxCorrections {
 		return
 	}
 	r.leak = nil // so that it is not its own cause

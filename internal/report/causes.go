@@ -17,14 +17,16 @@ type causeCard struct {
 	Heading, Place string
 	Rows           []suspectRow
 	Advice         []string
-	Stack          []frame
-	// Weak is set if every suspectRow is.
+	// Holder is set if what keeps the memory is known. Heading and Place then say where it was allocated.
+	Holder *leakguard.Holder
+	Stack  []frame
+	// Weak is set if every row is.
 	Weak bool
 	// First marks the most likely cause, whose stack is shown unfolded.
 	First bool
 
 	suspect model.Suspect
-	// firstUnder is the finding under whose verdict the causeCard was first given.
+	// firstUnder is the finding under whose verdict the cause was first given.
 	firstUnder string
 }
 
@@ -91,7 +93,7 @@ func (b *causeList) add(suspect leakguard.Suspect, resource string) *causeCard {
 		b.cards = append(b.cards, &causeCard{ID: fmt.Sprint(b.prefix, "-", i+1), Heading: heading, Place: place(at.File, at.Line), Weak: true, suspect: same})
 	}
 	s := b.cards[i]
-	s.Weak = s.Weak && suspect.Weak
+	s.Weak, s.Holder = s.Weak && suspect.Weak, cmp.Or(s.Holder, suspect.Holder)
 
 	c := suspectRow{signed(suspect.Growth, suspect.Unit), suspect.What, "", resource}
 	if suspect.Share > 0 {

@@ -2,13 +2,16 @@ package leaktest
 
 import (
 	"fmt"
+	"os"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/blame"
 	"github.com/leakguard/go-leakguard/internal/blame/source"
+	"github.com/leakguard/go-leakguard/internal/heapwalk"
 	"github.com/leakguard/go-leakguard/internal/human"
 	"github.com/leakguard/go-leakguard/internal/model"
 )
@@ -61,7 +64,11 @@ func (s *soak) explain(leaks []leak, modules []string) blame.Report {
 		}
 	}
 
-	investigator := blame.New(blame.Config{Process: s.process, Modules: modules, Speedup: speedup})
+	var walks source.Walks
+	if on, err := strconv.ParseBool(os.Getenv("LEAKGUARD_HOLDERS")); on || err != nil {
+		walks = source.Walks{Search: heapwalk.Search{}, Duty: 1}
+	}
+	investigator := blame.New(blame.Config{Process: s.process, Modules: modules, Speedup: speedup, Walks: walks})
 	defer investigator.Close()
 	ctx := s.t.Context()
 	report := investigator.Step(ctx, situation)
@@ -141,6 +148,9 @@ func describeCause(b *strings.Builder, cause []model.Suspect) {
 	b.WriteString("\n")
 	for _, s := range cause {
 		fmt.Fprintf(b, "    %s\n", human.Text(s.What))
+	}
+	if h := first.Holder; h != nil {
+		fmt.Fprintf(b, "    held through %s\n", human.Text(strings.Join(h.Path, " → ")))
 	}
 	if first.Advice != "" {
 		fmt.Fprintf(b, "    advice: %s\n", first.Advice)

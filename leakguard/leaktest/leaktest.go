@@ -15,7 +15,8 @@
 //
 // It forces garbage collections, so it does not report a dropped file that a
 // finalizer closes. After it has found a heap leak it lowers
-// [runtime.MemProfileRate] for a moment, to find the line. Descriptors are
+// [runtime.MemProfileRate] for a moment, to find the line, and walks the heap as
+// package heapguard does, unless LEAKGUARD_HOLDERS is false. Descriptors are
 // watched only on Linux.
 package leaktest
 

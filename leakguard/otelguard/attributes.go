@@ -70,6 +70,11 @@ func suspectSummary(s leakguard.Suspect) (a attributes) {
 	a.text("leakguard.suspect.what", s.What)
 	a.text("leakguard.suspect.advice", s.Advice)
 	a.flag("leakguard.suspect.weak", s.Weak)
+	if h := s.Holder; h != nil {
+		a.text("leakguard.suspect.holder.name", h.Name)
+		a.text("leakguard.suspect.holder.type", h.Type)
+		a.text("leakguard.suspect.holder.path", strings.Join(h.Path, " → "))
+	}
 	a.text("code.function.name", s.Function)
 	a.text("code.file.path", s.File)
 	if s.Line > 0 {

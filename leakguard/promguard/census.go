@@ -114,8 +114,7 @@ func survey(mf *dto.MetricFamily, fewest map[string]int) family {
 		details = append(details, fmt.Sprintf("label %q has %d values", label, counts[label]))
 	}
 	f.tally.Detail = strings.Join(details, ", ")
-	f.tally.Advice = "drop the label " + strings.Join(names, " and ") +
-		", or delete an object's series when it goes away (DeletePartialMatch)"
+	f.tally.Advice = "drop the label " + strings.Join(names, " and ")
 	return f
 }
 

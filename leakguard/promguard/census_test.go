@@ -39,7 +39,7 @@ func TestCensusNamesTheLabelThatGrows(t *testing.T) {
 	}
 	for range 2 { // the second take sees no change since the first
 		got := tallyOf(t, census, "events_total")
-		if got.Amount != 230 || got.Detail != `label "node" has 31 values` || !strings.Contains(got.Advice, `label "node",`) {
+		if got.Amount != 230 || got.Detail != `label "node" has 31 values` || !strings.Contains(got.Advice, `label "node"`) {
 			t.Errorf("got %+v", got)
 		}
 	}

@@ -54,6 +54,16 @@ func NewMap(modules []string) *Map {
 	return m
 }
 
+// Clone returns a Map for another goroutine.
+func (m *Map) Clone() *Map {
+	clone := *m
+	clone.known = make(map[string]Owner)
+	return &clone
+}
+
+// IsUserPackage reports whether the package with an import path is the user's.
+func (m *Map) IsUserPackage(pkg string) bool { return m.packageOwner(pkg) == User }
+
 // Owner returns whose code f is.
 func (m *Map) Owner(f Frame) Owner {
 	pkg := Package(f.Function)

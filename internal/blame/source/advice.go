@@ -26,7 +26,7 @@ const (
 	adviseTmpfs          = "remove the files or keep them on disk; tmpfs outlives the process, so a restart will not help"
 	adviseOtherProcesses = "another process in this container holds the memory, so look there"
 	adviseMappings       = "unmap or free it; no Go profile will show this memory"
-	adviseSeries         = "a label has unbounded values (label cardinality): drop the label, or delete each series when its object goes"
+	adviseSeries         = "a label has unbounded values (label cardinality): drop the label"
 	adviseAllocation     = "this is where the memory was made, not what holds it: look for a map, slice or cache that keeps it"
 )
 
@@ -37,7 +37,7 @@ type pattern struct{ function, advice string }
 // an informer has a watch, and a watch has a response body.
 func libraryPatterns() []pattern {
 	return []pattern{
-		{"k8s.io/client-go/tools/cache.", "stop the informer by closing its stop channel or cancelling its context, or share one"},
+		{"k8s.io/client-go/tools/cache.(*Reflector).", "informers are started and not stopped: close each one's stop channel or cancel its context, or share one"},
 		{"k8s.io/client-go/tools/record.", "call Shutdown on the event broadcaster, or share one"},
 		{"k8s.io/apimachinery/pkg/watch.", "stop the watch when it is no longer read: defer w.Stop()"},
 		{"k8s.io/client-go/tools/watch.", "stop the watch when it is no longer read: defer w.Stop()"},
@@ -160,9 +160,9 @@ func waitOf(g *code.Stack) *wait {
 		{"runtime.chanrecv", "blocked on a channel receive", "nothing ends this goroutine: " + stop},
 		{"runtime.selectgo", "blocked in a select", "nothing ends this goroutine: " + stop},
 		{"runtime.block", "blocked for ever", "an empty select never returns: wait for a context instead"},
-		{"sync.(*WaitGroup).Wait", "waiting for a WaitGroup", "call Done on every path: defer wg.Done()"},
+		{"sync.(*WaitGroup).Wait", "waiting for a WaitGroup", "what they wait for has not finished: look at the goroutines that should call Done"},
 		{"sync.(*Cond).Wait", "waiting on a sync.Cond", "wake the waiters with Broadcast when the work ends"},
-		{"Mutex).", "waiting for a lock", "the lock is held for too long or never released: defer Unlock"},
+		{"Mutex).", "waiting for a lock", "the lock is not released: look at the goroutine that holds it, which may itself be waiting"},
 		{"time.Sleep", "sleeping", "give the loop a way to end, such as a context"},
 		{"internal/poll.(*pollDesc).wait", "waiting for input or output", "set a deadline, or close the connection when it is no longer needed"},
 	} {
@@ -195,6 +195,16 @@ func makesSeries(s *code.Stack) bool {
 	}, s.Calls)
 }
 
+func seriesAdvice(s *code.Stack) string { return adviseSeries + deleteSeriesAdvice(s.Frames) }
+
+// deleteSeriesAdvice ends advice with a way to delete series, if they are made by the library that has one.
+func deleteSeriesAdvice(stack []model.Frame) string {
+	if slices.ContainsFunc(stack, func(f model.Frame) bool { return strings.Contains(f.Function, "prometheus.(*MetricVec)") }) {
+		return ", or delete an object's series when it goes away (DeletePartialMatch)"
+	}
+	return ""
+}
+
 func derivesContext(s *code.Stack) bool {
 	return callsInside(s, "context.With") || callsInside(s, "context.(*cancelCtx)") || callsInside(s, "context.AfterFunc")
 }
@@ -202,13 +212,11 @@ func derivesContext(s *code.Stack) bool {
 func heapAdvice(s *code.Stack) string {
 	switch {
 	case makesSeries(s):
-		return adviseSeries
+		return seriesAdvice(s)
 	case derivesContext(s):
 		return adviseContext
 	case callsInside(s, "time.NewTicker"), callsInside(s, "time.AfterFunc"), callsInside(s, "time.NewTimer"):
 		return "stop the ticker or timer when it is no longer needed"
-	case s.Owner != code.User && (s.Calls("k8s.io/client-go/tools/cache.") || s.Calls("k8s.io/apimachinery/pkg/watch.")):
-		return "objects pile up in an informer's cache: delete the finished ones, or narrow the cache with a selector"
 	}
 	return adviseAllocation
 }

@@ -43,6 +43,9 @@ const (
 	userAllocation
 	libraryAllocation
 	seriesAllocation
+	// A holder keeps objects on the heap, or frames on stacks.
+	heapHolder
+	stackHolder
 	// liveChildren hold memory, unlike zombies.
 	liveChildren
 	// userGroup is the main group of one of the user's censuses, and minorUserGroup any other.
@@ -90,7 +93,7 @@ func (c *Candidate) setCause(cause *Candidate) {
 	if cause.Function != "" {
 		c.Function, c.File, c.Line, c.Stack = cause.Function, cause.File, cause.Line, cause.Stack
 	}
-	c.Advice = cmp.Or(cause.Advice, c.Advice)
+	c.Advice, c.Holder = cmp.Or(cause.Advice, c.Advice), cause.Holder
 	c.NeedsTrace, c.Weak, c.serverSide = cause.NeedsTrace, cause.Weak, cause.serverSide
 }
 

@@ -37,6 +37,7 @@ type Env struct {
 	Offheap func() (model.OffheapParts, bool)
 	// Censuses are the user's. They must neither panic nor block for long.
 	Censuses []model.Census
+	Walks    Walks
 	// Traces finds the lines that no profile shows.
 	Traces *Attribution
 }
@@ -52,6 +53,7 @@ func All(env Env) []Source {
 		&heapSource{env: env},
 		&offheapSource{env: env},
 		memorySource{},
+		newHolderSource(env),
 	}
 	for _, c := range env.Censuses {
 		all = append(all, &userSource{census: c})
@@ -88,6 +90,8 @@ type Census struct {
 	Take  func(context.Context) error
 	// Slow has Take run on a goroutine of its own, where it must not touch the source.
 	Slow bool
+	// Duty, if set, is the share of a core that a slow census paces itself to.
+	Duty float64
 	// Record is called after a slow Take, with its error. It reports whether the census
 	// has found its answer, and is too costly to repeat soon.
 	Record func(error) (conclusive bool)

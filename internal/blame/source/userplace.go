@@ -70,7 +70,7 @@ func (s *userSource) placeMain(c Candidate, list []Candidate, best int) []Candid
 			advice := c.Advice
 			c.setCause(site)
 			if advice != "" {
-				c.Advice = advice
+				c.Advice = advice + deleteSeriesAdvice(site.Stack)
 			}
 		}
 	default:

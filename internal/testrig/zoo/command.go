@@ -15,12 +15,12 @@ import (
 
 // settings are the flags that shape a run.
 type settings struct {
-	guarded, restart, trace bool
-	speedup, size           float64
-	spin                    int
-	length                  time.Duration
-	until                   []leakguard.Resource
-	dir                     string
+	guarded, restart, trace, holders bool
+	speedup, size                    float64
+	spin                             int
+	length                           time.Duration
+	until                            []leakguard.Resource
+	dir                              string
 }
 
 // Main is the command for a set of cases. It returns the exit status.
@@ -45,6 +45,7 @@ func command(cases []Case, args []string) error {
 	flags.BoolVar(&s.guarded, "guard", true, "run the guard")
 	flags.BoolVar(&s.restart, "restart", false, "let the guard restart the program")
 	flags.BoolVar(&s.trace, "trace", true, "let the guard use the execution tracer")
+	flags.BoolVar(&s.holders, "holders", false, "let the guard walk the heap")
 	flags.Float64Var(&s.speedup, "speedup", 200, "how much faster than life the story plays")
 	flags.Float64Var(&s.size, "size", 1, "how large a case is that comes in several sizes")
 	flags.IntVar(&s.spin, "spin", 0, "how many goroutines keep the processor busy beside the case")

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/leakguard/go-leakguard/leakguard"
+	"github.com/leakguard/go-leakguard/leakguard/heapguard"
 )
 
 // linger is how long the story goes on after -until is met, so that a verdict or
@@ -66,6 +67,9 @@ func run(c Case, s settings) error {
 		DisableTrace: !s.trace,
 		Logger:       slog.New(slog.NewTextHandler(os.Stderr, nil)),
 		OnEvent:      func(_ context.Context, event leakguard.Event) { e.out.print(Line{Event: &event}) },
+	}
+	if s.holders {
+		options.Holders = heapguard.New()
 	}
 	if s.restart {
 		options.Restart.Shutdown = stop

@@ -34,13 +34,13 @@ type Suite struct {
 
 // A variant is a way to build and run the command.
 type variant struct {
-	name       string
-	buildFlags []string
-	traced     bool
+	name            string
+	buildFlags      []string
+	traced, holders bool
 }
 
 // Run has a subtest VARIANT/CASE/RUN for each run. The variants are "plain",
-// "stripped" (-trimpath -ldflags='-s -w') and "untraced".
+// "stripped" (-trimpath -ldflags='-s -w') "untraced" and "holders".
 func (s Suite) Run(t *testing.T) {
 	markers, err := ReadMarkers(s.Source)
 	if err != nil {
@@ -56,6 +56,7 @@ func (s Suite) Run(t *testing.T) {
 		{name: "plain", traced: true},
 		{name: "stripped", traced: true, buildFlags: []string{"-trimpath", "-ldflags=-s -w"}},
 		{name: "untraced"},
+		{name: "holders", traced: true, holders: true},
 	} {
 		for _, a := range s.Answers {
 			for i := range v.runs(a) {
@@ -117,7 +118,7 @@ func (r *runner) try(t *testing.T, a Answer, v variant) {
 
 func (a Answer) args(v variant) []string {
 	args := []string{
-		fmt.Sprint("-speedup=", speedup), fmt.Sprint("-trace=", v.traced), fmt.Sprint("-for=", cmp.Or(a.Length, 2*time.Hour)),
+		fmt.Sprint("-speedup=", speedup), fmt.Sprint("-trace=", v.traced), fmt.Sprint("-holders=", v.holders), fmt.Sprint("-for=", cmp.Or(a.Length, 2*time.Hour)),
 	}
 	for _, want := range a.Leaks {
 		args = append(args, "-until="+string(want.Resource))

@@ -1,0 +1,33 @@
+package heapwalk
+
+import (
+	"context"
+	"slices"
+
+	"github.com/leakguard/go-leakguard/internal/model"
+)
+
+// Search is this package as the guard sees it.
+type Search struct{}
+
+// NewFinder implements [model.HolderSearch].
+func (Search) NewFinder(isUser func(pkgPath string) bool, duty float64) (model.HolderFinder, error) {
+	return guardFinder{New(Config{IsUser: isUser, Duty: duty})}, Supported()
+}
+
+type guardFinder struct{ *Finder }
+
+func (f guardFinder) Walk(ctx context.Context) (found []model.GrowingHolder, err error) {
+	holders, err := f.Finder.Walk(ctx)
+	for _, h := range holders {
+		g := model.GrowingHolder{
+			Holder:  model.Holder{Name: h.Name, Type: h.Type, Path: slices.Clone(h.Path), Entries: h.Entries},
+			Element: h.Element, Growth: h.Growth, Rate: h.Rate, Pins: h.Pins, Stack: h.Stack,
+		}
+		if len(h.Sites) > 0 {
+			g.Site = h.Sites[0].PCs
+		}
+		found = append(found, g)
+	}
+	return found, err
+}

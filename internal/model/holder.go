@@ -1,0 +1,42 @@
+package model
+
+import "context"
+
+// Holder mirrors the public type.
+type Holder struct {
+	Name    string   `json:"name"`
+	Type    string   `json:"type"`
+	Entries float64  `json:"entries,omitempty"`
+	Path    []string `json:"path"`
+}
+
+// A HolderSearch is the heap walker. Only a program that imports heapguard links one.
+type HolderSearch interface {
+	// NewFinder returns a finder that uses a share of a core, or says why none works here.
+	NewFinder(isUser func(pkgPath string) bool, duty float64) (HolderFinder, error)
+}
+
+// A HolderFinder compares walks of the heap. It is for one goroutine at a time.
+type HolderFinder interface {
+	// Cost bounds what the next walk allocates on the Go heap, and outside it.
+	Cost() (heapBytes, otherBytes float64)
+	// Walk returns what has grown over the latest walks, the most likely leak first.
+	Walk(context.Context) ([]GrowingHolder, error)
+	// Reset forgets the earlier walks.
+	Reset()
+}
+
+// A GrowingHolder is a holder, and what the walks have shown of it.
+type GrowingHolder struct {
+	Holder
+	// Element is the type of an entry, or "".
+	Element string
+	// Growth and Rate are of what it alone retains, in bytes and in bytes a second.
+	Growth, Rate float64
+	// Pins says that it holds small pieces of large arrays.
+	Pins bool
+	// Stack says that it is the frames of the function Name on goroutines' stacks.
+	Stack bool
+	// Site is the stack that allocated the most of what it retains, or nil.
+	Site []uintptr
+}
