@@ -25,7 +25,7 @@ type groupIndex struct{ members map[string]*pod }
 
 func decode(n int) *pod { return &pod{name: "secret-" + strconv.Itoa(n)} }
 
-var index = groupIndex{members: map[string]*pod{}}
+var index *groupIndex
 
 // leakUntil keeps what a decoder allocates, until the guard's status passes a test.
 func leakUntil(t *testing.T, dir string, done func(leakguard.Status) bool) *leakguard.Guard {
@@ -33,7 +33,7 @@ func leakUntil(t *testing.T, dir string, done func(leakguard.Status) bool) *leak
 	if err := heapwalk.Supported(); err != nil {
 		t.Skip(err)
 	}
-	clear(index.members)
+	index = &groupIndex{members: map[string]*pod{}}
 	runtime.GC()
 	g, err := leakguard.Start(t.Context(), leakguard.Options{
 		Holders: heapguard.New(), Dir: dir, Speedup: 500, DisableTrace: true, Logger: slog.New(slog.DiscardHandler),
