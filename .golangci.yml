@@ -64,6 +64,7 @@ linters:
             - github.com/leakguard/go-leakguard/internal/allowance
             - github.com/leakguard/go-leakguard/internal/blame/
             - github.com/leakguard/go-leakguard/internal/describe
+            - github.com/leakguard/go-leakguard/internal/human
             - github.com/leakguard/go-leakguard/internal/model
         act: # each reads snapshots, and none knows another
           list-mode: lax

@@ -18,7 +18,7 @@ import (
 
 type pod struct {
 	name string
-	spec [4 << 10]byte
+	_    [4 << 10]byte
 }
 
 type groupIndex struct{ members map[string]*pod }
