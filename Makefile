@@ -1,7 +1,7 @@
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/leakguard/tools
 export PATH := $(TOOLS)/bin:$(PATH)
 
-MODULES := examples/controller . bench
+MODULES := examples/controller internal/otelexport/sdktest . bench
 TARGETS := linux/arm64 linux/386 darwin/arm64 windows/amd64
 # "./..." leaves out testdata.
 TEST_PROGRAMS = $(sort $(dir $(shell find ./e2e -path '*/testdata/*' -name '*.go')))

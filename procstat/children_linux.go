@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"sort"
+	"strconv"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
@@ -64,12 +66,9 @@ func (p *Process) scanChildren() ([]Child, error) {
 	for _, proc := range procs {
 		stat, err := proc.Stat()
 		if err == nil && stat.PPID == p.pid {
-			var statm procfs.ProcStatm
-			if statm, err = proc.Statm(); err == nil {
-				anon := statm.Resident - min(statm.Shared, statm.Resident)
-				children = append(children, Child{
-					PID: proc.PID, Name: stat.Comm, State: stateName(stat.State), Memory: anon * uint64(os.Getpagesize()),
-				})
+			var memory uint64
+			if memory, err = p.anonymousMemory(proc.PID); err == nil {
+				children = append(children, Child{PID: proc.PID, Name: stat.Comm, State: stateName(stat.State), Memory: memory})
 			}
 		}
 		// A process may end during the scan, and other users' may be hidden.
@@ -78,6 +77,20 @@ func (p *Process) scanChildren() ([]Child, error) {
 		}
 	}
 	return children, nil
+}
+
+// anonymousMemory reads another process's statm, which procfs cannot before v0.17.
+func (p *Process) anonymousMemory(pid int) (uint64, error) {
+	path := filepath.Join(p.proc, strconv.Itoa(pid), "statm")
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return 0, err
+	}
+	var size, resident, shared uint64
+	if _, err := fmt.Sscan(string(text), &size, &resident, &shared); err != nil {
+		return 0, fmt.Errorf("parse %s: %w", path, err)
+	}
+	return (resident - min(shared, resident)) * uint64(os.Getpagesize()), nil
 }
 
 func stateName(letter string) string {

@@ -1,4 +1,4 @@
-package otelguard
+package otelexport
 
 import (
 	"fmt"

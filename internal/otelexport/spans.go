@@ -1,4 +1,4 @@
-package otelguard
+package otelexport
 
 import (
 	"context"
@@ -15,7 +15,7 @@ import (
 // A recorder turns a guard's events into spans.
 type recorder struct {
 	tracer trace.Tracer
-	guard  source
+	guard  Source
 	common []attribute.KeyValue
 
 	mu        sync.Mutex // held until a span has ended, so that close waits for it
@@ -24,7 +24,7 @@ type recorder struct {
 	incidents map[leakguard.Resource]trace.SpanContext // the first span of each that stands
 }
 
-func newRecorder(tracer trace.Tracer, guard source, common []attribute.KeyValue) *recorder {
+func newRecorder(tracer trace.Tracer, guard Source, common []attribute.KeyValue) *recorder {
 	return &recorder{tracer: tracer, guard: guard, common: common, incidents: map[leakguard.Resource]trace.SpanContext{}}
 }
 
