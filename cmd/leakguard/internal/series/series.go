@@ -44,7 +44,9 @@ type Series struct {
 	Unit     leakguard.Unit
 	// UnitInDoubt is set when the values are taken for bytes but may be in a larger unit.
 	UnitInDoubt bool
-	Points      []Point // at least one; times strictly increase
+	// Full is 100 for memory given in percent, 1 for a ratio, and otherwise 0.
+	Full   float64
+	Points []Point // at least one; times strictly increase
 }
 
 // First returns the first value that is not zero, which tells the series'
