@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/analyze"
 	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/series"
@@ -75,9 +74,6 @@ func (r *request) load(stdin io.Reader) ([]series.Series, []string, error) {
 		}
 	}
 	if r.query.URL != "" {
-		if r.query.Token, err = readToken(r.tokenFile); err != nil {
-			return nil, nil, fmt.Errorf("--token-file: %w", err)
-		}
 		if err := reader.Query(context.Background(), r.query); err != nil {
 			return nil, nil, err
 		}
@@ -107,25 +103,4 @@ func readFile(reader *series.Reader, name string, stdin io.Reader) error {
 		return fmt.Errorf("%s is a directory; name the files in it, or use leakguard report for a guard's evidence", name)
 	}
 	return reader.Read(name, f)
-}
-
-func readToken(name string) (string, error) {
-	const most = 64 << 10 // more than servers accept in a header
-	if name == "" {
-		return "", nil
-	}
-	f, err := os.Open(name)
-	if err != nil {
-		return "", err
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, most))
-	if err != nil {
-		return "", err
-	}
-	token := strings.TrimPrefix(strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff")), "Bearer ")
-	if token == "" || len(data) == most || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return "", fmt.Errorf("%s should hold one token and nothing else", name)
-	}
-	return token, nil
 }

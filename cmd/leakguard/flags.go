@@ -18,8 +18,8 @@ const analyzeHelp = `Usage: leakguard analyze [flags] [FILE|-]...
 
 Replays recorded use through the guard's detector, for a program in any language.
 It reads CSV and TSV (wide or long, Grafana's exports too), Prometheus range JSON
-and logged "kubectl top" output, or asks a Prometheus. With no file it reads
-standard input.
+and logs of kubectl top, docker stats, top -b, pidstat -r or ps, or asks a
+Prometheus. With no file it reads standard input.
 
 Examples:
   leakguard analyze --limit 1Gi grafana-export.csv
@@ -50,7 +50,8 @@ Input:
   --zone ZONE           of times that name none, such as Europe/Berlin (default UTC)
   --step DURATION       between samples that have no time, or those asked of Prometheus
   --unit UNIT           of values that state none, such as KiB or MiB
-  --si                  read KB, MB and GB as powers of 1000, not 1024
+  --si                  read KB, MB and GB in names and flags as powers of 1000,
+                        as in cells, not of 1024
   --decimal MARK        point or comma
 
 Prometheus:
@@ -59,6 +60,8 @@ Prometheus:
   --since DURATION      how far back, such as 6h or 14d (default 7d)
   --until TIME          the end of the range, in RFC 3339 (default now)
   --token-file FILE     holds a bearer token
+  --header 'NAME: VALUE'
+                        sent with each request, such as X-Scope-OrgID; repeatable
 
 Limits: 25 million points, 10,000 series, 4 GiB a file, 4 MiB a line.
 ` + exitCodes
@@ -75,6 +78,7 @@ type request struct {
 	query     series.Query
 	since     time.Duration
 	tokenFile string
+	headers   []string // secret
 
 	json, events, failOnLeak bool
 	html                     string
@@ -112,6 +116,8 @@ func (r *request) flags(limits *[]string) *flag.FlagSet {
 		return nil
 	})
 	f.StringVar(&r.tokenFile, "token-file", "", "")
+	// Checked later, as the flag package would print a bad value.
+	f.Func("header", "", func(s string) error { r.headers = append(r.headers, s); return nil })
 	return f
 }
 
@@ -135,8 +141,8 @@ func parseRequest(args []string, c console) (r request, err error) {
 		return r, errors.New("choose one of --json, --events and --html -")
 	case q.URL != "" && q.Expr == "":
 		return r, errors.New("--prometheus needs --query")
-	case q.URL == "" && (q.Expr != "" || r.since != 0 || !q.End.IsZero() || r.tokenFile != ""):
-		return r, errors.New("--query, --since, --until and --token-file need --prometheus")
+	case q.URL == "" && (q.Expr != "" || r.since != 0 || !q.End.IsZero() || r.tokenFile != "" || r.headers != nil):
+		return r, errors.New("--query, --since, --until, --token-file and --header need --prometheus")
 	case q.URL == "" && len(r.files) == 0:
 		r.files = []string{"-"}
 	}
@@ -144,7 +150,8 @@ func parseRequest(args []string, c console) (r request, err error) {
 		q.End = time.Now().Truncate(time.Second)
 	}
 	q.Start = q.End.Add(-cmp.Or(r.since, defaultSince))
-	return r, nil
+	q.Header, err = r.header()
+	return r, err
 }
 
 // parseDuration is time.ParseDuration with Prometheus's weeks and days, as in 1d12h.

@@ -8,11 +8,12 @@ import (
 
 // A Unit is what follows a number or a column's name. The zero unit is none.
 type Unit struct {
-	Power  int // of 1000 or 1024
-	Binary bool
-	Loose  bool // KB, MB, GB: which of the two is up to the writer
-	Bytes  bool
-	Other  bool // neither bytes nor a count: %, cores, seconds
+	Power   int // of 1000 or 1024
+	Binary  bool
+	Loose   bool // KB, MB, GB: which of the two is up to the writer
+	Bytes   bool
+	Other   bool // neither bytes nor a count: %, cores, seconds
+	Percent bool
 }
 
 // ParseUnit reads a unit, such as MiB.
@@ -43,7 +44,7 @@ func ParseUnit(s string) (u Unit, ok bool) {
 	case s == "count":
 		return Unit{}, true
 	case slices.Contains(strings.Fields("% m cores ops s ms us μs ns sec seconds min"), s) || strings.HasSuffix(s, "/s"):
-		return Unit{Other: true}, true
+		return Unit{Other: true, Percent: s == "%"}, true
 	}
 	return Unit{}, false
 }

@@ -65,6 +65,9 @@ func Limits(limits []Limit, all []series.Series) (byResource map[leakguard.Resou
 	}
 	for i := range all {
 		s := &all[i]
+		if byResource[s.Resource] == 0 && s.Full > 0 {
+			byResource[s.Resource] = s.Full
+		}
 		limit, first := byResource[s.Resource], s.First()
 		if limit > 0 && (first > overLimit*limit || s.UnitInDoubt && first > 0 && first < series.LeastMemory && limit > underLimit*first) {
 			bytes := s.Unit == leakguard.Bytes
@@ -96,7 +99,7 @@ func (l Limit) resources(all []series.Series) ([]leakguard.Resource, error) {
 	}
 	fits := counts
 	switch {
-	case l.resource != "":
+	case l.resource != "", l.bytes && len(inBytes) == 0 && all[0].Full > 0:
 		return nil, nil
 	case l.bytes && len(inBytes) == 0 && len(gauges) > 0 && len(counts) == 0:
 		return nil, fmt.Errorf("the limit is in bytes, but %q has no unit; give it one with --unit, as in --unit MiB", all[0].Name)

@@ -38,8 +38,8 @@ func TestTimes(t *testing.T) {
 		got, err := c.parse(Tidy(cell))
 		p := []Point{{Time: got}}
 		if err == nil {
-			err = c.settle(t.Errorf)
-			c.resolve(p)
+			err = c.order.settle("", t.Errorf)
+			c.order.apply(p)
 		}
 		if err != nil || math.Abs(p[0].Time-want) > 1e-3 {
 			t.Errorf("%q: off by %v, %v", cell, p[0].Time-want, err)

@@ -6,32 +6,32 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/leakguard/go-leakguard/internal/quantity"
 )
 
 // Names of columns, squashed.
 const (
-	timeWords = "time timestamp ts t date datetime epoch unixtime elapsed when " +
+	timeWords = "time timestamp ts t clock date datetime epoch unixtime elapsed when " +
 		"zeit zeitstempel datum uhrzeit temps heure horodatage fecha hora tiempo tijd время 时间 時間 日時"
 	indexWords     = "index idx id row rownum no nr n unnamed0 sample table"
-	numericLabels  = "pid version id replica shard instance ordinal"
+	numericLabels  = "pid version replica shard instance ordinal"
 	remarkWords    = "note notes comment comments remark remarks description message status state phase event bemerkung kommentar"
 	genericColumns = "value values val v y wert valeur valor"
 	metricLabels   = "name metric metricname measurement field variable resource series"
 	// Times in a pod's record that are not the time of the sample.
-	otherTimeWords = "start stop end started created"
+	otherTimeWords = "start stop end started created last restart updated expires deployed"
 )
 
 // A column is one column of a table, and what its first cells hold.
 type column struct {
-	index int
-	name  string
+	index  int
+	name   string
+	metric string // its title, made unique
 
 	numbers, dates, clocks, texts int // cells of each kind
 	distinct                      int
 	first                         string
 
+	time      *column // that has its times, or nil for rows --step apart
 	hint      hint
 	headUnit  unit    // from the name
 	neighbour float64 // the latest number that was not in doubt
@@ -48,7 +48,7 @@ type plan struct {
 	values     []*column
 }
 
-func (l *layout) columns(marks *decimals) ([]*column, error) {
+func (in *input) columns(l *layout, marks *decimals) ([]*column, error) {
 	width := len(l.header)
 	if l.header == nil {
 		for _, r := range l.rows {
@@ -56,47 +56,44 @@ func (l *layout) columns(marks *decimals) ([]*column, error) {
 		}
 	}
 	if width > 2*MaxSeries {
-		return nil, fmt.Errorf("%w: more than %d series; export fewer", ErrTooLarge, MaxSeries)
+		return nil, in.errTooManySeries()
 	}
 	all := make([]*column, width)
 	for i := range all {
 		c := &column{index: i, name: row{cells: l.header}.cell(i)}
-		c.survey(l.rows, marks)
 		name := c.name
 		if u := strings.Trim(row{cells: l.units}.cell(i), "()[]"); !isMissing(u) {
 			name += " (" + u + ")"
 		}
-		cellUnit := c.hint.unit
 		c.hint = hintOf(name)
 		c.headUnit = c.hint.unit
-		if cellUnit.Bytes {
-			c.hint.unit = cellUnit
-		} else if cellUnit.Other {
-			c.hint.unit, c.hint.other, c.hint.resource = cellUnit, true, ""
-		}
+		c.survey(l.rows, marks)
 		all[i] = c
 	}
 	return all, nil
 }
 
 func (c *column) survey(rows []row, marks *decimals) {
+	var stamps stampParser
 	seen := map[string]bool{}
 	for _, r := range rows {
 		cell := r.cell(c.index)
-		if n, ok := quantity.ParseNumber(cell); ok {
+		if n, ok := parseNumber(cell); ok {
 			c.numbers++
 			marks.learn(n)
 			if c.neighbour == 0 && !n.Doubtful {
 				c.neighbour = n.Value
 			}
-			if n.Unit.Bytes || n.Unit.Other {
+			if n.Unit.Bytes {
 				c.hint.unit = n.Unit
+			} else if n.Unit.Other && !c.hint.unit.Other {
+				c.hint.measureIn(n.Unit, n.Unit.Percent)
 			}
 		} else if isMissing(cell) {
 			continue
-		} else if st, ok := anyStamp(cell); !ok {
+		} else if st, ok := stamps.parse(cell); !ok {
 			c.texts++
-		} else if st.hasDate {
+		} else if st.hasDate() {
 			c.dates++
 		} else {
 			c.clocks++
@@ -124,7 +121,7 @@ func titles(columns []*column) (names []string) {
 
 // plan gives each column its part.
 func (in *input) plan(l *layout, marks *decimals) (plan, error) {
-	all, err := l.columns(marks)
+	all, err := in.columns(l, marks)
 	if err != nil {
 		return plan{}, err
 	}
@@ -135,27 +132,26 @@ func (in *input) plan(l *layout, marks *decimals) (plan, error) {
 	var spare []*column // read only if --series asks
 	for _, c := range all {
 		_, identity := identityRank(c.name)
-		textual := c.texts > c.numbers
+		textual, isID := c.texts > c.numbers, c.hint.kind == tally && endsIn(words(c.name), idWords)
+		// Labels repeat from row to row. Remarks change, or are mostly absent.
+		repeats := 2*(c.texts+c.numbers) > len(l.rows) && (2*c.distinct <= c.texts+c.numbers || l.repeats(p.time))
 		switch {
 		case c == p.time || c == p.date:
 		case in.opts.By != "" && fold(c.title()) == fold(in.opts.By):
 			p.labels = append(p.labels, c)
-		case c.isStamps() && !identity:
+		case c.isStamps() && !identity, textual && is(c.name, remarkWords):
 		case is(c.name, "unit units einheit"):
 			p.unitColumn = c
-		case textual && (identity || is(c.name, metricLabels)), is(c.name, "pid version"), is(c.name, numericLabels) && !textual && c.distinct < c.numbers:
+		case textual && (identity || is(c.name, metricLabels)), is(c.name, "pid version"),
+			!textual && is(c.name, numericLabels) && c.distinct < c.numbers, isID && repeats && c.distinct < c.texts+c.numbers:
 			p.labels = append(p.labels, c)
-		case textual && c.hint.resource != "" && !c.hint.weak && (c.numbers > 0 || strings.ContainsAny(c.first[:1], "0123456789")):
+		case textual && c.hint.resource != "" && !c.hint.weak && (c.numbers > 0 || isDigit(c.first[0])):
 			p.values = append(p.values, c) // so that its bad cells are reported
+		case textual && repeats:
+			p.labels = append(p.labels, c)
 		case textual:
-			// Remarks change from row to row, or are mostly absent.
-			if !is(c.name, remarkWords) && 2*c.texts > len(l.rows) && (2*c.distinct <= c.texts || l.repeats(p.time)) {
-				p.labels = append(p.labels, c)
-			} else if !is(c.name, remarkWords) {
-				in.note("took %s for remarks; if it tells series apart, name it with --by", quote(c.title()))
-			}
-		case c.timeScore(l) >= 3, is(c.name, indexWords), c.name == "#", c.name == "" && (l.header != nil || l.counts(c.index)) && len(all) > 2,
-			c.index == 0 && c.hint.resource == "" && len(all) > 2 && l.counts(0):
+			in.note("took %s for remarks; if it tells series apart, name it with --by", quote(c.title()))
+		case c.timeScore(l) >= namedTime, c.follows(p.time), c.isIndex(l, len(all)):
 			spare = append(spare, c)
 		default:
 			p.values = append(p.values, c)
@@ -164,10 +160,18 @@ func (in *input) plan(l *layout, marks *decimals) (plan, error) {
 	if len(p.values)+len(spare) == 0 {
 		return p, fmt.Errorf("found no column of numbers beside the time; the columns are %s", List(titles(all)))
 	}
-	if p.values = in.chooseColumns(p.values, spare); len(p.values) == 0 {
-		return p, errors.New("found no column of values, only " + List(titles(spare)) + "; name one with --series")
+	in.giveTimes(&p, l, all)
+	if p.values, err = in.chooseColumns(p.values, spare); err == nil && len(p.values) == 0 {
+		err = errors.New("found no column of values, only " + List(titles(spare)) + "; name one with --series")
 	}
-	return p, nil
+	return p, err
+}
+
+// isIndex reports whether a column only numbers the rows.
+func (c *column) isIndex(l *layout, width int) bool {
+	unnamed := c.name == "" && (l.header != nil || l.counts(c.index))
+	leading := c.index == 0 && c.hint.resource == "" && l.counts(0)
+	return is(c.name, indexWords) || c.name == "#" || (width > 2 && (unnamed || leading))
 }
 
 // repeats reports whether the first two rows have the same time, as in a long table.
@@ -176,7 +180,7 @@ func (l *layout) repeats(time *column) bool {
 }
 
 // chooseColumns applies --series. A pattern that names no column is left to match labels.
-func (in *input) chooseColumns(values, spare []*column) (chosen []*column) {
+func (in *input) chooseColumns(values, spare []*column) (chosen []*column, err error) {
 	naming := map[int]bool{}
 	for _, c := range slices.Concat(values, spare) {
 		in.offer(c.title())
@@ -195,7 +199,7 @@ func (in *input) chooseColumns(values, spare []*column) (chosen []*column) {
 		}
 	}
 	if in.filters = slices.DeleteFunc(in.filters, func(i int) bool { return naming[i] }); len(chosen) > 0 {
-		return chosen
+		return chosen, nil
 	}
 	return choose(in, values, func(c *column) (string, hint) { return c.title(), c.hint })
 }

@@ -39,8 +39,8 @@ func fuzz(f *testing.F, belongs func(string) bool) {
 	})
 }
 
-func FuzzTable(f *testing.F) { fuzz(f, func(in string) bool { return !isJSON(in) && !isTop(in) }) }
+func FuzzTable(f *testing.F) { fuzz(f, func(in string) bool { return jsonStart(in) < 0 && programOf(in) == "" }) }
 
-func FuzzTop(f *testing.F) { fuzz(f, isTop) }
+func FuzzLog(f *testing.F) { fuzz(f, func(in string) bool { return programOf(in) != "" }) }
 
 func FuzzJSON(f *testing.F) { fuzz(f, func(in string) bool { return strings.Contains(in, `{"`) }) }

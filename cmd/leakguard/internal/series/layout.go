@@ -2,6 +2,7 @@ package series
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -62,19 +63,26 @@ func rowsOf(from io.Reader, separator rune) func() (row, error) {
 
 // splitAtSpaces keeps a time of day with its date, and a unit with its number or name.
 func splitAtSpaces(line string) (cells []string) {
-	joined := false
 	for field := range strings.FieldsSeq(line) {
-		if n := len(cells) - 1; n >= 0 && !joined {
-			u, _ := quantity.ParseUnit(field)
-			st, _ := parseStamp(cells[n] + " " + field)
-			if joined = field[0] == '(' || u.Bytes && isDigit(cells[n][0]) || st.hasDate && strings.Contains(field, ":"); joined {
-				cells[n] += " " + field
-				continue
-			}
+		if n := len(cells) - 1; n >= 0 && continues(cells[n], field) {
+			cells[n] += " " + field
+		} else {
+			cells = append(cells, field)
 		}
-		cells, joined = append(cells, field), false
 	}
 	return cells
+}
+
+func continues(cell, field string) bool {
+	if field[0] == '(' || !isDigit(cell[0]) {
+		return field[0] == '('
+	}
+	if isDigit(field[0]) {
+		isDate := !strings.Contains(cell, ":") && max(strings.Count(cell, "-"), strings.Count(cell, "/"), strings.Count(cell, ".")) == 2
+		return isDate && strings.Contains(field, ":")
+	}
+	u, _ := quantity.ParseUnit(field)
+	return u.Bytes || field == "AM" || field == "PM"
 }
 
 // A layout is where a table lies in its file.
@@ -82,6 +90,7 @@ type layout struct {
 	separator rune
 	header    []string // nil if there is none
 	units     []string // a row of units under the header, if any
+	above     []row    // all that stands above the data
 	rows      []row    // the first rows of data
 }
 
@@ -106,14 +115,15 @@ func findLayout(head string) (layout, error) {
 			}
 			rows := readRows(head, separator, searchRows)
 			if first := firstData(rows, need); first >= 0 {
-				l := layout{separator: separator, rows: readRows(head, separator, headLines)[first:]}
-				l.findHeader(rows[:first])
+				l := layout{separator: separator, above: rows[:first], rows: readRows(head, separator, headLines)[first:]}
+				l.findHeader()
 				return l, nil
 			}
 		}
 	}
 	return layout{}, fmt.Errorf("found no rows with a time and a value; it begins %s, and should be CSV, TSV, "+
-		"Prometheus range JSON or logged kubectl top output", quote(line))
+		"Prometheus range JSON, or logged output of kubectl top, docker stats, top -b, pidstat -r or ps, "+
+		"saved as UTF-8, or as UTF-16 with its byte order mark", quote(line))
 }
 
 func readRows(head string, separator rune, most int) (rows []row) {
@@ -123,7 +133,7 @@ func readRows(head string, separator rune, most int) (rows []row) {
 			break
 		}
 		r.cells = slices.Clone(r.cells)
-		if !r.isDecoration() || len(rows) < searchRows && r.namesTime() {
+		if !r.isDecoration() || (len(rows) < searchRows && r.namesTime()) {
 			rows = append(rows, r)
 		}
 	}
@@ -142,11 +152,8 @@ func (r row) namesTime() bool {
 }
 
 func isFigure(cell string) bool {
-	if _, ok := quantity.ParseNumber(cell); ok {
-		return true
-	}
-	_, ok := anyStamp(cell)
-	return ok
+	_, ok := parseNumber(cell)
+	return ok || looksLikeTime(cell)
 }
 
 // firstData returns the index of the row at which the data begins, or -1. From
@@ -155,7 +162,7 @@ func firstData(rows []row, need int) int {
 	figures := make([]int, len(rows))
 	for i, r := range rows {
 		for j := 0; j < len(r.cells) && figures[i] < need; j++ {
-			if isFigure(r.cells[j]) || figures[i] > 0 && isMissing(r.cells[j]) {
+			if isFigure(r.cells[j]) || (figures[i] > 0 && isMissing(r.cells[j])) {
 				figures[i]++
 			}
 		}
@@ -164,8 +171,8 @@ func firstData(rows []row, need int) int {
 	header := -1
 	for i := range len(rows) - 1 {
 		r := rows[i]
-		if r.namesTime() && !slices.ContainsFunc(r.cells, looksLikeTime) && (figures[i+1] > 0 || rows[i+1].isUnits()) &&
-			(header < 0 || figures[i] == 0 && !slices.Equal(r.cells, rows[header].cells)) {
+		isHeader := r.namesTime() && !slices.ContainsFunc(r.cells, looksLikeTime) && (figures[i+1] > 0 || rows[i+1].isUnits())
+		if isHeader && (header < 0 || (figures[i] == 0 && !slices.Equal(r.cells, rows[header].cells))) {
 			header = i
 		}
 	}
@@ -194,24 +201,22 @@ func firstData(rows []row, need int) int {
 	return first
 }
 
-func isDate(cell string) bool {
-	st, ok := anyStamp(cell)
-	return ok && st.hasDate
-}
-
 // isUnits reports whether a row gives the units of the columns above it.
 func (r row) isUnits() bool {
 	units := 0
 	for _, cell := range r.cells {
 		cell = strings.Trim(cell, "()[]")
-		if _, ok := quantity.ParseUnit(cell); ok || isMissing(cell) || secondsIn(cell) > 0 || is(cell, "utc unix epoch") {
+		if _, ok := quantity.ParseUnit(cell); ok || isMissing(cell) || secondsIn[cell] > 0 || is(cell, "utc unix epoch") {
 			units++
 		}
 	}
 	return units == len(r.cells)
 }
 
-func (l *layout) findHeader(above []row) {
+func (l *layout) findHeader() {
+	width := len(l.rows[0].cells)
+	// A single cell is a title, or the header again with another separator.
+	above := slices.DeleteFunc(slices.Clone(l.above), func(r row) bool { return len(r.cells) == 1 && width > 1 })
 	n := len(above) - 1
 	if n > 0 && above[n].isUnits() {
 		l.units, n = above[n].cells, n-1
@@ -219,21 +224,32 @@ func (l *layout) findHeader(above []row) {
 	if n < 0 {
 		return
 	}
-	width := len(l.rows[0].cells)
-	switch header := above[n].cells; {
-	case len(header) == width-1 && l.counts(0) && above[n].namesTime() && !is(header[0], indexWords) && isTimeLike(l.rows[0].cell(1)):
-		l.header = append([]string{""}, header...) // R leaves out the name of its row numbers
-	case len(header) > 1 && header[0] == "#" && l.separator == ' ':
-		l.header = header[1:]
-	case len(header) > 1 || width == 1:
-		l.header = header
+	l.header = above[n].cells
+	switch {
+	case len(l.header) == width-1 && l.counts(0) && above[n].namesTime() && !is(l.header[0], indexWords) && isTimeLike(l.rows[0].cell(1)):
+		l.header = append([]string{""}, l.header...) // R leaves out the name of its row numbers
+	case l.header[0] == "#" && l.separator == ' ':
+		l.header = l.header[1:]
+	case n > 0 && above[n-1].line == above[n].line-1 && !slices.ContainsFunc(above[n-1].cells, isFigure):
+		l.addGroups(above[n-1])
 	}
 }
 
-func isTimeLike(cell string) bool {
-	n, _ := quantity.ParseNumber(cell)
-	_, unix := unixSeconds(n.Value)
-	return isDate(cell) || unix && n.Value >= 1e9 && n.Unit == unit{}
+// addGroups puts the row above the header, such as one of pods, into names that need it.
+func (l *layout) addGroups(groups row) {
+	names := row{cells: slices.DeleteFunc(slices.Clone(l.header), func(name string) bool { return name == "" })}
+	repeated := len(slices.Compact(slices.Sorted(slices.Values(names.cells)))) < len(names.cells)
+	if !repeated && (names.namesTime() || !groups.namesTime()) {
+		return
+	}
+	l.header = slices.Clone(l.header)
+	group := ""
+	for i, name := range l.header {
+		// A merged cell is saved in its first column.
+		if group = cmp.Or(groups.cell(i), group); !is(name, timeWords) && name != group {
+			l.header[i] = strings.TrimSpace(group + " " + name)
+		}
+	}
 }
 
 // counts reports whether a column numbers the rows, from 0 or 1 or down to them.
@@ -244,7 +260,8 @@ func (l *layout) counts(column int) bool {
 		if i == 1 {
 			step = v - last
 		}
-		if !ok || i > 0 && (v-last != step || step*step != 1) || i == 1 && step > 0 && last > 1 {
+		offStep, startsLate := i > 0 && (v-last != step || step*step != 1), i == 1 && step > 0 && last > 1
+		if !ok || offStep || startsLate {
 			return false
 		}
 		last = v

@@ -85,48 +85,75 @@ func who(labels map[string]string) string {
 	return ""
 }
 
+// longName is the length from which a name pushes the verdict off a terminal's line.
+const longName = 60
+
 // nameWithin names the series of one input by as few labels as tell them apart.
 func nameWithin(drafts []*draft) {
-	labels := map[string]bool{}
+	nameBy(drafts, false)
 	for _, d := range drafts {
-		for name := range d.Labels {
-			labels[name] = true
-		}
-	}
-	distinct := 1
-	try := func(join string, part func(*draft) string) {
-		if distinct == len(drafts) {
-			return
-		}
-		names, seen := make([]string, len(drafts)), map[string]bool{}
-		for i, d := range drafts {
-			names[i] = cmp.Or(d.Name, part(d))
-			if d.Name != "" && part(d) != "" {
-				names[i] += join + part(d)
-			}
-			seen[names[i]] = true
-		}
-		if len(seen) > distinct {
-			distinct = len(seen)
-			for i, d := range drafts {
-				d.Name = names[i]
-			}
-		}
-	}
-	for _, label := range slices.SortedFunc(maps.Keys(labels), byIdentity) {
-		try("/", func(d *draft) string { return d.Labels[label] })
-	}
-	try(" ", func(d *draft) string { return d.metric })
-	for _, d := range drafts {
-		if d.column && !is(d.metric, genericColumns) {
-			d.Name = cmp.Or(d.Name, d.metric)
-		}
-		d.Name = cmp.Or(d.Name, who(d.Labels), d.hint.name, "series")
 		if inner := labelsIn(d.metric); inner != nil {
 			maps.Copy(inner, d.Labels)
 			d.Labels = inner
 		}
 	}
+	if slices.ContainsFunc(drafts, func(d *draft) bool { return len(d.Name) > longName }) {
+		nameBy(drafts, true)
+	}
+}
+
+// hash matches a container's id or a UUID. Its first characters tell it from others, as in docker ps.
+var hash = regexp.MustCompile(`([0-9a-f]{12})[0-9a-f]{20,}|([0-9a-f]{8})(?:[-_][0-9a-f]{4}){4}[0-9a-f]{8}`)
+
+// nameBy adds each label that tells some series apart to the names of all. If
+// brief, it adds the label only to those, and shortens hashes.
+func nameBy(drafts []*draft, brief bool) {
+	labels := map[string]string{}
+	for _, d := range drafts {
+		maps.Copy(labels, d.Labels)
+		d.Name = ""
+	}
+	extend := func(join string, part func(*draft) string) {
+		differs := differing(drafts, part)
+		for _, d := range drafts {
+			switch p := part(d); {
+			case p == "" || len(differs) == 0:
+			case d.Name == "":
+				d.Name = p
+			case differs[d.Name] || !brief:
+				d.Name += join + p
+			}
+		}
+	}
+	for _, label := range slices.SortedFunc(maps.Keys(labels), byIdentity) {
+		extend("/", func(d *draft) string { return d.Labels[label] })
+	}
+	metric := func(d *draft) string { return d.metric }
+	if brief {
+		metric = func(d *draft) string { return selectors.ReplaceAllString(d.metric, "") }
+	}
+	extend(" ", metric)
+	for _, d := range drafts {
+		if d.column && !is(d.metric, genericColumns) && (!brief || who(d.Labels) == "") {
+			d.Name = cmp.Or(d.Name, metric(d))
+		}
+		if d.Name = cmp.Or(d.Name, who(d.Labels), d.hint.name, "series"); brief {
+			d.Name = hash.ReplaceAllString(d.Name, "$1$2")
+		}
+	}
+}
+
+// differing returns the names whose series differ in some part.
+func differing(drafts []*draft, part func(*draft) string) map[string]bool {
+	first, differs := map[string]string{}, map[string]bool{}
+	for _, d := range drafts {
+		if p, ok := first[d.Name]; !ok {
+			first[d.Name] = part(d)
+		} else if p != part(d) {
+			differs[d.Name] = true
+		}
+	}
+	return differs
 }
 
 // nameApart makes names unique across inputs.
@@ -136,14 +163,7 @@ func nameApart(drafts []*draft) {
 		func(d *draft) string { return filepath.Base(d.source) },
 		func(d *draft) string { return filepath.Dir(d.source) },
 	} {
-		first, differs := map[string]string{}, map[string]bool{}
-		for _, d := range drafts {
-			if p, ok := first[d.Name]; !ok {
-				first[d.Name] = prefix(d)
-			} else if p != prefix(d) {
-				differs[d.Name] = true
-			}
-		}
+		differs := differing(drafts, prefix)
 		for _, d := range drafts {
 			if differs[d.Name] {
 				d.Name = strings.TrimSpace(prefix(d) + " " + d.Name)
@@ -160,17 +180,16 @@ func nameApart(drafts []*draft) {
 	}
 }
 
+var labelPair = regexp.MustCompile(`([\w.]+)="([^"]*)"`)
+
 // labelsIn reads the labels of a column named like metric{pod="a", version="2"}.
 func labelsIn(name string) (labels map[string]string) {
 	_, rest, _ := strings.Cut(name, "{")
-	for {
-		key, after, ok := strings.Cut(rest, `="`)
-		if !ok {
-			return labels
-		}
+	for _, pair := range labelPair.FindAllStringSubmatch(rest, -1) {
 		if labels == nil {
 			labels = map[string]string{}
 		}
-		labels[strings.Trim(key, ", ")], rest, _ = strings.Cut(after, `"`)
+		labels[pair[1]] = pair[2]
 	}
+	return labels
 }

@@ -3,16 +3,37 @@ package series
 import (
 	"math"
 	"strings"
+
+	"github.com/leakguard/go-leakguard/internal/quantity"
 )
+
+type (
+	unit   = quantity.Unit
+	number = quantity.Number
+)
+
+// parseNumber reads a tidy cell. A character that is not UTF-8 can only be a no-break space there.
+func parseNumber(cell string) (number, bool) {
+	n, ok := quantity.ParseNumber(cell)
+	if !ok && strings.Contains(cell, "\ufffd") {
+		return quantity.ParseNumber(strings.TrimSpace(strings.ReplaceAll(cell, "\ufffd", " ")))
+	}
+	return n, ok
+}
+
+// scale is what a unit in a name or a flag multiplies by.
+func (in *input) scale(u unit) float64 {
+	in.looseKB = in.looseKB || u.Loose
+	return u.Scale(in.opts.SI)
+}
 
 // isMissing reports whether a tidy cell is one of the ways to write "no value".
 func isMissing(s string) bool {
-	if s == "" || s[0] == '#' && (strings.HasSuffix(s, "!") || strings.HasSuffix(s, "?")) { // #DIV/0!
+	if s == "" || (s[0] == '#' && (strings.HasSuffix(s, "!") || strings.HasSuffix(s, "?"))) { // #DIV/0!
 		return true
 	}
-	return len(s) < 10 && among(strings.ToLower(s),
-		"- -- – — ? null nil none undefined nan na n/a #n/a <na> <nil> <none> <unknown> inf +inf -inf infinity -infinity ∞") ||
-		strings.EqualFold(s, "no data")
+	return strings.EqualFold(s, "no data") || (len(s) < 10 && among(strings.ToLower(s),
+		"- -- – — \ufffd ? null nil none undefined nan na n/a #n/a <na> <nil> <none> <unknown> inf +inf -inf infinity -infinity ∞"))
 }
 
 // decimals works out which mark a table uses for decimals.

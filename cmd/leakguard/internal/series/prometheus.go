@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -15,6 +17,8 @@ import (
 const (
 	// pagePoints is under the 11,000 points a series that Prometheus allows one query.
 	pagePoints = 10_000
+	// pageSpan is under the 32 days that Azure's managed Prometheus allows one query.
+	pageSpan = 30 * day * time.Second
 	// maxPages bounds the requests that a slip in --since or --step can cause.
 	maxPages = 500
 	// pageTimeout is a little over Prometheus's own two minutes, so that its error is the one seen.
@@ -26,7 +30,7 @@ type Query struct {
 	URL        string // the server's, with any path prefix
 	Expr       string
 	Start, End time.Time
-	Token      string // a bearer token, or empty
+	Header     http.Header // its values are secrets
 }
 
 // stepFor is a usual scrape interval for a short range, and coarser for a long
@@ -50,7 +54,7 @@ func (r *Reader) Query(ctx context.Context, q Query) error {
 	// The name leaves out the password and the parameters, which may be secret.
 	in := r.newInput(u.Scheme + "://" + u.Host + u.Path)
 	u.Path = strings.TrimSuffix(strings.TrimRight(u.Path, "/"), "/api/v1/query_range") + "/api/v1/query_range"
-	u.RawPath = ""
+	u.RawPath, in.secrets = "", secretsIn(q.Header)
 	if err := in.query(ctx, *u, q); err != nil {
 		return fmt.Errorf("%s: %w", in.name, err)
 	}
@@ -60,8 +64,8 @@ func (r *Reader) Query(ctx context.Context, q Query) error {
 func (in *input) query(ctx context.Context, u url.URL, q Query) error {
 	span := q.End.Sub(q.Start)
 	step := max(cmp.Or(in.opts.Step, stepFor(span)).Round(time.Millisecond), time.Millisecond)
-	steps := int64(span / step)
-	if steps/pagePoints >= maxPages {
+	steps, perPage := int64(span/step), min(pagePoints, max(int64(pageSpan/step), 1))
+	if steps/perPage >= maxPages {
 		return fmt.Errorf("%w: %d points for each series; take a shorter --since or a longer --step", ErrTooLarge, steps)
 	}
 	seconds := func(n int64) string {
@@ -70,9 +74,9 @@ func (in *input) query(ctx context.Context, u url.URL, q Query) error {
 	params := u.Query()
 	params.Set("query", q.Expr)
 	params.Set("step", strconv.FormatFloat(step.Seconds(), 'f', -1, 64))
-	for first := int64(0); first <= steps; first += pagePoints {
+	for first := int64(0); first <= steps; first += perPage {
 		params.Set("start", seconds(first))
-		params.Set("end", seconds(min(first+pagePoints-1, steps)))
+		params.Set("end", seconds(min(first+perPage-1, steps)))
 		u.RawQuery = params.Encode()
 		if err := in.page(ctx, u.String(), q); err != nil {
 			return err
@@ -91,11 +95,10 @@ func (in *input) page(ctx context.Context, address string, q Query) error {
 	if err != nil {
 		return err
 	}
-	if q.Token != "" {
-		req.Header.Set("Authorization", "Bearer "+q.Token)
-	}
+	maps.Copy(req.Header, q.Header)
+	req.Host = q.Header.Get("Host")
 	client := http.Client{CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		// Elsewhere is usually a login page, and no place for the token.
+		// Elsewhere is usually a login page, and no place for the headers.
 		if next.URL.Host != req.URL.Host || next.URL.Scheme != req.URL.Scheme || len(via) > 5 {
 			return fmt.Errorf("the server redirects to %s://%s; give that address to --prometheus, or log in with --token-file", next.URL.Scheme, next.URL.Host)
 		}
@@ -103,7 +106,7 @@ func (in *input) page(ctx context.Context, address string, q Query) error {
 	}}
 	resp, err := client.Do(req)
 	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return failure.Err // without the whole URL
+		return errors.New(in.redact(failure.Err.Error())) // without the whole URL
 	} else if err != nil {
 		return err
 	}
@@ -112,16 +115,39 @@ func (in *input) page(ctx context.Context, address string, q Query) error {
 	if err != nil {
 		return err
 	}
-	if isJSON(body.head) {
-		if err := in.readJSON(body, q.Expr); resp.StatusCode == http.StatusOK || err != nil && strings.Contains(body.head, `"errorType"`) {
+	if jsonStart(body.head) >= 0 {
+		if err := in.readJSON(body, q.Expr); resp.StatusCode == http.StatusOK || (err != nil && strings.Contains(body.head, `"errorType"`)) {
 			return err
 		}
 	}
 	advice := "is this a Prometheus server?"
 	if resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden {
-		advice = "--token-file gives a bearer token"
+		advice = "--token-file gives a bearer token, and --header any other header, such as Mimir's X-Scope-OrgID"
 	} else if resp.StatusCode >= http.StatusTooManyRequests {
 		advice = "try again later"
 	}
-	return fmt.Errorf("the server answered %s, %s; %s", resp.Status, quote(strings.TrimSpace(body.head)), advice)
+	return fmt.Errorf("the server answered %s, %s; %s", in.redact(resp.Status), quote(in.redact(strings.TrimSpace(body.head))), advice)
+}
+
+// secretsIn lists what a server might echo of the headers, longest first: each
+// value, each word or tenant in it, and the longer runs that no escaping changes.
+func secretsIn(header http.Header) (secrets []string) {
+	const leastRun = 6
+	for _, values := range header {
+		for _, v := range values {
+			v = strings.TrimPrefix(v, "Bearer ")
+			runs := slices.DeleteFunc(strings.FieldsFunc(v, isBreak), func(run string) bool { return len(run) < leastRun })
+			secrets = slices.Concat(secrets, []string{v}, strings.Fields(strings.ReplaceAll(v, "|", " ")), runs)
+		}
+	}
+	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
+	return secrets
+}
+
+// redact hides the headers' values in what the server said.
+func (in *input) redact(said string) string {
+	for _, secret := range in.secrets {
+		said = strings.ReplaceAll(said, secret, "***")
+	}
+	return said
 }

@@ -16,7 +16,7 @@ func ask(t *testing.T, handler http.HandlerFunc) ([]Series, []string, error) {
 	defer server.Close()
 	r, _ := NewReader(Options{Step: time.Second})
 	start := time.Unix(newYear, 0)
-	q := Query{URL: server.URL + "/prom/?key=secret", Expr: `sum by (pod) (go_goroutines{job="heap"})`, Start: start, End: start.Add(2 * pagePoints * time.Second), Token: "token"}
+	q := Query{URL: server.URL + "/prom/?key=secret", Expr: `sum by (pod) (go_goroutines{job="heap"})`, Start: start, End: start.Add(2 * pagePoints * time.Second), Header: http.Header{"Authorization": {"Bearer t0ken"}}}
 	if err := r.Query(t.Context(), q); err != nil {
 		return nil, nil, err
 	}
@@ -27,7 +27,7 @@ func TestQueryPages(t *testing.T) {
 	all, notes, err := ask(t, func(w http.ResponseWriter, r *http.Request) {
 		start, _ := strconv.Atoi(r.FormValue("start"))
 		end, _ := strconv.Atoi(r.FormValue("end"))
-		if r.URL.Path != "/prom/api/v1/query_range" || r.Header.Get("Authorization") != "Bearer token" || r.FormValue("key") != "secret" || end-start > 11_000 {
+		if r.URL.Path != "/prom/api/v1/query_range" || r.Header.Get("Authorization") != "Bearer t0ken" || r.FormValue("key") != "secret" || end-start > 11_000 {
 			t.Errorf("asked for %s", r.URL)
 		}
 		var values []string

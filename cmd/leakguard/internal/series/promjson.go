@@ -14,7 +14,9 @@ import (
 	"github.com/leakguard/go-leakguard/internal/quantity"
 )
 
-// jsonStart returns where the content begins, after any code fence or comments.
+var errNotARange = errors.New("this JSON is not the answer to a Prometheus range query, which has data.result with a metric and values for each series")
+
+// jsonStart returns where JSON begins, after any code fence or comments, or -1 if this is not JSON.
 func jsonStart(head string) (offset int) {
 	for line := range strings.Lines(head) {
 		if !isDecoration(strings.TrimSpace(line)) {
@@ -22,26 +24,36 @@ func jsonStart(head string) (offset int) {
 		}
 		offset += len(line)
 	}
-	return offset
-}
-
-func isJSON(head string) bool {
-	s := strings.TrimSpace(head[jsonStart(head):])
-	s = strings.TrimSpace(strings.TrimPrefix(s, "["))
-	rest, ok := strings.CutPrefix(s, "{")
-	rest = strings.TrimSpace(rest)
-	return s == "]" || ok && (rest == "" || rest[0] == '"' || rest[0] == '}')
+	s := strings.TrimLeft(head[offset:], "[ \t\n")
+	if rest, ok := strings.CutPrefix(s, "{"); strings.HasPrefix(s, "]") || (ok && strings.IndexAny(strings.TrimSpace(rest)+"}", `"}`) == 0) {
+		return offset
+	}
+	return -1
 }
 
 // A response is the JSON of Prometheus's range queries while it is being read.
 type response struct {
 	*input
-	from    *text
 	decoder *json.Decoder
 	query   string // says what a series without a name measures
 
-	hasResult           bool
 	errorType, errorMsg string
+	hasResult           bool
+	values              [][2]figure // reused for each series
+}
+
+// A figure is a time or a value, quoted or not.
+type figure struct {
+	value      float64
+	ok, absent bool
+}
+
+func (f *figure) UnmarshalJSON(text []byte) error {
+	text = bytes.Trim(text, `"`)
+	v, err := strconv.ParseFloat(string(text), 64)
+	*f = figure{value: v, ok: err == nil && math.Abs(v) <= quantity.MaxValue}
+	f.absent = !f.ok && isMissing(string(text))
+	return nil
 }
 
 // readJSON reads one or more responses, or just their lists of results.
@@ -50,163 +62,106 @@ func (in *input) readJSON(from *text, query string) error {
 	if _, err := io.CopyN(io.Discard, from, start); err != nil {
 		return err
 	}
-	r := response{input: in, from: from, decoder: json.NewDecoder(from), query: query}
-	for r.decoder.More() && !r.atFence() {
-		err := r.value(0)
-		switch syntax, bad := errors.AsType[*json.SyntaxError](err); {
-		// Go 1.27 tells of some early ends only in a syntax error's text.
-		case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), bad && syntax.Error() == "unexpected end of JSON input":
-			return errors.New("the JSON is cut short")
-		case bad:
-			return fmt.Errorf("bad JSON near byte %d: %w", start+r.decoder.InputOffset(), err)
-		case err != nil:
-			return err
-		}
-	}
-	// More hides a failed read.
-	if _, err := r.decoder.Token(); !errors.Is(err, io.EOF) && !r.atFence() {
-		return cmp.Or(err, errors.New("bad JSON after the response"))
-	}
-	if r.errorMsg != "" {
-		return fmt.Errorf("the server said: %s: %s", cmp.Or(r.errorType, "error"), r.errorMsg)
-	}
-	if !r.hasResult {
+	r := response{input: in, decoder: json.NewDecoder(from), query: query}
+	err := r.read(from)
+	syntax, bad := errors.AsType[*json.SyntaxError](err)
+	_, wrongType := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
+	// Go 1.27 tells of some early ends only in a syntax error's text.
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), bad && syntax.Error() == "unexpected end of JSON input":
+		return errors.New("the JSON is cut short")
+	case bad:
+		return fmt.Errorf("bad JSON near byte %d: %w", start+r.decoder.InputOffset(), err)
+	case r.errorMsg != "":
+		return errors.New("the server said: " + in.redact(cmp.Or(r.errorType, "error")+": "+r.errorMsg))
+	case wrongType, err == nil && !r.hasResult:
 		return errNotARange
 	}
-	return nil
+	return err
 }
 
-var errNotARange = errors.New("this JSON is not the answer to a Prometheus range query, which has data.result with a metric and values for each series")
-
-func (r *response) atFence() bool {
-	var next [16]byte
-	n, _ := r.decoder.Buffered().Read(next[:]) // from memory, so it can only be short
-	return bytes.HasPrefix(bytes.TrimSpace(next[:n]), []byte("```"))
-}
-
-// value reads a response, its data or its result.
-func (r *response) value(depth int) error {
-	open, err := r.decoder.Token()
-	if err != nil || open == nil {
-		return err
-	}
-	if _, ok := open.(json.Delim); !ok || depth > 2 {
-		return errNotARange
-	}
-	r.hasResult = r.hasResult || open == json.Delim('[')
-	for r.decoder.More() {
-		r.from.allow(maxJSONSeries)
-		if open == json.Delim('[') {
-			err = r.result()
-		} else {
-			err = r.member(depth)
+// read steps through the outer objects, and decodes a series at a time: a whole
+// month at once would take several times the memory of its points.
+func (r *response) read(from *text) error {
+	for depth := 0; ; {
+		from.allow(maxJSONSeries)
+		token, err := r.decoder.Token()
+		key, isKey := token.(string)
+		switch {
+		case depth == 0 && err != nil && (errors.Is(err, io.EOF) || strings.Contains(err.Error(), "'`'")): // or a code fence
+			return nil
+		case token == json.Delim('['):
+			depth, r.hasResult = depth+1, true
+			for err == nil && r.decoder.More() {
+				from.allow(maxJSONSeries)
+				err = r.result()
+			}
+		case token == json.Delim('{'):
+			depth++
+		case token == json.Delim('}'), token == json.Delim(']'):
+			depth--
+		case isKey && key != "data" && key != "result":
+			err = r.member(key)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	_, err = r.decoder.Token()
+}
+
+func (r *response) member(key string) error {
+	var warnings []string
+	var partial bool
+	into := map[string]any{"error": &r.errorMsg, "errorType": &r.errorType, "warnings": &warnings, "infos": &warnings, "isPartial": &partial}
+	err := r.decoder.Decode(cmp.Or(into[key], any(new(json.RawMessage))))
+	for _, w := range warnings {
+		r.note("the server warns: %s", r.redact(w))
+	}
+	if partial {
+		r.note("the server marks its answer as partial (isPartial), so series or samples may be missing; ask again when all its stores are up")
+	}
 	return err
 }
 
-func (r *response) member(depth int) error {
-	key, err := r.decoder.Token()
-	if err != nil {
-		return err
-	}
-	switch key {
-	case "data", "result":
-		return r.value(depth + 1)
-	case "error":
-		return r.decoder.Decode(&r.errorMsg)
-	case "errorType":
-		return r.decoder.Decode(&r.errorType)
-	case "warnings", "infos":
-		var warnings []string
-		err := r.decoder.Decode(&warnings)
-		for _, w := range warnings {
-			r.note("the server warns: %s", w)
-		}
-		return err
-	}
-	return r.decoder.Decode(new(json.RawMessage))
-}
-
 func (r *response) result() error {
-	var s struct {
-		Metric                    map[string]string
-		Values, Value, Histograms json.RawMessage
-	}
-	err := r.decoder.Decode(&s)
-	if _, wrongType := errors.AsType[*json.UnmarshalTypeError](err); wrongType {
-		return errNotARange
-	}
-	switch {
+	s := struct {
+		Metric            map[string]string
+		Values            [][2]figure
+		Value, Histograms json.RawMessage
+	}{Values: r.values[:0]}
+	switch err := r.decoder.Decode(&s); {
 	case err != nil:
 		return err
 	case s.Histograms != nil:
 		r.note("left out histogram samples")
-	case s.Values == nil && s.Value != nil && s.Metric != nil:
-		return errors.New("this is an instant query's answer, with one sample for each series; ask /api/v1/query_range")
-	case s.Values == nil:
+	case len(s.Values) == 0 && s.Metric == nil:
 		return errNotARange
+	case len(s.Values) == 0 && s.Value != nil:
+		return errors.New("this is an instant query's answer, with one sample for each series; ask /api/v1/query_range")
 	}
+	r.values = s.Values
 	name := s.Metric["__name__"]
 	delete(s.Metric, "__name__")
-	h := hintOf(name)
-	if name == "" {
-		h = queryHint(r.query)
-	}
-	d, err := r.open(name, s.Metric, h)
-	if d == nil || s.Values == nil || string(s.Values) == "null" {
+	d, err := r.open(name, s.Metric, metricHint(name, r.query))
+	if d == nil {
 		return err
 	}
-	return r.samples(d, s.Values)
-}
-
-// queryHint reads a query for its resource. Arithmetic may have changed the unit.
-func queryHint(query string) hint {
-	h := hintOf(query)
-	h.weak = query == ""
-	if strings.Contains(query[strings.LastIndex(query, "}")+1:], "*") {
-		h.unit = unit{}
-	}
-	return h
-}
-
-// samples reads [[time, "value"], ...], which is known to be valid JSON.
-// Decoding it through reflection would take several times as long.
-func (r *response) samples(d *draft, values []byte) error {
-	const space = " \t\n"
-	rest, ok := bytes.CutPrefix(values, []byte("["))
 	scale := r.scale(d.hint.unit)
-	for ok {
-		if rest = bytes.TrimLeft(rest, space+","); string(rest) == "]" {
-			return nil
+	for i := 0; i < len(s.Values) && err == nil; i++ {
+		t, v := s.Values[i][0], s.Values[i][1]
+		if t.value >= lastTime {
+			t.value, t.ok = unixSeconds(t.value)
 		}
-		var pair []byte
-		if pair, rest, ok = bytes.Cut(rest, []byte("]")); !ok || len(pair) == 0 || pair[0] != '[' {
-			break
-		}
-		when, value, _ := bytes.Cut(pair[1:], []byte(","))
-		when, value = bytes.Trim(when, space+`"`), bytes.Trim(value, space+`"`)
-		t, timeErr := strconv.ParseFloat(string(when), 64)
-		if t >= lastTime {
-			t, _ = unixSeconds(t)
-		}
-		v, err := strconv.ParseFloat(string(value), 64)
 		switch {
-		case timeErr != nil || !(t > 0 || string(when) == "0"):
-			return fmt.Errorf("the sample %s has no time", quote(string(pair)+"]"))
-		case err == nil && math.Abs(v) <= quantity.MaxValue:
-			if err := r.add(d, t, v*scale); err != nil {
-				return err
-			}
-		case len(value) > 0 && isMissing(string(value)):
+		case !t.ok || t.value < 0:
+			err = fmt.Errorf("sample %d of %s has no time", i+1, quote(cmp.Or(who(s.Metric), name)))
+		case v.ok:
+			err = r.add(d, t.value, v.value*scale)
+		case v.absent:
 			r.missing++
 		default:
-			return fmt.Errorf("the sample %s has no number", quote(string(pair)+"]"))
+			err = fmt.Errorf("sample %d of %s has no number", i+1, quote(cmp.Or(who(s.Metric), name)))
 		}
 	}
-	return errNotARange
+	return err
 }

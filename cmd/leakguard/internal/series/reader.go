@@ -37,7 +37,7 @@ func NewReader(opts Options) (*Reader, error) {
 			return nil, fmt.Errorf("--unit %q: want a unit of bytes, such as B, KiB, MiB or GiB", opts.Unit)
 		}
 	}
-	if f := opts.TimeFormat; secondsIn(f) == 0 && !slices.Contains([]string{"", dayFirst, monthFirst, excel}, f) {
+	if f := opts.TimeFormat; secondsIn[f] == 0 && !slices.Contains([]string{"", dayFirst, monthFirst, excel}, f) {
 		return nil, fmt.Errorf("--time-format %q: want dmy, mdy, excel, or one of ns, us, ms, s, m, h, d", f)
 	}
 	if !slices.Contains([]string{"", "point", "comma"}, opts.Decimal) {
@@ -90,9 +90,10 @@ type input struct {
 	byKey    map[string]*draft // nil for a series that --series leaves out
 	filters  []int             // the patterns that series must match, by index
 	clock    clock
-	missing  int  // values that were absent
-	looseKB  bool // a KB, MB or GB was read
-	filtered bool // --series left something out
+	secrets  []string // to keep out of messages
+	missing  int      // values that were absent
+	looseKB  bool     // a name or a flag has KB, MB or GB
+	filtered bool     // --series left something out
 }
 
 func (r *Reader) newInput(name string) *input {
@@ -114,13 +115,12 @@ func (in *input) read(from io.Reader) error {
 	if err != nil {
 		return err
 	}
-	switch {
-	case len(strings.TrimSpace(t.head)) == 0:
+	if strings.TrimSpace(t.head) == "" {
 		return errors.New("it is empty")
-	case isJSON(t.head):
+	} else if jsonStart(t.head) >= 0 {
 		return in.readJSON(t, "")
-	case isTop(t.head):
-		return in.readTop(t)
+	} else if program := programOf(t.head); program != "" {
+		return in.readLog(t, program)
 	}
 	return in.readTable(t)
 }
@@ -162,7 +162,7 @@ func (in *input) open(metric string, labels map[string]string, h hint) (*draft, 
 	}
 	in.series++
 	if in.series > in.maxSeries {
-		return nil, fmt.Errorf("%w: more than %d series; export fewer", ErrTooLarge, in.maxSeries)
+		return nil, in.errTooManySeries()
 	}
 	var d *draft
 	if in.wants(metric, labels) {
@@ -171,6 +171,10 @@ func (in *input) open(metric string, labels map[string]string, h hint) (*draft, 
 	}
 	in.byKey[key] = d
 	return d, nil
+}
+
+func (r *Reader) errTooManySeries() error {
+	return fmt.Errorf("%w: more than %d series; export fewer", ErrTooLarge, r.maxSeries)
 }
 
 func (in *input) add(d *draft, t, v float64) error {
@@ -189,10 +193,12 @@ func (in *input) add(d *draft, t, v float64) error {
 }
 
 // finish turns the input's drafts into series.
-func (in *input) finish() error {
+func (in *input) finish() (err error) {
 	drafts := slices.DeleteFunc(in.drafts, func(d *draft) bool { return len(d.last) == 0 })
 	if len(in.patterns) == 0 {
-		drafts = choose(in, drafts, func(d *draft) (string, hint) { return d.hint.name, d.hint })
+		if drafts, err = choose(in, drafts, func(d *draft) (string, hint) { return d.hint.name, d.hint }); err != nil {
+			return err
+		}
 	}
 	if len(drafts) == 0 {
 		if in.filtered {
@@ -200,14 +206,17 @@ func (in *input) finish() error {
 		}
 		return errors.New("it has no samples")
 	}
-	if err := in.clock.settle(in.note); err != nil {
+	if in.clock.unknownZone != "" && in.opts.Zone == nil {
+		in.note("took the time zone %s for UTC; --zone names the real one", in.clock.unknownZone)
+	}
+	if err := in.clock.order.settle(in.opts.TimeFormat, in.note); err != nil {
 		return err
 	}
 	nameWithin(drafts)
 	repeats := 0
 	for _, d := range drafts {
 		d.Points, d.full, d.last = slices.Concat(append(d.full, d.last)...), nil, nil
-		in.clock.resolve(d.Points)
+		in.clock.order.apply(d.Points)
 		n, err := d.order()
 		if err != nil {
 			return err
@@ -222,7 +231,7 @@ func (in *input) finish() error {
 		in.note("skipped %s", plural(in.missing, "missing value"))
 	}
 	if in.looseKB && !in.opts.SI {
-		in.note("KB, MB and GB are read as powers of 1024; --si reads them as powers of 1000")
+		in.note("KB, MB and GB in a column's name or in --unit are read as powers of 1024; --si reads them as powers of 1000")
 	}
 	in.done = append(in.done, drafts...)
 	return nil

@@ -114,9 +114,9 @@ func readCases() []readCase {
 		{name: "clean", in: cleanCSV, want: twoFDs},
 		{name: "CR", in: strings.ReplaceAll(cleanCSV, "\n", "\r"), want: twoFDs},
 		{name: "UTF-16", in: encoded(unicode.LittleEndian, unicode.UseBOM), want: twoFDs},
-		{name: "UTF-16 without a BOM", in: encoded(unicode.BigEndian, unicode.IgnoreBOM), want: twoFDs},
+		{name: "UTF-16, big-endian", in: encoded(unicode.BigEndian, unicode.UseBOM), want: twoFDs},
 		{name: "gzip", in: zipped(cleanCSV), want: twoFDs},
-		{name: "Latin-1", in: "Zeit;M\xe9moire (Mo)\n1767225600;1\xa0024\n", want: "Mémoire (Mo) memory 0=1024", note: "--si"},
+		{name: "Windows-1252", in: "Zeit;M\xe9moire (Mo)\n1767225600;1\xa0024\n", want: "M\ufffdmoire (Mo) memory 0=1024", note: "--si"},
 		{name: "tabs", in: strings.ReplaceAll(cleanCSV, ",", "\t"), want: twoFDs},
 		{name: "spaces", in: "time   memory\n2026-01-01 00:00:00  100 MiB\n2026-01-01 00:01:00  200 MiB", want: twoMiBs},
 		{name: "Markdown", in: "| time | fds |\n|---|--:|\n| 1767225600 | 10 |\n| 1767225660 | 11 |\n", want: twoFDs},
@@ -197,6 +197,7 @@ func TestRead(t *testing.T) {
 func refusals() []readCase {
 	return []readCase{
 		{in: "", want: "empty"},
+		{in: encoded(unicode.LittleEndian, unicode.IgnoreBOM), want: "byte order mark"},
 		{in: "time,fds\n", want: "no rows"},
 		{in: "PK\x03\x04....", want: "save the sheet as CSV"},
 		{in: cleanCSV + "1767225720,about 12\n", want: `line 4: "about 12" in "fds" is not a number`},
@@ -286,7 +287,8 @@ func TestLimits(t *testing.T) {
 		{"", same(strings.Repeat("x", 999)), "first line"},
 		{cleanCSV, same(strings.Repeat("x", 999)), "4 MiB long"},
 		{cleanCSV + `1767225720,"`, same(strings.Repeat("x", 999) + "\n"), "4 MiB long"},
-		{cleanCSV, same("# " + strings.Repeat("x", 999) + "\n"), "over 16 MiB"},
+		{cleanCSV, same("# " + strings.Repeat("x", 999) + "\n"), "without a sample"},
+		{cleanCSV, same(strings.Repeat(" ", 9999) + "1767225720,1\n"), "over 16 MiB"},
 	} {
 		r, _ := NewReader(Options{})
 		r.maxPoints, r.maxSeries, r.maxBytes = 5000, 100, 16<<20

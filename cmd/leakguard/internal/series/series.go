@@ -1,6 +1,6 @@
 // Package series reads time series as people have them: CSV and TSV, wide or
-// long, Prometheus range JSON, logged "kubectl top" output, and a Prometheus
-// server. The format is found from the content.
+// long, Prometheus range JSON, logs of "kubectl top" and the like, and a
+// Prometheus server. The format is found from the content.
 //
 // Nothing is misread in silence. What is skipped or assumed gets a note, and
 // what is truly ambiguous gets an error that names the flag that settles it.
@@ -23,7 +23,6 @@ const (
 
 	maxName       = 4 << 10   // bytes in one series' name and labels
 	maxJSONSeries = 128 << 20 // bytes of JSON for one series, which is decoded whole
-	maxIdleLines  = 1_000_000 // lines in a row without a sample
 	maxNotes      = 50
 )
 
@@ -69,7 +68,7 @@ type Options struct {
 	Step       time.Duration      // between samples that have no time, and those asked of a server
 	Decimal    string             // "point" or "comma"
 	Unit       string             // of values that state none, such as MiB
-	SI         bool               // KB, MB and GB are powers of 1000
+	SI         bool               // KB, MB and GB in names and in Unit are powers of 1000, as they are in cells
 	Resource   leakguard.Resource // overrides what the names say
 	By         string             // a column to read as a label, whatever it holds
 

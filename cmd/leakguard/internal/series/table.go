@@ -1,6 +1,7 @@
 package series
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -11,13 +12,13 @@ import (
 	"github.com/leakguard/go-leakguard/internal/quantity"
 )
 
-// A table is a CSV or the like while it is being read.
+// A table is the columns of a CSV or the like that share their times, while they are being read.
 type table struct {
 	*input
 	plan
-	header []string
-	marks  decimals
-	rows   int
+	above []row
+	marks *decimals
+	rows  int
 
 	groups   map[string][]*draft // by the cells of the labels; one draft for each column of values
 	key      []byte
@@ -31,31 +32,40 @@ func (in *input) readTable(from *text) error {
 	if err != nil {
 		return err
 	}
-	t := &table{input: in, header: l.header, groups: map[string][]*draft{}}
-	t.marks = decimals{pointIsUsual: l.separator != ';', given: map[string]byte{"point": '.', "comma": ','}[in.opts.Decimal]}
-	if t.plan, err = in.plan(&l, &t.marks); err != nil {
+	marks := &decimals{pointIsUsual: l.separator != ';', given: map[string]byte{"point": '.', "comma": ','}[in.opts.Decimal]}
+	p, err := in.plan(&l, marks)
+	if err != nil {
 		return err
 	}
-	next, idle := rowsOf(from, l.separator), 0
-	for line := 0; ; {
-		from.allow(MaxLine)
+	var tables []*table
+	taken := map[string]bool{}
+	for i, c := range p.values {
+		if c.metric = c.title(); taken[fold(c.metric)] {
+			c.metric = fmt.Sprintf("%s (column %d)", c.name, c.index+1)
+		}
+		taken[fold(c.metric)] = true
+		if i == 0 || c.time != p.values[i-1].time {
+			t := &table{input: in, plan: p, above: l.above, marks: marks, groups: map[string][]*draft{}}
+			t.time, t.values, tables = c.time, nil, append(tables, t)
+		}
+		t := tables[len(tables)-1]
+		t.values = append(t.values, c)
+	}
+	for next, line := rowsOf(from, l.separator), 0; ; {
 		r, err := next()
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return fmt.Errorf("after line %d: %w", line, err)
 		}
-		line = r.line
-		before := in.points
-		if line >= l.rows[0].line && !r.isDecoration() {
-			if err := t.read(r); err != nil {
+		if line = r.line; r.isDecoration() {
+			continue
+		}
+		from.allow(MaxLine)
+		for i := 0; line >= l.rows[0].line && i < len(tables); i++ {
+			if err := tables[i].read(r); err != nil {
 				return fmt.Errorf("line %d: %w", line, err)
 			}
-		}
-		if in.points > before || in.filtered {
-			idle = line
-		} else if line-idle > maxIdleLines {
-			return fmt.Errorf("line %d: %w", line, errIdle)
 		}
 	}
 }
@@ -113,7 +123,7 @@ func (t *table) excuse(r row, err error) error {
 		return is(cell, "total totals grandtotal sum average avg mean median min max count summe gesamt mittelwert")
 	}
 	switch {
-	case slices.Equal(r.cells, t.header): // files joined end to end
+	case slices.ContainsFunc(t.above, func(header row) bool { return slices.Equal(r.cells, header.cells) }): // files joined end to end
 	case slices.ContainsFunc(r.cells, summary):
 		t.note("skipped the summary on line %d", r.line)
 	case isMissing(r.cell(t.time.index)) && !slices.ContainsFunc(t.values, func(c *column) bool { return !isMissing(r.cell(c.index)) }):
@@ -136,20 +146,14 @@ func (t *table) findGroup(r row) error {
 		return nil
 	}
 	if len(t.groups) > 2*t.maxSeries {
-		return fmt.Errorf("%w: more than %d series; export fewer", ErrTooLarge, t.maxSeries)
+		return t.errTooManySeries()
 	}
 	labels := map[string]string{}
 	for _, c := range t.labels {
 		labels[c.title()] = strings.Clone(r.cell(c.index))
 	}
-	for i, c := range t.values {
-		metric := c.title()
-		for _, other := range t.values[:i] {
-			if strings.EqualFold(other.name, c.name) && c.name != "" {
-				metric = fmt.Sprintf("%s (column %d)", c.name, c.index+1)
-			}
-		}
-		d, err := t.open(metric, labels, t.hintFor(c, r))
+	for _, c := range t.values {
+		d, err := t.open(c.metric, labels, t.hintFor(c, r))
 		if err != nil {
 			return err
 		}
@@ -164,19 +168,21 @@ func (t *table) findGroup(r row) error {
 
 // hintFor lets a label such as metric=go_goroutines say what a column named "value" holds.
 func (t *table) hintFor(c *column, r row) hint {
+	h := c.hint
+	vague := h.resource == "" && h.kind == level
 	for _, label := range t.labels {
-		if c.hint.resource != "" || len(t.values) > 1 && !is(c.name, genericColumns) || !is(label.name, metricLabels) {
+		if h.resource != "" || (len(t.values) > 1 && !is(c.name, genericColumns)) || !is(label.name, metricLabels) {
 			continue
 		}
-		if h := hintOf(strings.Clone(r.cell(label.index))); !h.weak && (h.resource != "" || h.other) {
-			if c.headUnit != (unit{}) {
-				h.unit = c.headUnit
-			}
-			return h
+		// Under "name" or "series" may stand a pod or a container.
+		_, mayBePod := identityRank(label.name)
+		m := metricHint(strings.Clone(r.cell(label.index)), "")
+		if !m.weak && (m.resource != "" || m.kind != level || m.unit.Bytes || !mayBePod) {
+			m.unit = cmp.Or(c.headUnit, m.unit)
+			return m
 		}
 	}
-	h := c.hint
-	h.weak = h.weak || h.resource == "" && !h.other // it stays beside rows whose labels name a resource
+	h.weak = h.weak || vague // it stays beside rows whose labels name a resource
 	if !h.unit.Other {
 		h.unit = c.headUnit
 	}
@@ -186,7 +192,7 @@ func (t *table) hintFor(c *column, r row) hint {
 // valueOf reads a cell in bytes or as a count. Its error completes a sentence about the cell.
 func (t *table) valueOf(r row, c *column, d *draft) (v float64, ok bool, err error) {
 	cell := r.cell(c.index)
-	n, ok := quantity.ParseNumber(cell)
+	n, ok := parseNumber(cell)
 	switch {
 	case ok:
 	case isMissing(cell):
@@ -214,6 +220,10 @@ func (t *table) valueOf(r row, c *column, d *draft) (v float64, ok bool, err err
 		return 0, false, errors.New("may have decimals or thousands; name the decimal mark with --decimal point or --decimal comma")
 	}
 	c.neighbour = v
+	// Grafana and docker write MB only for powers of 1000, but a unit that the column names keeps its meaning.
+	if n.Unit.Loose && !c.headUnit.Loose {
+		n.Unit.Loose = false
+	}
 	if n.Unit == (unit{}) && t.unitColumn != nil {
 		n.Unit, _ = quantity.ParseUnit(r.cell(t.unitColumn.index))
 	}
@@ -231,7 +241,9 @@ func (t *table) scaleOf(u unit, v float64, line int, c *column, d *draft) (float
 	case u.Other && len(d.last) > 0 && !d.hint.unit.Other, u.Bytes && d.hint.unit.Other:
 		return 0, errors.New("is in another kind of unit than the cells above it")
 	case u.Other:
-		d.hint.unit, d.hint.other, d.hint.resource = u, true, ""
+		if !d.hint.unit.Other || u.Percent != d.hint.unit.Percent {
+			d.hint.measureIn(u, u.Percent)
+		}
 		return 1, nil
 	case u.Bytes:
 		if !d.hint.unit.Bytes {

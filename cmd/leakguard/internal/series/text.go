@@ -25,134 +25,83 @@ const (
 // A text is an input as UTF-8 with \n line ends, within the limits on size.
 type text struct {
 	head string // whole lines, unless there is only one
-
-	from     io.Reader
-	unread   []byte
-	afterCR  bool
-	read     int64
-	maxBytes int64
-	// A parser buffers one piece, such as a row, at a time. Past pieceEnd, that piece is too long.
-	pieceEnd int64
-	piece    int64
-	blank    int // line ends in a row, which encoding/csv would skip for ever
-	err      error
-}
-
-var errIdle = fmt.Errorf("%w: %d lines in a row without a sample", ErrTooLarge, maxIdleLines)
-
-func errTooManyBytes(limit int64) error {
-	return fmt.Errorf("%w: over %s; take a shorter range or a longer step", ErrTooLarge, human.Bytes(float64(limit)))
+	from *bufio.Reader
+	// A parser buffers a row or a series at a time. These bound the next one.
+	allowed, left int
 }
 
 func openText(from io.Reader, maxBytes int64) (*text, error) {
-	from, err := decode(from)
-	if err != nil {
+	b := bufio.NewReaderSize(from, chunk)
+	from = b
+	switch magic, err := b.Peek(4); {
+	case err != nil && !errors.Is(err, io.EOF):
+		return nil, err
+	case string(magic) == "PK\x03\x04", string(magic) == "\xd0\xcf\x11\xe0":
+		return nil, errors.New("it is a workbook or an archive; save the sheet as CSV")
+	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
+		if from, err = gzip.NewReader(b); err != nil {
+			return nil, err
+		}
+	}
+	from = transform.NewReader(from, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+
+	t := &text{from: bufio.NewReaderSize(&lineReader{from: from, maxBytes: maxBytes}, headBytes)}
+	head, err := t.from.Peek(headBytes)
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	t := &text{from: from, maxBytes: maxBytes}
-	var head []byte
-	buf := make([]byte, chunk)
-	for lines := 0; t.err == nil && lines < headLines && len(head) < headBytes; {
-		n := t.fill(buf)
-		head = append(head, buf[:n]...)
-		lines += bytes.Count(buf[:n], []byte{'\n'})
-	}
-	if t.err != nil && !errors.Is(t.err, io.EOF) {
-		return nil, t.err
-	}
-	t.unread, t.read = head, 0
-	end := 0
-	for range headLines {
-		end += bytes.IndexByte(head[end:], '\n') + 1
-	}
-	if end == 0 || t.err != nil && bytes.IndexByte(head[end:], '\n') < 0 {
-		end = len(head)
+	end, lines := 0, 0
+	for line := range bytes.Lines(head) {
+		if cutShort := end > 0 && end+len(line) == headBytes; cutShort || lines == headLines {
+			break
+		}
+		end, lines = end+len(line), lines+1
 	}
 	t.head = string(head[:end])
 	t.allow(MaxLine)
 	return t, nil
 }
 
-// decode undoes gzip and UTF-16, and drops a byte order mark.
-func decode(from io.Reader) (io.Reader, error) {
-	b := bufio.NewReader(from)
-	start, err := b.Peek(4)
-	if bytes.HasPrefix(start, []byte{0x1f, 0x8b}) {
-		var z *gzip.Reader
-		if z, err = gzip.NewReader(b); err != nil {
-			return nil, err
-		}
-		b = bufio.NewReader(z)
-		start, err = b.Peek(4)
+// allow lets the parser read n bytes before it next finds a sample.
+func (t *text) allow(n int) { t.allowed, t.left = n, n }
+
+func (t *text) Read(p []byte) (int, error) {
+	if t.left < 0 {
+		return 0, fmt.Errorf("%w: a line, a series in JSON or a stretch without a sample is over %s long", ErrTooLarge, human.Bytes(float64(t.allowed)))
 	}
-	if errors.Is(err, io.EOF) {
-		return bytes.NewReader(start), nil
-	} else if err != nil {
-		return nil, err
-	}
-	utf16 := func(order unicode.Endianness) io.Reader {
-		return transform.NewReader(b, unicode.UTF16(order, unicode.UseBOM).NewDecoder())
-	}
-	switch s := string(start); {
-	case s == "PK\x03\x04" || s == "\xd0\xcf\x11\xe0":
-		return nil, errors.New("it is a workbook or an archive; save the sheet as CSV")
-	case s[:3] == "\xef\xbb\xbf":
-		_, err = b.Discard(3)
-	case s[:2] == "\xff\xfe" || s[0] != 0 && s[1] == 0 && s[3] == 0:
-		return utf16(unicode.LittleEndian), nil
-	case s[:2] == "\xfe\xff" || s[0] == 0 && s[1] != 0 && s[2] == 0:
-		return utf16(unicode.BigEndian), nil
-	}
-	return b, err
+	n, err := t.from.Read(p[:min(len(p), chunk)])
+	t.left -= n
+	return n, err
 }
 
-// fill reads from the source, and turns \r\n and \r into \n.
-func (t *text) fill(p []byte) int {
-	var n int
-	n, t.err = t.from.Read(p)
-	if !t.afterCR && bytes.IndexByte(p[:n], '\r') < 0 {
-		return n
+// A lineReader turns \r\n and \r into \n.
+type lineReader struct {
+	from           io.Reader
+	read, maxBytes int64
+	afterCR        bool
+}
+
+func (r *lineReader) Read(p []byte) (kept int, err error) {
+	n, err := r.from.Read(p)
+	if r.read += int64(n); r.read > r.maxBytes {
+		return 0, errTooManyBytes(r.maxBytes)
 	}
-	kept := 0
+	if !r.afterCR && bytes.IndexByte(p[:n], '\r') < 0 {
+		return n, err
+	}
 	for _, c := range p[:n] {
 		if c == '\r' {
-			p[kept] = '\n'
-			kept++
-		} else if c != '\n' || !t.afterCR {
-			p[kept] = c
-			kept++
+			p[kept], kept = '\n', kept+1
+		} else if c != '\n' || !r.afterCR {
+			p[kept], kept = c, kept+1
 		}
-		t.afterCR = c == '\r'
+		r.afterCR = c == '\r'
 	}
-	return kept
+	return kept, err
 }
 
-// allow begins a new piece of at most n bytes.
-func (t *text) allow(n int64) { t.piece, t.pieceEnd = n, t.read+n }
-
-func (t *text) Read(p []byte) (n int, err error) {
-	p = p[:min(len(p), chunk)]
-	switch {
-	case t.read > t.maxBytes:
-		return 0, errTooManyBytes(t.maxBytes)
-	case t.read > t.pieceEnd:
-		return 0, fmt.Errorf("%w: a line, a quoted cell or a series in JSON is over %s long", ErrTooLarge, human.Bytes(float64(t.piece)))
-	case len(t.unread) > 0:
-		n = copy(p, t.unread)
-		t.unread = t.unread[n:]
-	case t.err != nil:
-		return 0, t.err
-	default:
-		n = t.fill(p)
-	}
-	t.read += int64(n)
-	t.blank += n
-	if len(bytes.TrimLeft(p[:n], "\n")) > 0 {
-		t.blank = 0
-	} else if t.blank > maxIdleLines {
-		return 0, errIdle
-	}
-	return n, nil
+func errTooManyBytes(limit int64) error {
+	return fmt.Errorf("%w: over %s; take a shorter range or a longer step", ErrTooLarge, human.Bytes(float64(limit)))
 }
 
 // isDecoration reports whether a tidy line is blank, a comment, a code fence or a rule.
@@ -160,6 +109,6 @@ func isDecoration(line string) bool {
 	if line != "" && isDigit(line[0]) {
 		return false
 	}
-	return strings.Trim(line, "-=+|: ") == "" ||
-		strings.HasPrefix(line, "```") || strings.HasPrefix(line, "//") || line[0] == '#' && !isMissing(line)
+	return strings.Trim(line, "-=+|: ") == "" || strings.HasPrefix(line, "```") || strings.HasPrefix(line, "//") ||
+		(line[0] == '#' && !isMissing(line))
 }

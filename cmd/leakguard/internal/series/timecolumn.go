@@ -2,47 +2,111 @@ package series
 
 import (
 	"fmt"
+	"math"
 	"slices"
-
-	"github.com/leakguard/go-leakguard/internal/quantity"
+	"strings"
 )
 
-// timeScore says how surely a column holds the samples' times; 0 is not at all.
+// How surely a column holds the samples' times. Of two spellings of the time, the one that leaves less open is better.
+const (
+	notTime = iota
+	otherTime
+	unnamedEpoch
+	namedTime
+	unnamedStamp
+	namedDate
+	namedStamp
+	namedEpoch
+	zonedStamp
+)
+
 func (c *column) timeScore(l *layout) int {
 	w := words(c.name)
-	named := is(c.name, timeWords) || !c.hint.weak && c.hint.resource == "" && !anyAmong(w, "cpu gc up response") &&
-		(anyAmong(w, "time timestamp ts date epoch elapsed zeit") || len(w) == 1 && secondsIn(w[0]) > 0)
-	switch {
+	saysTime := anyAmong(w, "time timestamp ts date epoch elapsed zeit") || (len(w) == 1 && secondsIn[w[0]] > 0)
+	named := is(c.name, timeWords) || (saysTime && !c.hint.weak && resourceIn(w) == "" && !anyAmong(w, "cpu gc up response"))
+	switch st, isStamp := parseStamp(c.first); {
 	case c.numbers+c.dates+c.clocks <= c.texts:
-		return 0
+		return notTime
 	case anyAmong(w, otherTimeWords) && (named || c.isStamps()):
-		return 1
-	case c.isStamps() && c.dates > 0 && named, named && isTimeLike(c.first):
-		// Of two spellings of the time, the one that leaves less open is better.
-		switch st, ok := anyStamp(c.first); {
-		case st.zoned:
-			return 8
-		case !ok:
-			return 7
-		case st.hasClock:
-			return 6
-		}
-		return 5
+		return otherTime
+	case named && st.hasDate() && st.zone != nil:
+		return zonedStamp
+	case named && isStamp && st.hasDate() && st.hasClock:
+		return namedStamp
+	case named && isStamp && st.hasDate():
+		return namedDate
+	case named && isTimeLike(c.first):
+		return namedEpoch
 	case c.isStamps():
-		return 4
+		return unnamedStamp
 	case named:
-		return 3
-	case isTimeLike(c.first) && c.hint.resource == "" && c.hint.unit == unit{} && l.isMonotonic(c.index):
-		return 2
+		return namedTime
+	case isTimeLike(c.first) && (saysTime || c.hint.resource == "") && c.hint.unit == unit{} && l.isMonotonic(c.index):
+		return unnamedEpoch
 	}
-	return 0
+	return notTime
+}
+
+// instant gives a date, or a recent Unix time, to within a day.
+func instant(cell string) (seconds float64, ok bool) {
+	if st, ok := parseStamp(cell); ok {
+		return float64(st.date().Add(st.clock).Unix()), st.hasDate()
+	}
+	n, _ := parseNumber(cell)
+	seconds, ok = unixSeconds(n.Value)
+	return seconds, ok && n.Value >= 1e9 && n.Unit == unit{}
+}
+
+func isTimeLike(cell string) bool {
+	_, ok := instant(cell)
+	return ok
+}
+
+func looksLikeTime(cell string) bool {
+	_, ok := parseStamp(cell)
+	return ok || isTimeLike(cell)
+}
+
+// follows reports whether a column that names no resource begins when the times do, and so holds times too.
+func (c *column) follows(time *column) bool {
+	if time == nil || c.hint.weak || (c.hint.resource != "" && !anyAmong(words(c.name), timeWords)) {
+		return false
+	}
+	a, ok := instant(c.first)
+	b, _ := instant(time.first)
+	return ok && math.Abs(a-b) < day
+}
+
+// giveTimes gives each column its times. Where metrics were exported side by
+// side, each has a time column of its own to its left, or else all to their right.
+func (in *input) giveTimes(p *plan, l *layout, all []*column) {
+	isTime := func(c *column) bool {
+		if c == p.time || p.time == nil || p.date != nil || in.opts.Time != "" {
+			return c == p.time
+		}
+		const numbering = "0123456789._ " // as in timestamp.1
+		sameName := c.name != "" && strings.TrimRight(c.name, numbering) == strings.TrimRight(p.time.name, numbering)
+		advances := 2*c.distinct > c.numbers+c.dates && c.timeScore(l) > otherTime
+		return sameName || (advances && c.isStamps() == p.time.isStamps() && c.follows(p.time))
+	}
+	if all = slices.Clone(all); slices.Contains(p.values, all[0]) && isTime(all[len(all)-1]) {
+		slices.Reverse(all)
+	}
+	time := p.time
+	for i, c := range all {
+		// Two in a row are two spellings of one time.
+		if isTime(c) && (c == p.time || i == 0 || all[i-1] != p.time) {
+			time = c
+		}
+		c.time = time
+	}
 }
 
 func (l *layout) isMonotonic(column int) bool {
 	var last float64
 	rises, falls := 0, 0
 	for _, r := range l.rows {
-		if n, ok := quantity.ParseNumber(r.cell(column)); ok {
+		if n, ok := parseNumber(r.cell(column)); ok {
 			if last != 0 && n.Value > last {
 				rises++
 			} else if last != 0 && n.Value < last {
@@ -56,13 +120,13 @@ func (l *layout) isMonotonic(column int) bool {
 }
 
 func (in *input) findTime(p *plan, l *layout, all []*column) error {
-	best := 0
+	best := notTime
 	for _, c := range all {
 		score := c.timeScore(l)
 		if in.opts.Time != "" {
-			score = 0
+			score = notTime
 			if fold(c.title()) == fold(in.opts.Time) || fmt.Sprint(c.index+1) == in.opts.Time {
-				score = 1
+				score = namedTime
 			}
 		}
 		if score > best {

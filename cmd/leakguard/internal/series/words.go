@@ -1,9 +1,25 @@
 package series
 
 import (
+	"regexp"
 	"strings"
 	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 )
+
+// invisible matches a terminal's colour and cursor codes, and the byte order marks inside joined files.
+var invisible = regexp.MustCompile("\x1b\\[[0-9;?]*[A-Za-z]|\ufeff")
+
+// Tidy gives text one spelling, with plain digits and spaces and no padding.
+func Tidy(s string) string {
+	for i := range len(s) {
+		if s[i] == '\x1b' || s[i] > unicode.MaxASCII {
+			return strings.TrimSpace(norm.NFKC.String(invisible.ReplaceAllString(s, "")))
+		}
+	}
+	return strings.TrimSpace(s)
+}
 
 // fold makes equal the names that a person would call the same.
 func fold(s string) string { return strings.TrimSuffix(strings.ToLower(Tidy(s)), ".") }
@@ -45,11 +61,16 @@ func words(name string) (all []string) {
 // anyAmong reports whether any of some words, or two in a row joined, is in a list.
 func anyAmong(words []string, list string) bool {
 	for i, w := range words {
-		if among(w, list) || i > 0 && among(words[i-1]+w, list) {
+		if among(w, list) || (i > 0 && among(words[i-1]+w, list)) {
 			return true
 		}
 	}
 	return false
+}
+
+// endsIn reports whether the last of some words is in a list.
+func endsIn(words []string, list string) bool {
+	return len(words) > 0 && among(words[len(words)-1], list)
 }
 
 // bracketed returns what a name has in its last round or square brackets.

@@ -1,0 +1,158 @@
+package series
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/leakguard/go-leakguard/internal/quantity"
+	"github.com/leakguard/go-leakguard/leakguard"
+)
+
+// vocabulary lists the words that name each resource, the most specific first.
+var vocabulary = []struct {
+	resource leakguard.Resource
+	words    string
+}{
+	{leakguard.Offheap, "offheap nonheap"},
+	{leakguard.Heap, "heap heapalloc heapinuse alloc"},
+	{leakguard.Goroutines, "goroutines goroutine"},
+	{leakguard.FDs, "fds fd descriptors descriptor filedescriptors openfiles openfds handles"},
+	{leakguard.Threads, "threads thread nlwp"},
+	{leakguard.PIDs, "pids processes"},
+	// mmoire and memria are what is left of mémoire and memória in Windows-1252.
+	{leakguard.Memory, "memory mem memstats memusage memused memperc pmem rss vmrss pss uss wss workingset resident ram swap anon privatebytes " +
+		"speicher arbeitsspeicher mémoire memoire mmoire memoria memória memria geheugen память 内存 メモリ"},
+}
+
+// Words that say what kind of number a name stands for.
+const (
+	// These are no level, even beside a resource's name.
+	tallyWords = "score scores zscore anomaly counter cumulative totalalloc mallocs frees lookups faults failures failcnt pgfault pgmajfault minflt majflt"
+	idWords    = "id uid uuid gid ppid tid itemid hostid userid jobid runid taskid nodeid podid containerid inode port"
+	// These are no level, unless a resource or something countable is named too.
+	flowWords = "net network io netio blockio blkio blk block rx tx read reads write writes written sent received recv receive transmit transmitted " +
+		"uploaded downloaded packets syscall errors restarts processed numgc gccount seq sequence iteration " +
+		"time timestamp ts date epoch uptime elapsed created started updated lastseen"
+	// These are levels that cannot leak, even if they are about a resource.
+	otherWords = "cpu rate latency duration seconds network disk fs filesystem volume vsz vms virt virtual limit limits request requests max free available"
+	countWords = "count num objects entries items keys rows length depth queue backlog pending buffer buffers sockets connections conns sessions watches"
+
+	percentWords = "percent percentage pct perc memperc pmem"
+	shareWords   = "ratio fraction util utilization utilisation"
+)
+
+// A kind is what sort of number a series holds.
+type kind int
+
+const (
+	level kind = iota // what is in use now
+	share             // a resource as a part of its limit
+	other             // a level that cannot leak, such as CPU or a limit
+	tally             // no level at all: a counter, an id, a score or a time
+)
+
+// A hint is what a name says about its series.
+type hint struct {
+	name     string
+	resource leakguard.Resource // or empty
+	kind     kind
+	unit     unit
+	counted  bool // it names things, not bytes, however many
+	weak     bool // the name may be a pod's, which has its words by chance
+}
+
+var (
+	podName = regexp.MustCompile(`^[a-z0-9./: ]*-[a-z0-9./: -]*$`)
+	// selectors are the parts of a query that say nothing about its quantity.
+	selectors = regexp.MustCompile(`(?s)\{.*\}|\bmax( by|\()|\b(by|without) ?\([^)]*\)`)
+)
+
+func hintOf(name string) hint {
+	h := hint{name: name}
+	name = strings.TrimSpace(selectors.ReplaceAllString(name, " ") + " " + labelsIn(name)["__name__"])
+	w := words(name)
+	h.resource, h.counted = resourceIn(w), anyAmong(w, countWords)
+	// net-in and mem-usage have hyphens too, but begin and end in a measurement's words.
+	measures := len(w) > 1 && (resourceIn(w[:1]) != "" || anyAmong(w[:1], flowWords+" "+otherWords)) &&
+		endsIn(w, "in out i o usage used bytes total rx tx read write sent received "+percentWords)
+	h.weak = (podName.MatchString(name) && !measures) || (len(w) == 0 && h.name != "")
+	if h.weak && h.resource == "" {
+		return h
+	}
+	u := unitInName(name, w)
+	h.unit = u
+	// Prometheus ends a counter's name in _total. In mem_total it is a capacity.
+	total := len(w) > 1 && endsIn(w, "total") && !strings.Contains(name, " ")
+	capacity := total && resourceIn(w[len(w)-2:]) != ""
+	switch {
+	case h.weak:
+	case anyAmong(w, tallyWords), endsIn(w, idWords), total && !capacity, h.resource == "" && !h.counted && anyAmong(w, flowWords):
+		h.kind, h.resource = tally, ""
+	case u.Other, !u.Bytes && anyAmong(w, shareWords):
+		h.measureIn(unit{Other: true, Percent: u.Percent}, u.Percent || !u.Other)
+	case capacity, anyAmong(w, otherWords):
+		h.kind = other
+	}
+	if inBytes(h.resource) && !u.Bytes && anyAmong(w, "objects entries items count") {
+		h.resource = ""
+	}
+	return h
+}
+
+// measureIn takes in a unit that is neither bytes nor a count, and may be a part of a whole.
+func (h *hint) measureIn(u unit, part bool) {
+	switch {
+	case h.kind == tally, h.kind == share && part:
+	case part && h.resource != "" && !anyAmong(words(h.name), "cpu free available request requests pressure growth change hit fragmentation"):
+		h.kind = share
+	default:
+		h.kind = other
+	}
+	h.unit, h.resource = u, ""
+}
+
+func resourceIn(words []string) leakguard.Resource {
+	for _, v := range vocabulary {
+		if anyAmong(words, v.words) {
+			return v.resource
+		}
+	}
+	return ""
+}
+
+// metricHint reads a metric's name, or else the query that it came from.
+func metricHint(name, query string) hint {
+	if name != "" {
+		h := hintOf(name)
+		// A metric in bytes has that in its name, unless it is as vague as this.
+		h.counted = h.counted || !anyAmong(words(name), "usage used size value")
+		return h
+	}
+	h := hintOf(query)
+	h.weak = query == ""
+	if strings.Contains(query[strings.LastIndex(query, "}")+1:], "*") && h.unit.Bytes {
+		h.unit = unit{} // arithmetic may have changed it
+	}
+	return h
+}
+
+// unitInName finds the unit of "Memory (MiB)", "rss_kb" or "heapBytes".
+func unitInName(name string, words []string) unit {
+	if u, ok := quantity.ParseUnit(bracketed(name)); ok && u != (unit{}) {
+		return u
+	}
+	if strings.Contains(name, "%") || anyAmong(words, percentWords) {
+		return unit{Other: true, Percent: true}
+	}
+	for _, w := range slices.Backward(words) {
+		// Outside brackets a single letter is no unit, and "go" is not gigaoctets.
+		if u, _ := quantity.ParseUnit(w); u.Bytes && len(w) > 1 && !strings.HasSuffix(w, "o") {
+			if u.Power == 0 && strings.Contains(name, "/") {
+				break // a query that divides bytes by something
+			}
+			return u
+		}
+	}
+	return unit{}
+}
