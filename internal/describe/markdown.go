@@ -1,7 +1,9 @@
 package describe
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -10,39 +12,49 @@ import (
 )
 
 // Markdown returns a summary to paste into a bug report.
-func Markdown(s model.Status) string {
+func Markdown(s model.Status) string { return summary(s, Entries(s)) }
+
+// StoppedMarkdown is [Markdown] for a guard that has stopped, whose forecasts no longer hold.
+func StoppedMarkdown(s model.Status, now time.Time) string {
+	entries := Entries(s)
+	for i := range entries {
+		entries[i].Now = now
+		entries[i].MarkEnded()
+	}
+	return fmt.Sprintf("> The guard has stopped. This is what it last saw, %s.\n\n%s", Ago(s.Time, now), summary(s, entries))
+}
+
+func summary(s model.Status, entries []Entry) string {
 	var b strings.Builder
 	b.WriteString("## leakguard\n\n")
 	if !s.Time.IsZero() {
-		b.WriteString("As of " + s.Time.UTC().Format(time.RFC3339))
+		b.WriteString("As of " + Stamp(s.Time, time.RFC3339))
 		if !s.Started.IsZero() {
 			b.WriteString(", after " + human.Duration(s.Time.Sub(s.Started)))
 		}
 		b.WriteString(".\n\n")
 	}
-	b.WriteString("| Resource | Verdict | Value | Rate | Limit in |\n| --- | --- | --- | --- | --- |\n")
-	for _, f := range s.Findings {
-		fmt.Fprintf(&b, "| %s | %s | %s | %s | %s |\n", title(f), escape(string(f.Verdict)), Usage(f), rate(f), timeLeft(f, s.Time))
+	if end := LastEnd(s.Lives); end.Recent(s.Time) && SeriesOf(end.Life) == "" {
+		writeEnd(&b, "The last life", end, s.Time)
 	}
-	for _, f := range s.Findings {
-		if f.Verdict == model.Stable || f.Verdict == model.Learning {
-			continue
+	for _, e := range entries {
+		if e.End.Recent(e.Now) {
+			writeEnd(&b, title(e), e.End, e.Now)
 		}
-		fmt.Fprintf(&b, "\n### %s: %s\n\nReason: %s.\n", title(f), escape(string(f.Verdict)), escape(f.Reason))
-		writeSuspects(&b, f.Suspects)
+	}
+	b.WriteString("| Resource | Verdict | Value | Rate | Limit in |\n| --- | --- | --- | --- | --- |\n")
+	for _, e := range entries {
+		fmt.Fprintf(&b, "| %s | %s | %s | %s | %s |\n", title(e), escape(string(e.Verdict)), Usage(e.Finding), Rate(e.Finding), e.Outlook())
+	}
+	for _, c := range ByCause(entries) {
+		if v := c.Entries[0].Verdict; v != model.Stable && v != model.Learning {
+			writeCause(&b, c)
+		}
 	}
 	if r := s.Restart; r != nil {
 		fmt.Fprintf(&b, "\n### Restart: %s\n\nReason: %s.\n", escape(string(r.State)), escape(r.Reason))
 	}
-	if len(s.Lives) > 0 {
-		b.WriteString("\n### Earlier lives\n\n")
-	}
-	for _, life := range s.Lives {
-		fmt.Fprintf(&b, "- The one begun at %s %s.\n", life.Started.UTC().Format(time.RFC3339), escape(life.Reason))
-		for _, suspect := range life.Suspects {
-			fmt.Fprintf(&b, "  - Suspect: %s\n", escape(Suspect(suspect)))
-		}
-	}
+	writeLives(&b, s.Lives)
 	if len(s.Notes) > 0 {
 		b.WriteString("\n### Notes\n\n")
 	}
@@ -52,16 +64,48 @@ func Markdown(s model.Status) string {
 	return b.String()
 }
 
-func title(f model.Finding) string {
-	if f.Name != "" {
-		return escape(f.Name)
+func title(e Entry) string { return escape(cmp.Or(e.Name, string(e.Resource))) }
+
+func writeEnd(b *strings.Builder, subject string, end *LifeEnd, now time.Time) {
+	fmt.Fprintf(b, "**%s %s.**", subject, escape(end.Phrase(now)))
+	if pattern := end.Pattern(); pattern != "" {
+		b.WriteString(" " + pattern)
 	}
-	return escape(string(f.Resource))
+	if suspect, ok := end.Suspect(); ok {
+		b.WriteString(" Suspect: " + escape(Suspect(suspect)))
+	}
+	b.WriteString("\n\n")
 }
 
-// writeSuspects lists the suspects, and gives the stack of the first.
+// writeCause gives the reason of the most urgent entry, and the suspects of all.
+func writeCause(b *strings.Builder, c Cause) {
+	first := c.Entries[0]
+	fmt.Fprintf(b, "\n### %s: %s\n\nReason: %s.\n", title(first), escape(string(first.Verdict)), escape(first.Reason))
+	var others []string
+	suspects := slices.Clone(first.Suspects)
+	for _, e := range c.Entries[1:] {
+		others = append(others, title(e)+" ("+escape(string(e.Verdict))+")")
+		for _, s := range e.Suspects {
+			// The heap's suspects are also memory's.
+			if !slices.ContainsFunc(suspects, func(known model.Suspect) bool { return known.What == s.What && known.SameCause(s) }) {
+				suspects = append(suspects, s)
+			}
+		}
+	}
+	if len(others) > 0 {
+		fmt.Fprintf(b, "\nRising with it: %s.\n", strings.Join(others, ", "))
+	}
+	writeSuspects(b, suspects)
+}
+
+// writeSuspects lists the suspects, with the stack of the first. It gives each piece of advice once.
 func writeSuspects(b *strings.Builder, suspects []model.Suspect) {
+	advised := map[string]bool{}
 	for i, s := range suspects {
+		if advised[s.Advice] {
+			s.Advice = ""
+		}
+		advised[s.Advice] = true
 		fmt.Fprintf(b, "\n%d. Up by %s: %s\n", i+1, amount(s.Growth, s.Unit), escape(Suspect(s)))
 		if s.Holder != nil {
 			fmt.Fprintf(b, "\n   Held through: %s\n", escape(strings.Join(s.Holder.Path, " → ")))
@@ -73,6 +117,22 @@ func writeSuspects(b *strings.Builder, suspects []model.Suspect) {
 		for _, frame := range s.Stack {
 			// An indented block, which no text can close.
 			fmt.Fprintf(b, "       %s %s:%d\n", human.Text(frame.Function), human.Text(frame.File), frame.Line)
+		}
+	}
+}
+
+func writeLives(b *strings.Builder, lives []model.Life) {
+	if len(lives) > 0 {
+		b.WriteString("\n### Earlier lives\n\n")
+	}
+	for _, life := range LatestFirst(lives) {
+		subject := "The one"
+		if name := SeriesOf(life); name != "" {
+			subject += " of " + escape(name)
+		}
+		fmt.Fprintf(b, "- %s begun at %s %s.\n", subject, Stamp(life.Started, time.RFC3339), escape(LifeReason(life)))
+		for _, suspect := range life.Suspects {
+			fmt.Fprintf(b, "  - Suspect: %s\n", escape(Suspect(suspect)))
 		}
 	}
 }

@@ -60,7 +60,7 @@ func (w *Writer) readPast() {
 	build, kills := w.store.buildID, w.config.OOMKills()
 	for i, r := range records {
 		last := i == len(records)-1
-		p.Lives = append(p.Lives, lifeOf(r, last && kills != nil && r.OOMKills != nil && *kills > *r.OOMKills))
+		p.Lives = append(p.Lives, r.Life(last && kills != nil && r.OOMKills != nil && *kills > *r.OOMKills))
 		p.Restarts = append(p.Restarts, r.Restarts...)
 		p.DiedWalking = r.Walking && r.Ending == ""
 		if last && (r.Build == build || r.Build == "" || build == "") {
@@ -75,8 +75,8 @@ func (w *Writer) readPast() {
 	w.engine.SetPast(p)
 }
 
-// lifeOf describes a record's life. oomKill says that this same cgroup has counted a kill since.
-func lifeOf(r Record, oomKill bool) model.Life {
+// Life describes the life of a record whose process is gone. oomKill says that its cgroup has counted a kill since.
+func (r *Record) Life(oomKill bool) model.Life {
 	life := model.Life{Started: r.Started, LastSeen: r.Updated, Bundle: r.Evidence}
 	var status model.Status
 	if json.Unmarshal(r.Status, &status) == nil {
@@ -101,11 +101,10 @@ func lifeOf(r Record, oomKill bool) model.Life {
 	}
 
 	memory := status.Finding(model.Memory)
-	switch {
-	case oomKill:
-		life.Reason += "; the kernel has since killed a process in this cgroup for lack of memory"
-	case memory.ShareOfLimit() > nearShare || memory.Verdict == model.Spike:
-		life.Reason += "; that fits an OOM kill, which only the pod's status can confirm"
+	if oomKill {
+		life.Reason += "; " + describe.OOMKillCounted
+	} else if fatal, _ := describe.Fatal(life); fatal.Resource == model.Memory {
+		life.Reason += "; " + describe.OOMKillFits
 	}
 	life.Suspects = append(life.Suspects, largestSites(r.HeapSites, memory)...)
 	return life
@@ -140,8 +139,8 @@ func largestSites(sites []Site, memory model.Finding) (suspects []model.Suspect)
 	for _, site := range sites {
 		total += site.Bytes
 	}
-	for _, site := range sites[:min(len(sites), namedSuspects)] {
-		if site.Bytes >= notableSite {
+	for _, site := range sites {
+		if site.Bytes >= notableSite && site.Function != "" && len(suspects) < namedSuspects {
 			suspects = append(suspects, model.Suspect{
 				What: "heap in use", Growth: site.Bytes, Unit: model.Bytes, Share: site.Bytes / total,
 				Function: site.Function, File: site.File, Line: site.Line,

@@ -125,6 +125,26 @@ func ReadRecord(path string) (Contents, error) {
 	return Contents{Summary: r.Summary, Status: r.Status, History: r.History, Record: &r}, nil
 }
 
+// ReadHistory reads a bundle's history alone, within a size that a running guard can afford.
+func ReadHistory(dir string) (history []Series, err error) {
+	var files reserve
+	data, err := files.read(filepath.Join(dir, historyFile), maxRecordBytes)
+	if err != nil {
+		return nil, err
+	}
+	err = json.Unmarshal(data, &history)
+	return history, err
+}
+
+// OfSameLife returns the directory for a bundle's name, if the life that wrote the bundle in dir wrote that one too.
+func OfSameLife(dir, name string) (string, bool) {
+	known, _ := parseBundleName(filepath.Base(dir))
+	if wanted, ok := parseBundleName(name); !ok || wanted.life != known.life {
+		return "", false
+	}
+	return filepath.Join(filepath.Dir(dir), name), true
+}
+
 // Latest returns the newest bundle in an evidence directory, or "" if it has none.
 func Latest(dir string) (string, error) {
 	var files reserve

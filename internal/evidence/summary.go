@@ -33,12 +33,30 @@ func lifeSummary(r Record) string {
 		ending = "was restarted by the guard"
 	}
 	var sites []string
-	for _, s := range r.HeapSites {
+	placed, elsewhere := r.PlacedSites()
+	for _, s := range placed {
 		sites = append(sites, fmt.Sprintf("%9s  %s  %s:%d", human.Bytes(s.Bytes), s.Function, s.File, s.Line))
 	}
 	return fmt.Sprintf("> This process %s. This is what it had saved by %s.\n\n%s\n%s",
 		ending, r.Updated.UTC().Format(time.RFC3339), strings.TrimRight(r.Summary, "\n"),
-		section("Largest allocation sites", "", sites))
+		section("Largest allocation sites", elsewhere, sites))
+}
+
+// PlacedSites returns the heap sites that have a line, and a sentence about the rest, if there are any.
+// An old record has none for a stack that lay wholly in the standard library.
+func (r *Record) PlacedSites() (placed []Site, elsewhere string) {
+	unplaced := 0.0
+	for _, s := range r.HeapSites {
+		if s.Function == "" {
+			unplaced += s.Bytes
+		} else {
+			placed = append(placed, s)
+		}
+	}
+	if unplaced > 0 {
+		elsewhere = "Besides these, the standard library allocated " + human.Bytes(unplaced) + " at lines that were not recorded."
+	}
+	return placed, elsewhere
 }
 
 // section sets its lines as an indented code block, in which no text is markup.
