@@ -130,6 +130,15 @@ func (g *Guard) Subscribe(fn func(context.Context, Event)) (cancel func()) {
 	return g.engine.Subscribe(listener(fn))
 }
 
+// Dir returns where evidence goes: LEAKGUARD_DIR, or else [Options.Dir]. It is
+// empty if neither is set, or if the guard is switched off.
+func (g *Guard) Dir() string {
+	if g.engine == nil {
+		return ""
+	}
+	return g.engine.Dir()
+}
+
 // Dump writes an evidence bundle now, and returns its directory. Profiles that
 // would not fit in the memory that is left are skipped, and the bundle says so.
 func (g *Guard) Dump(ctx context.Context) (dir string, err error) {

@@ -2,28 +2,23 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/analyze"
-	"github.com/leakguard/go-leakguard/internal/report"
 	"github.com/leakguard/go-leakguard/leakguard"
 )
 
 func (r *request) write(out io.Writer, status leakguard.Status, outcomes []analyze.Outcome) error {
+	entries, groups := analyze.Entries(outcomes, r.queriedUntil()), analyze.Groups(outcomes, r.read.By)
 	if r.html != "" {
-		page := report.Page{Title: "leakguard analyze", Status: status, History: map[string][]leakguard.Point{}}
-		if !analyze.IsDated(status.Time) {
-			page.Status.Time = time.Time{}
-		}
-		for _, o := range outcomes {
-			page.History[o.Last().Finding.Name] = o.History
-		}
-		if err := writePage(page, r.html, out); err != nil {
+		if err := writePage(analyze.Page(r.title(), status, entries, groups), r.html, out); err != nil {
 			return err
 		}
 	}
-	groups := analyze.Groups(outcomes, r.read.By)
 	switch {
 	case r.events || r.html == "-":
 		return nil
@@ -35,5 +30,35 @@ func (r *request) write(out io.Writer, status leakguard.Status, outcomes []analy
 			Groups []analyze.Group `json:"groups,omitempty"`
 		}{status, groups})
 	}
-	return analyze.WriteTable(out, outcomes, groups)
+	return analyze.WriteTable(out, entries, groups)
+}
+
+// queriedUntil is the time up to which a server was asked, and so up to which a missing sample means a missing series.
+func (r *request) queriedUntil() time.Time {
+	if r.query.URL == "" {
+		return time.Time{}
+	}
+	if now := time.Now(); r.query.End.After(now) {
+		return now
+	}
+	return r.query.End
+}
+
+// title names the input. It leaves out directories and the server's address, as a page gets passed around.
+func (r *request) title() string {
+	const mostNamed = 3
+	var names []string
+	if r.query.URL != "" {
+		names = append(names, r.query.Expr)
+	}
+	for _, file := range r.files {
+		if file == "-" {
+			file = "standard input"
+		}
+		names = append(names, filepath.Base(file))
+	}
+	if len(names) > mostNamed {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:mostNamed], ", "), len(names)-mostNamed)
+	}
+	return strings.Join(names, ", ")
 }

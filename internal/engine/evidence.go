@@ -27,6 +27,9 @@ func (e *Engine) Dump(ctx context.Context) (dir string, err error) {
 	return e.writer.Dump(ctx)
 }
 
+// Dir returns where evidence goes, or "".
+func (e *Engine) Dir() string { return e.config.Dir }
+
 func (e *Engine) writerConfig() evidence.WriterConfig {
 	c := evidence.WriterConfig{Config: e.config.Evidence, Dir: e.config.Dir, Speedup: e.config.Speedup, HeapSites: e.heapSites, OOMKills: e.oomKills}
 	c.Allowance = e.allowance

@@ -2,9 +2,11 @@ package report
 
 import (
 	"math"
+	"time"
 
+	"github.com/leakguard/go-leakguard/internal/describe"
 	"github.com/leakguard/go-leakguard/internal/human"
-	"github.com/leakguard/go-leakguard/leakguard"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 // maxSteps is how many labels fit across a phone, or up a small chart.
@@ -33,10 +35,10 @@ func multiples(step, low, high float64) []float64 {
 	return out
 }
 
-func (p plane) valueTicks(unit leakguard.Unit) []tick {
+func (p plane) valueTicks(unit model.Unit) []tick {
 	least := (p.top - p.bottom) / maxSteps
 	step := roundStep(least)
-	if unit == leakguard.Bytes {
+	if unit == model.Bytes {
 		step = math.Exp2(math.Ceil(math.Log2(least)))
 	}
 	if p.top >= 1 {
@@ -48,7 +50,7 @@ func (p plane) valueTicks(unit leakguard.Unit) []tick {
 		switch size := math.Abs(v); {
 		case v == 0:
 			label = "0"
-		case unit == leakguard.Bytes || size < 1e6 || size >= 1e15:
+		case unit == model.Bytes || size < 1e6 || size >= 1e15:
 		case size < 1e9:
 			label = amount(v/1e6, unit) + "M"
 		default:
@@ -59,17 +61,23 @@ func (p plane) valueTicks(unit leakguard.Unit) []tick {
 	return ticks
 }
 
-// timeTicks counts from the latest sample, which needs no time zone and suits any length of history.
-func (p plane) timeTicks() []tick {
-	var ticks []tick
-	for _, t := range multiples(timeStep((p.end-p.start)/maxSteps), p.start, p.end) {
-		label := "now"
+// timeTicks counts from the latest sample, which needs no time zone and suits any
+// length of history. A recording without dates counts from its start, as its file does.
+func (p plane) timeTicks(latest time.Time, ended bool) (ticks []tick) {
+	origin, zero := 0.0, "now"
+	if !describe.IsDated(latest) {
+		origin, zero = seconds(time.Unix(0, 0), latest), "start"
+	} else if ended {
+		zero = "end"
+	}
+	for _, t := range multiples(timeStep((p.end-p.start)/maxSteps), p.start-origin, p.end-origin) {
+		label := zero
 		if t < 0 {
 			label = "−" + human.Seconds(-t)
 		} else if t > 0 {
 			label = "+" + human.Seconds(t)
 		}
-		ticks = append(ticks, tick{percentage(p.x(t)), label})
+		ticks = append(ticks, tick{percentage(p.x(origin + t)), label})
 	}
 	return ticks
 }

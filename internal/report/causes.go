@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
-	"github.com/leakguard/go-leakguard/internal/convert"
+	"github.com/leakguard/go-leakguard/internal/describe"
 	"github.com/leakguard/go-leakguard/internal/model"
-	"github.com/leakguard/go-leakguard/leakguard"
 )
 
 // A causeCard is one cause: all the suspects, of any resource, that lead to the same line.
@@ -17,8 +17,8 @@ type causeCard struct {
 	Heading, Place string
 	Rows           []suspectRow
 	Advice         []string
-	// Holder is set if what keeps the memory is known. Heading and Place then say where it was allocated.
-	Holder *leakguard.Holder
+	// Holder is set if what keeps the memory is known. It then heads the card, and Heading and Place say where the memory was allocated.
+	Holder *model.Holder
 	Stack  []frame
 	// Weak is set if every row is.
 	Weak bool
@@ -26,26 +26,32 @@ type causeCard struct {
 	First bool
 
 	suspect model.Suspect
-	// firstUnder is the finding under whose verdict the cause was first given.
-	firstUnder string
 }
 
-// A causeMention is a finding's first suspect, as its verdict mentions it.
+// A causeMention is a suspect in one line, with the ID of its card.
 type causeMention struct {
-	ID, What, Heading, Place, Advice string
-	Weak                             bool
-	// SameAs names an earlier finding with the same cause, which is then not spelt out again.
-	SameAs string
+	ID, What, Advice string
+	// Link joins What to Function or else to Place. Function is empty if What names it.
+	Link, Function, Place string
+	Weak                  bool
 }
 
-func (s *causeCard) mention(f leakguard.Finding) *causeMention {
-	first := f.Suspects[0]
-	c := &causeMention{ID: s.ID, Heading: s.Heading, Place: s.Place, Advice: sentence(first.Advice), Weak: first.Weak, SameAs: s.firstUnder}
-	if first.What != s.Heading {
-		c.What = first.What
+// mention returns nil for a zero suspect.
+func (b *causeList) mention(s model.Suspect) *causeMention {
+	if s.What == "" {
+		return nil
 	}
-	s.firstUnder = cmp.Or(s.firstUnder, inSentence(f))
-	return c
+	m := &causeMention{What: s.What, Advice: sentence(s.Advice), Link: "at", Place: place(s.File, s.Line), Weak: s.Weak}
+	if card := b.find(s); card != nil {
+		m.ID = card.ID
+	}
+	if function := shortFunction(s.Function); !strings.Contains(s.What, function) {
+		m.Link, m.Function = "from", function
+		if s.Holder != nil {
+			m.Link = "allocated in"
+		}
+	}
+	return m
 }
 
 // A suspectRow is one suspect within a causeCard.
@@ -62,37 +68,34 @@ type causeList struct {
 }
 
 // addAll takes every finding's first suspect before any second one, so that the likeliest causes come first.
-func (b *causeList) addAll(findings []findingView) {
+func (b *causeList) addAll(entries []describe.Entry) {
 	for rank, more := 0, true; more; rank++ {
 		more = false
-		for i, f := range findings {
-			if rank >= len(f.Suspects) {
-				continue
-			}
-			more = true
-			if s := b.add(f.Suspects[rank], f.Title); rank == 0 {
-				findings[i].Cause = s.mention(f.Finding)
+		for _, e := range entries {
+			if rank < len(e.Suspects) {
+				more = true
+				b.add(e.Suspects[rank], title(e.Finding))
 			}
 		}
 	}
-	if len(b.cards) > 0 {
-		b.cards[0].First = true
-	}
 }
 
-func (b *causeList) add(suspect leakguard.Suspect, resource string) *causeCard {
-	same := convert.To[model.Suspect](suspect)
-	at := same.Site()
-	heading := suspect.What
-	if at.Function != "" {
-		heading = shortFunction(at.Function)
+func (b *causeList) find(suspect model.Suspect) *causeCard {
+	if i := slices.IndexFunc(b.cards, func(c *causeCard) bool { return c.suspect.SameCause(suspect) }); i >= 0 {
+		return b.cards[i]
 	}
-	i := slices.IndexFunc(b.cards, func(s *causeCard) bool { return s.suspect.SameCause(same) })
-	if i < 0 {
-		i = len(b.cards)
-		b.cards = append(b.cards, &causeCard{ID: fmt.Sprint(b.prefix, "-", i+1), Heading: heading, Place: place(at.File, at.Line), Weak: true, suspect: same})
+	return nil
+}
+
+func (b *causeList) add(suspect model.Suspect, resource string) {
+	at, s := suspect.Site(), b.find(suspect)
+	if s == nil {
+		s = &causeCard{
+			ID: fmt.Sprint(b.prefix, "-", len(b.cards)+1), Heading: cmp.Or(shortFunction(at.Function), suspect.What),
+			Place: place(at.File, at.Line), Weak: true, First: len(b.cards) == 0, suspect: suspect,
+		}
+		b.cards = append(b.cards, s)
 	}
-	s := b.cards[i]
 	s.Weak, s.Holder = s.Weak && suspect.Weak, cmp.Or(s.Holder, suspect.Holder)
 
 	c := suspectRow{signed(suspect.Growth, suspect.Unit), suspect.What, "", resource}
@@ -111,5 +114,4 @@ func (b *causeList) add(suspect leakguard.Suspect, resource string) *causeCard {
 			s.Stack = append(s.Stack, frame{f.Function, place(f.File, f.Line), f.Function == at.Function && f.Line == at.Line})
 		}
 	}
-	return s
 }

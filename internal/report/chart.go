@@ -7,7 +7,9 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/leakguard/go-leakguard/internal/describe"
 	"github.com/leakguard/go-leakguard/internal/human"
+	"github.com/leakguard/go-leakguard/internal/model"
 	"github.com/leakguard/go-leakguard/leakguard"
 )
 
@@ -41,6 +43,19 @@ type chart struct {
 	Limit, Now     *tick
 	FarLimit       string
 	XTicks, YTicks []tick
+	Marks          []markLine
+}
+
+// A Mark is a moment to draw on a chart, such as a restart.
+type Mark struct {
+	Time  time.Time
+	Label string
+}
+
+// A markLine is a [Mark] on the canvas. Its label is to the left, unless Early is set.
+type markLine struct {
+	tick
+	Early bool
 }
 
 // A tick is a label at a percentage of the chart's width or height.
@@ -72,7 +87,11 @@ func drawable(history []leakguard.Point) []leakguard.Point {
 }
 
 // newChart returns nil if there is too little to draw.
-func newChart(f leakguard.Finding, points []leakguard.Point, now time.Time) *chart {
+func newChart(e describe.Entry, history []leakguard.Point, marks ...Mark) *chart {
+	f, points, now := e.Finding, drawable(history), e.Seen
+	if n := len(points); n > 0 && now.Before(points[n-1].Time) {
+		now = points[n-1].Time
+	}
 	if len(points) < 2 || !now.After(points[0].Time) {
 		return nil
 	}
@@ -117,7 +136,7 @@ func newChart(f leakguard.Finding, points []leakguard.Point, now time.Time) *cha
 	c := &chart{
 		Mean: p.path(means, false), Range: p.path(append(highs, lows...), true),
 		Fitted: p.path(fitted, false), Forecast: p.path(forecast, false), Band: p.path(band, true),
-		XTicks: p.timeTicks(), YTicks: p.valueTicks(f.Unit),
+		XTicks: p.timeTicks(now, e.Ended), YTicks: p.valueTicks(f.Unit), Marks: p.markLines(marks, now),
 		Description: fmt.Sprintf("%s over %s, from %s to %s", title(f), human.Seconds(-p.start),
 			amount(means[0].v, f.Unit), amount(means[len(means)-1].v, f.Unit)),
 	}
@@ -132,9 +151,24 @@ func newChart(f leakguard.Finding, points []leakguard.Point, now time.Time) *cha
 	return c
 }
 
+// markLines labels only the latest mark, as a crash loop's labels would overlap.
+func (p plane) markLines(marks []Mark, now time.Time) (lines []markLine) {
+	const early = canvas / 4
+	for i, m := range marks {
+		x := p.x(seconds(m.Time, now))
+		if i < len(marks)-1 {
+			m.Label = ""
+		}
+		if x >= 0 && x <= canvas {
+			lines = append(lines, markLine{tick{percentage(x), m.Label}, x < early})
+		}
+	}
+	return lines
+}
+
 // forecastOf returns the line from the present level to the limit, and the
 // outline of the band between the earliest and the latest arrival.
-func forecastOf(f leakguard.Finding, now time.Time, level, span float64) (line, band []vertex) {
+func forecastOf(f model.Finding, now time.Time, level, span float64) (line, band []vertex) {
 	limit, limited := number(f.Limit)
 	due := seconds(f.LimitAt, now)
 	if !limited || f.LimitAt.IsZero() || due <= 0 || level >= limit {

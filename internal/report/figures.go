@@ -1,21 +1,26 @@
 package report
 
 import (
+	"math"
 	"strings"
 	"time"
 
+	"github.com/leakguard/go-leakguard/internal/describe"
 	"github.com/leakguard/go-leakguard/internal/human"
-	"github.com/leakguard/go-leakguard/leakguard"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 // A figure is a labelled number above a chart, or a row of a table.
 type figure struct{ Label, Value, Detail string }
 
-func figures(f leakguard.Finding, now time.Time) []figure {
-	var out []figure
+func figures(e describe.Entry) (out []figure) {
+	f, latest := e.Finding, "Now"
+	if e.Ended {
+		latest = "Last"
+	}
 	value, hasValue := number(f.Value)
 	if hasValue {
-		out = append(out, figure{Label: "Now", Value: amount(value, f.Unit)})
+		out = append(out, figure{Label: latest, Value: amount(value, f.Unit)})
 	}
 	if limit, ok := number(f.Limit); ok {
 		out = append(out, figure{Label: "Limit", Value: amount(limit, f.Unit)})
@@ -26,57 +31,48 @@ func figures(f leakguard.Finding, now time.Time) []figure {
 	if suggested, ok := number(f.SuggestedLimit); ok {
 		out = append(out, figure{Label: "Suggested " + suggestion(f), Value: amount(suggested, f.Unit)})
 	}
-	if rate, ok := number(f.RatePerHour); ok {
-		out = append(out, rateFigure(f, rate, now))
+	if _, ok := number(f.RatePerHour); ok {
+		out = append(out, figure{Label: "Growth", Value: describe.Rate(f)})
 	}
-	if !f.LimitAt.IsZero() && !now.IsZero() {
-		left := func(t time.Time) string { return human.Seconds(max(seconds(t, now), 0)) }
-		forecast := figure{Label: "Time left", Value: left(f.LimitAt)}
-		switch earliest, latest := f.LimitAtEarliest, f.LimitAtLatest; {
-		case earliest.IsZero():
-		case latest.IsZero():
-			forecast.Detail = "at least " + left(earliest)
-		case left(earliest) != left(latest):
-			forecast.Detail = left(earliest) + " to " + left(latest)
-		}
-		out = append(out, forecast)
+	if !f.LimitAt.IsZero() && !e.Seen.IsZero() {
+		likely, between := timeLeft(f, e.Seen)
+		out = append(out, figure{"Time left", likely, between})
 	}
 	return out
 }
 
-// rateFigure gives a rate by the hour, unless the growth is so young or so old that an hour would mislead.
-func rateFigure(f leakguard.Finding, perHour float64, now time.Time) figure {
-	rate := figure{Label: "Per hour", Value: signed(perHour, f.Unit)}
-	if f.Onset.IsZero() || !now.After(f.Onset) {
-		return rate
+// timeLeft gives the time until a finding's limit, and its range or "".
+func timeLeft(f model.Finding, now time.Time) (likely, between string) {
+	left := func(t time.Time) string { return human.Seconds(math.Round(max(seconds(t, now), 0))) }
+	switch earliest, latest := f.LimitAtEarliest, f.LimitAtLatest; {
+	case earliest.IsZero():
+	case latest.IsZero():
+		between = "at least " + left(earliest)
+	case left(earliest) != left(latest):
+		between = left(earliest) + " to " + left(latest)
 	}
-	switch age := now.Sub(f.Onset); {
-	case age < 2*time.Minute:
-		rate = figure{Label: "Per second", Value: signed(perHour/time.Hour.Seconds(), f.Unit)}
-	case age > 72*time.Hour:
-		rate = figure{Label: "Per day", Value: signed(perHour*24, f.Unit)}
-	}
-	rate.Detail = "for " + human.Seconds(seconds(now, f.Onset))
-	return rate
+	return left(f.LimitAt), between
 }
 
 // suggestion says what a suggested limit is for. The heap has none that can be set.
-func suggestion(f leakguard.Finding) string {
-	if f.Resource == leakguard.Heap && f.Name == "" {
+func suggestion(f model.Finding) string {
+	if f.Resource == model.Heap && f.Name == "" {
 		return "memory limit"
 	}
 	return "limit"
 }
 
-func outlook(f leakguard.Finding, now time.Time) string {
-	if suggested, ok := number(f.SuggestedLimit); ok && !strings.Contains(f.Reason, amount(suggested, f.Unit)) {
-		return "A " + suggestion(f) + " of " + amount(suggested, f.Unit) + " would fit."
+// outlook is what a verdict's reason leaves out: when the limit comes, or which would fit.
+func outlook(e describe.Entry) string {
+	if suggested, ok := number(e.SuggestedLimit); ok && !strings.Contains(e.Reason, human.Amount(suggested, e.Unit == model.Bytes)) {
+		return "A " + suggestion(e.Finding) + " of " + amount(suggested, e.Unit) + " would fit."
 	}
-	if f.Verdict != leakguard.Leak || f.LimitAt.IsZero() || now.IsZero() {
+	if e.Verdict != model.Leak || e.LimitAt.IsZero() || e.Seen.IsZero() {
 		return ""
 	}
-	if !f.LimitAt.After(now) {
+	if !e.LimitAt.After(e.Seen) {
 		return "The limit has been reached."
 	}
-	return "The limit is about " + human.Seconds(seconds(f.LimitAt, now)) + " away."
+	likely, _ := timeLeft(e.Finding, e.Seen)
+	return "The limit is about " + likely + " away."
 }

@@ -41,21 +41,26 @@ func Load(name string) (page Page, summary string, err error) {
 	if err != nil {
 		return Page{}, "", err
 	}
-	page = Page{Title: found, History: map[string][]leakguard.Point{}, Bundle: &contents}
+	page = Page{Title: found, History: byResource(contents.History), Bundle: &contents}
 	if len(contents.Status) > 0 {
 		if err := json.Unmarshal(contents.Status, &page.Status); err != nil {
 			return Page{}, "", fmt.Errorf("%s: reading the findings: %w", name, err)
-		}
-	}
-	for _, s := range contents.History {
-		for _, p := range s.Points {
-			page.History[s.Resource] = append(page.History[s.Resource], leakguard.Point(p))
 		}
 	}
 	if err := page.checkSize(); err != nil {
 		return Page{}, "", fmt.Errorf("%s: %w", name, err)
 	}
 	return page, contents.Summary, nil
+}
+
+func byResource(history []evidence.Series) map[string][]leakguard.Point {
+	points := map[string][]leakguard.Point{}
+	for _, s := range history {
+		for _, p := range s.Points {
+			points[s.Resource] = append(points[s.Resource], leakguard.Point(p))
+		}
+	}
+	return points
 }
 
 // checkSize refuses a page that would take too long, or too much memory, to draw.

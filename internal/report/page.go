@@ -11,7 +11,9 @@ import (
 	"html/template"
 	"io"
 	"strings"
+	"time"
 
+	"github.com/leakguard/go-leakguard/internal/describe"
 	"github.com/leakguard/go-leakguard/internal/evidence"
 	"github.com/leakguard/go-leakguard/internal/human"
 	"github.com/leakguard/go-leakguard/leakguard"
@@ -31,23 +33,38 @@ type Page struct {
 	Status leakguard.Status
 	// History is keyed by [leakguard.Finding.Name], or by the resource of a finding that has none.
 	History map[string][]leakguard.Point
-	// Bundle is set on a page that was loaded from one.
-	Bundle *evidence.Contents
-	// Live is set on a page that a handler serves, and adds its links and its button.
-	Live *Live
+
+	// At most one of these is set, according to where the page comes from.
+	Bundle    *evidence.Contents
+	Live      *Live
+	Recording *Recording
 }
 
-// Live describes the handler that serves a page.
+// Live describes the handler that serves a page, and its guard.
 type Live struct {
-	// Bundle names the bundle that can be downloaded, if there is one.
-	Bundle string
+	Now     time.Time
+	Stopped bool
+	// NoDir is set if the guard has nowhere to write a bundle.
+	NoDir bool
+	// Dumped names the bundle that the reader has just had written, and Refusal says why a request failed.
+	Dumped, Refusal string
+}
+
+// A Recording is what is known of recorded series, beyond their findings.
+type Recording struct {
+	// Entries stand in for the status's findings, and are sorted.
+	Entries []describe.Entry
+	// Restarts are keyed as [Page.History] is, and oldest first.
+	Restarts map[string][]Mark
+	// Groups is a table whose first row is its heading, or nil.
+	Groups [][]string
 }
 
 // WriteHTML writes the page.
 func (p Page) WriteHTML(w io.Writer) error {
 	// The template escapes markup. text also defuses what is not markup and yet
 	// misleads, such as a change of writing direction.
-	t, err := template.New("page").Funcs(template.FuncMap{"text": human.Text, "stamp": stamp}).Parse(pageTemplate)
+	t, err := template.New("page").Funcs(template.FuncMap{"text": human.Text, "stamp": stamp, "sentence": sentence}).Parse(pageTemplate)
 	if err != nil {
 		return fmt.Errorf("parsing the page's template: %w", err)
 	}

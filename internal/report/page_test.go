@@ -27,9 +27,9 @@ func inOrder(t *testing.T, page string, parts ...string) {
 func TestPageIsInOrder(t *testing.T) {
 	page := render(t, samplePage())
 	inOrder(t, page,
-		"<h1>File descriptors and goroutines are leaking</h1>", "A restart was refused",
-		"Rose throughout the last 2h, by 200 an hour.", "The limit is about 2h away.",
-		"TCP sockets", "probe.Check", "probe/check.go:88", "Close the response body.", "same cause</a> as for file descriptors",
+		"<h1>File descriptors and goroutines are leaking. The last life ended abruptly 2h ago</h1>",
+		"Time left", "About 2h", "TCP sockets", "probe.Check", "probe/check.go:88", "What to do", "Close the response body.", "A restart was refused",
+		"The limit is about 2h away.", "Rose throughout the last 2h, by 200 an hour.", "Rising with it", "Goroutines",
 		"tight", "A limit of 192 MiB would fit.", "stable", "learning", "unavailable", "on tmpfs",
 		"<h2>History", "Time left", "1h30m to 2h30m", `class="band"`, `class="fitted"`, `class="forecast"`, "limit 900", "192 MiB", "limit 10,000 is far above",
 		"<h2>Suspects", "TCP sockets", "readLoop", "Close the response body.", `class="blamed"`,
@@ -53,7 +53,7 @@ func TestHeadline(t *testing.T) {
 		"Nothing can be read here":                      {f("fds", "unavailable")},
 		"Too early to say":                              {f("fds", "unavailable"), f("heap", "learning")},
 		"No leak found":                                 {f("fds", "learning"), f("heap", "stable")},
-		"Heap is leaking":                               {f("memory", "spike"), f("heap", "leak")},
+		"Memory is racing toward its limit":             {f("memory", "spike"), f("heap", "leak")},
 		"Goroutines are growing, and may yet level off": {f("goroutines", "growing")},
 		"Memory has too low a limit":                    {f("memory", "tight")},
 		"app:nodes is leaking":                          {f("app:nodes", "leak")},
@@ -61,7 +61,7 @@ func TestHeadline(t *testing.T) {
 		"Heap needs a look":                             {f("heap", "a later verdict"), f("fds", "stable")},
 		"3 of 300 series are leaking":                   fleetPage(300).Status.Findings,
 	} {
-		if got := headline(byUrgency(findings)); got != want {
+		if got := new(newSituation(Page{Status: leakguard.Status{Findings: findings}})).headline(); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
@@ -80,7 +80,7 @@ func TestUsersTextStaysText(t *testing.T) {
 	suspects := []leakguard.Suspect{{What: bad, Function: bad, File: bad, Advice: bad, Stack: []leakguard.Frame{{Function: bad, File: bad}}}}
 	findings := []leakguard.Finding{{Resource: bad, Verdict: bad, Unit: bad, Reason: bad, Suspects: suspects}, {Name: bad, Verdict: leakguard.Stable}}
 	page := render(t, Page{
-		Title: bad, Live: &Live{Bundle: bad}, History: map[string][]leakguard.Point{bad: ramp(5, 1, 2, 0)},
+		Title: bad, Live: &Live{Dumped: bad, Refusal: bad}, History: map[string][]leakguard.Point{bad: ramp(5, 1, 2, 0)},
 		Status: leakguard.Status{
 			Findings: findings, Notes: []string{bad}, Restart: &leakguard.RestartDecision{State: bad, Reason: bad},
 			Lives:  []leakguard.Life{{Ending: bad, Reason: bad, Bundle: bad, Findings: findings, Suspects: suspects}},
@@ -101,7 +101,7 @@ func TestUsersTextStaysText(t *testing.T) {
 
 func TestChartGeometry(t *testing.T) {
 	// From -2h to +2h30m and from 0 to 900, each with a margin: now is at 430, the limit at 57 and 500 at 476.
-	c := newChart(leaking(), ramp(3, 100, 500, 0), noon)
+	c := newChart(entryOf(leaking()), ramp(3, 100, 500, 0))
 	for name, path := range map[string][2]string{
 		"mean":     {c.Mean, "M0,895 215,686 430,476 430,476"},
 		"fitted":   {c.Fitted, "M0,895 430,476"},
@@ -117,7 +117,7 @@ func TestChartGeometry(t *testing.T) {
 	// Under a limit months away, the history keeps most of the chart and the forecast keeps its slope.
 	far := leaking()
 	far.Limit, far.LimitAt, far.LimitAtEarliest, far.LimitAtLatest = new(1000500.0), noon.Add(5000*time.Hour), time.Time{}, time.Time{}
-	c = newChart(far, ramp(3, 100, 500, 0), noon)
+	c = newChart(entryOf(far), ramp(3, 100, 500, 0))
 	if c.Limit != nil || c.FarLimit == "" || c.Band != "" || c.Forecast != "M702,285 983,57" {
 		t.Errorf("chart = %+v", c)
 	}
@@ -135,10 +135,14 @@ func TestLongHistoryKeepsItsSpike(t *testing.T) {
 	}
 }
 
-func TestSeriesThatEndedEarlyIsJudgedAtItsOwnEnd(t *testing.T) {
+func TestSeriesPastItsForecastHasEnded(t *testing.T) {
 	p := fleetPage(100)
 	p.Status.Time = noon.Add(24 * time.Hour)
-	inOrder(t, render(t, p), "Time left", "1h58m")
+	page := render(t, p)
+	inOrder(t, page, "No countdown", "widget-99", "no longer seen")
+	if strings.Contains(page, "away.") {
+		t.Error("it has a countdown")
+	}
 }
 
 type brokenWriter struct{}

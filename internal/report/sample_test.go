@@ -7,6 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/leakguard/go-leakguard/internal/convert"
+	"github.com/leakguard/go-leakguard/internal/describe"
+	"github.com/leakguard/go-leakguard/internal/model"
 	"github.com/leakguard/go-leakguard/leakguard"
 )
 
@@ -24,6 +27,10 @@ func render(t testing.TB, p Page) string {
 	var b strings.Builder
 	check(t, p.WriteHTML(&b))
 	return b.String()
+}
+
+func entryOf(f leakguard.Finding) describe.Entry {
+	return describe.Entry{Finding: convert.To[model.Finding](f), Now: noon, Seen: noon}
 }
 
 // ramp is the two hours up to noon, in n points.

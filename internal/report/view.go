@@ -1,225 +1,140 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"html/template"
-	"maps"
-	"slices"
 	"strings"
-	"time"
 
-	"github.com/leakguard/go-leakguard/internal/evidence"
-	"github.com/leakguard/go-leakguard/internal/human"
-	"github.com/leakguard/go-leakguard/leakguard"
+	"github.com/leakguard/go-leakguard/internal/describe"
 )
 
-const (
-	// maxCalmShown is a guard's resources and a few gauges. With more calm
-	// findings than that, they are folded away behind those that matter.
-	maxCalmShown = 12
-	// maxDescriptorGroups is as many as anyone reads. The bundle has them all.
-	maxDescriptorGroups = 10
-)
+// maxCalmShown is a guard's resources and a few gauges. With more calm
+// findings than that, they are folded away behind those that matter.
+const maxCalmShown = 12
 
 // A view is a page worked out for the template, which then only lays it out.
 type view struct {
 	Page
-	Policy   string
-	CSS      template.CSS
-	Headline string
-	Watched  string
-	Notices  []notice
-	Urgent   []findingView
-	Calm     []findingView
-	FoldCalm bool
-	// Named is set for recorded series, whose names need more room.
-	Named  bool
-	Causes []*causeCard
-	Lives  []lifeView
-	Tables []table
+	Policy         string
+	CSS            template.CSS
+	Headline, AsOf string
+	Brief          brief
+	Notices        []notice
+	Download       *download
+	// End is shown above the verdicts if EndLeads is set, and else below them.
+	End      *endView
+	EndLeads bool
+	// VerdictsTitle is set where the verdicts could be taken for another life's, or for the present's.
+	VerdictsTitle string
+	Urgent, Calm  []rowView
+	FoldCalm      bool
+	Marked        bool
+	Causes        []*causeCard
+	Lives         []lifeView
+	Tables        []table
 }
 
-type notice struct{ Class, Title, Text string }
+// A rowView is one cause among the verdicts.
+type rowView struct {
+	// Findings are the most urgent first. The row gives the reason of the first alone.
+	Findings []findingView
+	// Fate is what has become of a recorded series, and Outlook says when the limit comes.
+	Fate, Sentence, Outlook string
+	Cause                   *causeMention
+}
 
 type findingView struct {
-	leakguard.Finding
 	// ID is that of its card, if it has anything to show on one.
-	ID              string
-	Title, Sentence string
-	Badge           badge
-	Figures         []figure
-	Chart           *chart
-	// Outlook says when the limit comes.
-	Outlook string
-	Cause   *causeMention
-}
-
-type lifeView struct {
-	leakguard.Life
-	How, Lasted, Sentence string
-	Urgent                []findingView
-	Causes                []*causeCard
-}
-
-type table struct {
-	Title string
-	Rows  []figure
+	ID, Title string
+	Badge     badge
+	Figures   []figure
+	Chart     *chart
+	// Caption is for the card: what the row does not say of it.
+	Caption string
 }
 
 func newView(p Page) view {
-	v := view{Page: p, Policy: Policy(), CSS: template.CSS(stylesheet()), Notices: notices(p)}
-	v.Title = strings.TrimPrefix(v.Title, "leakguard ") // the page says that itself
-	if s := p.Status; !s.Started.IsZero() && s.Time.After(s.Started) {
-		v.Watched = human.Duration(s.Time.Sub(s.Started))
+	s := newSituation(p)
+	v := view{
+		Page: p, Policy: Policy(), CSS: template.CSS(stylesheet()),
+		Headline: s.headline(), AsOf: s.asOf(), Notices: s.notices(), Download: s.download(), Lives: s.lifeViews(),
+	}
+	causes := s.causes()
+	v.Brief, v.Causes = s.brief(causes), causes.cards
+	if s.endIsNews() {
+		v.End, v.EndLeads, v.VerdictsTitle = s.endView(), s.endLeads(), "This life"
+	}
+	if s.stopped || s.ownEnd {
+		v.VerdictsTitle = "As last seen"
 	}
 
-	findings := byUrgency(p.Status.Findings)
-	causes := causeList{prefix: "suspect"}
-	for i := range findings {
-		f := &findings[i]
-		points := drawable(p.History[key(f.Finding)])
-		now := latestSample(f.Finding, points, p.Status.Time)
-		if f.Figures, f.Chart = figures(f.Finding, now), newChart(f.Finding, points, now); f.Figures != nil || f.Chart != nil {
-			f.ID = fmt.Sprint("finding-", i+1)
+	cards := 0
+	for i, c := range describe.ByCause(s.entries) {
+		row := s.row(c, &cards)
+		// The brief has given the first cause.
+		if i > 0 || v.Brief.Cause == nil || v.EndLeads {
+			row.Cause = causes.mention(c.Suspect)
 		}
-		f.Outlook = outlook(f.Finding, now)
-		v.Named = v.Named || f.Name != ""
+		if c.Entries[0].Rank() < describe.RankStable {
+			v.Urgent = append(v.Urgent, row)
+		} else {
+			v.Calm = append(v.Calm, row)
+		}
 	}
-	causes.addAll(findings)
-	v.Headline, v.Causes = headline(findings), causes.cards
-	v.Urgent, v.Calm = splitCalm(findings)
 	v.FoldCalm = len(v.Calm) > maxCalmShown
-
-	for i, l := range slices.Backward(p.Status.Lives) {
-		v.Lives = append(v.Lives, newLifeView(l, i))
-	}
+	v.Marked = p.Recording != nil && len(p.Recording.Restarts) > 0
 	if p.Bundle != nil {
-		v.Tables = bundleTables(p.Bundle, p.Status)
+		v.Tables = bundleTables(p.Bundle, s.status)
 	}
 	return v
 }
 
-// byUrgency sorts by verdict, and then by how soon the limit comes.
-func byUrgency(findings []leakguard.Finding) []findingView {
-	views := make([]findingView, len(findings))
-	for i, f := range findings {
-		views[i] = findingView{Finding: f, Title: title(f), Sentence: sentence(f.Reason), Badge: badgeOf(f.Verdict)}
-	}
-	due := func(f findingView) time.Time {
-		if f.LimitAt.IsZero() || f.Badge.rank >= rankCalm {
-			return time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
+// causes lists the suspects, with that of a life's end first if the end leads.
+func (s *situation) causes() *causeList {
+	causes := &causeList{prefix: "suspect"}
+	if s.endLeads() {
+		if suspect, ok := s.end.Suspect(); ok && !s.ownEnd {
+			causes.add(suspect, "The last life")
+		} else if ok {
+			causes.add(suspect, "")
 		}
-		return f.LimitAt
 	}
-	slices.SortStableFunc(views, func(a, b findingView) int {
-		return cmp.Or(cmp.Compare(a.Badge.rank, b.Badge.rank), due(a).Compare(due(b)))
-	})
-	return views
+	causes.addAll(s.entries)
+	return causes
 }
 
-func splitCalm(findings []findingView) (urgent, calm []findingView) {
-	n, _ := slices.BinarySearchFunc(findings, rankCalm, func(f findingView, rank int) int { return cmp.Compare(f.Badge.rank, rank) })
-	return findings[:n], findings[n:]
+// row describes a cause. cards counts the cards so far, for their IDs.
+func (s *situation) row(c describe.Cause, cards *int) rowView {
+	first := c.Entries[0]
+	row := rowView{Fate: first.Fate(), Sentence: sentence(first.Reason), Outlook: outlook(first)}
+	if row.Fate != "" && first.Rank() > describe.RankLeak {
+		prefix := "Now "
+		if first.Ended {
+			prefix = "It was "
+		}
+		row.Sentence = prefix + strings.Replace(string(first.Verdict), "leak", "leaking", 1) + ": " + first.Reason + "."
+	}
+	for i, e := range c.Entries {
+		var marks []Mark
+		if s.Recording != nil {
+			marks = s.Recording.Restarts[key(e.Finding)]
+		}
+		f := findingView{Title: title(e.Finding), Badge: entryBadge(e), Figures: figures(e), Chart: newChart(e, s.History[key(e.Finding)], marks...)}
+		if *cards++; f.Figures != nil || f.Chart != nil {
+			f.ID = fmt.Sprint("finding-", *cards)
+		}
+		if i > 0 {
+			f.Caption = furtherReason(e.Reason)
+		} else if e.Ended && e.Name != "" {
+			f.Caption = sentence(e.LastSeen())
+		}
+		row.Findings = append(row.Findings, f)
+	}
+	return row
 }
 
-// latestSample is the moment that a finding describes. That of a recorded
-// series can be long before the status's, if it ended before the others.
-func latestSample(f leakguard.Finding, points []leakguard.Point, status time.Time) time.Time {
-	if len(points) == 0 {
-		return status
-	}
-	last := points[len(points)-1].Time
-	stretch := last.Sub(points[max(len(points)-2, 0)].Time)
-	if status.Before(last) || f.Name != "" && status.Sub(last) > 2*stretch {
-		return last
-	}
-	return status
-}
-
-func notices(p Page) []notice {
-	var out []notice
-	if b := p.Bundle; b != nil && b.Record != nil && b.Record.Ending == "" {
-		n := notice{"alarm", "Ended abruptly", "The process was killed, crashed, or exited without stopping the guard. This is its last record."}
-		if b.Manifest.Reason == "" {
-			n = notice{"quiet", "No ending recorded", "The process was still running when it wrote this record."}
-		}
-		out = append(out, n)
-	}
-	if r := p.Status.Restart; r != nil {
-		n := notice{"warn", "Restart: " + string(r.State), sentence(r.Reason)}
-		switch r.State {
-		case leakguard.RestartPending:
-			n.Title = "A restart is pending"
-			if !r.Deadline.IsZero() {
-				n.Text += " It begins by " + stamp(r.Deadline) + "."
-			}
-		case leakguard.RestartLeaving:
-			n.Class, n.Title = "alarm", "Restarting"
-		case leakguard.RestartRefused:
-			n.Class, n.Title = "alarm", "A restart was refused"
-		case leakguard.RestartDryRun:
-			n.Title = "Dry run: the guard would have restarted"
-		}
-		if r.Unpermitted {
-			n.Text += " It went ahead at its deadline, without the application's permission."
-		}
-		out = append(out, n)
-	}
-	return out
-}
-
-func newLifeView(l leakguard.Life, index int) lifeView {
-	v := lifeView{Life: l, How: cmp.Or(string(l.Ending), "Ended"), Sentence: sentence(l.Reason)}
-	switch l.Ending {
-	case leakguard.EndingStopped:
-		v.How = "Stopped cleanly"
-	case leakguard.EndingRestart:
-		v.How = "Restarted by the guard"
-	case leakguard.EndingAbrupt:
-		v.How = "Ended abruptly"
-	}
-	if !l.Started.IsZero() && l.LastSeen.After(l.Started) {
-		v.Lasted = human.Duration(l.LastSeen.Sub(l.Started))
-	}
-	v.Urgent, _ = splitCalm(byUrgency(l.Findings))
-	causes := causeList{prefix: fmt.Sprint("life-", index+1, "-suspect")}
-	for _, s := range l.Suspects {
-		causes.add(s, "")
-	}
-	v.Causes = causes.cards
-	return v
-}
-
-func bundleTables(b *evidence.Contents, status leakguard.Status) []table {
-	var sites, descriptors, limits, build, skipped []figure
-	if b.Record != nil {
-		for _, s := range b.Record.HeapSites {
-			sites = append(sites, figure{s.Function, human.Bytes(s.Bytes), place(s.File, s.Line)})
-		}
-	}
-	for _, c := range b.Descriptors[:min(len(b.Descriptors), maxDescriptorGroups)] {
-		descriptors = append(descriptors, figure{Label: c.Group, Value: amount(float64(c.N), leakguard.Count)})
-	}
-	for _, name := range slices.Sorted(maps.Keys(b.Limits)) {
-		f, _ := status.Finding(leakguard.Resource(strings.TrimPrefix(name, "budget:")))
-		if name == "GOMEMLIMIT" {
-			f.Unit = leakguard.Bytes
-		}
-		limits = append(limits, figure{Label: name, Value: amount(b.Limits[name], f.Unit)})
-	}
-	for _, row := range [][2]string{
-		{"Program", b.Build.Path}, {"Version", b.Build.Version}, {"Revision", b.Build.Settings["vcs.revision"]}, {"Go", b.Build.GoVersion},
-	} {
-		if row[1] != "" {
-			build = append(build, figure{Label: row[0], Value: row[1]})
-		}
-	}
-	for _, s := range b.Manifest.Skipped {
-		skipped = append(skipped, figure{Label: s})
-	}
-	return slices.DeleteFunc([]table{
-		{"Largest allocation sites", sites}, {"Open descriptors", descriptors}, {"Limits and settings", limits},
-		{"Build", build}, {"Left out of the bundle", skipped},
-	}, func(t table) bool { return len(t.Rows) == 0 })
+// furtherReason is what a reason says after its first clause, which for the resources of one cause is much the same.
+func furtherReason(reason string) string {
+	_, rest, _ := strings.Cut(reason, "; ")
+	return sentence(rest)
 }

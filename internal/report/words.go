@@ -4,118 +4,75 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/leakguard/go-leakguard/internal/describe"
 	"github.com/leakguard/go-leakguard/internal/human"
-	"github.com/leakguard/go-leakguard/leakguard"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 // A badge shows a verdict by word and by shape, so that its colour is never needed.
-type badge struct {
-	Word, Mark, Class string
-	rank              int // the most urgent is lowest
-	// one and many finish a headline, after its subject.
-	one, many string
-}
+type badge struct{ Word, Mark, Class string }
 
-// The ranks from rankCalm on call for no attention.
-const rankCalm = 5
-
-func badgeOf(v leakguard.Verdict) badge {
-	b := badge{Mark: "?", Class: "quiet", rank: rankCalm - 1, one: "needs a look", many: "need a look"} // from a later release
+func badgeOf(v model.Verdict) badge {
+	word := string(v)
 	switch v {
-	case leakguard.Leak:
-		b = badge{"", "▲", "alarm", 0, "is leaking", "are leaking"}
-	case leakguard.Spike:
-		b = badge{"", "!", "alarm", 1, "is racing toward its limit", "are racing toward their limits"}
-	case leakguard.Tight:
-		b = badge{"", "◆", "warn", 2, "has too low a limit", "have too low a limit"}
-	case leakguard.Growing:
-		b = badge{"", "↗", "warn", 3, "is growing, and may yet level off", "are growing, and may yet level off"}
-	case leakguard.Stable:
-		b = badge{Mark: "✓", Class: "good", rank: rankCalm}
-	case leakguard.Learning:
-		b = badge{Mark: "…", Class: "quiet", rank: rankCalm + 1}
-	case leakguard.Unavailable:
-		b = badge{Mark: "–", Class: "quiet", rank: rankCalm + 2}
+	case model.Leak:
+		return badge{word, "▲", "alarm"}
+	case model.Spike:
+		return badge{word, "!", "alarm"}
+	case model.Tight:
+		return badge{word, "◆", "warn"}
+	case model.Growing:
+		return badge{word, "↗", "warn"}
+	case model.Stable:
+		return badge{word, "✓", "good"}
+	case model.Learning:
+		return badge{word, "…", "quiet"}
+	case model.Unavailable:
+		return badge{word, "–", "quiet"}
 	}
-	b.Word = string(v)
-	return b
+	return badge{word, "?", "quiet"} // from a later release
 }
 
-// noun returns what to call a built-in resource, and whether that is a plural.
-func noun(r leakguard.Resource) (name string, plural bool) {
-	switch r {
-	case leakguard.Memory, leakguard.Heap:
-		return string(r), false
-	case leakguard.Offheap:
-		return "off-heap memory", false
-	case leakguard.FDs:
-		return "file descriptors", true
-	case leakguard.Goroutines, leakguard.Threads:
-		return string(r), true
-	case leakguard.PIDs:
-		return "PIDs", true
+// entryBadge shows what has become of a series, where that matters more than its verdict.
+func entryBadge(e describe.Entry) badge {
+	switch e.Rank() {
+	case describe.RankDied:
+		return badge{e.End.Verb(), "✕", "alarm"}
+	case describe.RankRestartedLeaking:
+		return badge{"restarted", "↻", "warn"}
+	case describe.RankEndedBadly, describe.RankEnded:
+		return badge{"ended", "■", "quiet"}
 	}
-	return "", false
+	return badgeOf(e.Verdict)
 }
 
 // key is how a finding's history is found, and how users know it from logs and metrics.
-func key(f leakguard.Finding) string { return cmp.Or(f.Name, string(f.Resource)) }
+func key(f model.Finding) string { return cmp.Or(f.Name, string(f.Resource)) }
 
 // inSentence is what to call a finding. The user's own names stay exactly as they are.
-func inSentence(f leakguard.Finding) string {
-	if name, _ := noun(f.Resource); name != "" && f.Name == "" {
-		return name
+func inSentence(f model.Finding) string { return cmp.Or(f.Name, describe.Noun(f.Resource)) }
+
+func title(f model.Finding) string {
+	if builtin := model.Builtin(); f.Name == "" && slices.Contains(builtin[:], f.Resource) {
+		return capital(inSentence(f))
 	}
 	return key(f)
 }
 
-func title(f leakguard.Finding) string {
-	if name, _ := noun(f.Resource); name != "" && f.Name == "" {
-		return capital(name)
-	}
-	return key(f)
+// isPlural reports whether what a finding is called takes a plural verb.
+func isPlural(f model.Finding) bool {
+	return f.Name == "" && slices.Contains([]model.Resource{model.FDs, model.Goroutines, model.Threads, model.PIDs}, f.Resource)
 }
 
-// headline says the worst that was found. The findings are the most urgent first.
-func headline(findings []findingView) string {
-	if len(findings) == 0 {
-		return "Nothing has been measured"
-	}
-	worst := findings[0]
-	switch worst.Verdict {
-	case leakguard.Stable:
-		return "No leak found"
-	case leakguard.Learning:
-		return "Too early to say"
-	case leakguard.Unavailable:
-		return "Nothing can be read here"
-	}
-	var names []string
-	for _, f := range findings {
-		if f.Verdict == worst.Verdict {
-			names = append(names, inSentence(f.Finding))
-		}
-	}
-	names[0] = worst.Title
-	// Longer than this, names are a paragraph and no headline.
-	const longest = 64
-	subject := list(names)
-	if len(subject) > longest {
-		kind := "resources"
-		if worst.Name != "" {
-			kind = "series"
-		}
-		subject = fmt.Sprintf("%d of %d %s", len(names), len(findings), kind)
-	}
-	if _, plural := noun(worst.Resource); len(names) > 1 || plural && subject == worst.Title && worst.Name == "" {
-		return subject + " " + worst.Badge.many
-	}
-	return subject + " " + worst.Badge.one
+// sentences joins those that are not empty.
+func sentences(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), " ")
 }
 
 func list(names []string) string {
@@ -150,8 +107,8 @@ func sentence(s string) string {
 }
 
 // amount is [human.Amount], with the thousands of a long count set apart.
-func amount(v float64, unit leakguard.Unit) string {
-	s := human.Amount(v, unit == leakguard.Bytes)
+func amount(v float64, unit model.Unit) string {
+	s := human.Amount(v, unit == model.Bytes)
 	if len(s) < 5 || strings.Trim(s, "0123456789") != "" {
 		return s
 	}
@@ -161,7 +118,7 @@ func amount(v float64, unit leakguard.Unit) string {
 	return s
 }
 
-func signed(v float64, unit leakguard.Unit) string {
+func signed(v float64, unit model.Unit) string {
 	if v < 0 {
 		return "−" + amount(-v, unit)
 	}
@@ -175,7 +132,7 @@ func percent(share float64) string {
 	return fmt.Sprintf("%.0f%%", share*100)
 }
 
-func stamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
+func stamp(t time.Time) string { return describe.Stamp(t, "2006-01-02 15:04:05 UTC") }
 
 // number returns the value that p points to, if there is one that can be drawn.
 func number(p *float64) (float64, bool) {

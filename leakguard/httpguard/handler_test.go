@@ -202,7 +202,7 @@ func TestGuardThatIsSwitchedOff(t *testing.T) {
 	t.Setenv("LEAKGUARD_DISABLE", "1")
 	guard := start(t, leakguard.Options{Dir: t.TempDir()})
 	h := Handler(guard)
-	if w := ask(h, "GET", "/"); !strings.Contains(w.Body.String(), "<h1>Nothing has been measured") {
+	if w := ask(h, "GET", "/"); !strings.Contains(w.Body.String(), "<h1>The guard is switched off") {
 		t.Errorf("the page: %d %s", w.Code, w.Body)
 	}
 	for request, want := range map[string]int{"GET ?format=json": 200, "GET ?format=markdown": 200, "GET ?format=zip": 404, "POST ": 503} {

@@ -28,8 +28,11 @@ type Options struct {
 type Outcome struct {
 	Labels  map[string]string
 	Lives   []Life            // at least one, oldest first
-	History []leakguard.Point // of the last life
+	History []leakguard.Point // of the latest lives
 	outline []float64         // of the whole series, for a sparkline
+	step    float64           // the usual seconds between its last samples
+	// justDied is the last life up to a fall from its limit that is too new to be confirmed as a restart.
+	justDied *Life
 }
 
 // Last returns the last life, which is the one that a verdict describes.
@@ -42,6 +45,10 @@ type Life struct {
 	Warned     time.Time         // when the guard would first have said leak
 	Restarted  time.Time         // when it would have restarted the process
 	Doomed     bool              // it ended near its limit, still rising
+}
+
+func (l Life) public() leakguard.Life {
+	return leakguard.Life{Started: l.Start, LastSeen: l.End, Reason: l.Finding.Name + " " + l.ending(), Findings: []leakguard.Finding{l.Finding}}
 }
 
 // Run replays every series, several at a time.
@@ -70,11 +77,7 @@ func Status(outcomes []Outcome, notes []string) leakguard.Status {
 			status.Time = last.End
 		}
 		for _, life := range o.Lives[:len(o.Lives)-1] {
-			status.Lives = append(status.Lives, leakguard.Life{
-				Started: life.Start, LastSeen: life.End,
-				Reason:   life.Finding.Name + " " + life.ending(),
-				Findings: []leakguard.Finding{life.Finding},
-			})
+			status.Lives = append(status.Lives, life.public())
 		}
 	}
 	return status

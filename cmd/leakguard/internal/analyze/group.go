@@ -28,7 +28,6 @@ type Group struct {
 	LimitAt time.Time `json:"limit_at,omitzero"`
 
 	values, rates []float64
-	left          time.Duration // from its series' last sample to LimitAt
 }
 
 // valueOf finds a label in any letter case.
@@ -66,8 +65,7 @@ func Groups(outcomes []Outcome, label string) (groups []Group) {
 	}
 	index := map[[2]string]int{}
 	for _, o := range outcomes {
-		last := o.Last()
-		f := last.Finding
+		f := o.Last().Finding
 		value, _ := valueOf(o.Labels, label)
 		key := [2]string{value, string(f.Resource)}
 		if _, ok := index[key]; !ok {
@@ -82,7 +80,7 @@ func Groups(outcomes []Outcome, label string) (groups []Group) {
 			g.Leaking++
 		}
 		if !f.LimitAt.IsZero() && (g.LimitAt.IsZero() || f.LimitAt.Before(g.LimitAt)) {
-			g.LimitAt, g.left = f.LimitAt, f.LimitAt.Sub(last.End)
+			g.LimitAt = f.LimitAt
 		}
 	}
 	for i := range groups {

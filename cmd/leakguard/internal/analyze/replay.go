@@ -51,6 +51,7 @@ func replay(s *series.Series, opts Options, each func(*replayer)) Outcome {
 	r.begin(s.Points[0])
 	falls := splitter{bytes: r.config.Bytes}
 	var beforeFall state
+	starts := []int{0}
 	for i, p := range s.Points {
 		// A fall takes a few samples to confirm. Until then they belong to the old
 		// life, so that nothing said of a sample depends on a later one.
@@ -67,6 +68,7 @@ func replay(s *series.Series, opts Options, each func(*replayer)) Outcome {
 			r.lives = append(r.lives, r.life(beforeFall))
 			r.config.Precedent = beforeFall.result.Doomed
 			fresh := s.Points[i+1-low : i+1]
+			starts = append(starts, i+1-low)
 			r.begin(fresh[0])
 			falls = splitter{bytes: r.config.Bytes}
 			for _, q := range fresh {
@@ -81,9 +83,12 @@ func replay(s *series.Series, opts Options, each func(*replayer)) Outcome {
 			opts.Progress(progressPoints)
 		}
 	}
-	o := Outcome{Labels: s.Labels, Lives: append(r.lives, r.life(r.state)), outline: outline(s.Points)}
-	for _, b := range r.detector.History(nil) {
-		o.History = append(o.History, leakguard.Point{Time: timeAt(b.Time), Low: b.Low, Mean: b.Mean, High: b.High})
+	o := Outcome{
+		Labels: s.Labels, Lives: append(r.lives, r.life(r.state)),
+		History: history(s.Points, starts), outline: outline(s.Points), step: usualStep(s.Points),
+	}
+	if falls.low > 0 && beforeFall.result.Doomed {
+		o.justDied = new(r.life(beforeFall))
 	}
 	return o
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/series"
+	"github.com/leakguard/go-leakguard/internal/describe"
 	"github.com/leakguard/go-leakguard/internal/human"
 	"github.com/leakguard/go-leakguard/leakguard"
 )
@@ -25,49 +26,59 @@ const (
 	livesShown = 3
 )
 
-// WriteTable writes the outcomes for people, the worst first, then the groups.
-func WriteTable(w io.Writer, outcomes []Outcome, groups []Group) error {
-	outcomes = slices.Clone(outcomes)
-	worstFirst := []leakguard.Verdict{leakguard.Leak, leakguard.Spike, leakguard.Tight, leakguard.Growing, leakguard.Learning, leakguard.Stable}
-	slices.SortStableFunc(outcomes, func(a, b Outcome) int {
-		return cmp.Compare(slices.Index(worstFirst, a.Last().Finding.Verdict), slices.Index(worstFirst, b.Last().Finding.Verdict))
-	})
-
+// WriteTable writes the entries for people, then the groups.
+func WriteTable(w io.Writer, entries []Entry, groups []Group) error {
 	out := bufio.NewWriter(w) // keeps the first error for Flush
-	rows := [][]string{{"SERIES", "RESOURCE", "VERDICT", "NOW", "RATE", "TIME LEFT", "HISTORY"}}
-	for _, o := range outcomes {
-		last := o.Last()
-		f := last.Finding
+	rows := [][]string{{"Series", "Resource", "Verdict", "Now", "Rate", "Time left", "History"}}
+	for _, e := range entries {
+		f := e.Outcome.Last().Finding
 		rows = append(rows, []string{
-			f.Name, string(f.Resource), string(f.Verdict), amount(*f.Value, f.Unit), rate(f.RatePerHour, f.Unit),
-			timeLeft(f.LimitAt, f.LimitAt.Sub(last.End)), sparkline(o.outline),
+			f.Name, string(f.Resource), string(e.Verdict), amount(*f.Value, f.Unit), rate(e.RatePerHour, f.Unit),
+			cmp.Or(e.Outlook(), "-"), sparkline(e.Outcome.outline),
 		})
 	}
 	writeRows(out, rows)
 	fmt.Fprintln(out)
-	for _, o := range outcomes {
-		for _, line := range o.story() {
+	for _, e := range entries {
+		for _, line := range e.story() {
 			fmt.Fprintln(out, human.Text(line))
 		}
 	}
 	if len(groups) > 0 {
-		rows = [][]string{{strings.ToUpper(groups[0].Label), "RESOURCE", "LEAKING", "RESTARTS", "MEDIAN NOW", "MEDIAN RATE", "TIME LEFT"}}
-		for _, g := range groups {
-			rows = append(rows, []string{
-				cmp.Or(g.Value, "(none)"), string(g.Resource), fmt.Sprint(g.Leaking, " of ", len(g.Series)), fmt.Sprint(g.Restarts),
-				amount(g.MedianValue, g.Unit), rate(&g.MedianRatePerHour, g.Unit), timeLeft(g.LimitAt, g.left),
-			})
-		}
 		fmt.Fprintln(out)
-		writeRows(out, rows)
+		writeRows(out, groupRows(groups, entries))
 	}
 	return out.Flush()
 }
 
+// groupRows returns a table with its heading, or nil. A group's time left is that of its most urgent series.
+func groupRows(groups []Group, entries []Entry) [][]string {
+	if len(groups) == 0 {
+		return nil
+	}
+	urgency := map[string]int{}
+	for i, e := range entries {
+		urgency[e.Name] = i
+	}
+	rows := [][]string{{groups[0].Label, "Resource", "Leaking", "Restarts", "Median now", "Median rate", "Time left"}}
+	for _, g := range groups {
+		first := slices.MinFunc(g.Series, func(a, b string) int { return cmp.Compare(urgency[a], urgency[b]) })
+		rows = append(rows, []string{
+			cmp.Or(g.Value, "(none)"), string(g.Resource), fmt.Sprint(g.Leaking, " of ", len(g.Series)), fmt.Sprint(g.Restarts),
+			amount(g.MedianValue, g.Unit), rate(&g.MedianRatePerHour, g.Unit), cmp.Or(entries[urgency[first]].Outlook(), "-"),
+		})
+	}
+	return rows
+}
+
+// writeRows sets the first row in capitals.
 func writeRows(out *bufio.Writer, rows [][]string) {
 	columns := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	for _, cells := range rows {
+	for row, cells := range rows {
 		for i, cell := range cells {
+			if row == 0 {
+				cell = strings.ToUpper(cell)
+			}
 			cells[i] = human.Text(cell)
 		}
 		fmt.Fprintln(columns, strings.Join(cells, "\t"))
@@ -76,11 +87,14 @@ func writeRows(out *bufio.Writer, rows [][]string) {
 }
 
 // story gives the reason for a series' verdict, and what the guard would have done.
-func (o Outcome) story() []string {
-	last := o.Last()
+func (e Entry) story() []string {
+	o, last := e.Outcome, e.Outcome.Last()
 	f := last.Finding
-	lines := []string{fmt.Sprintf("%s: %s: %s", f.Name, f.Verdict, f.Reason)}
-	if !f.LimitAt.IsZero() {
+	lines := []string{fmt.Sprintf("%s: %s: %s", f.Name, e.Verdict, e.Reason)}
+	if fate := e.Fate(); fate != "" {
+		lines = append(lines, "  "+fate)
+	}
+	if !e.LimitAt.IsZero() {
 		line := fmt.Sprintf("  It reaches %s at about %s", amount(*f.Limit, f.Unit), date(f.LimitAt))
 		if soonest, latest := f.LimitAtEarliest.Sub(last.End), f.LimitAtLatest.Sub(last.End); !f.LimitAtLatest.IsZero() && latest > soonest {
 			line += fmt.Sprintf(", %s to %s after the last sample", human.Duration(soonest), human.Duration(latest))
@@ -122,12 +136,8 @@ func (l Life) guard() (did string) {
 	return did
 }
 
-// IsDated reports whether a time is a real one. Those of a recording without
-// dates are counted from the start of 1970.
-func IsDated(t time.Time) bool { return t.Year() > 1972 }
-
 func date(t time.Time) string {
-	if !IsDated(t) {
+	if !describe.IsDated(t) {
 		return "+" + human.Duration(t.Sub(time.Unix(0, 0)))
 	}
 	return t.Format("2006-01-02 15:04 MST")
@@ -140,16 +150,6 @@ func rate(perHour *float64, u leakguard.Unit) string {
 		return "-"
 	}
 	return amount(*perHour, u) + "/h"
-}
-
-func timeLeft(at time.Time, left time.Duration) string {
-	switch {
-	case at.IsZero():
-		return "-"
-	case left <= 0:
-		return "none"
-	}
-	return human.Duration(left)
 }
 
 // outline gives the highest value in each of some equal stretches of time, or NaN if it has none.

@@ -1,0 +1,73 @@
+package analyze
+
+import (
+	"slices"
+	"time"
+
+	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/series"
+	"github.com/leakguard/go-leakguard/internal/convert"
+	"github.com/leakguard/go-leakguard/internal/describe"
+	"github.com/leakguard/go-leakguard/internal/model"
+)
+
+// stepSamples is how many of a series' last intervals give its usual one.
+const stepSamples = 15
+
+// An Entry is an outcome, with what has become of its series by the end of the input.
+type Entry struct {
+	describe.Entry
+	Outcome Outcome
+}
+
+// Entries returns the outcomes, those that most need attention first. The present is
+// the last sample of any series, or until if that is later: the end of a query's range.
+func Entries(outcomes []Outcome, until time.Time) []Entry {
+	// Series with dates and series without them share no clock.
+	present := map[bool]time.Time{true: until}
+	for _, o := range outcomes {
+		if end := o.Last().End; end.After(present[describe.IsDated(end)]) {
+			present[describe.IsDated(end)] = end
+		}
+	}
+	entries := make([]Entry, len(outcomes))
+	for i, o := range outcomes {
+		entries[i] = Entry{o.entry(present[describe.IsDated(o.Last().End)]), o}
+	}
+	slices.SortStableFunc(entries, func(a, b Entry) int { return describe.Compare(a.Entry, b.Entry) })
+	return entries
+}
+
+func (o Outcome) entry(now time.Time) describe.Entry {
+	last, ended := o.Last(), o.Lives[:len(o.Lives)-1]
+	e := describe.Entry{Finding: convert.To[model.Finding](last.Finding), Now: now, Seen: last.End}
+	if now.Sub(last.End).Seconds() > max(describe.StaleAfter.Seconds(), gapSteps*o.step) {
+		e.MarkEnded()
+		ended = o.Lives
+	} else if o.justDied != nil {
+		e.MarkRestarted()
+		ended = append(slices.Clone(ended), *o.justDied)
+	}
+	lives := make([]model.Life, len(ended))
+	for i, l := range ended {
+		lives[i] = l.model()
+	}
+	if e.End = describe.LastEnd(lives); e.End != nil && !e.Ended {
+		// It was alive at its last sample, and gone by the next that was due.
+		e.End.At = e.End.At.Add(min(time.Duration(o.step*float64(time.Second)), last.End.Sub(e.End.At)))
+	}
+	return e
+}
+
+func (l Life) model() model.Life { return convert.To[model.Life](l.public()) }
+
+// usualStep is the median of a series' last intervals, in seconds.
+func usualStep(points []series.Point) float64 {
+	var steps []float64
+	for i := max(1, len(points)-stepSamples); i < len(points); i++ {
+		steps = append(steps, points[i].Time-points[i-1].Time)
+	}
+	if steps == nil {
+		return 0
+	}
+	return median(steps)
+}

@@ -1,0 +1,85 @@
+package report
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/leakguard/go-leakguard/internal/describe"
+)
+
+// longestSubject is the length from which names are a paragraph, and no headline.
+const longestSubject = 64
+
+// headline says the worst that has happened.
+func (s *situation) headline() string {
+	switch {
+	case s.off:
+		return "The guard is switched off"
+	case s.stopped:
+		return "The guard has stopped, and last sampled " + describe.Ago(s.status.Time, s.now)
+	case s.ownEnd:
+		return "This process " + s.end.Phrase(time.Time{})
+	case s.endLeads():
+		return "The last life " + s.end.Phrase(s.now)
+	case len(s.entries) == 0:
+		return "Nothing has been measured"
+	case s.endIsNews():
+		return s.worst() + ". The last life " + s.end.Phrase(s.now)
+	}
+	died := s.ranked(describe.RankDied)
+	switch {
+	case s.first().Rank() >= describe.RankDied || len(died) == 0:
+		return s.worst()
+	case len(died) == 1:
+		return s.worst() + ", and another " + died[0].End.Phrase(died[0].Now)
+	}
+	return fmt.Sprintf("%s, and %d more died at their limits", s.worst(), len(died))
+}
+
+// worst names the entries of the first rank, and says what is wrong with them.
+func (s *situation) worst() string {
+	first := s.first()
+	one, many := "needs a look", "need a look"
+	switch first.Rank() {
+	case describe.RankSpike:
+		one, many = "is racing toward its limit", "are racing toward their limits"
+	case describe.RankLeak:
+		one, many = "is leaking", "are leaking"
+	case describe.RankDied:
+		one, many = first.End.Phrase(first.Now), "died at their limits"
+	case describe.RankTight:
+		one, many = "has too low a limit", "have too low a limit"
+	case describe.RankRestartedLeaking:
+		one, many = "was leaking when it restarted "+describe.Ago(first.End.At, first.Now), "were leaking when they restarted"
+	case describe.RankGrowing:
+		one, many = "is growing, and may yet level off", "are growing, and may yet level off"
+	case describe.RankBlind:
+		one, many = "can no longer be read", "can no longer be read"
+	case describe.RankEndedBadly:
+		one, many = "was in trouble, and was "+first.LastSeen(), "were in trouble when last seen"
+	case describe.RankStable:
+		return "No leak found"
+	case describe.RankLearning:
+		return "Too early to say"
+	case describe.RankUnavailable, describe.RankEnded:
+		return "Nothing can be read here"
+	}
+
+	var names []string
+	for _, e := range s.ranked(first.Rank()) {
+		names = append(names, inSentence(e.Finding))
+	}
+	names[0] = title(first.Finding)
+	subject := list(names)
+	if len(subject) > longestSubject {
+		kind := "resources"
+		if first.Name != "" {
+			kind = "series"
+		}
+		subject = fmt.Sprintf("%d of %d %s", len(names), len(s.entries), kind)
+	}
+	if len(names) > 1 || isPlural(first.Finding) {
+		return subject + " " + many
+	}
+	return subject + " " + one
+}
