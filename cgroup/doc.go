@@ -15,6 +15,9 @@
 // the kernel drops before it kills anything: a healthy process that writes
 // files sits at its limit by those measures. [Memory.Used] leaves them out.
 //
+// Above memory.high a process is throttled until it does no useful work, so that
+// is a limit too. Memory that was swapped out counts as used, and swap adds no room.
+//
 // A limit can be set on any ancestor, and applies to all that is below it. Each
 // reading is therefore of one level, the one with the least headroom, and pairs
 // that level's limit with that level's usage. Limits are read afresh each time,
@@ -27,6 +30,7 @@
 //
 // A cgroup namespace hides the ancestors. On v2 a limit that is set only on the
 // pod is then invisible, and Limited is false; a program has to be told that
-// limit some other way. Swap and memory.high are not taken into account. A
-// process that is moved to another cgroup after Open goes on reading the old one.
+// limit some other way. Where the kubelet has copied the pod's limit into the
+// container, the limit is seen, but not what the pod's other containers use of it.
+// A process that is moved to another cgroup after Open goes on reading the old one.
 package cgroup

@@ -13,7 +13,7 @@ import (
 )
 
 // A Group reads the calling process's cgroup and its visible ancestors. It holds
-// about five descriptors for each level until it is closed. Its methods may be
+// about seven descriptors for each level until it is closed. Its methods may be
 // called from any goroutine.
 type Group struct {
 	proc string // where /proc is
@@ -40,8 +40,10 @@ type level struct {
 	dir  string // in the file system
 
 	usage, limit *kernfile.File
-	stat         *kernfile.File // memory only
-	kernel       *kernfile.File // v1 memory only; nil if kernel memory is not counted
+	// These are memory's, and nil where the kernel has no such file.
+	stat       *kernfile.File
+	kernel     *kernfile.File // v1 only
+	high, swap *kernfile.File // v2 only
 }
 
 // Open finds the calling process's cgroups. It fails if neither the memory nor
@@ -112,6 +114,15 @@ func (g *Group) keep(dir, name string) (*kernfile.File, error) {
 	f, err := kernfile.Open(filepath.Join(dir, name))
 	if err == nil {
 		g.files = append(g.files, f)
+	}
+	return f, err
+}
+
+// keepIfPresent is keep for a file that a kernel may lack. It is then nil.
+func (g *Group) keepIfPresent(dir, name string) (*kernfile.File, error) {
+	f, err := g.keep(dir, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
 	}
 	return f, err
 }

@@ -1,22 +1,24 @@
 package cgroup
 
-import (
-	"errors"
-	"fmt"
-	"io/fs"
-)
+import "fmt"
 
 // Memory is one cgroup's use of memory and its limit, in bytes.
 type Memory struct {
 	// Used is what the kernel cannot reclaim: all that is charged to the
-	// cgroup, less the page cache and the kernel's caches of names and inodes.
+	// cgroup, swap included, less the page cache and the kernel's caches of
+	// names and inodes. With swap it can exceed Limit.
 	Used uint64
-	// Limit is where the OOM killer acts, if Limited.
-	Limit   uint64
-	Limited bool
+	// CacheIncluded is set where there is no memory.stat, as under gVisor. Used
+	// is then all that is charged, and its parts below are not known.
+	CacheIncluded bool
+	// Limit is where the OOM killer acts, if Limited. If Throttles is set it
+	// is memory.high, which is lower, and above which the kernel slows the process.
+	Limit     uint64
+	Limited   bool
+	Throttles bool
 
 	// Anon is the processes' heaps, stacks and private mappings. With the next
-	// three it makes up nearly all of Used.
+	// four it makes up nearly all of Used.
 	Anon uint64
 	// Kernel is the kernel's own memory for sockets, pipes, threads and page
 	// tables. On v1 it is an estimate; see [Group.MemoryWithDescriptors].
@@ -26,6 +28,8 @@ type Memory struct {
 	Sockets uint64
 	// Tmpfs is files in tmpfs, which outlive the process, and shared memory.
 	Tmpfs uint64
+	// Swap is what was swapped out, which is in neither Anon nor Tmpfs.
+	Swap uint64
 
 	// Path names the cgroup, and Leaf reports whether it is the process's own.
 	// An ancestor's figures include its other descendants.
@@ -61,13 +65,35 @@ func (g *Group) openMemory(lv *level, v1 bool) (err error) {
 	if lv.limit, err = g.keep(lv.dir, limit); err != nil {
 		return err
 	}
-	if lv.stat, err = g.keep(lv.dir, "memory.stat"); err != nil || !v1 {
+	if lv.stat, err = g.keepIfPresent(lv.dir, "memory.stat"); err != nil {
 		return err
 	}
-	if lv.kernel, err = g.keep(lv.dir, "memory.kmem.usage_in_bytes"); errors.Is(err, fs.ErrNotExist) {
-		return nil
+	if v1 {
+		lv.kernel, err = g.keepIfPresent(lv.dir, "memory.kmem.usage_in_bytes")
+		return err
 	}
+	if lv.high, err = g.keepIfPresent(lv.dir, "memory.high"); err != nil {
+		return err
+	}
+	lv.swap, err = g.keepIfPresent(lv.dir, "memory.swap.current")
 	return err
+}
+
+// readLimit returns the lower of a level's hard limit and its memory.high.
+func (g *Group) readLimit(lv *level) (limit uint64, high bool, err error) {
+	if limit, err = lv.limit.Number(&g.buf); err != nil || lv.high == nil {
+		return limit, false, err
+	}
+	throttle, err := lv.high.Number(&g.buf)
+	return min(limit, throttle), throttle < limit, err
+}
+
+// readSwap returns what a v2 level has in swap.
+func (g *Group) readSwap(lv *level) (uint64, error) {
+	if lv.swap == nil {
+		return 0, nil
+	}
+	return lv.swap.Number(&g.buf)
 }
 
 // Memory returns the level with the least headroom, or the process's own if no
@@ -94,24 +120,26 @@ func (g *Group) MemoryWithDescriptors(descriptors int) (Memory, error) {
 	if err != nil {
 		return Memory{}, err
 	}
-	if g.memory.v1 && inherited >= noLimit {
+	inherits := g.memory.v1 && !leaf.CacheIncluded
+	if inherits && inherited >= noLimit {
 		return leaf, nil
 	}
 
 	best := leaf
 	lowest := uint64(noLimit)
-	for i, lv := range g.memory.levels {
-		limit, err := lv.limit.Number(&g.buf)
+	for i := range g.memory.levels {
+		lv := &g.memory.levels[i]
+		limit, high, err := g.readLimit(lv)
 		if err != nil {
 			return Memory{}, err
 		}
 		// Old v1 kernels can detach a cgroup from its ancestors' limits
 		// (use_hierarchy=0). Those are then lower than what it inherits.
-		if g.memory.v1 && i > 0 && limit < inherited {
+		if inherits && i > 0 && limit < inherited {
 			break
 		}
 		lowest = min(lowest, limit)
-		if g.memory.v1 && i == len(g.memory.levels)-1 && inherited < lowest {
+		if inherits && i == len(g.memory.levels)-1 && inherited < lowest {
 			limit = inherited
 		}
 		if limit >= noLimit {
@@ -128,7 +156,7 @@ func (g *Group) MemoryWithDescriptors(descriptors int) (Memory, error) {
 				return Memory{}, err
 			}
 		}
-		if m.Limit, m.Limited = limit, true; !best.Limited || m.headroom() < best.headroom() {
+		if m.Limit, m.Limited, m.Throttles = limit, true, high; !best.Limited || m.headroom() < best.headroom() {
 			best = m
 		}
 	}
@@ -140,12 +168,16 @@ func (m Memory) headroom() uint64 { return less(m.Limit, m.Used) }
 // roomierThan reports whether a level has more headroom than best even with its
 // caches counted. That saves reading its memory.stat, for which the kernel sums
 // every cgroup below it: at the top, every pod on the node.
-func (g *Group) roomierThan(best Memory, lv level, limit uint64) (bool, error) {
+func (g *Group) roomierThan(best Memory, lv *level, limit uint64) (bool, error) {
 	if !best.Limited {
 		return false, nil
 	}
 	usage, err := lv.usage.Number(&g.buf)
-	return less(limit, usage) >= best.headroom(), err
+	if err != nil {
+		return false, err
+	}
+	swap, err := g.readSwap(lv)
+	return less(limit, usage+swap) >= best.headroom(), err
 }
 
 // readLevel reads all but a level's limit. On v1, inherited is the lowest limit
@@ -155,6 +187,13 @@ func (g *Group) readLevel(i int, descriptors uint64) (m Memory, inherited uint64
 	before, err := lv.usage.Number(&g.buf)
 	if err != nil {
 		return Memory{}, 0, err
+	}
+	swap, err := g.readSwap(lv)
+	if err != nil {
+		return Memory{}, 0, err
+	}
+	if lv.stat == nil {
+		return Memory{Used: before + swap, CacheIncluded: true, Path: lv.path, Leaf: i == 0}, 0, nil
 	}
 	text, err := lv.stat.Read(&g.buf)
 	if err != nil {
@@ -181,7 +220,9 @@ func (g *Group) readLevel(i int, descriptors uint64) (m Memory, inherited uint64
 		}
 	}
 	m = Memory{Anon: s.anon, Kernel: less(kernel, droppable), Sockets: s.sock, Tmpfs: s.shmem, Path: lv.path, Leaf: i == 0}
-	m.Used = max(less(min(before, after), s.fileLists+droppable), s.otherLists)
+	// v2 charges a page that is both resident and in swap to both counters.
+	m.Swap = s.swap + less(swap, s.swapCached)
+	m.Used = max(less(min(before, after), s.fileLists+droppable), s.otherLists) + m.Swap
 	return m, s.inherited, nil
 }
 

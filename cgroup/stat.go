@@ -16,8 +16,8 @@ type stat struct {
 
 	anon, shmem uint64
 
-	kernel, slabReclaimable, sock uint64 // v2 only
-	inherited                     uint64 // v1 only
+	kernel, slabReclaimable, sock, swapCached uint64 // used on v2 only
+	inherited, swap                           uint64 // v1 only
 }
 
 // parseStat reads lines of "key bytes". v1 gives each figure twice, and only
@@ -46,6 +46,10 @@ func parseStat(text []byte, v1 bool) (stat, error) {
 			sum = &s.anon
 		case "shmem":
 			sum = &s.shmem
+		case "swap":
+			sum = &s.swap
+		case "swapcached":
+			sum = &s.swapCached
 		case "sock":
 			sum = &s.sock
 		case "kernel":

@@ -73,6 +73,22 @@ func (p *Process) CountIsCheap() bool { return p.sized }
 // allocate. The count can exceed a limit that was lowered.
 func (p *Process) DescriptorLimit() (int, error) { return descriptorLimit() }
 
+// CountInotify returns how many descriptors are inotify instances. It takes two
+// short system calls for each open descriptor, and does not allocate.
+func (p *Process) CountInotify() (int, error) { return p.countInotify() }
+
+// InotifyLimit returns fs.inotify.max_user_instances as it is now. All of a
+// user's processes on the machine share it. It does not allocate.
+func (p *Process) InotifyLimit() (int, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.inotifyLimit == nil {
+		return 0, p.inotifyErr
+	}
+	n, err := p.inotifyLimit.Number(&p.buf)
+	return int(n), err
+}
+
 // Descriptors yields the open descriptors by rising number. It keeps none of
 // them in memory and opens nothing, so it works with the table full. After an
 // error it yields no more.

@@ -98,6 +98,22 @@ func TestKinds(t *testing.T) {
 	}
 }
 
+func TestInotifyInstancesAreCounted(t *testing.T) {
+	p := open(t)
+	before := must(p.CountInotify())
+	keep(t, must(unix.InotifyInit1(unix.IN_CLOEXEC)))
+	keep(t, must(unix.InotifyInit1(unix.IN_CLOEXEC|unix.IN_NONBLOCK)))
+	keep(t, must(unix.EpollCreate1(unix.EPOLL_CLOEXEC)))
+	numberOf(t, must(os.Open("/dev/null")))
+	if got := must(p.CountInotify()); got != before+2 {
+		t.Errorf("counted %d, want %d", got, before+2)
+	}
+	want := string(must(os.ReadFile("/proc/sys/fs/inotify/max_user_instances")))
+	if got := must(p.InotifyLimit()); strconv.Itoa(got)+"\n" != want {
+		t.Errorf("the limit is %d, want %s", got, want)
+	}
+}
+
 func connect(t *testing.T, network, address string) (l net.Listener, client, server net.Conn) {
 	t.Helper()
 	l = must(net.Listen(network, address))

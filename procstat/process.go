@@ -11,7 +11,7 @@ import (
 	"github.com/leakguard/go-leakguard/internal/kernfile"
 )
 
-// A Process reads the calling process's figures from /proc. It holds four
+// A Process reads the calling process's figures from /proc. It holds five
 // descriptors until it is closed. Its methods may be called from any goroutine,
 // and a long listing does not hold up the counts.
 type Process struct {
@@ -28,7 +28,10 @@ type Process struct {
 	statm  *kernfile.File
 	status *kernfile.File
 	spare  *kernfile.File // given up to open a file when the table is full
-	buf    kernfile.Buffer
+	// inotifyLimit is nil if it could not be opened, and inotifyErr says why.
+	inotifyLimit *kernfile.File
+	inotifyErr   error
+	buf          kernfile.Buffer
 	// shmem was read from status when statm showed sharedPages.
 	shmem, sharedPages uint64
 }
@@ -56,7 +59,7 @@ func (p *Process) Close() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.closed = true
-	return errors.Join(p.fds.Close(), p.statm.Close(), p.status.Close(), p.spare.Close())
+	return errors.Join(p.fds.Close(), p.statm.Close(), p.status.Close(), p.spare.Close(), p.inotifyLimit.Close())
 }
 
 func (p *Process) checkOpen() error {
@@ -110,6 +113,16 @@ func (p *Process) Memory() (Memory, error) {
 	page := uint64(os.Getpagesize())
 	shmem := min(p.shmem, shared*page)
 	return Memory{Resident: resident * page, Unreclaimable: (resident-shared)*page + shmem, Shared: shmem}, nil
+}
+
+// Swapped returns how many bytes of the process's private memory are in swap,
+// and so in no figure of [Memory]. It does not allocate.
+func (p *Process) Swapped() (uint64, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	text, err := p.status.Read(&p.buf)
+	kib, _ := kernfile.Field(text, "VmSwap:") // sandboxed kernels have no swap, and leave it out
+	return kib << 10, err
 }
 
 // Threads returns the kernel's count of the process's threads, those started

@@ -3,6 +3,7 @@ package procstat
 import (
 	"errors"
 	"os"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
@@ -25,6 +26,7 @@ func (p *Process) open() (err error) {
 	if p.spare, err = kernfile.Open(p.proc); err != nil {
 		return err
 	}
+	p.inotifyLimit, p.inotifyErr = kernfile.Open(filepath.Join(p.proc, "sys", "fs", "inotify", "max_user_instances"))
 	var fs unix.Statfs_t
 	if err = unix.Fstatfs(p.fds.Fd(), &fs); err != nil {
 		return p.fds.Error("statfs", err)

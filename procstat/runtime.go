@@ -22,6 +22,9 @@ type Runtime struct {
 	GCCycles uint64
 	// Allocated is all that has been allocated on the heap since the process began.
 	Allocated uint64
+	// LargeAllocated is the part of Allocated in objects of over 32 KiB, and
+	// LargeAllocations counts those.
+	LargeAllocated, LargeAllocations uint64
 
 	// Mapped is all that the runtime has mapped for reading and writing, and
 	// Released is the part of it that was given back to the system. GOMEMLIMIT
@@ -53,6 +56,7 @@ const (
 	scanGlobals
 	gcCycles
 	allocated
+	allocatedBySize
 	mapped
 	released
 	heapObjects
@@ -68,22 +72,23 @@ const (
 
 func runtimeSamples() [numMetrics]metrics.Sample {
 	return [numMetrics]metrics.Sample{
-		liveHeap:    {Name: "/gc/heap/live:bytes"},
-		heapGoal:    {Name: "/gc/heap/goal:bytes"},
-		scanStacks:  {Name: "/gc/scan/stack:bytes"},
-		scanGlobals: {Name: "/gc/scan/globals:bytes"},
-		gcCycles:    {Name: "/gc/cycles/total:gc-cycles"},
-		allocated:   {Name: "/gc/heap/allocs:bytes"},
-		mapped:      {Name: "/memory/classes/total:bytes"},
-		released:    {Name: "/memory/classes/heap/released:bytes"},
-		heapObjects: {Name: "/memory/classes/heap/objects:bytes"},
-		heapUnused:  {Name: "/memory/classes/heap/unused:bytes"},
-		heapFree:    {Name: "/memory/classes/heap/free:bytes"},
-		stacks:      {Name: "/memory/classes/heap/stacks:bytes"},
-		goroutines:  {Name: "/sched/goroutines:goroutines"},
-		threads:     {Name: "/sched/threads/total:threads"},
-		gogc:        {Name: "/gc/gogc:percent"},
-		gomemlimit:  {Name: "/gc/gomemlimit:bytes"},
+		liveHeap:        {Name: "/gc/heap/live:bytes"},
+		heapGoal:        {Name: "/gc/heap/goal:bytes"},
+		scanStacks:      {Name: "/gc/scan/stack:bytes"},
+		scanGlobals:     {Name: "/gc/scan/globals:bytes"},
+		gcCycles:        {Name: "/gc/cycles/total:gc-cycles"},
+		allocated:       {Name: "/gc/heap/allocs:bytes"},
+		allocatedBySize: {Name: "/gc/heap/allocs-by-size:bytes"},
+		mapped:          {Name: "/memory/classes/total:bytes"},
+		released:        {Name: "/memory/classes/heap/released:bytes"},
+		heapObjects:     {Name: "/memory/classes/heap/objects:bytes"},
+		heapUnused:      {Name: "/memory/classes/heap/unused:bytes"},
+		heapFree:        {Name: "/memory/classes/heap/free:bytes"},
+		stacks:          {Name: "/memory/classes/heap/stacks:bytes"},
+		goroutines:      {Name: "/sched/goroutines:goroutines"},
+		threads:         {Name: "/sched/threads/total:threads"},
+		gogc:            {Name: "/gc/gogc:percent"},
+		gomemlimit:      {Name: "/gc/gomemlimit:bytes"},
 	}
 }
 
@@ -103,13 +108,17 @@ func (r *RuntimeReader) Read() (Runtime, error) {
 	metrics.Read(r.samples[:])
 
 	var (
-		v   [numMetrics]uint64
-		err error
+		v          [numMetrics]uint64
+		smallBytes uint64
+		err        error
 	)
 	for i := range r.samples {
-		if s := &r.samples[i]; s.Value.Kind() == metrics.KindUint64 {
+		switch s := &r.samples[i]; s.Value.Kind() {
+		case metrics.KindUint64:
 			v[i] = s.Value.Uint64()
-		} else {
+		case metrics.KindFloat64Histogram:
+			smallBytes, v[i] = splitBySize(s.Value.Float64Histogram())
+		default:
 			err = errors.Join(err, fmt.Errorf("procstat: this version of Go has no metric %s", s.Name))
 		}
 	}
@@ -117,20 +126,32 @@ func (r *RuntimeReader) Read() (Runtime, error) {
 		v[gomemlimit] = 0
 	}
 	return Runtime{
-		LiveHeap:    v[liveHeap],
-		HeapGoal:    v[heapGoal],
-		Roots:       v[scanStacks] + v[scanGlobals],
-		GCCycles:    v[gcCycles],
-		Allocated:   v[allocated],
-		Mapped:      v[mapped],
-		Released:    v[released],
-		HeapObjects: v[heapObjects],
-		HeapUnused:  v[heapUnused],
-		HeapFree:    v[heapFree],
-		Stacks:      v[stacks],
-		Goroutines:  int(v[goroutines]),
-		Threads:     int(v[threads]),
-		GOGC:        int(int32(v[gogc])), // "off" arrives as an unsigned -1
-		GOMEMLIMIT:  v[gomemlimit],
+		LiveHeap:         v[liveHeap],
+		HeapGoal:         v[heapGoal],
+		Roots:            v[scanStacks] + v[scanGlobals],
+		GCCycles:         v[gcCycles],
+		Allocated:        v[allocated],
+		LargeAllocated:   v[allocated] - min(v[allocated], smallBytes),
+		LargeAllocations: v[allocatedBySize],
+		Mapped:           v[mapped],
+		Released:         v[released],
+		HeapObjects:      v[heapObjects],
+		HeapUnused:       v[heapUnused],
+		HeapFree:         v[heapFree],
+		Stacks:           v[stacks],
+		Goroutines:       int(v[goroutines]),
+		Threads:          int(v[threads]),
+		GOGC:             int(int32(v[gogc])), // "off" arrives as an unsigned -1
+		GOMEMLIMIT:       v[gomemlimit],
 	}, err
+}
+
+// splitBySize reads the histogram of allocations. It has a bucket for each size
+// class, which ends one byte above that size, and a last one for large objects.
+func splitBySize(h *metrics.Float64Histogram) (smallBytes, largeObjects uint64) {
+	last := len(h.Counts) - 1
+	for i, n := range h.Counts[:last] {
+		smallBytes += n * uint64(h.Buckets[i+1]-1)
+	}
+	return smallBytes, h.Counts[last]
 }

@@ -58,9 +58,10 @@ type scenario struct {
 }
 
 // eachVersion runs the nth scenario of a test on cgroup v1 or v2 in turn, or in the full suite on both.
+// One that names a version runs only on that.
 func eachVersion(t *testing.T, n int, name string, s scenario, test func(*testing.T, scenario)) {
 	for i, version := range []vm.Version{vm.V2, vm.V1} {
-		if zootest.Full() || i == n%2 {
+		if s.guest.Cgroup == version || (s.guest.Cgroup == "" && (zootest.Full() || i == n%2)) {
 			t.Run(name+"/"+string(version), func(t *testing.T) {
 				t.Parallel()
 				s := s
@@ -83,7 +84,8 @@ func (s scenario) play(t *testing.T, flags ...string) []life {
 	t.Helper()
 	guest, speedup := s.guest, cmp.Or(s.speedup, defaultSpeedup)
 	guest.Program, guest.Out = zooProgram, t.ArtifactDir()
-	guest.Args = append(flags, "-restart", fmt.Sprint("-speedup=", speedup), fmt.Sprint("-size=", cmp.Or(s.size, 1)), "-dir="+cmp.Or(s.dir, evidenceDir))
+	guest.Args = []string{"-restart", fmt.Sprint("-speedup=", speedup), fmt.Sprint("-size=", cmp.Or(s.size, 1)), "-dir=" + cmp.Or(s.dir, evidenceDir)}
+	guest.Args = append(guest.Args, flags...)
 	if s.length > 0 {
 		guest.Args = append(guest.Args, fmt.Sprint("-for=", s.length))
 	}

@@ -57,6 +57,7 @@ func (s *Snapshot) Finding(i int, suspects model.Suspects) model.Finding {
 	default:
 		f.Value, f.Reason = new(reading.Value), "is not growing"
 	}
+	s.explainLimit(i, &f)
 	f.VerdictSince = s.At(st.since)
 	if st.Verdict.Rising() {
 		f.Suspects = suspects[st.Resource]

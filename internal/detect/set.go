@@ -1,6 +1,7 @@
 package detect
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -23,12 +24,16 @@ type Series struct {
 // and the rules that span resources. It is not safe for concurrent use.
 type Set struct {
 	detectors []*perCgroupDetector
-	last      *Snapshot
+	// inotify judges the inotify instances among the descriptors. It is made, with countConfig, once there are many.
+	inotify     *perCgroupDetector
+	countConfig Config
+	speedup     float64
+	last        *Snapshot
 }
 
 // NewSet takes the built-in resources in their order, and then the gauges. Time 0 is at epoch.
 func NewSet(all []Series, config Config, epoch time.Time) *Set {
-	s := &Set{last: &Snapshot{Epoch: epoch}}
+	s := &Set{countConfig: config, speedup: cmp.Or(config.Speedup, 1), last: &Snapshot{Epoch: epoch}}
 	for _, series := range all {
 		config.Bytes = series.Unit == model.Bytes
 		s.detectors = append(s.detectors, newPerCgroupDetector(config))
@@ -75,12 +80,19 @@ func (s *Set) Observe(o *Observation) *Snapshot {
 			d.relearn(now.Time)
 		}
 		now.feed(i, d)
-		if verdict := now.verdict(i); verdict != st.Verdict {
-			st.Verdict, st.since = verdict, now.Time
-		}
 	}
 	if heap := &now.States[model.HeapIndex].Result; heap.Restart && !before.States[model.HeapIndex].Result.Restart && now.quietHeapHasRoom() {
 		heap.Restart, heap.Deadline = false, 0
+	}
+	now.limits = limitFacts{}
+	now.judgeThrashing()
+	s.judgeContainer(now, o.Container)
+	s.judgeInotify(now, o.Inotify)
+	s.judgeFullTable(now)
+	for i := range now.States {
+		if st, verdict := &now.States[i], now.verdict(i); verdict != st.Verdict {
+			st.Verdict, st.since = verdict, now.Time
+		}
 	}
 	// This goes by the detector's own verdict, since memory that GOMEMLIMIT holds flat is growing.
 	if memory := &now.States[model.MemoryIndex]; memory.Reading.Known && (before.Samples == 0 || memory.Result.Verdict == model.Stable) {
@@ -142,9 +154,12 @@ func (s *Snapshot) quietHeapHasRoom() bool {
 
 // onlyHeapGrows reports whether GOMEMLIMIT holds memory flat, so that its detector,
 // which leaves garbage out, sees nothing but the heap's growth a second time.
-// Near the limit, memory is reported again.
+// Near the limit, or once the heap has outgrown GOMEMLIMIT, memory is reported again.
 func (s *Snapshot) onlyHeapGrows() bool {
-	memory := &s.States[model.MemoryIndex]
+	memory, heap := &s.States[model.MemoryIndex], &s.States[model.HeapIndex].Reading
+	if heap.Bound == model.BoundGOMEMLIMIT && heap.Value > s.Collector.GOMEMLIMIT {
+		return false
+	}
 	r := &memory.Result
 	return s.Collector.Squeezed && memory.Reading.Judged < memory.Reading.Value &&
 		(r.Verdict == model.Growing || r.Verdict == model.Leak) && !r.Near && !r.Restart &&

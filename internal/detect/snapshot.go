@@ -24,6 +24,8 @@ type Snapshot struct {
 	LastStable MemoryLevel
 	// Lead is how long a restart would take.
 	Lead time.Duration
+
+	limits limitFacts
 }
 
 // A MemoryLevel is memory at one moment.

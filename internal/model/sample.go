@@ -9,13 +9,32 @@ type Reading struct {
 	// BurstLimit is the heap's alone. It is the live heap from which a burst of garbage
 	// could be fatal, if that is below Limit, and else 0.
 	BurstLimit float64
+	// FullFor is for descriptors. It is the seconds for which none has been free, and the same ones open.
+	FullFor float64
 	// Ancestor names the cgroup that Value is of, if that is not the process's own.
 	Ancestor string
-	Known    bool
+	// Bound says what Limit is.
+	Bound Bound
+	Known bool
 	// Fresh is false if Value repeats an earlier reading.
 	Fresh bool
 	Err   error
 }
+
+// A Bound is a kind of limit.
+type Bound uint8
+
+// The kinds of limit.
+const (
+	// BoundUsual is the resource's own limit, or the user's budget.
+	BoundUsual Bound = iota
+	// BoundMemoryHigh is memory.high, above which the kernel throttles the process.
+	BoundMemoryHigh
+	// BoundGOMEMLIMIT is the live heap that fills GOMEMLIMIT, so that the collector thrashes.
+	BoundGOMEMLIMIT
+	// BoundInotify is the descriptors that are open once the user's inotify instances are used up.
+	BoundInotify
+)
 
 // NewReading returns a reading that has just been taken.
 func NewReading(value, limit float64) Reading {
@@ -27,6 +46,29 @@ type Sample struct {
 	Readings  [BuiltinCount]Reading
 	Offheap   OffheapParts
 	Collector Collector
+	// Inotify is the inotify instances among the descriptors. It is not Known until there are many.
+	Inotify   Reading
+	Container Container
+}
+
+// A Container is a slice, buffer or map that fills steadily, and so grows in ever
+// larger steps. It is zero if there is none. Times are seconds on the samples' axis.
+type Container struct {
+	// Array is set if each step copies one array into a larger one. Else it doubles piece by piece, as a map does.
+	Array bool
+	// Steps counts those that were seen, from First to Last.
+	Steps       int
+	First, Last float64
+	// Size is its bytes now, and Rate the bytes a second with which it is filled.
+	Size, Rate float64
+
+	// FatalSize is the first size that would not fit, and FatalNext is set if that is the next.
+	FatalSize float64
+	FatalNext bool
+	// FatalAt is when it would grow to that size, and Earliest the same at the fastest pace that was seen.
+	FatalAt, Earliest float64
+	// Underway is set once a map is seen to have begun its next step.
+	Underway bool
 }
 
 // OffheapParts are what the memory outside the Go runtime is made of, in bytes.

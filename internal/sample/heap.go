@@ -17,6 +17,8 @@ const (
 	// collector runs without pause. The rest is fragments and new garbage, of which a
 	// busy process has most: the runtime lets it pile up once collecting takes half of the CPU.
 	packing = 0.88
+	// thrashingFirst is the share of the heap's other limit below which thrashing is a limit of its own.
+	thrashingFirst = 0.9
 	// leastHeapLimit keeps the limit from reaching 0, which means none.
 	leastHeapLimit = 1 << 20
 )
@@ -25,8 +27,11 @@ const (
 func (s *Sampler) liveHeap(t float64, out *model.Sample) {
 	rt, r := &s.figures, &out.Readings
 	limit, burstLimit := s.budgets[model.HeapIndex], 0.0
+	overhead := s.heap.overhead.add(t, float64(rt.Mapped-rt.Released)-float64(footprint(rt)), s.heap.window)
+	fatal := math.Inf(1)
 	if memory := tighter(r[model.MemoryIndex].Limit, s.budgets[model.MemoryIndex]); memory > 0 {
-		atGoal, measured := s.heap.fatalLive(t, rt, &s.garbage, r[model.OffheapIndex].Value, memory)
+		atGoal, measured := s.heap.fatalLive(t, rt, &s.garbage, r[model.OffheapIndex].Value, overhead, memory)
+		fatal = measured
 		if limit = tighter(limit, math.Floor(measured)); math.Floor(atGoal) < limit {
 			burstLimit = math.Floor(atGoal)
 		}
@@ -36,8 +41,14 @@ func (s *Sampler) liveHeap(t float64, out *model.Sample) {
 			r[model.MemoryIndex].Judged = min(r[model.MemoryIndex].Value, max(r[model.OffheapIndex].Value, r[model.MemoryIndex].Value-garbage))
 		}
 	}
+	bound := model.BoundUsual
+	// With no room left for garbage the collector runs without pause, however far off the kill is.
+	thrashing := math.Floor(max(leastHeapLimit, softLimitUse*float64(rt.GOMEMLIMIT)-overhead))
+	if rt.GOMEMLIMIT > 0 && thrashing < thrashingFirst*fatal && tighter(limit, thrashing) != limit {
+		limit, burstLimit, bound = thrashing, 0, model.BoundGOMEMLIMIT
+	}
 	r[model.HeapIndex] = model.NewReading(float64(rt.LiveHeap), limit)
-	r[model.HeapIndex].BurstLimit = burstLimit
+	r[model.HeapIndex].BurstLimit, r[model.HeapIndex].Bound = burstLimit, bound
 	r[model.HeapIndex].Known, r[model.HeapIndex].Fresh = rt.GCCycles > 0, rt.GCCycles != s.gcCycles
 	s.gcCycles = rt.GCCycles
 }
@@ -55,7 +66,7 @@ type heapModel struct {
 
 // fatalLive returns the live heap at which the process would reach its memory limit:
 // if the heap grew to its goal in each cycle, and with the garbage that was measured.
-func (m *heapModel) fatalLive(t float64, rt *procstat.Runtime, garbage *garbageMeter, offheap, limit float64) (atGoal, measured float64) {
+func (m *heapModel) fatalLive(t float64, rt *procstat.Runtime, garbage *garbageMeter, offheap, overhead, limit float64) (atGoal, measured float64) {
 	offheap = m.offheap.add(t, offheap, m.window)
 	allowed := limit
 	if m.decided && !m.fits {
@@ -63,7 +74,6 @@ func (m *heapModel) fatalLive(t float64, rt *procstat.Runtime, garbage *garbageM
 	}
 	m.fits, m.decided = rt.GOMEMLIMIT > 0 && softLimitUse*float64(rt.GOMEMLIMIT)+offheap <= allowed, true
 
-	overhead := m.overhead.add(t, float64(rt.Mapped-rt.Released)-float64(footprint(rt)), m.window)
 	room := limit - offheap - overhead
 	if m.fits || rt.GOGC < 0 {
 		atGoal = max(leastHeapLimit, packing*room)

@@ -25,17 +25,30 @@ func (s *Sampler) memory(t float64, out *model.Sample) {
 		return
 	}
 
+	var swapped uint64
+	if group.Swap > 0 || !s.groupWorked {
+		if swapped, err = s.process.Swapped(); err != nil {
+			fail(err)
+			return
+		}
+	}
+
 	// The runtime's figure includes pages that were never touched, so the difference can be negative.
 	held := float64(s.figures.Mapped - s.figures.Released)
-	private := float64(own.Unreclaimable) - float64(own.Shared)
-	used, limit := float64(own.Unreclaimable), 0.0
+	used, limit := float64(own.Unreclaimable+swapped), 0.0
+	private := used - float64(own.Shared)
 	// Shared memory that is mapped here is taken to end with the process.
 	parts := model.OffheapParts{Mappings: max(0, private-held) + float64(own.Shared)}
-	if ok {
+	switch {
+	case ok && group.CacheIncluded:
+		// What the cgroup gains outside this process may be page cache, so only what it has always had counts.
+		s.leastOutside = min(s.leastOutside, max(0, float64(group.Used)-used))
+		used, parts.Kernel = used+s.leastOutside, s.leastOutside
+	case ok:
 		used = float64(group.Used)
 		parts.Kernel = float64(group.Kernel + group.Sockets)
 		parts.Tmpfs = max(0, float64(group.Tmpfs)-float64(own.Shared))
-		parts.OtherProcesses = max(0, float64(group.Anon)-private)
+		parts.OtherProcesses = max(0, float64(group.Anon+group.Swap)-private)
 	}
 	outlook := allowance.Outlook{Limit: s.budgets[model.MemoryIndex], Budget: true, Used: used}
 	if group.Limited {
@@ -46,6 +59,9 @@ func (s *Sampler) memory(t float64, out *model.Sample) {
 	out.Offheap = parts
 	r[model.MemoryIndex] = model.NewReading(used, tighter(limit, s.budgets[model.MemoryIndex]))
 	r[model.OffheapIndex] = model.NewReading(parts.Kernel+parts.Tmpfs+parts.OtherProcesses+parts.Mappings, s.budgets[model.OffheapIndex])
+	if group.Throttles && r[model.MemoryIndex].Limit == limit {
+		r[model.MemoryIndex].Bound = model.BoundMemoryHigh
+	}
 	if group.Limited && !group.Leaf {
 		r[model.MemoryIndex].Ancestor, r[model.OffheapIndex].Ancestor = group.Path, group.Path
 	}

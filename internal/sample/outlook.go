@@ -93,11 +93,14 @@ func (s *Sampler) Outlook() allowance.Outlook {
 	m.mu.Unlock()
 
 	o := h.last
+	byProcess := o.Budget
 	if o.Limit > 0 && !o.Budget {
-		if group, err := s.group.MemoryWithDescriptors(h.descriptors); err == nil && group.Limited {
+		group, err := s.group.MemoryWithDescriptors(h.descriptors)
+		if byProcess = group.CacheIncluded; err == nil && group.Limited && !byProcess {
 			o.Limit, o.Used = float64(group.Limit), float64(group.Used)
 		}
-	} else if o.Budget && s.process != nil {
+	}
+	if byProcess && s.process != nil {
 		// The sample may cover more than this process, and be too old to cover all of it.
 		if own, err := s.process.Memory(); err == nil {
 			o.Used = max(o.Used, float64(own.Unreclaimable))

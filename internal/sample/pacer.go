@@ -19,6 +19,8 @@ const (
 // A pacer spaces out a count whose cost grows with its size.
 type pacer struct {
 	speedup float64
+	// items is how many things a count looks at, if that is more than it finds.
+	items float64
 
 	last    model.Reading
 	at, due float64
@@ -42,10 +44,11 @@ func (p *pacer) read(t, limit float64, count func() (int, error)) model.Reading 
 
 // plan sets the time of the next count, after one that gave r and took cost seconds.
 func (p *pacer) plan(t float64, r model.Reading, cost float64) {
-	if unit := cost / max(1, r.Value); !p.last.Known || unit < p.unitCost {
+	items := max(1, p.items, r.Value)
+	if unit := cost / items; !p.last.Known || unit < p.unitCost {
 		p.unitCost = unit
 	}
-	wait := p.unitCost * r.Value / p.speedup
+	wait := p.unitCost * items / p.speedup
 	rise := r.Value - p.last.Value
 	if rise > 0 || (r.Limit > 0 && r.Value > nearShare*r.Limit) {
 		wait *= risingWait

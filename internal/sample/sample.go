@@ -3,9 +3,12 @@
 package sample
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"os"
+	"path/filepath"
 
 	"github.com/leakguard/go-leakguard/cgroup"
 	"github.com/leakguard/go-leakguard/internal/model"
@@ -35,6 +38,8 @@ type Sampler struct {
 	// exclusive is decided once, so that a visitor's shell makes no step in the history.
 	exclusive   bool
 	groupWorked bool
+	// leastOutside is the least that a cgroup without memory.stat has used beyond this process.
+	leastOutside float64
 
 	runtime procstat.RuntimeReader
 	// figures are the runtime's, in the sample that is being taken.
@@ -46,6 +51,9 @@ type Sampler struct {
 	collector collectorMeter
 	fds       pacer
 	tasks     pacer
+	inotify   inotifyMeter
+	turnover  turnoverMeter
+	container containerMeter
 }
 
 // Open never fails: what cannot be read here has an error in each sample.
@@ -54,6 +62,9 @@ func Open(c Config) *Sampler {
 	s.collector.window = max(1, collectorWindow/c.Speedup)
 	s.garbage.speedup = c.Speedup
 	s.heap.window = floorWindow / c.Speedup
+	s.leastOutside = math.Inf(1)
+	s.inotify.pacer.speedup, s.container.speedup = c.Speedup, c.Speedup
+	s.turnover = turnoverMeter{dir: filepath.Join(cmp.Or(c.Root, "/"), "proc", "self", "fd"), gap: turnoverGap / c.Speedup}
 	if c.Root == "" {
 		s.process, s.processErr = procstat.Open()
 		s.group, s.groupErr = cgroup.Open()
@@ -85,7 +96,7 @@ func (s *Sampler) Close() (err error) {
 	return err
 }
 
-// Take fills out with the sample at t seconds. It does not allocate.
+// Take fills out with the sample at t seconds. It allocates only with the descriptor table full.
 func (s *Sampler) Take(t float64, out *model.Sample) {
 	*out = model.Sample{}
 	r := &out.Readings
@@ -97,7 +108,9 @@ func (s *Sampler) Take(t float64, out *model.Sample) {
 		r[model.GoroutinesIndex] = model.NewReading(float64(s.figures.Goroutines), s.budgets[model.GoroutinesIndex])
 		r[model.ThreadsIndex] = model.NewReading(float64(s.figures.Threads), tighter(maxThreads, s.budgets[model.ThreadsIndex]))
 	}
-	r[model.FDsIndex] = s.descriptors(t)
+	if r[model.FDsIndex] = s.descriptors(t); r[model.FDsIndex].Known {
+		out.Inotify = s.inotify.read(t, s.process, r[model.FDsIndex].Value)
+	}
 	r[model.PIDsIndex] = s.pids(t, s.figures.Threads)
 	s.garbage.observe(t, &s.figures)
 	s.memory(t, out)
@@ -106,26 +119,8 @@ func (s *Sampler) Take(t float64, out *model.Sample) {
 		return
 	}
 	s.liveHeap(t, out)
+	out.Container = s.container.read(t, &s.figures, out, s.heap.fits)
 	out.Collector = s.collector.read(t, &s.figures)
-}
-
-func (s *Sampler) descriptors(t float64) model.Reading {
-	if s.process == nil {
-		return model.Reading{Err: s.processErr}
-	}
-	rlimit, err := s.process.DescriptorLimit()
-	if err != nil {
-		return model.Reading{Err: err}
-	}
-	limit := tighter(float64(rlimit), s.budgets[model.FDsIndex])
-	if !s.process.CountIsCheap() {
-		return s.fds.read(t, limit, s.process.CountDescriptors)
-	}
-	n, err := s.process.CountDescriptors()
-	if err != nil {
-		return model.Reading{Err: err}
-	}
-	return model.NewReading(float64(n), limit)
 }
 
 func (s *Sampler) pids(t float64, threads int) model.Reading {

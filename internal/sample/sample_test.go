@@ -83,13 +83,13 @@ func TestHeapLimitFollowsTheCollectorsSettings(t *testing.T) {
 func TestOnlyMemoryThatStaysLowersTheHeapLimit(t *testing.T) {
 	m := heapModel{window: floorWindow}
 	rt := &procstat.Runtime{LiveHeap: 500 * mib, HeapObjects: 600 * mib, Mapped: 610 * mib, GOGC: 100, GOMEMLIMIT: 1000 * mib}
-	calm, _ := m.fatalLive(0, rt, new(garbageMeter), 2*mib, 1000*mib)
+	calm, _ := m.fatalLive(0, rt, new(garbageMeter), 2*mib, 10*mib, 1000*mib)
 	for now := 10.0; now < 3000; now += 10 {
 		offheap := 2.0 * mib
 		if (now > 600 && now < 700) || now > 2000 {
 			offheap = 100 * mib
 		}
-		limit, _ := m.fatalLive(now, rt, new(garbageMeter), offheap, 1000*mib)
+		limit, _ := m.fatalLive(now, rt, new(garbageMeter), offheap, 10*mib, 1000*mib)
 		if (now <= 2000 && limit != calm) || (now > 2000+2*floorWindow && limit != (1000-100-10)*mib/2) {
 			t.Fatalf("at %v s the limit is %v MiB, from %v", now, limit/mib, calm/mib)
 		}

@@ -34,6 +34,10 @@ type Config struct {
 	Container, Pod Limits
 	// Resizes change the container's memory limit in place, each once a life.
 	Resizes []Resize
+	// Swap is the size of a swap file in bytes. There is none by default.
+	Swap int64
+	// Sandboxed shows the program only its memory usage and limit, as gVisor does.
+	Sandboxed bool
 	// NoFile is RLIMIT_NOFILE, soft and hard: 1048576 by default.
 	NoFile uint64
 	// Root runs the program as root, not as user 65532.
@@ -99,7 +103,9 @@ const (
 // Limits are one cgroup's. Zero is no limit.
 type Limits struct {
 	Memory int64 // bytes
-	PIDs   int64
+	// MemoryHigh is memory.high in bytes, which only v2 has.
+	MemoryHigh int64
+	PIDs       int64
 	// CPU is the processor time that may be used in each period of 100 ms.
 	CPU time.Duration
 }
@@ -128,8 +134,12 @@ func (c Config) validate() error {
 		return fmt.Errorf("unknown Cgroup %q: want v1 or v2", c.Cgroup)
 	case c.Namespace != "" && c.Namespace != Private && c.Namespace != Host && c.Namespace != Bare:
 		return fmt.Errorf("unknown Namespace %q: want private, host or bare", c.Namespace)
-	case min(c.Container.Memory, c.Container.PIDs, c.Pod.Memory, c.Pod.PIDs, c.RAM, c.Disk, int64(c.Container.CPU), int64(c.Pod.CPU)) < 0:
+	case min(c.Container.Memory, c.Container.PIDs, c.Pod.Memory, c.Pod.PIDs, c.RAM, c.Disk, c.Swap, int64(c.Container.CPU), int64(c.Pod.CPU)) < 0:
 		return errors.New("a limit or size is negative")
+	case c.Cgroup == V1 && max(c.Container.MemoryHigh, c.Pod.MemoryHigh) > 0:
+		return errors.New("cgroup v1 has no memory.high")
+	case c.Sandboxed && (c.Cgroup != V1 || cmp.Or(c.Namespace, Host) != Host):
+		return errors.New("a sandbox has cgroup v1, and the namespace host")
 	case c.Lives < 0 || c.Timeout < 0:
 		return errors.New("negative Lives or Timeout")
 	case max(c.Container.Memory, c.Pod.Memory) >= cmp.Or(c.RAM, defaultRAM):
@@ -153,6 +163,8 @@ func (c Config) spec() wire.Spec {
 		Container: wire.Limits(c.Container),
 		Pod:       wire.Limits(c.Pod),
 		NoFile:    cmp.Or(c.NoFile, defaultNoFile),
+		Swap:      c.Swap,
+		Sandboxed: c.Sandboxed,
 		SharePIDs: c.SharePIDs,
 		Cold:      c.Cold,
 		Lives:     cmp.Or(c.Lives, 1),

@@ -84,6 +84,11 @@ func (c cgroup) create(limits wire.Limits) error {
 			return err
 		}
 	}
+	if limits.MemoryHigh > 0 {
+		if err := write(c.dir("memory")+"/memory.high", strconv.FormatInt(limits.MemoryHigh, 10)); err != nil {
+			return err
+		}
+	}
 	if limits.CPU > 0 {
 		file := "/cpu.max"
 		if c.v1 {

@@ -33,6 +33,11 @@ func enter(spec wire.Spec, life string) error {
 	if err := mountAll(containerMounts(spec, container)...); err != nil {
 		return err
 	}
+	if spec.Sandboxed {
+		if err := showOnlyUsageAndLimit(container); err != nil {
+			return err
+		}
+	}
 	if err := unix.Chroot(rootfs); err != nil {
 		return os.NewSyscallError("chroot", err)
 	}
@@ -49,6 +54,23 @@ func enter(spec wire.Spec, life string) error {
 		return os.NewSyscallError("setuid", err)
 	}
 	return fmt.Errorf("exec %s: %w", spec.Argv[0], syscall.Exec(spec.Argv[0], spec.Argv, os.Environ()))
+}
+
+// showOnlyUsageAndLimit covers the container's v1 memory files, but for those two.
+func showOnlyUsageAndLimit(container cgroup) error {
+	const dir = rootfs + cgroupRoot + "/memory"
+	if err := mountAll(mount{source: "tmpfs", target: dir, kind: "tmpfs", data: "mode=755"}); err != nil {
+		return err
+	}
+	for _, name := range []string{"/memory.usage_in_bytes", "/memory.limit_in_bytes"} {
+		if err := os.WriteFile(dir+name, nil, 0o600); err != nil {
+			return err
+		}
+		if err := unix.Mount(container.dir("memory")+name, dir+name, "", unix.MS_BIND, ""); err != nil {
+			return fmt.Errorf("mount %s: %w", name, err)
+		}
+	}
+	return nil
 }
 
 func containerMounts(spec wire.Spec, container cgroup) []mount {

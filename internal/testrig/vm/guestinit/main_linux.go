@@ -58,7 +58,7 @@ func serve(spec wire.Spec, host *link) error {
 	if err := setUpMachine(); err != nil {
 		return err
 	}
-	if err := setUpCgroups(spec); err != nil {
+	if err := errors.Join(setUpSwap(spec.Swap), setUpCgroups(spec)); err != nil {
 		return err
 	}
 	for n := range spec.Lives {

@@ -38,7 +38,7 @@ func All() []zoo.Case {
 		busy(), plateau(),
 
 		heapLeak(), lateHeapLeak(), quietHeapLeak(), goroutineLeak(), startupSpike(),
-	}, healthyHosts(), linuxCases())
+	}, containers(), healthyHosts(), linuxCases())
 }
 
 func memoryBudget(bytes float64) map[leakguard.Resource]float64 {

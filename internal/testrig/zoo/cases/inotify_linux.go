@@ -35,6 +35,27 @@ func inotifyWatcher() zoo.Case {
 	}
 }
 
+func manyWatchers() zoo.Case {
+	return zoo.Case{
+		Name:  "watchers",
+		About: "no leak: 115 watchers are made in the first five minutes, and kept",
+		Guest: true,
+		Setup: func(e *zoo.Env) error {
+			e.Garbage(lightGarbage)
+			watchers := 0
+			e.Every(time.Second, func(context.Context) error {
+				for ; float64(watchers) < 115*ramp(e.Age(), 0, 5*time.Minute); watchers++ {
+					if _, err := watchCertificate(e.Scratch, io.Discard); err != nil {
+						return err
+					}
+				}
+				return checkWatchable(e.Scratch)
+			})
+			return nil
+		},
+	}
+}
+
 // watchCertificate reads its events from the start, as fsnotify's watchers do.
 //
 //nolint:errcheck // The copy ends when the watcher is closed.

@@ -16,6 +16,8 @@ type Spec struct {
 	Namespace      string
 	Container, Pod Limits
 	Resizes        []Resize
+	Swap           int64
+	Sandboxed      bool
 	NoFile         uint64
 	User           int
 	SharePIDs      bool
@@ -40,8 +42,8 @@ const (
 
 // Limits are one cgroup's. Zero is no limit.
 type Limits struct {
-	Memory, PIDs int64
-	CPU          time.Duration
+	Memory, MemoryHigh, PIDs int64
+	CPU                      time.Duration
 }
 
 // A Resize changes the container's memory limit when the program prints On.
