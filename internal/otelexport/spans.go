@@ -21,6 +21,7 @@ type recorder struct {
 	mu        sync.Mutex // held until a span has ended, so that close waits for it
 	closed    bool
 	restarted bool
+	warned    bool                                     // of a sampler that keeps nothing
 	incidents map[leakguard.Resource]trace.SpanContext // the first span of each that stands
 }
 
@@ -85,9 +86,9 @@ func (r *recorder) record(ctx context.Context, e leakguard.Event) {
 			links = append(links, trace.Link{SpanContext: first})
 		}
 	}
-	// The guard's context ends with a restart, and may carry a span of main's.
-	_, span := r.tracer.Start(context.WithoutCancel(ctx), "leakguard."+name,
-		trace.WithNewRoot(), trace.WithTimestamp(e.Time), trace.WithLinks(links...),
+	// The guard's context ends with a restart.
+	span := r.startSampled(context.WithoutCancel(ctx), "leakguard."+name,
+		trace.WithTimestamp(e.Time), trace.WithLinks(links...),
 		trace.WithAttributes(r.common...), trace.WithAttributes(eventAttributes(e)...))
 	defer span.End()
 

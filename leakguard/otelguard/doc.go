@@ -13,9 +13,9 @@
 //
 // An incident can last for weeks and end in a kill, so its span is not held
 // open. Each step (the leak, its evidence, the restart) is a span that is ended
-// at once and links to the first. They are root spans, so a sampler that keeps a
-// fraction of traces keeps only that fraction of them; pass a provider that
-// samples always.
+// at once and links to the first. The spans are kept by a sampler that keeps a
+// fraction of traces, and by any that follows the parent. Only one that keeps
+// nothing, such as always_off, calls for a provider of the guard's own.
 //
 // Names and attributes are listed in docs/metrics.md. For logs, give the guard
 // a logger that is bridged to OpenTelemetry.
