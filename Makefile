@@ -9,7 +9,7 @@ GOTEST := go test $(TESTFLAGS)
 E2ETEST = $(GOTEST) -count=1 -tags e2e -timeout $(or $(TIMEOUT),20m)
 each-target = set -e; for t in $(TARGETS); do GOOS=$${t%/*} GOARCH=$${t\#*/} $(1); done
 
-.PHONY: test build e2e e2e-full lint api scoreboard bench
+.PHONY: test build e2e e2e-full lint api monitoring scoreboard bench
 
 # Needs nothing but Go. TESTFLAGS=-race adds the race detector.
 test:
@@ -45,6 +45,10 @@ lint:
 api:
 	scripts/install-tools lint
 	scripts/api record
+
+# Makes the rules and the dashboard for OTLP's names from those for promguard's.
+monitoring:
+	UPDATE_GOLDEN=1 go test -count=1 -run OTLPFiles ./examples/monitoring
 
 scoreboard:
 	go run ./internal/testrig/sim/scoreboard $(ARGS)

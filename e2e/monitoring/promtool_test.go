@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -31,6 +32,20 @@ func promtool(t *testing.T, stdin string, args ...string) {
 func TestAlerts(t *testing.T) {
 	promtool(t, "", "check", "rules", "--lint-fatal", "alerts.yaml")
 	promtool(t, "", "test", "rules", "alerts_test.yaml")
+}
+
+func TestOTLPAlerts(t *testing.T) {
+	promtool(t, "", "check", "rules", "--lint-fatal", "otlp/alerts.yaml")
+	rules, err := filepath.Abs(dir + "/otlp/alerts.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	tests := strings.Replace(metrictest.Translate(metrictest.ReadFile(t, dir+"/alerts_test.yaml")), "[alerts.yaml]", "["+strconv.Quote(rules)+"]", 1)
+	file := filepath.Join(t.TempDir(), "alerts_test.yaml")
+	if err := os.WriteFile(file, []byte(tests), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	promtool(t, "", "test", "rules", file)
 }
 
 func TestExposition(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 )
 
 func TestOnlyRealMetricsAreNamed(t *testing.T) {
-	for _, file := range []string{"alerts.yaml", "alerts_test.yaml", "dashboard.json", "../../docs/runbook.md", "../../docs/metrics.md"} {
+	for _, file := range []string{"alerts.yaml", "alerts_test.yaml", "dashboard.json", "../../docs/runbook.md"} {
 		names := regexp.MustCompile(`leakguard_[a-z_]+`).FindAllString(metrictest.ReadFile(t, file), -1)
 		if len(names) == 0 {
 			t.Errorf("%s names no metric", file)
@@ -22,6 +22,39 @@ func TestOnlyRealMetricsAreNamed(t *testing.T) {
 			if !slices.ContainsFunc(metric.All(), func(m metric.Metric) bool { return m.Prometheus == name }) {
 				t.Errorf("%s names %s, which is not exported", file, name)
 			}
+		}
+	}
+}
+
+// The files in otlp/ are made from those here, by "make monitoring".
+func TestOTLPFilesAreCurrent(t *testing.T) {
+	// Names of their own let both sets be loaded side by side.
+	identity := strings.NewReplacer(
+		"for leakguard's metrics.", "for leakguard's metrics as they arrive by OTLP.\n# Made from ../alerts.yaml by \"make monitoring\".",
+		"- name: leakguard\n", "- name: leakguard-otlp\n",
+		`"uid": "leakguard"`, `"uid": "leakguard-otlp"`,
+		`"title": "leakguard"`, `"title": "leakguard (OTLP)"`,
+	)
+	for _, file := range []string{"alerts.yaml", "dashboard.json"} {
+		metrictest.Golden(t, "otlp/"+file, identity.Replace(metrictest.Translate(metrictest.ReadFile(t, file))))
+	}
+}
+
+func TestTheManualHasEachName(t *testing.T) {
+	manual := metrictest.ReadFile(t, "../../docs/metrics.md")
+	var want []string
+	for _, m := range metric.All() {
+		want = append(want, m.Prometheus, metrictest.TranslatedName(m))
+		if row := "| `" + m.Prometheus + "` | `" + metrictest.TranslatedName(m) + "` |"; m.Prometheus != metrictest.TranslatedName(m) && !strings.Contains(manual, row) {
+			t.Errorf("docs/metrics.md lacks the row %s", row)
+		}
+		for _, l := range m.Labels {
+			want = append(want, strings.ReplaceAll(l.OTel, ".", "_"))
+		}
+	}
+	for _, name := range regexp.MustCompile(`leakguard_[a-z_]+`).FindAllString(manual, -1) {
+		if !slices.Contains(want, name) {
+			t.Errorf("docs/metrics.md names %s, which is not exported", name)
 		}
 	}
 }
