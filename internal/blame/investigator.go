@@ -19,6 +19,7 @@ const leastHistory = 10 * time.Second
 // An Investigator looks for the causes of growth. It is for one goroutine.
 type Investigator struct {
 	config  Config
+	code    *code.Map
 	began   time.Time
 	sources []*scheduledSource
 	pace    pace
@@ -40,7 +41,7 @@ func New(config Config) *Investigator { return newInvestigator(config, source.Al
 
 func newInvestigator(config Config, sources func(source.Env) []source.Source) *Investigator {
 	owners := code.NewMap(config.Modules)
-	v := &Investigator{config: config, began: time.Now(), pace: pace{speedup: cmp.Or(config.Speedup, 1)}}
+	v := &Investigator{config: config, code: owners, began: time.Now(), pace: pace{speedup: cmp.Or(config.Speedup, 1)}}
 	v.tracer = tracer{allowance: config.Allowance, attribution: source.NewAttribution(owners)}
 	env := source.Env{Code: owners, Process: config.Process, Offheap: config.Offheap, Censuses: config.Censuses, Walks: config.Walks, Traces: v.tracer.attribution}
 	for _, s := range sources(env) {
@@ -82,9 +83,9 @@ func (v *Investigator) Step(ctx context.Context, s Situation) (r Report) {
 func (v *Investigator) clock() time.Duration { return time.Since(v.began) }
 
 // isOld reports whether what was learnt that long ago may be out of date.
-func (v *Investigator) isOld(age time.Duration) bool {
-	return age >= max(v.pace.scaled(longestGap), leastHistory)
-}
+func (v *Investigator) isOld(age time.Duration) bool { return age >= v.oldAge() }
+
+func (v *Investigator) oldAge() time.Duration { return max(v.pace.scaled(longestGap), leastHistory) }
 
 // setTargets brings the next census forward if there is something new to explain.
 func (v *Investigator) setTargets(s Situation) {
@@ -133,11 +134,11 @@ func (v *Investigator) refocus(resource model.Resource, rate float64) {
 	}
 	var explained float64
 	for _, c := range v.gatherOffers().Of(resource) {
-		explained += c.Score
+		if !c.Refilling {
+			explained += c.Score
+		}
 	}
-	// Memory may grow several times as fast as the live heap behind it.
-	const enough = 0.15
-	if explained <= enough*rate {
+	if explained <= source.FairShare*rate {
 		v.comparedSince = v.clock()
 		for _, s := range v.sources {
 			s.Refocus(resource)

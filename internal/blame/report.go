@@ -21,7 +21,9 @@ type offered struct {
 func (v *Investigator) gatherOffers() offered {
 	v.round.Early = v.pace.rounds < 2*quickRounds
 	v.tracer.attribution.BeginOffers()
-	o := offered{Offers: &source.Offers{Round: v.round}}
+	// Censuses are at most that old while none is refused.
+	staleBefore := v.clock() - 2*v.oldAge()
+	o := offered{Offers: &source.Offers{Round: v.round, Code: v.code, StaleBefore: staleBefore.Seconds()}}
 	for _, s := range v.sources {
 		if s.Offer(o.Offers) && s.note == "" {
 			o.inconclusive = append(o.inconclusive, s)
@@ -52,6 +54,10 @@ func (v *Investigator) report(lists shortlists, offers offered) Report {
 	for resource, list := range lists {
 		r.Suspects[resource] = nil // looked at, whatever was found
 		for _, c := range list {
+			if c.Seen < offers.StaleBefore {
+				seen := v.began.Add(time.Duration(c.Seen * float64(time.Second)))
+				c.What += " (an old count, of " + seen.UTC().Format("2006-01-02 15:04 MST") + ")"
+			}
 			r.Suspects[resource] = append(r.Suspects[resource], c.Suspect)
 		}
 		// A leak's warning does not wait for what is only growing.

@@ -144,7 +144,10 @@ func (v *Investigator) record(s *scheduledSource, r slowResult) {
 	now := v.clock()
 	v.pace.charge(now, r.cost)
 	s.pending, s.note, s.conclusive = nil, "", r.census.Record(r.err)
-	s.due = now + max(v.pace.restAfter(r.cost, r.baseline, v.leak), v.config.Allowance.Repayment(r.cost))
+	s.due = now + v.pace.restAfter(r.cost, r.baseline, v.leak)
+	if !r.census.Pressing || !v.leak {
+		s.due = max(s.due, now+v.config.Allowance.Repayment(r.cost))
+	}
 	if r.err != nil {
 		s.note = censusNote(r.census.Name, r.err)
 	} else if s.conclusive {

@@ -32,7 +32,7 @@ func (d *describer) holders(growers []grower, tracks []track) []Holder {
 	for i, g := range growers {
 		d.pause()
 		inside := func(id mark.NodeID) bool { return owners[id] == uint8(i+1) }
-		h := Holder{Growth: math.Round(g.share * g.growth()), Size: g.now.size, Stack: g.kind == mark.Frame}
+		h := Holder{Growth: math.Round(g.share * g.growth()), Size: g.now.size, Stack: g.kind == mark.Frame, Refilling: !g.lasts()}
 		if elapsed := (g.now.at - g.lowest.at).Seconds(); elapsed > 0 {
 			h.Rate = h.Growth / elapsed
 		}

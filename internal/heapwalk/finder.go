@@ -40,6 +40,8 @@ type Holder struct {
 	Size float64
 	// UserDeclared says that Name is in the user's code.
 	UserDeclared bool
+	// Refilling says that it has been seen to empty.
+	Refilling bool
 	// Pins says that it holds small pieces of large arrays.
 	Pins bool
 	// Stack says that it is the frames of the function Name, on one goroutine's stack or many. Entries counts frames.

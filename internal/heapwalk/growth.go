@@ -15,6 +15,7 @@ const (
 	matchTolerance = 0.25
 	// With less of its growth left after the falls elsewhere, a container is not a holder.
 	minUnmatched = 0.25
+	copyWeight   = 0.1
 )
 
 // A grower is a track that grows, and the share of its growth that no fall matches.
@@ -60,8 +61,16 @@ func (h history) tradesLinks(t *track, nodes []mark.Node) bool {
 
 func sortGrowers(growers []grower) {
 	slices.SortStableFunc(growers, func(a, b grower) int {
-		return cmp.Or(falseFirst(b.lasts(), a.lasts()), cmp.Compare(b.share*b.growth(), a.share*a.growth()))
+		return cmp.Or(falseFirst(b.lasts(), a.lasts()), cmp.Compare(b.weight(), a.weight()))
 	})
+}
+
+// weight ranks a grower. A library's container that is made anew each time may only be a copy of the true holder.
+func (g grower) weight() float64 {
+	if g.copied && !g.user {
+		return copyWeight * g.share * g.growth()
+	}
+	return g.share * g.growth()
 }
 
 // outermost drops the growers that are inside another. They are in the order of their nodes.

@@ -22,10 +22,10 @@ func (f guardFinder) Walk(ctx context.Context) (found []model.GrowingHolder, err
 	for _, h := range holders {
 		g := model.GrowingHolder{
 			Holder:  model.Holder{Name: h.Name, Type: h.Type, Path: slices.Clone(h.Path), Entries: h.Entries},
-			Element: h.Element, Growth: h.Growth, Rate: h.Rate, Pins: h.Pins, Stack: h.Stack,
+			Element: h.Element, Growth: h.Growth, Rate: h.Rate, Pins: h.Pins, Stack: h.Stack, Refilling: h.Refilling,
 		}
-		if len(h.Sites) > 0 {
-			g.Site = h.Sites[0].PCs
+		for _, site := range h.Sites {
+			g.Sites = append(g.Sites, model.AllocationSite(site))
 		}
 		found = append(found, g)
 	}

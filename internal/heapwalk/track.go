@@ -43,6 +43,7 @@ type track struct {
 	canHold                     bool
 	recursive, user             bool
 	replaced                    bool // since the rises began
+	copied                      bool // it was replaced at each of the rises
 
 	rises, falls uint8 // in a row, of its entries
 	missed       uint8 // walks in a row that did not see it
@@ -51,6 +52,8 @@ type track struct {
 	start   reading    // before the rises
 	lowest  reading    // in bytes, since start; a suspect's size drops once it is charged only what it alone retains
 	earlier [2]reading // one and two walks ago
+
+	rose time.Duration // when it last rose
 
 	jump float64 // the largest of the rises
 	peak float64 // the most entries before the rises
@@ -65,8 +68,16 @@ func (t *track) begin(r reading) {
 func (t *track) observe(r reading, replaced bool) {
 	was := t.now
 	t.earlier = [2]reading{was, t.earlier[0]}
+	// What is there in one walk and not in the next, and then is there anew, is a temporary.
+	temporary := t.missed > 0 && replaced
 	t.missed = 0
-	if r.entries > was.entries {
+	switch {
+	case temporary:
+	case r.entries == was.entries && t.rises > 0: // it may grow in bursts that are rarer than the walks
+		t.now, t.falls = r, 0
+		return
+	case r.entries > was.entries:
+		t.rose, t.copied = r.at, replaced && (t.copied || t.rises == 0)
 		t.now, t.rises, t.falls, t.replaced = r, min(t.rises+1, maxRun), 0, t.replaced || replaced
 		t.jump = max(t.jump, r.entries-was.entries)
 		if r.size < t.lowest.size {
@@ -99,6 +110,9 @@ func (t *track) grows() bool {
 		needed = minRisesOfCopy
 	}
 	if !t.canHold || t.missed > 0 || t.rises < needed || t.growth() < minGrowth {
+		return false
+	}
+	if t.now.at-t.rose > (t.rose-t.start.at)/2 { // it has stood still for long
 		return false
 	}
 	// The walks may have missed its true peak, by a share of what it loses.

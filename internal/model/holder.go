@@ -37,6 +37,14 @@ type GrowingHolder struct {
 	Pins bool
 	// Stack says that it is the frames of the function Name on goroutines' stacks.
 	Stack bool
-	// Site is the stack that allocated the most of what it retains, or nil.
-	Site []uintptr
+	// Refilling says that it has been seen to empty.
+	Refilling bool
+	// Sites says where what it retains was allocated, largest first.
+	Sites []AllocationSite
+}
+
+// An AllocationSite is a stack of the heap profile, and an estimate of some of the bytes from it.
+type AllocationSite struct {
+	PCs   []uintptr
+	Bytes float64
 }

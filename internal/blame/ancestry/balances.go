@@ -31,6 +31,7 @@ type balances struct {
 	byStack  map[accountKey]*account
 	nearest  map[accountKey][]*account
 	clock    uint64
+	pools    pools
 }
 
 type accountKey struct {
@@ -54,7 +55,12 @@ func (b *balances) note(g *goroutine, at *stack, syscall bool, reason string) {
 		g.opening = at
 	case c.confirms && opening != nil && opening.call.tentative:
 		b.acquire(File, onBehalf(g, opening), 1)
+	case c.sends:
+		b.pools.used(at.Stack)
 	case c.acquires != 0:
+		if c.pooled {
+			b.pools.dialled(at.Stack)
+		}
 		b.acquire(c.acquires, onBehalf(g, at), c.weight)
 		g.dialled = g.dialled || c.acquires == Dialled
 		if c.acquires == Accepted {
@@ -178,9 +184,14 @@ func nearness(acquired, released *code.Stack) int {
 func (b *balances) unreleased(kinds Kind) []Candidate {
 	var found []Candidate
 	for _, a := range b.accounts {
-		if a.kind&kinds != 0 && a.balance >= 1 {
-			found = append(found, Candidate{Stack: a.stack, Count: a.balance})
+		if a.kind&kinds == 0 || a.balance < 1 {
+			continue
 		}
+		c := Candidate{Stack: a.stack, Count: a.balance, Pooled: a.kind == Dialled && fromPool(a.stack)}
+		if c.Pooled {
+			c.Stack = b.pools.keeper(a.stack)
+		}
+		found = append(found, c)
 	}
 	return found
 }
@@ -188,5 +199,5 @@ func (b *balances) unreleased(kinds Kind) []Candidate {
 func (b *balances) prune() {
 	kept := slices.DeleteFunc(b.accounts, func(a *account) bool { return a.balance == 0 })
 	slices.SortFunc(kept, func(x, y *account) int { return cmp.Compare(y.balance, x.balance) })
-	*b = balances{accounts: slices.Clone(kept[:min(len(kept), maxCarriedAccounts)]), clock: b.clock}
+	*b = balances{accounts: slices.Clone(kept[:min(len(kept), maxCarriedAccounts)]), clock: b.clock, pools: b.pools}
 }

@@ -33,6 +33,8 @@ type call struct {
 	// tentative marks an os.OpenFile, which succeeded if a call that confirms
 	// comes next.
 	tentative, confirms bool
+	// sends marks a write to a connection, and pooled a dial by a pool.
+	sends, pooled bool
 }
 
 func classify(s *code.Stack) call {
@@ -59,6 +61,10 @@ func classify(s *code.Stack) call {
 		return call{acquires: Mapping, weight: 1}
 	case name == "munmap", name == "free":
 		return call{releases: Mapping}
+	case name == "write" && through("net.(*conn).Write"):
+		return call{sends: !fromPool(s)}
+	case name == "connect":
+		return call{acquires: Dialled, weight: 1, pooled: fromPool(s)}
 	case through("os/exec.", "os.StartProcess", "os.ReadFile", "os.WriteFile", "os.ReadDir", "os.RemoveAll"):
 		return call{} // these close what they open
 	default:
@@ -79,8 +85,6 @@ func descriptorCall(name string, through func(...string) bool) call {
 		return call{acquires: Inotify, weight: 1}
 	case "eventfd":
 		return call{acquires: Eventfd, weight: 1}
-	case "connect":
-		return call{acquires: Dialled, weight: 1}
 	case "bind":
 		if through("net.(*netFD).dial") {
 			return call{} // connect follows

@@ -56,6 +56,8 @@ type Candidate struct {
 	// Served marks goroutines that exist because a connection was accepted, and
 	// Dialled those that came with an outbound one.
 	Served, Dialled bool
+	// Pooled marks connections that were taken from a pool, and not given back.
+	Pooled bool
 }
 
 // A Tally is what was left behind in the time that was watched, most first.

@@ -9,7 +9,8 @@ const self = "github.com/leakguard/go-leakguard"
 
 func testMap() *Map {
 	return &Map{
-		main: "example.com/op", named: []string{"example.com/kit/net"}, self: self, goroot: "/go/src/",
+		callers: map[string]string{},
+		main:    "example.com/op", named: []string{"example.com/kit/net"}, self: self, goroot: "/go/src/",
 		deps:  []string{self, "example.com/op/api", "example.com/kit", "k8s.io/client-go", "github.com/Big/lib"},
 		known: make(map[string]Owner),
 	}

@@ -29,12 +29,14 @@ type Map struct {
 	self   string // the guard's module
 	goroot string // where the standard library was compiled; "" with -trimpath
 	known  map[string]Owner
+	// callers has the one caller that each of the user's functions was seen with, or "" for several.
+	callers map[string]string
 }
 
 // NewMap returns the map of this program. Besides the main module and package
 // main, the packages under modules count as the user's.
 func NewMap(modules []string) *Map {
-	m := &Map{known: make(map[string]Owner)}
+	m := &Map{known: make(map[string]Owner), callers: make(map[string]string)}
 	for _, prefix := range modules {
 		m.named = append(m.named, strings.TrimSuffix(strings.TrimSuffix(prefix, "..."), "/"))
 	}
@@ -57,7 +59,7 @@ func NewMap(modules []string) *Map {
 // Clone returns a Map for another goroutine.
 func (m *Map) Clone() *Map {
 	clone := *m
-	clone.known = make(map[string]Owner)
+	clone.known, clone.callers = make(map[string]Owner), make(map[string]string)
 	return &clone
 }
 

@@ -86,13 +86,14 @@ func (m *Map) Stack(frames []Frame) *Stack {
 		s.site -= over
 	}
 	s.Frames = slices.Clone(kept[:min(len(kept), maxFrames)])
+	m.noteCallers(s.Chain())
 	return s
 }
 
 // Key identifies the place that frames are blamed on, without making a Stack.
 // It takes in the site's nearest callers, since a helper may have several.
 func (m *Map) Key(frames []Frame) (key uint64, owner Owner) {
-	var space [3]Frame
+	var space [chainLength]Frame
 	chain := space[:0]
 	for _, f := range frames {
 		switch o := m.Owner(f); {
@@ -103,6 +104,9 @@ func (m *Map) Key(frames []Frame) (key uint64, owner Owner) {
 		case o == owner && len(chain) < len(space) && Package(f.Function) != "runtime":
 			chain = append(chain, f)
 		}
+	}
+	if owner == User {
+		m.noteCallers(chain)
 	}
 	return Hash("", chain...), owner
 }

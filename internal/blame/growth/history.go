@@ -29,7 +29,32 @@ type History struct {
 	points    []point
 	baselines int
 	thin      bool // the last point shows less than Grain of growth
-	rows      map[uint64]*[maxPoints]float32
+	rows      map[uint64]*row
+}
+
+// A row is one group's amounts, and what outlasts the censuses that are dropped.
+type row struct {
+	amounts [maxPoints]float32
+	// peak is the most that it held before it last lost half, and emptied is when that was seen.
+	peak, emptied float32
+	// high is the most that it has held since.
+	high float32
+}
+
+func (r *row) set(at int, amount, time, grain float64) {
+	r.amounts[at] = float32(amount)
+	const clearLoss = 4 // grains
+	if high := float64(r.high); amount <= high/2 && high-amount >= clearLoss*grain {
+		r.peak, r.emptied, r.high = max(r.peak, r.high), float32(time), 0
+	}
+	r.high = max(r.high, float32(amount))
+}
+
+// refilling reports whether a group that was seen to empty may be about to do so again. It no longer may
+// once it is well past its peak, which the censuses can have missed, or has lasted far longer than before.
+func (r *row) refilling(now float64) bool {
+	const pastPeak, longer = 2, 3
+	return r.high < pastPeak*r.peak && now < longer*float64(r.emptied)
 }
 
 type point struct {
@@ -68,7 +93,7 @@ func (h *History) Record(time float64, amounts map[uint64]float64) {
 		return
 	}
 	for _, row := range h.rows {
-		if gain := float64(row[last] - slices.Max(row[h.baselines:last])); gain > 0 && gain >= h.Grain {
+		if gain := float64(row.amounts[last] - slices.Max(row.amounts[h.baselines:last])); gain > 0 && gain >= h.Grain {
 			h.thin = false
 		}
 	}
@@ -107,7 +132,7 @@ func (h *History) closest(now float64) int {
 func (h *History) drop(i int) {
 	h.points = slices.Delete(h.points, i, i+1)
 	for _, row := range h.rows {
-		copy(row[i:], row[i+1:])
+		copy(row.amounts[i:], row.amounts[i+1:])
 	}
 }
 
@@ -118,29 +143,29 @@ func (h *History) add(time float64, amounts map[uint64]float64) {
 		floor = sizes[len(sizes)-MaxGroups-1]
 	}
 	at := len(h.points)
-	rows := make(map[uint64]*[maxPoints]float32, min(len(amounts), MaxGroups))
+	rows := make(map[uint64]*row, min(len(amounts), MaxGroups))
 	for key, amount := range amounts {
 		if amount <= floor {
 			continue
 		}
-		row := h.rows[key]
-		if row == nil {
-			row = new([maxPoints]float32)
+		r := h.rows[key]
+		if r == nil {
+			r = new(row)
 			for i, p := range h.points {
-				row[i] = p.floor
+				r.amounts[i] = p.floor
 			}
 		}
-		row[at] = float32(amount)
-		rows[key] = row
+		r.set(at, amount, time, h.Grain)
+		rows[key] = r
 	}
 	// A group that is absent for a moment keeps its past while there is room,
 	// or its return would look like growth.
 	for key, row := range h.rows {
-		if rows[key] != nil || at == 0 || slices.Max(row[:at]) <= 0 {
+		if rows[key] != nil || at == 0 || (slices.Max(row.amounts[:at]) <= 0 && !row.refilling(time)) {
 			continue
 		}
 		if len(rows) < MaxGroups {
-			row[at] = float32(amounts[key])
+			row.set(at, amounts[key], time, h.Grain)
 			rows[key] = row
 		}
 	}

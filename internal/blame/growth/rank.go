@@ -39,6 +39,10 @@ type Growth struct {
 	Unbroken bool
 	// Rising reports that it grew after the first census that was no baseline.
 	Rising bool
+	// Refilling reports that it has been seen to empty, so that its growth may not last.
+	Refilling bool
+	// Seen is the time of the last census.
+	Seen float64
 }
 
 // Grown returns the groups that grew, the most steadily growing first.
@@ -55,13 +59,13 @@ func (h *History) Grown() []Growth {
 	}
 	for key, row := range h.rows {
 		for i := range n {
-			values[i] = float64(row[i])
+			values[i] = float64(row.amounts[i])
 		}
 		g := judge(times[from:n], values[from:n], h.lateStart()-from)
 		if g.Score <= 0 {
 			continue
 		}
-		g.Key = key
+		g.Key, g.Seen, g.Refilling = key, times[n-1], row.refilling(times[n-1])
 		g.Steady = g.Steady && n-h.baselines >= 2 && g.Amount >= 2*h.Grain
 		if gain := values[n-1] - values[h.baselines]; gain > 0 && times[n-1] > times[h.baselines] {
 			g.Rising = true
@@ -104,7 +108,7 @@ func (h *History) Change(key uint64) float64 {
 	if row == nil {
 		return 0
 	}
-	return float64(row[len(h.points)-1] - row[h.windowStart()])
+	return float64(row.amounts[len(h.points)-1] - row.amounts[h.windowStart()])
 }
 
 // Drain returns what a group has lost in the judged censuses since it last
@@ -112,12 +116,12 @@ func (h *History) Change(key uint64) float64 {
 func (h *History) Drain(key uint64) (lost float64, gained func(key uint64) float64) {
 	last := len(h.points) - 1
 	peak := last
-	for row := h.rows[key]; row != nil && peak > h.windowStart() && row[peak-1] >= row[peak]; {
+	for row := h.rows[key]; row != nil && peak > h.windowStart() && row.amounts[peak-1] >= row.amounts[peak]; {
 		peak--
 	}
 	gained = func(key uint64) float64 {
 		if row := h.rows[key]; row != nil {
-			return float64(row[last] - row[peak])
+			return float64(row.amounts[last] - row.amounts[peak])
 		}
 		return 0
 	}

@@ -27,6 +27,8 @@ const (
 	adviseOtherProcesses = "another process in this container holds the memory, so look there"
 	adviseMappings       = "unmap or free it; no Go profile will show this memory"
 	adviseSeries         = "a label has unbounded values (label cardinality): drop the label"
+	adviseRecursion      = "if it calls itself to repeat, make that a loop"
+	advisePool           = "connections are taken from a pool and not given back: close the rows, end the transaction or release the connection, on every path"
 	adviseAllocation     = "this is where the memory was made, not what holds it: look for a map, slice or cache that keeps it"
 )
 
@@ -37,7 +39,8 @@ type pattern struct{ function, advice string }
 // an informer has a watch, and a watch has a response body.
 func libraryPatterns() []pattern {
 	return []pattern{
-		{"k8s.io/client-go/tools/cache.(*Reflector).", "informers are started and not stopped: close each one's stop channel or cancel its context, or share one"},
+		{"k8s.io/client-go/tools/cache.(*Reflector).", "informers are started and not stopped: close each one's stop channel or cancel its context"},
+		{"k8s.io/client-go/tools/cache.(*processorListener).", "event handlers are added to an informer and not removed: add each once, or call RemoveEventHandler"},
 		{"k8s.io/client-go/tools/record.", "call Shutdown on the event broadcaster, or share one"},
 		{"k8s.io/apimachinery/pkg/watch.", "stop the watch when it is no longer read: defer w.Stop()"},
 		{"k8s.io/client-go/tools/watch.", "stop the watch when it is no longer read: defer w.Stop()"},
@@ -124,8 +127,8 @@ func goroutineAdvice(s *Candidate, all []Candidate) string {
 		return adviseBody
 	case calls("(*persistConn).readLoop"), calls("ClientConn).readLoop"):
 		return adviseTransport
-	case s.runs(serves):
-		return "clients keep their connections open: set the server's IdleTimeout and ReadTimeout, and see that handlers return"
+	case !s.runs(func(g *code.Stack) bool { return g.Owner == code.User }) && s.runs(awaitsRequest):
+		return "clients keep their connections open and send nothing: set the server's IdleTimeout and ReadTimeout"
 	}
 	if wait := waitOf(s.goroutines[0].group); wait != nil {
 		return wait.advice
@@ -154,23 +157,36 @@ func holdsHTTP1Body(g *code.Stack) bool { return g.Rest.Function == "net/http.(*
 type wait struct{ function, state, advice string }
 
 func waitOf(g *code.Stack) *wait {
-	const stop = "stop its ticker, close its channel or cancel its context, and have it return"
+	const stop = "these goroutines do not return: look at what should end them, such as a context's cancel or a channel's close"
 	for _, w := range []wait{
-		{"runtime.chansend", "blocked on a channel send", "nobody receives: give the channel a buffer, or select on ctx.Done() beside the send"},
-		{"runtime.chanrecv", "blocked on a channel receive", "nothing ends this goroutine: " + stop},
-		{"runtime.selectgo", "blocked in a select", "nothing ends this goroutine: " + stop},
+		{"runtime.chansend", "blocked on a channel send", "nobody receives what they send: look at the receiver; if it may leave first, give the channel a buffer, or select on ctx.Done()"},
+		{"runtime.chanrecv", "blocked on a channel receive", stop},
+		{"runtime.selectgo", "blocked in a select", stop},
 		{"runtime.block", "blocked for ever", "an empty select never returns: wait for a context instead"},
-		{"sync.(*WaitGroup).Wait", "waiting for a WaitGroup", "what they wait for has not finished: look at the goroutines that should call Done"},
-		{"sync.(*Cond).Wait", "waiting on a sync.Cond", "wake the waiters with Broadcast when the work ends"},
-		{"Mutex).", "waiting for a lock", "the lock is not released: look at the goroutine that holds it, which may itself be waiting"},
-		{"time.Sleep", "sleeping", "give the loop a way to end, such as a context"},
-		{"internal/poll.(*pollDesc).wait", "waiting for input or output", "set a deadline, or close the connection when it is no longer needed"},
+		{"sync.(*WaitGroup).Wait", "waiting for a WaitGroup", "what they wait for has not finished: look at the goroutines that they started"},
+		{"sync.(*Cond).Wait", "waiting on a sync.Cond", "nothing wakes them: look at what should call Signal or Broadcast"},
+		{"Mutex).", "waiting for a lock", "the lock is not released: look for a holder that is blocked, and for a path that returns without Unlock"},
+		{"time.Sleep", "sleeping", stop},
+		{"internal/poll.(*pollDesc).wait", "waiting for input or output", "the other end does not answer or close: look at what should close this end, or set a deadline"},
 	} {
 		if g.Calls(w.function) {
 			return &w
 		}
 	}
 	return nil
+}
+
+// stateOf says how a goroutine is blocked.
+func stateOf(g *code.Stack) string {
+	if wait := waitOf(g); wait != nil {
+		return wait.state
+	}
+	return "blocked"
+}
+
+// awaitsRequest reports whether a server's goroutine waits for its client, with no handler running.
+func awaitsRequest(g *code.Stack) bool {
+	return serves(g) && usesNetwork(g) && !g.Calls("ServeHTTP") && !g.Calls("backgroundRead")
 }
 
 // serves reports whether a goroutine is one that a known server starts for an
@@ -185,13 +201,19 @@ func usesNetwork(g *code.Stack) bool {
 	return g.Calls("net.(*netFD).") || g.Calls("net.(*rawConn).") || g.Calls("net/http.(*persistConn)")
 }
 
+// keepsPooledConnection reports whether a goroutine watches open rows or an open transaction.
+func keepsPooledConnection(g *code.Stack) bool {
+	return g.Calls("database/sql.(*Rows).awaitDone") || g.Calls("database/sql.(*Tx).awaitDone")
+}
+
 func inSystemCall(g *code.Stack) bool {
 	return len(g.Frames) > 0 && (g.Frames[0].Function == "runtime.cgocall" || strings.Contains(g.Frames[0].Function, "Syscall"))
 }
 
 func makesSeries(s *code.Stack) bool {
 	return slices.ContainsFunc([]string{
-		"prometheus.(*MetricVec)", "prometheus.(*metricMap)", "otel/sdk/metric", "VictoriaMetrics/metrics.", "expvar.(*Map)",
+		"prometheus.(*MetricVec)", "prometheus.(*metricMap)", "otel/sdk/metric.(*int64Inst)", "otel/sdk/metric.(*float64Inst)",
+		"VictoriaMetrics/metrics.", "expvar.(*Map)",
 	}, s.Calls)
 }
 
@@ -206,7 +228,8 @@ func deleteSeriesAdvice(stack []model.Frame) string {
 }
 
 func derivesContext(s *code.Stack) bool {
-	return callsInside(s, "context.With") || callsInside(s, "context.(*cancelCtx)") || callsInside(s, "context.AfterFunc")
+	return slices.ContainsFunc([]string{"context.WithCancel", "context.WithDeadline", "context.(*cancelCtx)", "context.AfterFunc"},
+		func(function string) bool { return callsInside(s, function) })
 }
 
 func heapAdvice(s *code.Stack) string {
@@ -215,8 +238,8 @@ func heapAdvice(s *code.Stack) string {
 		return seriesAdvice(s)
 	case derivesContext(s):
 		return adviseContext
-	case callsInside(s, "time.NewTicker"), callsInside(s, "time.AfterFunc"), callsInside(s, "time.NewTimer"):
-		return "stop the ticker or timer when it is no longer needed"
+	case callsInside(s, "time.AfterFunc"): // other timers are collected once nothing refers to them
+		return "a timer keeps its function until it fires: stop it when it is no longer needed"
 	}
 	return adviseAllocation
 }

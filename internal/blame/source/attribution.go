@@ -188,5 +188,8 @@ func (t *Attribution) locate(s *Candidate, g growth.Growth, kind ancestry.Kind) 
 	if len(found.lines) > 0 {
 		s.setSite(found.lines[0].Stack)
 		s.Weak = found.weak
+		if found.lines[0].Pooled {
+			s.Advice = advisePool
+		}
 	}
 }

@@ -15,6 +15,8 @@ const (
 	serverSideWeight = 0.02
 	// sameRate is the similarity from which two rates count as the same.
 	sameRate = 0.6
+	// rivalCaller is the part of one caller's growth from which another's shows that a helper leaks for any caller.
+	rivalCaller = 0.5
 )
 
 // A Candidate is a suspect, with what is needed to rank it and to join it to others.
@@ -23,15 +25,20 @@ type Candidate struct {
 	model.Suspect
 	// Score is its reliable growth per second, and Rate its recent growth.
 	Score, Rate float64
-	// Steady and Rising are as in [growth.Growth].
-	Steady, Rising bool
+	// Steady, Rising, Refilling and Seen are as in [growth.Growth].
+	Steady, Rising, Refilling bool
+	Seen                      float64
 	// NeedsTrace is set while a trace might find or confirm its line.
 	NeedsTrace bool
 
 	kind       kind
 	serverSide bool
+	// chain is the user's innermost frames, as far as most of its growth shares them.
+	chain []model.Frame
 	// goroutines are the groups that a candidate of goroutines is made of.
 	goroutines []goroutineGroup
+	// waiters is how many of those groups, the last ones, only wait behind the others.
+	waiters int
 }
 
 // A kind says what a candidate is, where another source needs to know.
@@ -46,6 +53,8 @@ const (
 	// A holder keeps objects on the heap, or frames on stacks.
 	heapHolder
 	stackHolder
+	// recursion is a stack that deepens.
+	recursion
 	// liveChildren hold memory, unlike zombies.
 	liveChildren
 	// userGroup is the main group of one of the user's censuses, and minorUserGroup any other.
@@ -60,7 +69,7 @@ func (k kind) isAllocation() bool {
 func newCandidate(g growth.Growth, what string, unit model.Unit) Candidate {
 	return Candidate{
 		Suspect: model.Suspect{What: what, Growth: g.Amount, Unit: unit},
-		Score:   g.Score, Rate: g.Rate, Steady: g.Steady, Rising: g.Rising,
+		Score:   g.Score, Rate: g.Rate, Steady: g.Steady, Rising: g.Rising, Refilling: g.Refilling, Seen: g.Seen,
 	}
 }
 
@@ -82,6 +91,7 @@ func (c *Candidate) LeakRate() float64 { return c.Rate / float64(max(len(c.gorou
 func (c *Candidate) setSite(stack *code.Stack) {
 	site := stack.Site()
 	c.Function, c.File, c.Line, c.Stack = site.Function, site.File, site.Line, stack.Frames
+	c.chain = stack.Chain()
 	// How the runtime allocates or parks is the same in every stack.
 	for len(c.Stack) > 1 && code.Package(c.Stack[0].Function) == "runtime" {
 		c.Stack = c.Stack[1:]
@@ -92,6 +102,7 @@ func (c *Candidate) setSite(stack *code.Stack) {
 func (c *Candidate) setCause(cause *Candidate) {
 	if cause.Function != "" {
 		c.Function, c.File, c.Line, c.Stack = cause.Function, cause.File, cause.Line, cause.Stack
+		c.chain = cause.chain
 	}
 	c.Advice, c.Holder = cmp.Or(cause.Advice, c.Advice), cause.Holder
 	c.NeedsTrace, c.Weak, c.serverSide = cause.NeedsTrace, cause.Weak, cause.serverSide
@@ -105,6 +116,12 @@ func (c Candidate) times(k float64) Candidate {
 
 // merge adds another candidate of the same cause.
 func (c *Candidate) merge(other *Candidate) {
+	if other.Site() == c.Site() && other.Score > rivalCaller*c.Score {
+		c.chain = code.CommonChain(c.chain, other.chain)
+	}
+	if other.Score > c.Score {
+		c.Refilling = other.Refilling
+	}
 	c.Growth += other.Growth
 	c.Score += other.Score
 	c.Rate += other.Rate

@@ -186,7 +186,8 @@ func holderOf(d procstat.Descriptor, rate float64, leaked []Candidate) *Candidat
 			holds = s.runs(func(g *code.Stack) bool { return g.Calls("net.(*netFD).accept") })
 		default:
 			holds = d.Socket.Protocol != "tcp" || d.Socket.Direction == procstat.Outbound
-			holds = holds && !s.serverSide && !s.runs(serves) && (slices.ContainsFunc(s.goroutines, func(g goroutineGroup) bool { return g.dialled }) || s.runs(usesNetwork))
+			holds = holds && !s.serverSide && !s.runs(serves) &&
+				(slices.ContainsFunc(s.goroutines, func(g goroutineGroup) bool { return g.dialled }) || s.runs(usesNetwork) || s.runs(keepsPooledConnection))
 		}
 		if f := s.similarityTo(rate); holds && f > bestSimilarity {
 			best, bestSimilarity = s, f

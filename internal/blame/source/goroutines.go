@@ -19,14 +19,15 @@ type label struct {
 	text  string
 }
 
-// goroutineSource counts by entry function, blocking frame and the user's frame.
+// goroutineSource counts by entry function, blocking frame and the user's frames.
 // Labels are counted apart, so that one with a value for each request cannot
 // break a leak into groups of one.
 type goroutineSource struct {
 	env         Env
 	descriptors *descriptorSource
 	groups[*code.Stack]
-	labels groups[label]
+	labels  groups[label]
+	blocked blockedStacks
 	// records is how many the last profile had, and labelled how many of those
 	// with labels it had for each goroutine.
 	records, labelled float64
@@ -42,6 +43,7 @@ func (c *goroutineSource) Refocus(r model.Resource) {
 func (c *goroutineSource) Reset() {
 	c.groups.Reset()
 	c.labels.Reset()
+	c.blocked = blockedStacks{}
 }
 
 func (c *goroutineSource) Plan(round Round) *Census {
@@ -66,6 +68,7 @@ func (c *goroutineSource) take(ctx context.Context, round Round) error {
 
 		records, labelled float64
 	)
+	c.blocked.begin()
 	err := scanProfile("goroutine", func(line []byte) error {
 		if list, ok := strings.CutPrefix(string(line[:min(len(line), 512)]), "# labels: "); ok && stack.Owner != code.Guard {
 			labelled++
@@ -87,7 +90,8 @@ func (c *goroutineSource) take(ctx context.Context, round Round) error {
 		}
 		stack, count, total = c.env.Code.Stack(symbols.Frames(pcs)), float64(n), total+n
 		records++
-		key = code.Hash(stack.Entry, stack.Rest, stack.Site())
+		key = code.Hash(stack.Entry, append([]model.Frame{stack.Rest, stack.Site()}, stack.Chain()...)...)
+		c.blocked.add(stack, count, round.Baseline())
 		if stack.Owner != code.Guard && counted.add(key, count) {
 			counted.samples[key] = stack
 		}

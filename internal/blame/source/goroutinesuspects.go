@@ -64,11 +64,14 @@ func (c *goroutineSource) Offer(o *Offers) bool {
 			s.Score *= 1.05 // in a tie, the call that starts a leak says more than where its helpers wait
 		}
 	}
-	all = mergeByLine(all)
+	all = joinWaiters(mergeByLine(all))
 	for i := range all {
 		s := &all[i]
 		s.Growth = math.Round(s.Growth)
-		s.What, s.Advice = c.what(s.goroutines), goroutineAdvice(s, all)
+		own := *s
+		own.goroutines = s.goroutines[:len(s.goroutines)-s.waiters]
+		s.What, s.Advice = c.what(own.goroutines), goroutineAdvice(&own, all)
+		c.blocked.blameLockHolder(s)
 	}
 	o.Add(model.Goroutines, all...)
 	return false
@@ -134,9 +137,6 @@ func (c *goroutineSource) what(parts []goroutineGroup) string {
 	what := "goroutines running " + cmp.Or(entries[0], "unknown code")
 	switch len(entries) {
 	case 1:
-		if wait := waitOf(parts[0].group); wait != nil {
-			what += ", " + wait.state
-		}
 	case 2:
 		what += " and " + entries[1]
 	default:
@@ -144,6 +144,9 @@ func (c *goroutineSource) what(parts []goroutineGroup) string {
 	}
 	if labels := c.labelsOf(parts[0].grownGroup); len(labels) > 0 {
 		what += " (" + strings.Join(labels, ", ") + ")"
+	}
+	if wait := waitOf(parts[0].group); wait != nil && (len(entries) == 1 || waitsForLock(parts[0].group)) {
+		what += ", " + wait.state
 	}
 	return what
 }

@@ -60,13 +60,15 @@ func (c *heapSource) discount(sites counter[heapRecord]) {
 			explained += g.Rate
 		}
 	}
-	// An insignificant site stays only while the clear ones leave most of the growth unexplained.
+	// An insignificant site stays only if it does not churn, and the clear ones leave most of the growth unexplained.
 	const enough = 0.2
 	clearEnough := explained > 0 && explained >= enough*whole
 	c.grown = slices.DeleteFunc(c.grown, func(g grownGroup[heapSite]) bool {
 		garbage := g.group.fleeting && !g.Steady
-		noise := insignificant[g.Key] && (clearEnough || replaced[g.Key] > 0)
-		return !(g.Score > 0) || garbage || noise
+		noise := insignificant[g.Key] && (clearEnough || g.group.churns || replaced[g.Key] > 0)
+		// What a site gains while the heap does not, another has lost.
+		moved := g.group.churns && c.history.Change(wholeHeap) < c.history.Change(g.Key)*(1-replaced[g.Key])/2
+		return !(g.Score > 0) || garbage || noise || moved
 	})
 	slices.SortStableFunc(c.grown, func(a, b grownGroup[heapSite]) int { return cmp.Compare(b.Score, a.Score) })
 }

@@ -1,26 +1,19 @@
 package source
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"math"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
-	"github.com/leakguard/go-leakguard/internal/blame/code"
-	"github.com/leakguard/go-leakguard/internal/human"
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 const (
 	// enoughWalks is how many it takes to find a holder, with one to spare.
 	enoughWalks = 4
-	// A holder is the first suspect once it grows at leadingShare of the best other one's rate.
-	// Once the holders grow at explainedShare of it, other allocation sites are only noise.
-	leadingShare, explainedShare = 0.2, 0.5
+	// pressingWalks is how many follow each other quickly once there is a leak, until they find a holder.
+	pressingWalks = 8
 )
 
 // Walks configures the search for holders.
@@ -42,9 +35,11 @@ type holderSource struct {
 	// unsupported says why there can be no walk here.
 	unsupported error
 
-	// walks counts those that are being compared.
-	walks int
-	found []Candidate
+	// walks counts those that are being compared, and leakWalks those of them since a leak was called.
+	walks, leakWalks int
+	// goroutines is their number at the first of them.
+	goroutines int
+	found      []Candidate
 }
 
 func newHolderSource(env Env) *holderSource {
@@ -61,12 +56,12 @@ func (s *holderSource) Explains(r model.Resource) bool {
 }
 
 func (s *holderSource) Refocus(r model.Resource) {
-	if s.Explains(r) {
+	if s.Explains(r) && len(s.found) == 0 {
 		s.Reset()
 	}
 }
 
-func (s *holderSource) Reset() { s.walks, s.found = 0, nil }
+func (s *holderSource) Reset() { s.walks, s.leakWalks, s.found = 0, 0, nil }
 
 // wanted reports whether the heap grows, or else memory that the runtime holds, such as a stack.
 func (s *holderSource) wanted(round Round) bool {
@@ -85,11 +80,13 @@ func (s *holderSource) Plan(round Round) *Census {
 	defer s.mu.Unlock()
 	if s.walks == 0 {
 		s.finder.Reset()
+		s.goroutines = round.Runtime.Goroutines
 	}
 	var holders []model.GrowingHolder
 	heap, other := s.finder.Cost()
 	return &Census{
 		Name: "what holds the heap", Price: allowance.Price{Heap: heap, Other: other}, Slow: true, Duty: s.env.Walks.Duty,
+		Pressing: len(s.found) == 0 && s.leakWalks < pressingWalks,
 		Take: func(ctx context.Context) (err error) {
 			holders, err = s.walk(ctx)
 			return err
@@ -98,12 +95,24 @@ func (s *holderSource) Plan(round Round) *Census {
 			if err != nil {
 				return false
 			}
-			s.walks, s.found = s.walks+1, nil
-			for _, h := range holders[:min(len(holders), maxSuspects)] {
-				s.found = append(s.found, s.candidate(h))
-			}
+			s.record(round, holders)
 			return false
 		},
+	}
+}
+
+func (s *holderSource) record(round Round, holders []model.GrowingHolder) {
+	s.walks, s.found = s.walks+1, nil
+	if round.Targets[model.Heap].Leak || round.Targets[model.Memory].Leak {
+		s.leakWalks++
+	}
+	// More goroutines have more frames, and the census of goroutines says more about those.
+	const framesEach = 8
+	newFrames := framesEach * float64(round.Runtime.Goroutines-s.goroutines)
+	for _, h := range holders {
+		if len(s.found) < 2*maxSuspects && (!h.Stack || h.Entries > newFrames) {
+			s.found = append(s.found, s.candidate(h, round.Time))
+		}
 	}
 }
 
@@ -120,20 +129,6 @@ func (s *holderSource) walk(ctx context.Context) ([]model.GrowingHolder, error) 
 	return s.finder.Walk(ctx)
 }
 
-func (s *holderSource) candidate(h model.GrowingHolder) Candidate {
-	c := Candidate{Score: h.Rate, Rate: h.Rate, Steady: true, Rising: true, kind: heapHolder}
-	c.Suspect = model.Suspect{What: holderWhat(h), Growth: math.Round(h.Growth), Unit: model.Bytes, Holder: &h.Holder, Advice: holderAdvice(h)}
-	if h.Stack {
-		c.Function, c.kind = h.Name, stackHolder
-	} else if h.Site != nil {
-		stack := s.env.Code.Stack(new(code.Symbols).Frames(h.Site))
-		if c.setSite(stack); makesSeries(stack) {
-			c.kind, c.Advice = seriesAllocation, seriesAdvice(stack)
-		}
-	}
-	return c
-}
-
 func (s *holderSource) Offer(o *Offers) bool {
 	if !s.wanted(o.Round) {
 		return false
@@ -142,70 +137,11 @@ func (s *holderSource) Offer(o *Offers) bool {
 		o.Notes = append(o.Notes, "the search for holders is off: "+s.unsupported.Error())
 		return false
 	}
-	o.Place(s.place)
-	return o.Early && len(s.found) == 0 && s.walks < enoughWalks
-}
-
-// place puts the holders into a shortlist, in the place of the allocation sites that they explain.
-func (s *holderSource) place(r model.Resource, list []Candidate) []Candidate {
-	holders := slices.DeleteFunc(slices.Clone(s.found), func(c Candidate) bool { return r == model.Heap && c.kind == stackHolder })
-	if !s.Explains(r) || len(holders) == 0 {
-		return list
-	}
-	var total, best float64
-	for _, h := range holders {
-		total += h.Rate
-	}
-	holders = slices.DeleteFunc(holders, func(h Candidate) bool { return h.Rate < minorShare*total })
-	for i := range holders {
-		holders[i].Share = holders[i].Rate / total
-	}
-	if len(list) > 0 && list[0].Steady {
-		// Leaked goroutines or descriptors say more than the memory that they hold.
-		if best = list[0].Rate; !list[0].kind.isAllocation() && best > leadingShare*total {
+	o.Place(func(r model.Resource, list []Candidate) []Candidate {
+		if !s.Explains(r) {
 			return list
 		}
-	}
-	list = slices.DeleteFunc(list, func(c Candidate) bool {
-		return c.kind.isAllocation() && (total >= explainedShare*best || slices.ContainsFunc(holders, func(h Candidate) bool { return h.SameCause(c.Suspect) }))
+		return placeHolders(o, r, slices.Clone(s.found), list)
 	})
-	at := 0
-	if holders[0].Rate < leadingShare*best {
-		at = min(1, len(list))
-	}
-	return slices.Insert(list, at, holders...)
-}
-
-func holderWhat(h model.GrowingHolder) string {
-	switch {
-	case h.Stack:
-		return fmt.Sprintf("goroutine stacks hold %s more calls of %s", human.Amount(h.Entries, false), h.Name)
-	case h.Entries <= 0:
-		return fmt.Sprintf("%s holds %s more", h.Name, human.Bytes(h.Growth))
-	}
-	what := fmt.Sprintf("%s holds %s more %s", h.Name, human.Amount(h.Entries, false), cmp.Or(h.Element, "entries"))
-	if h.Pins {
-		what += ", small pieces that pin large arrays"
-	}
-	return what
-}
-
-// holderAdvice follows from what the container is.
-func holderAdvice(h model.GrowingHolder) string {
-	in := func(part string) bool {
-		return slices.ContainsFunc(h.Path, func(step string) bool { return strings.Contains(step, part) })
-	}
-	switch {
-	case h.Stack:
-		return "its calls do not return: if it calls itself to repeat, make that a loop"
-	case h.Pins:
-		return "each piece keeps its whole array: copy what is kept, as with bytes.Clone, and see what removes entries"
-	case in("cancelCtx.children"):
-		return adviseContext
-	case in("RateLimiter") && in(".failures"):
-		return "the rate limiter remembers each key until it is told to forget: call Forget on the queue when an item is done"
-	case in("cache.threadSafeMap."):
-		return "this is a client-go store, such as an informer's: it grows with the cluster, and a restart would refill it; narrow it with a selector, or raise the limit"
-	}
-	return "entries are added and not removed: look at what should remove them from " + h.Name
+	return o.Early && len(s.found) == 0 && s.walks < enoughWalks
 }

@@ -55,6 +55,11 @@ func byLine(sorted []ancestry.Candidate) []ancestry.Candidate {
 	var lines []ancestry.Candidate
 	for _, c := range sorted {
 		if i := slices.IndexFunc(lines, func(l ancestry.Candidate) bool { return l.Stack.Site() == c.Stack.Site() }); i >= 0 {
+			if c.Count > rivalCaller*lines[i].Count {
+				shared := *lines[i].Stack
+				shared.Callers = code.CommonChain(shared.Callers, c.Stack.Callers)
+				lines[i].Stack = &shared
+			}
 			lines[i].Count += c.Count
 		} else {
 			lines = append(lines, c)

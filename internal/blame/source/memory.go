@@ -16,7 +16,7 @@ func (memorySource) Refocus(model.Resource)         {}
 func (memorySource) Reset()                         {}
 
 func (memorySource) Offer(o *Offers) bool {
-	all := slices.Concat(o.Of(model.Heap), o.Of(model.Offheap))
+	all := slices.Concat(o.Of(model.Heap), o.Of(model.Offheap), o.Of(stacks))
 	perGoroutine := math.Round(float64(o.Runtime.Stacks) / float64(max(o.Runtime.Goroutines, 1)))
 	for _, c := range o.Of(model.Goroutines) {
 		c = c.times(perGoroutine)

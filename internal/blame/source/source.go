@@ -52,6 +52,7 @@ func All(env Env) []Source {
 		&threadSource{env: env},
 		&heapSource{env: env},
 		&offheapSource{env: env},
+		&stackSource{env: env},
 		memorySource{},
 		newHolderSource(env),
 	}
@@ -92,6 +93,8 @@ type Census struct {
 	Slow bool
 	// Duty, if set, is the share of a core that a slow census paces itself to.
 	Duty float64
+	// Pressing asks that, while a leak stands, the next slow census need not wait until its processor time is earned back.
+	Pressing bool
 	// Record is called after a slow Take, with its error. It reports whether the census
 	// has found its answer, and is too costly to repeat soon.
 	Record func(error) (conclusive bool)

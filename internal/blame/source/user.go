@@ -140,7 +140,7 @@ func (s *userSource) record(round Round, tallies []model.Tally) {
 }
 
 func isNotable(g grownGroup[model.Tally]) bool {
-	return g.Steady && g.Amount >= notableItems && g.Amount >= notablePart*g.Now
+	return g.Steady && !g.Refilling && g.Amount >= notableItems && g.Amount >= notablePart*g.Now
 }
 
 // clip copies text, so that it keeps nothing larger alive.

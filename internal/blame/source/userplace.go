@@ -38,6 +38,9 @@ func (s *userSource) place(r model.Resource, rate float64, list []Candidate) []C
 		notable[c.What] = isNotable(g)
 		groups = append(groups, c)
 	}
+	if slices.ContainsFunc(s.grown, isNotable) {
+		groups = slices.DeleteFunc(groups, func(c Candidate) bool { return c.Refilling })
+	}
 	for i, c := range shortlist(groups) {
 		switch {
 		case i == 0 && notable[c.What]:
@@ -63,7 +66,7 @@ func (s *userSource) placeMain(c Candidate, list []Candidate, best int) []Candid
 		return slices.Insert(list, afterMainGroups(0), c)
 	}
 	site := &list[best]
-	switch unsure := site.kind.isAllocation() && site.kind != seriesAllocation && !site.Steady; {
+	switch unsure := site.kind.isAllocation() && site.kind != seriesAllocation && (!site.Steady || site.Refilling); {
 	case unsure:
 	case s.saysMoreThan(site, c.Rate):
 		if s.countsSeries.Load() {

@@ -1,0 +1,130 @@
+package source
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/leakguard/go-leakguard/internal/blame/code"
+	"github.com/leakguard/go-leakguard/internal/human"
+	"github.com/leakguard/go-leakguard/internal/model"
+)
+
+// A holder is the first suspect once it grows at leadingShare of the best other one's rate.
+// Once the holders grow at explainedShare of it, other allocation sites are only noise.
+const leadingShare, explainedShare = 0.2, 0.5
+
+func (s *holderSource) candidate(h model.GrowingHolder, seen float64) Candidate {
+	c := Candidate{Score: h.Rate, Rate: h.Rate, Steady: true, Rising: true, Refilling: h.Refilling, Seen: seen, kind: heapHolder}
+	c.Suspect = model.Suspect{What: holderWhat(h), Growth: math.Round(h.Growth), Unit: model.Bytes, Holder: &h.Holder, Advice: holderAdvice(h)}
+	if h.Stack {
+		c.Function, c.kind = h.Name, stackHolder
+		return c
+	}
+	var symbols code.Symbols
+	var sites []Candidate
+	for _, site := range h.Sites {
+		stack := s.env.Code.Stack(symbols.Frames(site.PCs))
+		at := Candidate{Score: site.Bytes}
+		if at.setSite(stack); makesSeries(stack) {
+			at.kind, at.Advice = seriesAllocation, seriesAdvice(stack)
+		}
+		sites = append(sites, at)
+	}
+	if sites = mergeByLine(sites); len(sites) > 0 {
+		c.Function, c.File, c.Line, c.Stack, c.chain = sites[0].Function, sites[0].File, sites[0].Line, sites[0].Stack, sites[0].chain
+	}
+	if i := slices.IndexFunc(sites, func(at Candidate) bool { return at.Advice != "" }); i >= 0 {
+		c.kind, c.Advice = seriesAllocation, sites[i].Advice
+	}
+	return c
+}
+
+// placeHolders puts holders into a shortlist, in the place of the allocation sites that they explain.
+func placeHolders(o *Offers, r model.Resource, holders, list []Candidate) []Candidate {
+	// The heap profile has been watched for longer than the walks, and may have seen a holder empty.
+	for i := range holders {
+		h := &holders[i]
+		h.Refilling = h.Refilling || slices.ContainsFunc(o.Of(model.Heap), func(c Candidate) bool {
+			return c.Refilling && c.Site() == h.Site() && similarity(c.Rate, h.Rate) >= sameRate/2
+		})
+	}
+	refilling := func(c Candidate) bool { return c.Refilling }
+	if o.lastingExplains(r, holders) || o.lastingExplains(r, list) {
+		holders, list = slices.DeleteFunc(holders, refilling), slices.DeleteFunc(list, refilling)
+	}
+	// Frames say nothing of the heap unless they hold some of it.
+	holders = slices.DeleteFunc(holders, func(h Candidate) bool {
+		i := slices.IndexFunc(list, func(c Candidate) bool { return c.kind == recursion })
+		if h.kind == stackHolder && i >= 0 {
+			list[i].Holder = h.Holder
+		}
+		return h.kind == stackHolder && (i >= 0 || (r == model.Heap && len(o.Of(stacks)) == 0))
+	})
+	if len(holders) == 0 {
+		return list
+	}
+	var total, best float64
+	for _, h := range holders {
+		total += h.Rate
+	}
+	holders = slices.DeleteFunc(holders, func(h Candidate) bool { return h.Rate < minorShare*total })
+	for i := range holders {
+		holders[i].Share = holders[i].Rate / total
+	}
+	if len(list) > 0 && list[0].Steady {
+		// Leaked goroutines or descriptors say more than the memory that they hold.
+		if best = list[0].Rate; !list[0].kind.isAllocation() && best > leadingShare*total {
+			return list
+		}
+	}
+	explainsAll := total >= explainedShare*best && !o.isStale(holders[0])
+	list = slices.DeleteFunc(list, func(c Candidate) bool {
+		return c.kind.isAllocation() && (explainsAll || slices.ContainsFunc(holders, func(h Candidate) bool { return h.SameCause(c.Suspect) }))
+	})
+	at := 0
+	if holders[0].Rate < leadingShare*best {
+		at = min(1, len(list))
+	}
+	return slices.Insert(list, at, holders...)
+}
+
+func holderWhat(h model.GrowingHolder) string {
+	switch {
+	case h.Stack:
+		return fmt.Sprintf("goroutine stacks hold %s more calls of %s", human.Amount(h.Entries, false), h.Name)
+	case h.Entries <= 0:
+		return fmt.Sprintf("%s holds %s more", h.Name, human.Bytes(h.Growth))
+	}
+	what := fmt.Sprintf("%s holds %s more %s", h.Name, human.Amount(h.Entries, false), cmp.Or(h.Element, "entries"))
+	if h.Pins {
+		what += ", small pieces that pin large arrays"
+	}
+	return what
+}
+
+// holderAdvice follows from what the container is.
+func holderAdvice(h model.GrowingHolder) string {
+	in := func(part string) bool {
+		return slices.ContainsFunc(h.Path, func(step string) bool { return strings.Contains(step, part) })
+	}
+	switch {
+	case h.Stack:
+		return adviseRecursion
+	case h.Pins:
+		return "each piece keeps its whole array: copy what is kept, as with bytes.Clone, and see what removes entries"
+	case in("cancelCtx.children"):
+		return adviseContext
+	case in("RateLimiter") && in(".failures"):
+		return "the rate limiter remembers each key until it is told to forget: call Forget on the queue when an item is done"
+	case in("processorListener."):
+		return "an informer's events wait for a handler: look for one that is blocked, or slower than the events come"
+	case in("sharedProcessor.listeners"):
+		return "event handlers are added to an informer and not removed: add each once, or call RemoveEventHandler"
+	case in("sharedIndexInformer.indexer") && in("threadSafeMap.items"):
+		return "this is an informer's store: it grows with the cluster, and a restart would only refill it; narrow it with a selector, or raise the limit"
+	}
+	return "entries are added and not removed: look at what should remove them from " + h.Name
+}

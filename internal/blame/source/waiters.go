@@ -1,0 +1,156 @@
+package source
+
+import (
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/leakguard/go-leakguard/internal/blame/code"
+	"github.com/leakguard/go-leakguard/internal/model"
+)
+
+const (
+	// maxBlocked bounds the stacks that are followed from census to census.
+	maxBlocked = 128
+	// stuckSightings is how many censuses in a row must find a goroutine at one place.
+	stuckSightings = 3
+)
+
+// blockedStacks follows the stacks at which the user's goroutines are blocked. One of them may hold
+// a lock that others pile up behind, and it is no group that grows.
+type blockedStacks struct {
+	now, before map[uint64]blockedStack
+}
+
+type blockedStack struct {
+	*code.Stack
+	goroutines float64
+	sightings  int
+	// idle is set if it has been there since a census at which nothing grew.
+	idle bool
+}
+
+func (b *blockedStacks) begin() { b.before, b.now = b.now, make(map[uint64]blockedStack) }
+
+func (b *blockedStacks) add(stack *code.Stack, goroutines float64, baseline bool) {
+	if stack.Owner != code.User || len(b.now) == maxBlocked || (stack.Frames[0].Function != "runtime.gopark" && !inSystemCall(stack)) {
+		return
+	}
+	key := code.Hash("", stack.Frames...)
+	was := b.before[key]
+	b.now[key] = blockedStack{stack, b.now[key].goroutines + goroutines, was.sightings + 1, was.idle || baseline}
+}
+
+// lockHolder returns a goroutine that is stuck where it may hold the lock that waiters wait for. It is
+// sure if that is further on in the function that takes the lock, and else is in a method of the same type.
+func (b *blockedStacks) lockHolder(waiters *code.Stack) (holder *code.Stack, sure bool) {
+	lock := waiters.Site()
+	passed := func(f model.Frame) bool { return f.Function == lock.Function && f.Line > lock.Line }
+	sameType := func(f model.Frame) bool {
+		return receiver(f.Function) != "" && receiver(f.Function) == receiver(lock.Function)
+	}
+	var past, near []blockedStack
+	for _, s := range b.now {
+		switch {
+		case s.sightings < stuckSightings || s.goroutines > countGrain:
+		case slices.ContainsFunc(s.Callers, passed):
+			past = append(past, s)
+		case s.Site() != lock && slices.ContainsFunc(s.Callers, sameType):
+			near = append(near, s)
+		}
+	}
+	// A loop that waits for work is there all the time, and one that waits for the lock is only another waiter.
+	isWaiter := func(s blockedStack) bool {
+		return waitsForLock(s.Stack) && !slices.ContainsFunc(s.Callers[1:], sameType)
+	}
+	if near = slices.DeleteFunc(near, isWaiter); len(near) > 1 {
+		near = slices.DeleteFunc(near, func(s blockedStack) bool { return s.idle })
+	}
+	switch {
+	case len(past) == 1:
+		return past[0].Stack, true
+	case len(past) == 0 && len(near) == 1:
+		return near[0].Stack, false
+	}
+	return nil, false
+}
+
+// receiver returns the type that a method belongs to, or "" unless it has a pointer receiver.
+func receiver(function string) string {
+	if before, _, ok := strings.Cut(function, ")."); ok {
+		return before
+	}
+	return ""
+}
+
+func waitsForLock(g *code.Stack) bool { return callsInside(g, "Mutex).") }
+
+// waitsBehind reports whether the goroutines of one group stay only because those of another, in the user's code, do.
+func waitsBehind(waiting, blocked grownGroup[*code.Stack]) bool {
+	w, b := waiting.group, blocked.group
+	if b.Owner != code.User || waiting.Key == blocked.Key || waitsForLock(w) {
+		return false
+	}
+	if w.Owner != code.User && serves(w) && serves(b) {
+		return siblings(waiting, blocked)
+	}
+	// One call may start several goroutines, and wait for all of them.
+	const fewest = 0.1
+	starter := code.Enclosing(b.Entry)
+	inStarter := starter != b.Entry && slices.ContainsFunc(w.Frames, func(f model.Frame) bool { return code.Enclosing(f.Function) == starter })
+	waits := w.Owner != code.User || waitsForLock(b) || w.Calls("sync.(*WaitGroup).Wait")
+	return inStarter && waits && !b.Calls("sync.(*WaitGroup).Wait") && similarity(waiting.Rate, blocked.Rate) >= fewest
+}
+
+// joinWaiters merges each candidate into the one that it waits behind, if any.
+func joinWaiters(all []Candidate) (joined []Candidate) {
+	behind := func(s, cause Candidate) bool {
+		return slices.ContainsFunc(s.goroutines, func(g goroutineGroup) bool {
+			return waitsBehind(g.grownGroup, cause.goroutines[0].grownGroup)
+		})
+	}
+	var waiters []Candidate
+	for _, s := range all {
+		if slices.ContainsFunc(all, func(cause Candidate) bool { return behind(s, cause) }) {
+			waiters = append(waiters, s)
+		} else {
+			joined = append(joined, s)
+		}
+	}
+	for _, s := range waiters {
+		if i := slices.IndexFunc(joined, func(cause Candidate) bool { return behind(s, cause) }); i >= 0 {
+			joined[i].merge(&s)
+			joined[i].serverSide, joined[i].waiters = false, joined[i].waiters+len(s.goroutines)
+		} else {
+			joined = append(joined, s)
+		}
+	}
+	return rank(joined)
+}
+
+// blameLockHolder points a candidate that waits for a lock at the goroutine that holds it.
+func (b *blockedStacks) blameLockHolder(s *Candidate) {
+	waiters := s.goroutines[0].group
+	if waiters.Owner != code.User || !waitsForLock(waiters) {
+		return
+	}
+	s.What += " in " + code.Short(waiters.Site().Function)
+	holder, sure := b.lockHolder(waiters)
+	if holder == nil {
+		return
+	}
+	s.What += ", while one stays " + stateOf(holder) + " in " + code.Short(holder.Site().Function)
+	if !sure {
+		s.Advice = "the lock is not released: see whether the goroutine that stays blocked at " + position(holder.Site()) + " holds it"
+		return
+	}
+	s.setSite(holder)
+	s.chain = nil
+	s.Advice = "this goroutine got past the lock at " + position(waiters.Site()) + " and does not return: do not block while holding a lock"
+	if waitsForLock(holder) {
+		s.Advice = "this goroutine got past the lock at " + position(waiters.Site()) + " and waits for a lock itself: see whether it is the same one"
+	}
+}
+
+func position(f model.Frame) string { return path.Base(f.File) + ":" + strconv.Itoa(f.Line) }
