@@ -115,6 +115,9 @@ type Holder struct {
 	Entries float64 `json:"entries,omitempty"`
 	// Path runs from a root, such as a variable or a function's frame, to the container.
 	Path []string `json:"path"`
+	// Informer is set for the store of a client-go informer, and for its indexes.
+	// Those grow with the cluster, and a restart would only fill them again.
+	Informer bool `json:"informer,omitempty"`
 }
 
 // A Frame is one call in a stack.

@@ -41,7 +41,7 @@ func BenchmarkWalk(b *testing.B) {
 				finder := New(Config{Duty: 1})
 				mustWalk(b, finder)
 				live := float64(readMetric("/gc/heap/live:bytes") + readMetric("/memory/classes/heap/stacks:bytes"))
-				_, mapped := finder.Cost()
+				_, _, mapped := finder.Cost()
 
 				var walking, collecting time.Duration
 				var allocated uint64

@@ -6,22 +6,33 @@ import (
 	"github.com/leakguard/go-leakguard/internal/heapwalk/mark"
 )
 
-// Bounds on what a walk allocates on the Go heap.
+// What a walk allocates on the Go heap.
 const (
-	walkHeapBytes  = 1536 << 10 // tracks, names and holders
-	indexHeapBytes = 2 << 20    // the index of the binary, made by the first walk
+	walkHeapBytes  = 1536 << 10 // at most, for tracks, names and holders
+	indexHeapBytes = 2 << 20    // at most, for the index of the binary, which the first walk makes
 	heapPerNode    = 12         // a key and a holder's number
+	// likelyShare of those bounds is more than a controller with all of client-go takes.
+	likelyShare = 1.0 / 3
 )
 
-// Cost returns upper bounds on what the next Walk allocates on the Go heap, and maps outside it.
-// They are for the heap as it is now. Of the mapping, only the pages that are written take memory.
-func (f *Finder) Cost() (heapBytes, otherBytes float64) {
-	e := readExtent()
-	heapBytes = float64(walkHeapBytes + heapPerNode*e.MaxNodes())
+// Cost returns what the next Walk is likely to allocate on the Go heap, an upper bound on that, and the size of
+// its mapping. They are for the heap as it is now. Of the mapping, only the pages that are written take memory.
+func (f *Finder) Cost() (heapBytes, worstHeapBytes, otherBytes float64) {
+	e := f.extent()
+	bound, nodes := float64(walkHeapBytes), float64(heapPerNode*e.MaxNodes())
 	if f.index == nil {
-		heapBytes += indexHeapBytes + float64(e.Roots)/64
+		bound += indexHeapBytes + float64(e.Roots)/64
 	}
-	return heapBytes, float64(mark.ScratchSize(e))
+	return likelyShare*bound + nodes, bound + nodes, float64(mark.ScratchSize(e))
+}
+
+// Economize has the walks use small tables from now on, unless those prove too small.
+func (f *Finder) Economize() { f.small = !f.cramped }
+
+func (f *Finder) extent() mark.Extent {
+	e := readExtent()
+	e.FewTypes = f.small
+	return e
 }
 
 func readExtent() mark.Extent {

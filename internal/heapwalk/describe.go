@@ -40,7 +40,8 @@ func (d *describer) holders(growers []grower, tracks []track) []Holder {
 			h.Entries = math.Round(g.share * (g.now.entries - g.lowest.entries))
 		}
 		d.name(&h, g.node)
-		h.Element = d.element(g.node, tracks)
+		h.Element, h.Total = d.element(g.node, tracks)
+		h.Informer = d.inInformer(g.node)
 		h.Pins = d.pins(g.node, inside)
 		h.Sites = d.sites(inside)
 		holders = append(holders, h)
@@ -99,25 +100,26 @@ func (d *describer) userDeclared(id mark.NodeID) bool {
 	return false
 }
 
-// element names a container's entries. Of those in interfaces, it takes the dynamic type that grew most.
-func (d *describer) element(id mark.NodeID, tracks []track) string {
+// element names a container's entries, and counts them. Of those in interfaces, it takes the dynamic type that grew most.
+func (d *describer) element(id mark.NodeID, tracks []track) (name string, total float64) {
+	total = float64(d.Nodes[id].Entries)
 	n, declared := &d.Nodes[id], d.declaredElement(id)
 	switch {
 	case n.Kind == mark.Bytes || n.Kind == mark.Frame:
-		return ""
+		return "", total
 	case n.Kind == mark.Object:
-		return d.objectType(n)
+		return d.objectType(n), total
 	case n.Kind != mark.SyncMap && declared.Kind() != reflect.Interface:
-		return d.rt.Name(declared)
+		return d.rt.Name(declared), total
 	}
 	values := slices.DeleteFunc(d.tracksBelow(id, tracks), func(t *track) bool { return d.Nodes[t.node].Edge.Step() != mark.StepValue })
 	if len(values) == 0 {
-		return d.rt.Name(declared)
+		return d.rt.Name(declared), total
 	}
 	most := slices.MaxFunc(values, func(a, b *track) int {
 		return cmp.Or(cmp.Compare(a.growth(), b.growth()), cmp.Compare(a.now.size, b.now.size))
 	})
-	return d.rt.Name(d.subjectType(&d.Nodes[most.node]))
+	return d.rt.Name(d.subjectType(&d.Nodes[most.node])), most.now.instances
 }
 
 // tracksBelow returns the tracks of a node's children, and of the children of its links.

@@ -40,6 +40,10 @@ type Holder struct {
 	Size float64
 	// UserDeclared says that Name is in the user's code.
 	UserDeclared bool
+	// Total is how many of Element it holds now.
+	Total float64
+	// Informer says that it is the store of a client-go informer, or an index of one.
+	Informer bool
 	// Refilling says that it has been seen to empty.
 	Refilling bool
 	// Pins says that it holds small pieces of large arrays.
@@ -66,6 +70,8 @@ type Finder struct {
 	history history
 	globals variableNames
 	last    coverage
+	// small is set while the walks use small tables, and cramped once those have proved too small.
+	small, cramped bool
 }
 
 // coverage says how complete a walk was.
@@ -143,7 +149,8 @@ func (f *Finder) walk(p *pacer) ([]Holder, error) {
 		return nil, err
 	}
 	walker, err := mark.New(mark.Config{
-		Runtime: f.runtime, Index: f.index, Extent: readExtent(), IsUser: f.config.IsUser,
+		Runtime: f.runtime, Index: f.index, Extent: f.extent(), IsUser: f.config.IsUser,
+		Watch:    func(field rt.Leaf) bool { return feedsStore(f.runtime, field) },
 		Suspects: f.history.suspects(), Skip: rt.AddressOf(f), Pause: p.pause,
 	})
 	if err != nil {
@@ -154,6 +161,10 @@ func (f *Finder) walk(p *pacer) ([]Holder, error) {
 	result, err := walker.Run()
 	if err != nil {
 		return nil, err
+	}
+	if f.small && result.Cramped {
+		f.small, f.cramped = false, true
+		return nil, errors.New("the heap has too many types for the memory that the walk was given")
 	}
 	f.last = coverage{result.Nodes[mark.Root].Size, len(result.Nodes), result.Dropped, result.Faults}
 

@@ -147,7 +147,7 @@ func TestWalkReachesTheLiveHeapWithinItsCost(t *testing.T) {
 			runtime.GC() // empties the pools
 			live := readMetric("/gc/heap/live:bytes")
 			for range 2 {
-				bound, _ := f.Cost()
+				_, bound, _ := f.Cost()
 				if got := allocatedBy(func() { mustWalk(t, f) }); float64(got) > bound {
 					t.Errorf("allocated %d bytes, over the bound of %.0f", got, bound)
 				}

@@ -4,10 +4,11 @@ import "context"
 
 // Holder mirrors the public type.
 type Holder struct {
-	Name    string   `json:"name"`
-	Type    string   `json:"type"`
-	Entries float64  `json:"entries,omitempty"`
-	Path    []string `json:"path"`
+	Name     string   `json:"name"`
+	Type     string   `json:"type"`
+	Entries  float64  `json:"entries,omitempty"`
+	Path     []string `json:"path"`
+	Informer bool     `json:"informer,omitempty"`
 }
 
 // A HolderSearch is the heap walker. Only a program that imports heapguard links one.
@@ -18,8 +19,10 @@ type HolderSearch interface {
 
 // A HolderFinder compares walks of the heap. It is for one goroutine at a time.
 type HolderFinder interface {
-	// Cost bounds what the next walk allocates on the Go heap, and outside it.
-	Cost() (heapBytes, otherBytes float64)
+	// Cost is what the next walk allocates on the Go heap, likely and at worst, and outside it.
+	Cost() (heapBytes, worstHeapBytes, otherBytes float64)
+	// Economize lowers the cost, if the heap has few enough types.
+	Economize()
 	// Walk returns what has grown over the latest walks, the most likely leak first.
 	Walk(context.Context) ([]GrowingHolder, error)
 	// Reset forgets the earlier walks.
@@ -31,6 +34,8 @@ type GrowingHolder struct {
 	Holder
 	// Element is the type of an entry, or "".
 	Element string
+	// Total is how many of Element it holds now.
+	Total float64
 	// Growth and Rate are of what it alone retains, in bytes and in bytes a second.
 	Growth, Rate float64
 	// Pins says that it holds small pieces of large arrays.

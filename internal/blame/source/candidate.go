@@ -35,6 +35,8 @@ type Candidate struct {
 	serverSide bool
 	// chain is the user's innermost frames, as far as most of its growth shares them.
 	chain []model.Frame
+	// sites are the lines that made what a holder retains.
+	sites []model.Frame
 	// goroutines are the groups that a candidate of goroutines is made of.
 	goroutines []goroutineGroup
 	// waiters is how many of those groups, the last ones, only wait behind the others.

@@ -24,6 +24,9 @@ func LargestHeapSites(modules []string, n int) []model.Suspect {
 		stack := m.Stack(symbols.Frames(sites.samples[key].stack))
 		s := Candidate{Suspect: model.Suspect{What: heapWhat(stack), Growth: sites.amounts[key], Unit: model.Bytes}, Score: sites.amounts[key]}
 		s.setSite(stack)
+		if s.Function == "" && len(s.Stack) > 0 { // it is wholly in the standard library
+			s.Function, s.File, s.Line = s.Stack[0].Function, s.Stack[0].File, s.Stack[0].Line
+		}
 		all = append(all, s)
 	}
 	var largest []model.Suspect

@@ -35,11 +35,15 @@ type holderSource struct {
 	// unsupported says why there can be no walk here.
 	unsupported error
 
+	// asked is set from the plan of a walk until its end, so it stays set if the walk is refused.
+	asked bool
+
 	// walks counts those that are being compared, and leakWalks those of them since a leak was called.
 	walks, leakWalks int
 	// goroutines is their number at the first of them.
 	goroutines int
-	found      []Candidate
+	// found is what the last walk found, and earlier what the last one before it that found anything did.
+	found, earlier []Candidate
 }
 
 func newHolderSource(env Env) *holderSource {
@@ -61,7 +65,7 @@ func (s *holderSource) Refocus(r model.Resource) {
 	}
 }
 
-func (s *holderSource) Reset() { s.walks, s.leakWalks, s.found = 0, 0, nil }
+func (s *holderSource) Reset() { s.walks, s.leakWalks, s.found, s.earlier = 0, 0, nil, nil }
 
 // wanted reports whether the heap grows, or else memory that the runtime holds, such as a stack.
 func (s *holderSource) wanted(round Round) bool {
@@ -83,16 +87,20 @@ func (s *holderSource) Plan(round Round) *Census {
 		s.goroutines = round.Runtime.Goroutines
 	}
 	var holders []model.GrowingHolder
-	heap, other := s.finder.Cost()
+	if s.asked {
+		s.finder.Economize()
+	}
+	s.asked = true
+	heap, worstHeap, other := s.finder.Cost()
 	return &Census{
-		Name: "what holds the heap", Price: allowance.Price{Heap: heap, Other: other}, Slow: true, Duty: s.env.Walks.Duty,
+		Name: "what holds the heap", Price: allowance.Price{Heap: heap, WorstHeap: worstHeap, Other: other}, Slow: true, Duty: s.env.Walks.Duty,
 		Pressing: len(s.found) == 0 && s.leakWalks < pressingWalks,
 		Take: func(ctx context.Context) (err error) {
 			holders, err = s.walk(ctx)
 			return err
 		},
 		Record: func(err error) bool {
-			if err != nil {
+			if s.asked = false; err != nil {
 				return false
 			}
 			s.record(round, holders)
@@ -102,6 +110,9 @@ func (s *holderSource) Plan(round Round) *Census {
 }
 
 func (s *holderSource) record(round Round, holders []model.GrowingHolder) {
+	if len(s.found) > 0 {
+		s.earlier = s.found
+	}
 	s.walks, s.found = s.walks+1, nil
 	if round.Targets[model.Heap].Leak || round.Targets[model.Memory].Leak {
 		s.leakWalks++
@@ -141,7 +152,12 @@ func (s *holderSource) Offer(o *Offers) bool {
 		if !s.Explains(r) {
 			return list
 		}
-		return placeHolders(o, r, slices.Clone(s.found), list)
+		holders := slices.Clone(s.found)
+		// One that has paused still explains its allocation site, which the profile is slower to give up.
+		if len(holders) == 0 && len(list) > 0 {
+			holders = slices.DeleteFunc(slices.Clone(s.earlier), func(h Candidate) bool { return !h.retains(list[0]) })
+		}
+		return placeHolders(o, r, holders, list)
 	})
 	return o.Early && len(s.found) == 0 && s.walks < enoughWalks
 }

@@ -31,7 +31,7 @@ func (s *holderSource) candidate(h model.GrowingHolder, seen float64) Candidate 
 		if at.setSite(stack); makesSeries(stack) {
 			at.kind, at.Advice = seriesAllocation, seriesAdvice(stack)
 		}
-		sites = append(sites, at)
+		sites, c.sites = append(sites, at), append(c.sites, at.Site())
 	}
 	if sites = mergeByLine(sites); len(sites) > 0 {
 		c.Function, c.File, c.Line, c.Stack, c.chain = sites[0].Function, sites[0].File, sites[0].Line, sites[0].Stack, sites[0].chain
@@ -42,13 +42,18 @@ func (s *holderSource) candidate(h model.GrowingHolder, seen float64) Candidate 
 	return c
 }
 
+// retains reports whether a holder has some of what an allocation site makes.
+func (c *Candidate) retains(site Candidate) bool {
+	return site.kind.isAllocation() && slices.Contains(c.sites, site.Site())
+}
+
 // placeHolders puts holders into a shortlist, in the place of the allocation sites that they explain.
 func placeHolders(o *Offers, r model.Resource, holders, list []Candidate) []Candidate {
 	// The heap profile has been watched for longer than the walks, and may have seen a holder empty.
 	for i := range holders {
 		h := &holders[i]
 		h.Refilling = h.Refilling || slices.ContainsFunc(o.Of(model.Heap), func(c Candidate) bool {
-			return c.Refilling && c.Site() == h.Site() && similarity(c.Rate, h.Rate) >= sameRate/2
+			return c.Refilling && h.retains(c) && similarity(c.Rate, h.Rate) >= sameRate/2
 		})
 	}
 	refilling := func(c Candidate) bool { return c.Refilling }
@@ -82,7 +87,9 @@ func placeHolders(o *Offers, r model.Resource, holders, list []Candidate) []Cand
 	}
 	explainsAll := total >= explainedShare*best && !o.isStale(holders[0])
 	list = slices.DeleteFunc(list, func(c Candidate) bool {
-		return c.kind.isAllocation() && (explainsAll || slices.ContainsFunc(holders, func(h Candidate) bool { return h.SameCause(c.Suspect) }))
+		// A growing cluster is no fault, so it must not hide one.
+		ownLeak := c.kind == userAllocation && c.Steady && holders[0].Holder.Informer
+		return (c.kind.isAllocation() && explainsAll && !ownLeak) || slices.ContainsFunc(holders, func(h Candidate) bool { return h.retains(c) })
 	})
 	at := 0
 	if holders[0].Rate < leadingShare*best {
@@ -95,6 +102,9 @@ func holderWhat(h model.GrowingHolder) string {
 	switch {
 	case h.Stack:
 		return fmt.Sprintf("goroutine stacks hold %s more calls of %s", human.Amount(h.Entries, false), h.Name)
+	case h.Informer && strings.HasSuffix(h.Path[len(h.Path)-1], ".items"):
+		return fmt.Sprintf("an informer's cache holds %s %s, %s more than before",
+			human.Amount(h.Total, false), h.Element, human.Amount(min(h.Entries, h.Total), false))
 	case h.Entries <= 0:
 		return fmt.Sprintf("%s holds %s more", h.Name, human.Bytes(h.Growth))
 	}
@@ -113,6 +123,8 @@ func holderAdvice(h model.GrowingHolder) string {
 	switch {
 	case h.Stack:
 		return adviseRecursion
+	case h.Informer:
+		return "it grows with the cluster, and a restart would only refill it: delete objects that are done with, narrow the watch with a selector, or raise the limit"
 	case h.Pins:
 		return "each piece keeps its whole array: copy what is kept, as with bytes.Clone, and see what removes entries"
 	case in("cancelCtx.children"):
@@ -123,8 +135,6 @@ func holderAdvice(h model.GrowingHolder) string {
 		return "an informer's events wait for a handler: look for one that is blocked, or slower than the events come"
 	case in("sharedProcessor.listeners"):
 		return "event handlers are added to an informer and not removed: add each once, or call RemoveEventHandler"
-	case in("sharedIndexInformer.indexer") && in("threadSafeMap.items"):
-		return "this is an informer's store: it grows with the cluster, and a restart would only refill it; narrow it with a selector, or raise the limit"
 	}
 	return "entries are added and not removed: look at what should remove them from " + h.Name
 }

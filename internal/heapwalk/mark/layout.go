@@ -29,10 +29,11 @@ type layout struct {
 // A slot is one pointer of a layout, or one long array.
 type slot struct {
 	branch
-	offset uint32
-	length uint32 // of an array, or the size of a slice's element
-	elem   layoutID
-	holds  holds
+	offset  uint32
+	length  uint32 // of an array, or the size of a slice's element
+	elem    layoutID
+	holds   holds
+	watched bool
 }
 
 type holds uint8
@@ -106,6 +107,7 @@ func (w *Walker) newSlot(l *layout, leaf rt.Leaf) slot {
 	s := slot{offset: uint32(leaf.Offset), elem: unresolved}
 	s.edge, s.typ = w.addressEdge(StepField, uint64(l.typ), leaf.First), w.rt.Elem(leaf.Type)
 	s.user = l.user || w.isUser(leaf.Owner)
+	s.watched = w.config.Watch != nil && w.config.Watch(leaf)
 	switch leaf.Kind {
 	case reflect.Pointer:
 		s.holds, s.kind, s.userType = holdsPointer, Object, w.isUser(s.typ)

@@ -138,6 +138,9 @@ func (w *Walker) scanValue(addr uint64, l *layout, node NodeID) {
 		if p == 0 || !w.heap.find(p, &o) {
 			continue
 		}
+		if s.watched && len(w.watched) < cap(w.watched) {
+			w.watched = append(w.watched, p)
+		}
 		switch {
 		case w.heap.marked(&o):
 			if o.Size >= largeArray && (s.holds == holdsSlice || s.holds == holdsString) {

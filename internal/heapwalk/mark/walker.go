@@ -18,6 +18,9 @@ type Config struct {
 	// order, so that each is charged only what nothing before it retains.
 	Suspects map[uint64]uint8
 
+	// Watch, if set, chooses the fields whose pointers are wanted, whoever claims what they point to.
+	Watch func(rt.Leaf) bool
+
 	// Skip is the address of an object to keep out of.
 	Skip uint64
 
@@ -31,6 +34,10 @@ type Result struct {
 	Samples []Sample
 	Dropped int // objects that were not scanned because a queue was full
 	Faults  int
+	// Cramped says that the tables filled up, so that some names are missing.
+	Cramped bool
+	// Watched are the addresses in the fields that Config.Watch chose.
+	Watched []uint64
 }
 
 // A Sample is an object that the heap profile sampled.
@@ -52,6 +59,7 @@ type Walker struct {
 	layouts []layout
 	slots   []slot
 	samples []Sample
+	watched []uint64
 
 	ready    queue // objects of known type
 	untyped  queue // they wait, since a typed pointer to them may yet be found
@@ -133,7 +141,7 @@ func (w *Walker) Run() (result Result, err error) {
 		w.drainContainers()
 	}
 	w.sumSizes()
-	return Result{w.nodes, w.samples, w.dropped, w.faults}, nil
+	return Result{w.nodes, w.samples, w.dropped, w.faults, w.cramped(), w.watched}, nil
 }
 
 // spend must be called by every loop whose bound was read from memory.
