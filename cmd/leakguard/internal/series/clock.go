@@ -7,6 +7,8 @@ import (
 	"math"
 	"strings"
 	"time"
+
+	"github.com/leakguard/go-leakguard/internal/quantity"
 )
 
 // Values of Options.TimeFormat, beside the units.
@@ -65,7 +67,7 @@ type clock struct {
 func (c *clock) prepare(name string, cells []string, note func(string, ...any)) error {
 	lo, hi, whole := math.Inf(1), math.Inf(-1), true
 	for _, cell := range cells {
-		if n, ok := parseNumber(cell); ok {
+		if n, ok := quantity.ParseNumber(cell); ok {
 			lo, hi, whole = min(lo, n.Value), max(hi, n.Value), whole && n.Value == math.Floor(n.Value)
 		} else if _, ok := parseStamp(cell); ok {
 			return nil
@@ -112,7 +114,7 @@ func (c *clock) parse(s string) (float64, error) {
 		return c.parseOffset(s)
 	}
 	if s = expandCompact(s); !strings.Contains(s, ":") {
-		if n, ok := parseNumber(s); ok {
+		if n, ok := quantity.ParseNumber(s); ok {
 			if t, ok := unixSeconds(n.Value); ok && n.Unit == (unit{}) {
 				return t, c.keepTo(absolute)
 			}
@@ -143,7 +145,7 @@ func (c *clock) parse(s string) (float64, error) {
 }
 
 func (c *clock) parseOffset(s string) (float64, error) {
-	n, ok := parseNumber(s)
+	n, ok := quantity.ParseNumber(s)
 	t := n.Value * c.scale
 	if c.kind == serial {
 		// A spreadsheet rounds the fraction of the day.

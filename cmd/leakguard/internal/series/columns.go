@@ -2,10 +2,13 @@ package series
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
+	"maps"
+	"math"
 	"slices"
 	"strings"
+
+	"github.com/leakguard/go-leakguard/internal/quantity"
 )
 
 // Names of columns, squashed.
@@ -28,7 +31,7 @@ type column struct {
 	metric string // its title, made unique
 
 	numbers, dates, clocks, texts int // cells of each kind
-	distinct                      int
+	distinct, rises, falls        int
 	first                         string
 
 	time      *column // that has its times, or nil for rows --step apart
@@ -61,11 +64,10 @@ func (in *input) columns(l *layout, marks *decimals) ([]*column, error) {
 	all := make([]*column, width)
 	for i := range all {
 		c := &column{index: i, name: row{cells: l.header}.cell(i)}
-		name := c.name
-		if u := strings.Trim(row{cells: l.units}.cell(i), "()[]"); !isMissing(u) {
-			name += " (" + u + ")"
+		c.hint = hintOf(c.name)
+		if u := strings.Trim(row{cells: l.units}.cell(i), "()[]"); !isMissing(u) && c.hint.kind != share {
+			c.hint = hintOf(c.name + " (" + u + ")")
 		}
-		c.hint = hintOf(name)
 		c.headUnit = c.hint.unit
 		c.survey(l.rows, marks)
 		all[i] = c
@@ -75,11 +77,16 @@ func (in *input) columns(l *layout, marks *decimals) ([]*column, error) {
 
 func (c *column) survey(rows []row, marks *decimals) {
 	var stamps stampParser
-	seen := map[string]bool{}
+	seen, last := map[string]bool{}, math.NaN()
 	for _, r := range rows {
 		cell := r.cell(c.index)
-		if n, ok := parseNumber(cell); ok {
-			c.numbers++
+		if n, ok := quantity.ParseNumber(cell); ok {
+			if n.Value > last {
+				c.rises++
+			} else if n.Value < last {
+				c.falls++
+			}
+			c.numbers, last = c.numbers+1, n.Value
 			marks.learn(n)
 			if c.neighbour == 0 && !n.Doubtful {
 				c.neighbour = n.Value
@@ -129,7 +136,6 @@ func (in *input) plan(l *layout, marks *decimals) (plan, error) {
 	if err := in.findTime(&p, l, all); err != nil {
 		return p, err
 	}
-	var spare []*column // read only if --series asks
 	for _, c := range all {
 		_, identity := identityRank(c.name)
 		textual, isID := c.texts > c.numbers, c.hint.kind == tally && endsIn(words(c.name), idWords)
@@ -151,19 +157,18 @@ func (in *input) plan(l *layout, marks *decimals) (plan, error) {
 			p.labels = append(p.labels, c)
 		case textual:
 			in.note("took %s for remarks; if it tells series apart, name it with --by", quote(c.title()))
-		case c.timeScore(l) >= namedTime, c.follows(p.time), c.isIndex(l, len(all)):
-			spare = append(spare, c)
+		case c.timeScore() >= namedTime, c.follows(p.time), c.isIndex(l, len(all)):
+			c.hint.kind, c.hint.resource = tally, ""
+			fallthrough
 		default:
 			p.values = append(p.values, c)
 		}
 	}
-	if len(p.values)+len(spare) == 0 {
+	if len(p.values) == 0 {
 		return p, fmt.Errorf("found no column of numbers beside the time; the columns are %s", List(titles(all)))
 	}
-	in.giveTimes(&p, l, all)
-	if p.values, err = in.chooseColumns(p.values, spare); err == nil && len(p.values) == 0 {
-		err = errors.New("found no column of values, only " + List(titles(spare)) + "; name one with --series")
-	}
+	in.giveTimes(&p, all)
+	p.values, err = in.chooseColumns(p.values)
 	return p, err
 }
 
@@ -180,26 +185,16 @@ func (l *layout) repeats(time *column) bool {
 }
 
 // chooseColumns applies --series. A pattern that names no column is left to match labels.
-func (in *input) chooseColumns(values, spare []*column) (chosen []*column, err error) {
-	naming := map[int]bool{}
-	for _, c := range slices.Concat(values, spare) {
+func (in *input) chooseColumns(values []*column) (chosen []*column, err error) {
+	var naming []*pattern
+	for _, c := range values {
 		in.offer(c.title())
-		names := []string{c.title()}
-		for _, value := range labelsIn(c.name) {
-			names = append(names, value)
-		}
-		wanted := false
-		for _, i := range in.filters {
-			if in.match(i, names...) {
-				naming[i], wanted = true, true
-			}
-		}
-		if wanted {
-			chosen = append(chosen, c)
+		if found := in.matching(append(slices.Collect(maps.Values(labelsIn(c.name))), c.title())); found != nil {
+			naming, chosen = append(naming, found...), append(chosen, c)
 		}
 	}
-	if in.filters = slices.DeleteFunc(in.filters, func(i int) bool { return naming[i] }); len(chosen) > 0 {
+	if in.filters = slices.DeleteFunc(in.filters, func(p *pattern) bool { return slices.Contains(naming, p) }); len(chosen) > 0 {
 		return chosen, nil
 	}
-	return choose(in, values, func(c *column) (string, hint) { return c.title(), c.hint })
+	return choose(in, values, func(c *column) (string, hint, float64) { return c.title(), c.hint, c.neighbour })
 }

@@ -39,8 +39,10 @@ func fuzz(f *testing.F, belongs func(string) bool) {
 	})
 }
 
-func FuzzTable(f *testing.F) { fuzz(f, func(in string) bool { return jsonStart(in) < 0 && programOf(in) == "" }) }
+func FuzzTable(f *testing.F) {
+	fuzz(f, func(in string) bool { return jsonStart(in) < 0 && programOf(in) == nil })
+}
 
-func FuzzLog(f *testing.F) { fuzz(f, func(in string) bool { return programOf(in) != "" }) }
+func FuzzLog(f *testing.F) { fuzz(f, func(in string) bool { return programOf(in) != nil }) }
 
 func FuzzJSON(f *testing.F) { fuzz(f, func(in string) bool { return strings.Contains(in, `{"`) }) }

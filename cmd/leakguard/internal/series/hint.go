@@ -9,7 +9,8 @@ import (
 	"github.com/leakguard/go-leakguard/leakguard"
 )
 
-// vocabulary lists the words that name each resource, the most specific first.
+// vocabulary lists the words that name each resource, the most
+// specific first. A word may have lost its accented letters to [Tidy].
 var vocabulary = []struct {
 	resource leakguard.Resource
 	words    string
@@ -17,10 +18,9 @@ var vocabulary = []struct {
 	{leakguard.Offheap, "offheap nonheap"},
 	{leakguard.Heap, "heap heapalloc heapinuse alloc"},
 	{leakguard.Goroutines, "goroutines goroutine"},
-	{leakguard.FDs, "fds fd descriptors descriptor filedescriptors openfiles openfds handles"},
+	{leakguard.FDs, "fds fd descriptors descriptor filedescriptors openfiles openfds handles handlecount"},
 	{leakguard.Threads, "threads thread nlwp"},
 	{leakguard.PIDs, "pids processes"},
-	// mmoire and memria are what is left of mémoire and memória in Windows-1252.
 	{leakguard.Memory, "memory mem memstats memusage memused memperc pmem rss vmrss pss uss wss workingset resident ram swap anon privatebytes " +
 		"speicher arbeitsspeicher mémoire memoire mmoire memoria memória memria geheugen память 内存 メモリ"},
 }
@@ -28,16 +28,20 @@ var vocabulary = []struct {
 // Words that say what kind of number a name stands for.
 const (
 	// These are no level, even beside a resource's name.
-	tallyWords = "score scores zscore anomaly counter cumulative totalalloc mallocs frees lookups faults failures failcnt pgfault pgmajfault minflt majflt"
-	idWords    = "id uid uuid gid ppid tid itemid hostid userid jobid runid taskid nodeid podid containerid inode port"
+	tallyWords = "score scores zscore anomaly counter cumulative totalalloc mallocs frees lookups faults failures failcnt pgfault pgmajfault minflt majflt " +
+		"refault oom evictions swapin swapout"
+	idWords = "id uid uuid gid ppid tid itemid hostid userid jobid runid taskid nodeid podid containerid inode port"
 	// These are no level, unless a resource or something countable is named too.
 	flowWords = "net network io netio blockio blkio blk block rx tx read reads write writes written sent received recv receive transmit transmitted " +
 		"uploaded downloaded packets syscall errors restarts processed numgc gccount seq sequence iteration " +
+		"requests hits misses views switches transferred traffic ingress egress " +
 		"time timestamp ts date epoch uptime elapsed created started updated lastseen"
 	// These are levels that cannot leak, even if they are about a resource.
-	otherWords = "cpu rate latency duration seconds network disk fs filesystem volume vsz vms virt virtual limit limits request requests max free available"
-	countWords = "count num objects entries items keys rows length depth queue backlog pending buffer buffers sockets connections conns sessions watches"
+	otherWords = "cpu rate latency duration seconds network disk fs filesystem volume logsize filesize vsz vms virt virtual " +
+		"limit limits request requests max peak capacity quota free available idle released bandwidth throughput"
+	countWords = "count num objects entries items keys rows length depth queue backlog pending buffer buffers sockets connections conns sessions watches active inflight"
 
+	usageWords   = "usage used inuse current size value"
 	percentWords = "percent percentage pct perc memperc pmem"
 	shareWords   = "ratio fraction util utilization utilisation"
 )
@@ -63,7 +67,10 @@ type hint struct {
 }
 
 var (
-	podName = regexp.MustCompile(`^[a-z0-9./: ]*-[a-z0-9./: -]*$`)
+	lastBracket = regexp.MustCompile(`[(\[]([^()\[\]]*)[)\]][^(\[]*$`)
+	// sarPrefix is the unit in kbmemused.
+	sarPrefix = regexp.MustCompile(`^kb([a-z]{4})`)
+	podName   = regexp.MustCompile(`^[a-z0-9./: ]*-[a-z0-9./: -]*$`)
 	// selectors are the parts of a query that say nothing about its quantity.
 	selectors = regexp.MustCompile(`(?s)\{.*\}|\bmax( by|\()|\b(by|without) ?\([^)]*\)`)
 )
@@ -71,7 +78,7 @@ var (
 func hintOf(name string) hint {
 	h := hint{name: name}
 	name = strings.TrimSpace(selectors.ReplaceAllString(name, " ") + " " + labelsIn(name)["__name__"])
-	w := words(name)
+	w := words(sarPrefix.ReplaceAllString(name, "kb $1"))
 	h.resource, h.counted = resourceIn(w), anyAmong(w, countWords)
 	// net-in and mem-usage have hyphens too, but begin and end in a measurement's words.
 	measures := len(w) > 1 && (resourceIn(w[:1]) != "" || anyAmong(w[:1], flowWords+" "+otherWords)) &&
@@ -87,7 +94,8 @@ func hintOf(name string) hint {
 	capacity := total && resourceIn(w[len(w)-2:]) != ""
 	switch {
 	case h.weak:
-	case anyAmong(w, tallyWords), endsIn(w, idWords), total && !capacity, h.resource == "" && !h.counted && anyAmong(w, flowWords):
+	case anyAmong(w, tallyWords), endsIn(w, idWords), total && !capacity, anyAmong(w, "secondscount bytescount"),
+		h.resource == "" && ((!h.counted && anyAmong(w, flowWords)) || (len(w) > 1 && endsIn(w, "in out sum bucket"))):
 		h.kind, h.resource = tally, ""
 	case u.Other, !u.Bytes && anyAmong(w, shareWords):
 		h.measureIn(unit{Other: true, Percent: u.Percent}, u.Percent || !u.Other)
@@ -126,7 +134,7 @@ func metricHint(name, query string) hint {
 	if name != "" {
 		h := hintOf(name)
 		// A metric in bytes has that in its name, unless it is as vague as this.
-		h.counted = h.counted || !anyAmong(words(name), "usage used size value")
+		h.counted = h.counted || !anyAmong(words(name), usageWords)
 		return h
 	}
 	h := hintOf(query)
@@ -139,8 +147,10 @@ func metricHint(name, query string) hint {
 
 // unitInName finds the unit of "Memory (MiB)", "rss_kb" or "heapBytes".
 func unitInName(name string, words []string) unit {
-	if u, ok := quantity.ParseUnit(bracketed(name)); ok && u != (unit{}) {
-		return u
+	if m := lastBracket.FindStringSubmatch(name); m != nil {
+		if u, _ := quantity.ParseUnit(strings.TrimSpace(m[1])); u != (unit{}) {
+			return u
+		}
 	}
 	if strings.Contains(name, "%") || anyAmong(words, percentWords) {
 		return unit{Other: true, Percent: true}

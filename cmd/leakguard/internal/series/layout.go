@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
+	"math"
 	"slices"
 	"strings"
 
@@ -26,38 +28,40 @@ func (r row) cell(i int) string {
 	return ""
 }
 
-// rowsOf returns a function that reads the next row, reusing its cells. The
-// separator ' ' stands for any run of spaces.
-func rowsOf(from io.Reader, separator rune) func() (row, error) {
-	b := bufio.NewReaderSize(from, chunk)
-	if separator == ' ' {
-		line := 0
-		return func() (row, error) {
-			s, err := b.ReadString('\n')
-			if s != "" && errors.Is(err, io.EOF) {
-				err = nil
+// linesOf yields each line as a row, split by a function, and then any error.
+func linesOf(from io.Reader, split func(string) []string) iter.Seq2[row, error] {
+	return func(yield func(row, error) bool) {
+		s := bufio.NewScanner(from)
+		s.Buffer(make([]byte, chunk), 2*headBytes)
+		for line := 1; s.Scan() || s.Err() != nil; line++ {
+			if !yield(row{line, split(Tidy(s.Text()))}, s.Err()) {
+				return
 			}
-			line++
-			return row{line, splitAtSpaces(Tidy(s))}, err
 		}
 	}
-	c := csv.NewReader(b)
+}
+
+// rowsOf yields each row, reusing its cells, and then any error. The separator ' ' stands for any run of spaces.
+func rowsOf(from io.Reader, separator rune) iter.Seq2[row, error] {
+	if separator == ' ' {
+		return linesOf(from, splitAtSpaces)
+	}
+	c := csv.NewReader(bufio.NewReaderSize(from, chunk))
 	c.Comma, c.FieldsPerRecord, c.LazyQuotes, c.ReuseRecord = separator, -1, true, true
 	c.TrimLeadingSpace = separator != '\t'
-	return func() (row, error) {
-		cells, err := c.Read()
-		if err != nil {
-			return row{}, err
-		}
-		width := 0
-		for i, cell := range cells {
-			cells[i] = Tidy(cell)
-			if cells[i] != "" {
-				width = i + 1
+	return func(yield func(row, error) bool) {
+		for cells, err := c.Read(); !errors.Is(err, io.EOF); cells, err = c.Read() {
+			var r row
+			for i, cell := range cells {
+				if cells[i] = Tidy(cell); cells[i] != "" {
+					r.line, _ = c.FieldPos(0)
+					r.cells = cells[:i+1]
+				}
+			}
+			if !yield(r, err) {
+				return
 			}
 		}
-		line, _ := c.FieldPos(0)
-		return row{line, cells[:width]}, nil
 	}
 }
 
@@ -127,14 +131,11 @@ func findLayout(head string) (layout, error) {
 }
 
 func readRows(head string, separator rune, most int) (rows []row) {
-	for next := rowsOf(strings.NewReader(head), separator); len(rows) < most; {
-		r, err := next()
-		if err != nil {
+	for r, err := range rowsOf(strings.NewReader(head), separator) {
+		if err != nil || len(rows) == most {
 			break
-		}
-		r.cells = slices.Clone(r.cells)
-		if !r.isDecoration() || (len(rows) < searchRows && r.namesTime()) {
-			rows = append(rows, r)
+		} else if !r.isDecoration() || (len(rows) < searchRows && r.namesTime()) {
+			rows = append(rows, row{r.line, slices.Clone(r.cells)})
 		}
 	}
 	return rows
@@ -152,7 +153,7 @@ func (r row) namesTime() bool {
 }
 
 func isFigure(cell string) bool {
-	_, ok := parseNumber(cell)
+	_, ok := quantity.ParseNumber(cell)
 	return ok || looksLikeTime(cell)
 }
 
@@ -189,13 +190,8 @@ func firstData(rows []row, need int) int {
 	for first > header+1 && isFigure(rows[first-1].cell(at)) {
 		first--
 	}
-	data := 0
-	for _, r := range rows[first:] {
-		if isFigure(r.cell(at)) {
-			data++
-		}
-	}
-	if header < 0 && 2*data < len(rows)-first {
+	data := slices.DeleteFunc(slices.Clone(rows[first:]), func(r row) bool { return !isFigure(r.cell(at)) })
+	if header < 0 && 2*len(data) < len(rows)-first {
 		return -1
 	}
 	return first
@@ -203,14 +199,11 @@ func firstData(rows []row, need int) int {
 
 // isUnits reports whether a row gives the units of the columns above it.
 func (r row) isUnits() bool {
-	units := 0
-	for _, cell := range r.cells {
+	return !slices.ContainsFunc(r.cells, func(cell string) bool {
 		cell = strings.Trim(cell, "()[]")
-		if _, ok := quantity.ParseUnit(cell); ok || isMissing(cell) || secondsIn[cell] > 0 || is(cell, "utc unix epoch") {
-			units++
-		}
-	}
-	return units == len(r.cells)
+		_, ok := quantity.ParseUnit(cell)
+		return !ok && !isMissing(cell) && secondsIn[cell] == 0 && !is(cell, "utc unix epoch")
+	})
 }
 
 func (l *layout) findHeader() {
@@ -230,16 +223,16 @@ func (l *layout) findHeader() {
 		l.header = append([]string{""}, l.header...) // R leaves out the name of its row numbers
 	case l.header[0] == "#" && l.separator == ' ':
 		l.header = l.header[1:]
-	case n > 0 && above[n-1].line == above[n].line-1 && !slices.ContainsFunc(above[n-1].cells, isFigure):
+	case n > 0 && l.separator != ' ' && above[n-1].line == above[n].line-1 && !slices.ContainsFunc(above[n-1].cells, isFigure):
 		l.addGroups(above[n-1])
 	}
 }
 
 // addGroups puts the row above the header, such as one of pods, into names that need it.
 func (l *layout) addGroups(groups row) {
-	names := row{cells: slices.DeleteFunc(slices.Clone(l.header), func(name string) bool { return name == "" })}
-	repeated := len(slices.Compact(slices.Sorted(slices.Values(names.cells)))) < len(names.cells)
-	if !repeated && (names.namesTime() || !groups.namesTime()) {
+	names := slices.DeleteFunc(slices.Clone(l.header), func(name string) bool { return name == "" || is(name, timeWords) })
+	repeated := len(slices.Compact(slices.Sorted(slices.Values(names)))) < len(names)
+	if !repeated && (row{cells: l.header}.namesTime() || !groups.namesTime()) {
 		return
 	}
 	l.header = slices.Clone(l.header)
@@ -254,17 +247,13 @@ func (l *layout) addGroups(groups row) {
 
 // counts reports whether a column numbers the rows, from 0 or 1 or down to them.
 func (l *layout) counts(column int) bool {
-	var last, step float64
-	for i, r := range l.rows[:min(len(l.rows), 10)] {
+	var values []float64
+	for _, r := range l.rows[:min(len(l.rows), 10)] {
 		v, ok := quantity.ParseDigits(r.cell(column))
-		if i == 1 {
-			step = v - last
-		}
-		offStep, startsLate := i > 0 && (v-last != step || step*step != 1), i == 1 && step > 0 && last > 1
-		if !ok || offStep || startsLate {
+		if !ok || (len(values) > 0 && math.Abs(v-values[0]) != float64(len(values))) {
 			return false
 		}
-		last = v
+		values = append(values, v)
 	}
-	return step != 0 && last < leastEpoch
+	return len(values) > 1 && (values[0] <= 1 || (values[1] < values[0] && values[0] < leastEpoch))
 }

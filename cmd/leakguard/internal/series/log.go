@@ -1,37 +1,43 @@
 package series
 
 import (
-	"bufio"
 	"cmp"
-	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/leakguard/go-leakguard/internal/quantity"
 )
 
-// programs are those whose output is read, each with a line that gives it away.
-var programs = []struct {
-	name string
-	line *regexp.Regexp
-}{
-	{"kubectl top", regexp.MustCompile(`(?m)^[^;|\n]*\S[ \t]+\d+m[ \t]+(\d+%[ \t]+)?[\d.]+[KMGT]i\b[^;|\n]*$`)},
-	{"docker stats", regexp.MustCompile(`(?m)^[^;|,\t\n]* MEM USAGE / LIMIT`)},
-	{"pidstat", regexp.MustCompile(` PID .* majflt/s +VSZ +RSS `)},
-	{"top", regexp.MustCompile(`\bPID .* RES .*COMMAND`)},
-	{"ps", regexp.MustCompile(`\bPID (.* )?RSS (.* )?(COMMAND|CMD)`)},
+// A program is one whose output people log.
+type program struct {
+	name    string
+	line    *regexp.Regexp // gives it away
+	instead string         // what to log instead, if it is not read
 }
 
-// programOf names the program that printed the head, if any.
-func programOf(head string) string {
+const logProcess = "log one process, as with pidstat -r -p PID 60"
+
+var programs = []program{
+	{"kubectl top", regexp.MustCompile(`(?m)^[^;|\n]*\S[ \t]+\d+m[ \t]+(\d+%[ \t]+)?[\d.]+[KMGT]i\b[^;|\n]*$`), ""},
+	{"docker stats", regexp.MustCompile(`(?m)^[^;|,\t\n]* MEM USAGE / LIMIT`), ""},
+	{"pidstat", regexp.MustCompile(` PID .* majflt/s +VSZ +RSS `), ""},
+	{"top", regexp.MustCompile(`\bPID .* RES .*COMMAND`), ""},
+	{"ps", regexp.MustCompile(`\b(PID (.* )?RSS|RSS (.* )?PID) (.* )?(COMMAND|CMD)`), ""},
+	{"docker stats as JSON", regexp.MustCompile(`"MemUsage": ?"`), "log date and then docker stats --no-stream, in a loop"},
+	{"top, ps or pidstat without resident memory", regexp.MustCompile(`\bPID +\S.* (COMMAND|Command|CMD)\b`), logProcess},
+	{"vmstat", regexp.MustCompile(` swpd +free `), logProcess},
+	{"free", regexp.MustCompile(`total +used +free .*\nMem:`), logProcess},
+}
+
+// programOf finds the program that printed the head, if any.
+func programOf(head string) *program {
 	head = Tidy(head[:min(len(head), chunk)])
-	for _, p := range programs {
-		if p.line.MatchString(head) {
-			return p.name
-		}
+	if i := slices.IndexFunc(programs, func(p program) bool { return p.line.MatchString(head) }); i >= 0 {
+		return &programs[i]
 	}
-	return ""
+	return nil
 }
 
 var (
@@ -44,37 +50,26 @@ var (
 )
 
 // A programLog is the output of a program run in a loop, while it is being read.
+// It is a long table whose header and times stand between its rows.
 type programLog struct {
-	*input
+	table
 	program     string
 	header      []string // the latest, without its time
 	memory, pid int      // columns; pid may be -1
-	labels      []int
-	byNames     map[string]*draft
-
-	when  string // the latest time, as written
-	now   float64
-	round int // counts the times
-	seen  map[*draft]int
+	round       int      // counts the times
 
 	skipped, firstSkipped int
 }
 
 func (in *input) readLog(from *text, program string) error {
-	l := programLog{input: in, program: program, byNames: map[string]*draft{}, seen: map[*draft]int{}, round: 1}
-	b := bufio.NewReaderSize(from, chunk)
-	for line := 1; ; line++ {
-		s, err := b.ReadString('\n')
-		if err == nil || errors.Is(err, io.EOF) {
-			sampled, bad := l.read(Tidy(s), line)
-			if err = cmp.Or(bad, err); sampled {
-				from.allow(MaxLine)
-			}
-		}
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return fmt.Errorf("%s output, line %d: %w", program, line, err)
+	l := programLog{table: table{input: in, groups: map[string][]*draft{}}, program: program, round: 1}
+	l.values = []*column{{metric: "memory", hint: hintOf("memory (bytes)"), headUnit: unit{Bytes: true}}}
+	for r, err := range linesOf(from, strings.Fields) {
+		before := in.points + l.round
+		if err = cmp.Or(err, l.readLine(r)); err != nil {
+			return fmt.Errorf("%s output, line %d: %w", program, r.line, err)
+		} else if in.points+l.round > before {
+			from.allow(MaxLine)
 		}
 	}
 	// top and pidstat always print summaries.
@@ -84,54 +79,49 @@ func (in *input) readLog(from *text, program string) error {
 	return nil
 }
 
-func (l *programLog) read(s string, line int) (sampled bool, err error) {
-	fields := strings.Fields(s)
+func (l *programLog) readLine(r row) error {
 	if l.header == nil && l.program == "kubectl top" {
-		l.supplyHeader(fields)
+		l.supplyHeader(r.cells)
 	}
-	if l.header != nil && len(fields) >= len(l.header) {
-		when, row := l.cutTime(fields, len(fields)-len(l.header))
-		if v, ok := l.memoryIn(row); ok {
-			return true, cmp.Or(l.tick(when), l.sample(row, v))
+	if l.header != nil && len(r.cells) >= len(l.header) {
+		when, cells := l.cutTime(r.cells, len(r.cells)-len(l.header))
+		if v, ok := l.memoryIn(cells); ok {
+			return cmp.Or(l.tick(when), l.sample(row{cells: cells}, v))
 		}
 	}
-	header := fields
+	s, header := strings.Join(r.cells, " "), r.cells
 	if l.program == "docker stats" {
 		header = strings.Fields(dockerHeader.Replace(s))
 	}
-	if start := slices.IndexFunc(header, func(f string) bool { return labelColumns[f] != "" || among(f, "ID UID USER") }); start >= 0 {
-		when := strings.Join(header[:start], " ")
-		if l.setHeader(header[start:]); looksLikeTime(when) {
-			return false, l.tick(when)
-		} else if strings.HasSuffix(when, ":") { // pidstat's "Average:"
-			l.header = nil
-		}
-		return false, nil
-	}
 	when := strings.Trim(s, "-=#*[]: ")
-	if rest, ok := strings.CutPrefix(s, "top - "); ok {
-		when, _, _ = strings.Cut(rest, " ")
+	if start := slices.IndexFunc(header, func(f string) bool { return labelColumns[f] != "" }); start >= 0 {
+		when, header = l.cutTime(header, start)
+		l.setHeader(slices.DeleteFunc(header, func(f string) bool { return f == "#" || (f != "TIME" && is(f, "date time timestamp")) }))
+		return l.tick(when)
+	} else if strings.HasPrefix(s, "top - ") {
+		when = r.cells[2]
 	} else if i := strings.LastIndex(when, ": "); i >= 0 && !looksLikeTime(when) { // "Time: ..."
 		when = when[i+2:]
 	}
 	if looksLikeTime(when) {
-		return false, l.tick(when)
+		return l.tick(when)
+	} else if !isDecoration(s) {
+		l.skipped, l.firstSkipped = l.skipped+1, cmp.Or(l.firstSkipped, r.line)
 	}
-	if !isDecoration(s) {
-		l.skipped, l.firstSkipped = l.skipped+1, cmp.Or(l.firstSkipped, line)
-	}
-	return false, nil
+	return nil
 }
 
 func (l *programLog) setHeader(header []string) {
 	l.header, l.pid, l.labels = header, slices.Index(header, "PID"), nil
-	l.memory = slices.IndexFunc(header, func(f string) bool { return among(f, "MEMORY(bytes) RES RSS") })
 	for i, f := range header {
+		if f == "NAME" && (l.program == "docker stats" || slices.Contains(header, "POD")) {
+			f = "CONTAINER"
+		}
 		if labelColumns[f] != "" {
-			l.labels = append(l.labels, i)
+			l.labels = append(l.labels, &column{index: i, name: labelColumns[f]})
 		}
 	}
-	if l.memory < 0 {
+	if l.memory = slices.IndexFunc(header, func(f string) bool { return among(f, "MEMORY(bytes) RES RSS") }); l.memory < 0 || header[0] == "Average:" {
 		l.header = nil
 	}
 }
@@ -143,20 +133,20 @@ func (l *programLog) supplyHeader(fields []string) {
 		return
 	}
 	_, names := l.cutTime(fields[:cpu], cpu-1)
-	header := map[int]string{1: "NAME", 2: "NAMESPACE NAME", 3: "NAMESPACE POD NAME"}[len(names)]
+	header, ok := map[int]string{1: "NAME", 2: "NAMESPACE NAME", 3: "NAMESPACE POD NAME"}[len(names)]
 	if strings.HasSuffix(fields[cpu+1], "%") { // top nodes
 		header += " CPU%"
 	}
-	if len(names) <= 3 {
+	if ok {
 		l.setHeader(strings.Fields(header + " CPU MEMORY(bytes)"))
 	}
 }
 
 // cutTime takes off the longest time, of at most some fields, that begins a row.
-func (l *programLog) cutTime(fields []string, most int) (when string, row []string) {
+func (l *programLog) cutTime(fields []string, most int) (when string, rest []string) {
 	const longest = 7
 	for n := min(most, longest); n > 0; n-- {
-		if when = strings.Trim(strings.Join(fields[:n], " "), ":,[]"); when == l.when || looksLikeTime(when) {
+		if when = strings.Trim(strings.Join(fields[:n], " "), ":,[]"); when == l.lastCell || looksLikeTime(when) {
 			return when, fields[n:]
 		}
 	}
@@ -164,68 +154,51 @@ func (l *programLog) cutTime(fields []string, most int) (when string, row []stri
 }
 
 // memoryIn reads a row's memory in bytes. Programs that list processes count in KiB.
-func (l *programLog) memoryIn(row []string) (float64, bool) {
-	cell := row[l.memory]
+func (l *programLog) memoryIn(cells []string) (float64, bool) {
+	cell := cells[l.memory]
 	if l.pid < 0 {
-		n, ok := parseNumber(cell)
+		n, ok := quantity.ParseNumber(cell)
 		return n.Value * n.Unit.Scale(true), ok && n.Unit.Bytes
 	}
 	if !isDigit(cell[len(cell)-1]) {
 		cell += "i" // top's 1.2g
 	}
-	n, ok := parseNumber(cell)
-	return n.Value * cmp.Or(n.Unit, l.unit, unit{Power: 1, Binary: true}).Scale(false), ok && strings.Trim(row[l.pid], "0123456789") == ""
+	n, ok := quantity.ParseNumber(cell)
+	return n.Value * cmp.Or(n.Unit, l.unit, unit{Power: 1, Binary: true}).Scale(false), ok && strings.Trim(cells[l.pid], "0123456789") == ""
 }
 
 func (l *programLog) tick(when string) (err error) {
 	if when == "" {
 		return nil
-	}
-	if when != l.when {
-		if st, ok := parseStamp(when); ok && !st.hasDate() && l.when != "" && l.clock.kind != timeOfDay {
+	} else if when != l.lastCell {
+		if st, ok := parseStamp(when); ok && !st.hasDate() && l.lastCell != "" && l.clock.kind != timeOfDay {
 			return nil // the program's own time of day, after that of date(1)
 		}
-		if l.now, err = l.clock.parse(when); err != nil {
+		if l.lastTime, err = l.clock.parse(when); err != nil {
 			return fmt.Errorf("%s %w", quote(when), err)
 		}
 	}
-	l.when, l.round = when, l.round+1
+	l.lastCell, l.round = when, l.round+1
 	return nil
 }
 
-func (l *programLog) sample(row []string, memory float64) error {
-	key := ""
-	for _, i := range l.labels {
-		key += row[i] + " "
+func (l *programLog) sample(r row, memory float64) error {
+	if err := l.findGroup(r); err != nil {
+		return err
 	}
-	d, known := l.byNames[key]
-	if !known {
-		labels := map[string]string{}
-		for _, i := range l.labels {
-			label := labelColumns[l.header[i]]
-			if l.header[i] == "NAME" && (l.program == "docker stats" || slices.Contains(l.header, "POD")) {
-				label = "container"
-			}
-			labels[label] = strings.Clone(row[i])
-		}
-		var err error
-		if d, err = l.open("memory", labels, hintOf("memory (bytes)")); err != nil {
-			return err
-		}
-		l.byNames[key] = d
-	}
+	d, timed := l.group[0], l.lastCell != ""
 	switch {
-	case d == nil, memory == 0 && l.pid >= 0: // or a kernel thread
+	case d == nil, memory == 0 && l.pid >= 0: // left out, or a kernel thread
 		return nil
-	case l.when == "" && l.opts.Step == 0 && l.skipped > 0:
+	case !timed && l.opts.Step == 0 && l.skipped > 0:
 		return fmt.Errorf("a sample before any time, as line %d cannot be read as one; log date -u +%%FT%%TZ, or give the time between calls with --step", l.firstSkipped)
-	case l.when == "" && l.opts.Step == 0:
+	case !timed && l.opts.Step == 0:
 		return fmt.Errorf("%s prints no times; run date before each call, or give the time between calls with --step", l.program)
-	case l.seen[d] == l.round && l.when != "":
-		return fmt.Errorf("%s comes twice under one time; the line with its time is missing or cannot be read", quote(strings.TrimSpace(key)))
-	case l.seen[d] == l.round:
-		l.now, l.round = l.now+l.opts.Step.Seconds(), l.round+1
+	case d.round == l.round && timed:
+		return fmt.Errorf("%s comes twice under one time; the line with its time is missing or cannot be read", quote(who(d.Labels)))
+	case d.round == l.round:
+		l.lastTime, l.round = l.lastTime+l.opts.Step.Seconds(), l.round+1
 	}
-	l.seen[d] = l.round
-	return l.add(d, l.now, memory)
+	d.round = l.round
+	return l.add(d, l.lastTime, memory)
 }

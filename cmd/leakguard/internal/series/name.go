@@ -17,21 +17,14 @@ type pattern struct {
 	matched bool
 }
 
-func newPattern(text string) pattern {
-	expr := strings.ReplaceAll(regexp.QuoteMeta(fold(text)), `\*`, ".*")
-	return pattern{text: text, re: regexp.MustCompile("(?s)^" + expr + "$")}
-}
-
-// match reports whether pattern i matches any of the names.
-func (r *Reader) match(i int, names ...string) bool {
-	p := &r.patterns[i]
-	for _, name := range names {
-		if p.re.MatchString(fold(name)) {
-			p.matched = true
-			return true
+// matching returns the filters that match any of the names.
+func (in *input) matching(names []string) (found []*pattern) {
+	for _, p := range in.filters {
+		if slices.ContainsFunc(names, func(name string) bool { return p.re.MatchString(fold(name)) }) {
+			p.matched, found = true, append(found, p)
 		}
 	}
-	return false
+	return found
 }
 
 // offer remembers a name, to suggest it if a pattern matches nothing.
@@ -48,10 +41,7 @@ func (in *input) wants(metric string, labels map[string]string) bool {
 		names = append(names, value, name+"="+value)
 	}
 	in.offer(cmp.Or(who(labels), metric))
-	wanted := len(in.filters) == 0
-	for _, i := range in.filters {
-		wanted = in.match(i, names...) || wanted
-	}
+	wanted := len(in.filters) == 0 || in.matching(names) != nil
 	in.filtered = in.filtered || !wanted
 	return wanted
 }
@@ -92,7 +82,7 @@ const longName = 60
 func nameWithin(drafts []*draft) {
 	nameBy(drafts, false)
 	for _, d := range drafts {
-		if inner := labelsIn(d.metric); inner != nil {
+		if inner := labelsIn(d.metric); len(inner) > 0 {
 			maps.Copy(inner, d.Labels)
 			d.Labels = inner
 		}
@@ -183,12 +173,10 @@ func nameApart(drafts []*draft) {
 var labelPair = regexp.MustCompile(`([\w.]+)="([^"]*)"`)
 
 // labelsIn reads the labels of a column named like metric{pod="a", version="2"}.
-func labelsIn(name string) (labels map[string]string) {
+func labelsIn(name string) map[string]string {
+	labels := map[string]string{}
 	_, rest, _ := strings.Cut(name, "{")
 	for _, pair := range labelPair.FindAllStringSubmatch(rest, -1) {
-		if labels == nil {
-			labels = map[string]string{}
-		}
 		labels[pair[1]] = pair[2]
 	}
 	return labels

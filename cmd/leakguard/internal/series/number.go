@@ -12,15 +12,6 @@ type (
 	number = quantity.Number
 )
 
-// parseNumber reads a tidy cell. A character that is not UTF-8 can only be a no-break space there.
-func parseNumber(cell string) (number, bool) {
-	n, ok := quantity.ParseNumber(cell)
-	if !ok && strings.Contains(cell, "\ufffd") {
-		return quantity.ParseNumber(strings.TrimSpace(strings.ReplaceAll(cell, "\ufffd", " ")))
-	}
-	return n, ok
-}
-
 // scale is what a unit in a name or a flag multiplies by.
 func (in *input) scale(u unit) float64 {
 	in.looseKB = in.looseKB || u.Loose
@@ -33,7 +24,7 @@ func isMissing(s string) bool {
 		return true
 	}
 	return strings.EqualFold(s, "no data") || (len(s) < 10 && among(strings.ToLower(s),
-		"- -- – — \ufffd ? null nil none undefined nan na n/a #n/a <na> <nil> <none> <unknown> inf +inf -inf infinity -infinity ∞"))
+		"- -- – — ? null nil none undefined nan na n/a #n/a <na> <nil> <none> <unknown> inf +inf -inf infinity -infinity ∞"))
 }
 
 // decimals works out which mark a table uses for decimals.

@@ -105,10 +105,8 @@ func (in *input) page(ctx context.Context, address string, q Query) error {
 		return nil
 	}}
 	resp, err := client.Do(req)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return errors.New(in.redact(failure.Err.Error())) // without the whole URL
-	} else if err != nil {
-		return err
+	if err != nil {
+		return errors.New(in.redact(errors.Unwrap(err).Error())) // a url.Error, less the whole URL
 	}
 	defer func() { _ = resp.Body.Close() }()
 	body, err := openText(resp.Body, in.maxBytes)

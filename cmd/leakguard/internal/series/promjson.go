@@ -58,10 +58,7 @@ func (f *figure) UnmarshalJSON(text []byte) error {
 
 // readJSON reads one or more responses, or just their lists of results.
 func (in *input) readJSON(from *text, query string) error {
-	start := int64(jsonStart(from.head))
-	if _, err := io.CopyN(io.Discard, from, start); err != nil {
-		return err
-	}
+	start, _ := from.from.Discard(jsonStart(from.head)) // the head is buffered
 	r := response{input: in, decoder: json.NewDecoder(from), query: query}
 	err := r.read(from)
 	syntax, bad := errors.AsType[*json.SyntaxError](err)
@@ -71,7 +68,7 @@ func (in *input) readJSON(from *text, query string) error {
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), bad && syntax.Error() == "unexpected end of JSON input":
 		return errors.New("the JSON is cut short")
 	case bad:
-		return fmt.Errorf("bad JSON near byte %d: %w", start+r.decoder.InputOffset(), err)
+		return fmt.Errorf("bad JSON near byte %d: %w", int64(start)+r.decoder.InputOffset(), err)
 	case r.errorMsg != "":
 		return errors.New("the server said: " + in.redact(cmp.Or(r.errorType, "error")+": "+r.errorMsg))
 	case wrongType, err == nil && !r.hasResult:

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -18,7 +19,7 @@ import (
 type Reader struct {
 	opts     Options
 	unit     unit // from Options.Unit
-	patterns []pattern
+	patterns []*pattern
 	offered  []string // some of the names that the patterns could have matched
 	done     []*draft
 	notes    []string
@@ -47,7 +48,8 @@ func NewReader(opts Options) (*Reader, error) {
 		return nil, fmt.Errorf("--resource: %w", err)
 	}
 	for _, p := range opts.Series {
-		r.patterns = append(r.patterns, newPattern(p))
+		expr := strings.ReplaceAll(regexp.QuoteMeta(fold(p)), `\*`, ".*")
+		r.patterns = append(r.patterns, &pattern{text: p, re: regexp.MustCompile("(?s)^" + expr + "$")})
 	}
 	return r, nil
 }
@@ -88,7 +90,7 @@ type input struct {
 	name     string
 	drafts   []*draft
 	byKey    map[string]*draft // nil for a series that --series leaves out
-	filters  []int             // the patterns that series must match, by index
+	filters  []*pattern        // that series must match
 	clock    clock
 	secrets  []string // to keep out of messages
 	missing  int      // values that were absent
@@ -97,17 +99,15 @@ type input struct {
 }
 
 func (r *Reader) newInput(name string) *input {
-	in := &input{Reader: r, name: name, byKey: map[string]*draft{}}
-	in.clock = clock{format: r.opts.TimeFormat, zone: r.opts.Zone}
-	for i := range r.patterns {
-		in.filters = append(in.filters, i)
+	return &input{
+		Reader: r, name: name, byKey: map[string]*draft{}, filters: slices.Clone(r.patterns),
+		clock: clock{format: r.opts.TimeFormat, zone: r.opts.Zone},
 	}
-	return in
 }
 
 func (in *input) read(from io.Reader) error {
 	if f, ok := from.(fs.File); ok {
-		if info, err := f.Stat(); err == nil && info.Mode().IsRegular() && info.Size() > in.maxBytes {
+		if info, err := f.Stat(); err == nil && info.Size() > in.maxBytes {
 			return errTooManyBytes(in.maxBytes)
 		}
 	}
@@ -115,12 +115,15 @@ func (in *input) read(from io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if strings.TrimSpace(t.head) == "" {
+	switch p := programOf(t.head); {
+	case strings.TrimSpace(t.head) == "":
 		return errors.New("it is empty")
-	} else if jsonStart(t.head) >= 0 {
+	case p != nil && p.instead != "" && len(in.patterns) == 0: // --series may pick a column of it as a table
+		return fmt.Errorf("it is the output of %s, which is not read; %s", p.name, p.instead)
+	case jsonStart(t.head) >= 0:
 		return in.readJSON(t, "")
-	} else if program := programOf(t.head); program != "" {
-		return in.readLog(t, program)
+	case p != nil && p.instead == "":
+		return in.readLog(t, p.name)
 	}
 	return in.readTable(t)
 }
@@ -144,6 +147,7 @@ type draft struct {
 
 	unitFromCells  bool // so hint.unit says nothing about a cell that has none
 	bare, withUnit int  // a line with a small number and no unit, and one with a unit of bytes
+	round          int  // of a log, in which it was last seen
 }
 
 const blockPoints = 2048
@@ -196,7 +200,7 @@ func (in *input) add(d *draft, t, v float64) error {
 func (in *input) finish() (err error) {
 	drafts := slices.DeleteFunc(in.drafts, func(d *draft) bool { return len(d.last) == 0 })
 	if len(in.patterns) == 0 {
-		if drafts, err = choose(in, drafts, func(d *draft) (string, hint) { return d.hint.name, d.hint }); err != nil {
+		if drafts, err = choose(in, drafts, func(d *draft) (string, hint, float64) { return d.hint.name, d.hint, d.last[0].Value }); err != nil {
 			return err
 		}
 	}
@@ -244,29 +248,20 @@ const clashShare = 0.2
 // order sorts the points and keeps one for each time. It returns how many of
 // those dropped had another value.
 func (d *draft) order() (clashes int, err error) {
-	p := d.Points
-	if p[0].Time > p[len(p)-1].Time {
-		slices.Reverse(p)
-	}
-	byTime := func(a, b Point) int { return cmp.Compare(a.Time, b.Time) }
-	if !slices.IsSortedFunc(p, byTime) {
-		slices.SortFunc(p, byTime)
-	}
-	kept, at := p[:1], 0.0
-	for _, q := range p[1:] {
-		if last := kept[len(kept)-1]; q.Time != last.Time {
-			kept = append(kept, q)
-		} else if q.Value != last.Value {
-			clashes, at = clashes+1, q.Time
+	all, at := len(d.Points), 0.0
+	slices.SortFunc(d.Points, func(a, b Point) int { return cmp.Compare(a.Time, b.Time) })
+	d.Points = slices.CompactFunc(d.Points, func(a, b Point) bool {
+		if a.Time == b.Time && a.Value != b.Value {
+			clashes, at = clashes+1, a.Time
 		}
-	}
-	if float64(clashes) > clashShare*float64(len(p)) {
+		return a.Time == b.Time
+	})
+	if float64(clashes) > clashShare*float64(all) {
 		return 0, fmt.Errorf("%q has different values at the same time (%d of them, as at %s): "+
 			"if it mixes several series, name the column that tells them apart with --by; "+
 			"if the times were rounded, export them in full or choose another column with --time",
 			d.Name, clashes, time.Unix(int64(at), 0).UTC().Format(time.RFC3339))
 	}
-	d.Points = kept
 	return clashes, nil
 }
 

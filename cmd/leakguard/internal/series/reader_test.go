@@ -116,7 +116,7 @@ func readCases() []readCase {
 		{name: "UTF-16", in: encoded(unicode.LittleEndian, unicode.UseBOM), want: twoFDs},
 		{name: "UTF-16, big-endian", in: encoded(unicode.BigEndian, unicode.UseBOM), want: twoFDs},
 		{name: "gzip", in: zipped(cleanCSV), want: twoFDs},
-		{name: "Windows-1252", in: "Zeit;M\xe9moire (Mo)\n1767225600;1\xa0024\n", want: "M\ufffdmoire (Mo) memory 0=1024", note: "--si"},
+		{name: "Windows-1252", in: "Zeit;M\xe9moire (Mo)\n1767225600;1\xa0024\n", want: "Mmoire (Mo) memory 0=1024", note: "--si"},
 		{name: "tabs", in: strings.ReplaceAll(cleanCSV, ",", "\t"), want: twoFDs},
 		{name: "spaces", in: "time   memory\n2026-01-01 00:00:00  100 MiB\n2026-01-01 00:01:00  200 MiB", want: twoMiBs},
 		{name: "Markdown", in: "| time | fds |\n|---|--:|\n| 1767225600 | 10 |\n| 1767225660 | 11 |\n", want: twoFDs},

@@ -3,6 +3,7 @@ package series
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"regexp"
 	"slices"
@@ -39,44 +40,45 @@ func inBytes(r leakguard.Resource) bool { return model.Resource(r).Unit() == mod
 
 // choose keeps the series, or the columns, that are worth analysing when the
 // user has not said which: those of the best rank.
-func choose[T any](in *input, all []T, about func(T) (string, hint)) (kept []T, err error) {
+func choose[T any](in *input, all []T, about func(T) (name string, h hint, first float64)) (kept []T, err error) {
 	const never, unrelated, related, unknown, generic, resource, asked = 0, 1, 2, 3, 4, 5, 6
-	named := map[leakguard.Resource]bool{}
+	levels, shares := map[leakguard.Resource]bool{}, map[leakguard.Resource]bool{}
 	for _, v := range all {
-		if _, h := about(v); h.kind == level && !h.weak {
-			named[h.resource] = true
+		if _, h, first := about(v); h.kind == share {
+			shares[resourceIn(words(h.name))] = true
+		} else if h.kind == level && !h.weak && !in.isDoubtful(h, first) {
+			levels[h.resource] = true
 		}
 	}
-	rank := func(h hint) int {
-		switch {
+	rank := func(_ string, h hint, first float64) int {
+		switch w := words(h.name); {
 		case h.kind == tally:
 			return never
 		case h.kind == other && h.resource == "":
 			return unrelated
-		case h.kind == other, h.kind == share && named[resourceIn(words(h.name))]:
+		case h.kind == other, h.kind == share && levels[resourceIn(w)]:
 			return related
-		case h.weak:
+		case h.weak, in.isDoubtful(h, first) && (levels[h.resource] || shares[h.resource]):
 			return unknown
 		case h.resource != "" && h.resource == in.opts.Resource:
 			return asked
 		// Beside memory by name, other bytes are more likely traffic or files.
-		case h.resource != "", h.kind == share, h.unit.Bytes && !named[leakguard.Memory]:
+		case h.resource != "", h.kind == share, h.unit.Bytes && !levels[leakguard.Memory] && (!levels[leakguard.Heap] || anyAmong(w, usageWords)):
 			return resource
-		case is(h.name, genericColumns):
+		case is(h.name, genericColumns+" usage used"):
 			return generic
 		}
 		return unknown
 	}
 	best := never
 	for _, v := range all {
-		_, h := about(v)
-		best = max(best, rank(h))
+		best = max(best, rank(about(v)))
 	}
 	refuse := best == never && in.opts.Resource == ""
 	var skipped []string
 	for _, v := range all {
 		// A name like a pod's may be of any resource, so it stays.
-		if name, h := about(v); (rank(h) == best && !refuse) || (h.weak && h.kind == level && best < asked) {
+		if name, h, first := about(v); (rank(name, h, first) == best && !refuse) || (h.weak && h.kind == level && best < asked) {
 			kept = append(kept, v)
 		} else if !slices.Contains(skipped, name) {
 			skipped = append(skipped, name)
@@ -90,20 +92,25 @@ func choose[T any](in *input, all []T, about func(T) (string, hint)) (kept []T, 
 	return kept, nil
 }
 
+// isDoubtful reports whether a name such as mem_gps begins like memory but goes
+// on to something else, and has a figure too small for memory.
+func (in *input) isDoubtful(h hint, first float64) bool {
+	w := words(h.name)
+	return inBytes(h.resource) && !h.unit.Bytes && !in.unit.Bytes && first < LeastMemory &&
+		!endsIn(w, usageWords+" set") && resourceIn(w[len(w)-1:]) == ""
+}
+
 // identify settles each series' resource and unit, and notes what had to be guessed.
 func (in *input) identify(drafts []*draft) {
-	var notes []string
 	names := map[string][]string{}
 	for _, d := range drafts {
-		for _, note := range []string{in.settleResource(d), in.settleUnit(d)} {
-			if note != "" && names[note] == nil {
-				notes = append(notes, note)
-			}
-			names[note] = append(names[note], d.Name)
-		}
+		guess := in.settleResource(d)
+		guess = cmp.Or(in.settleUnit(d), guess)
+		names[guess] = append(names[guess], d.Name)
 	}
-	for _, note := range notes {
-		in.note("took %s for %s", List(names[note]), note)
+	delete(names, "")
+	for _, guess := range slices.Sorted(maps.Keys(names)) {
+		in.note("took %s for %s", List(names[guess]), guess)
 	}
 }
 
@@ -113,7 +120,9 @@ func (in *input) settleResource(d *draft) (guess string) {
 	if !inBytes(h.resource) && (h.unit.Bytes || (h.weak && first >= LeastMemory)) {
 		h.resource = ""
 	}
-	if d.Resource = cmp.Or(in.opts.Resource, h.resource); d.Resource != "" {
+	if h.unit.Percent && inBytes(in.opts.Resource) {
+		h.kind = share // and no number of bytes
+	} else if d.Resource = cmp.Or(in.opts.Resource, h.resource); d.Resource != "" {
 		return ""
 	}
 	bare := h.kind == level && !h.counted
@@ -124,7 +133,7 @@ func (in *input) settleResource(d *draft) (guess string) {
 	case (bare || h.kind == share) && first >= LeastMemory && first < mostGuessed:
 		d.Resource, d.UnitInDoubt = leakguard.Memory, true
 		return "memory in bytes, as a guess; --resource and --unit say otherwise"
-	case h.kind == share && first <= 1 && !h.unit.Percent:
+	case h.kind == share && !h.unit.Percent && !slices.ContainsFunc(d.Points, func(p Point) bool { return p.Value > 1 }):
 		d.Full, guess = 1, "a ratio that is full at 1; --limit says otherwise"
 	case h.kind == share && first <= 100:
 		d.Full, guess = 100, "a percentage that is full at 100; --limit says otherwise"

@@ -37,7 +37,7 @@ var (
 	// compactLayouts are indexed by their length.
 	compactLayouts = [...]string{8: "20060102", 12: "200601021504", 14: "20060102150405", 15: "20060102T150405", 16: "20060102T150405Z"}
 	otherMonths    = map[string]string{
-		"januar": "jan", "februar": "feb", "mär": "mar", "m\ufffdr": "mar", "märz": "mar", "m\ufffdrz": "mar", "mrz": "mar", "mai": "may",
+		"januar": "jan", "februar": "feb", "mär": "mar", "mr": "mar", "märz": "mar", "mrz": "mar", "mai": "may",
 		"juni": "jun", "juli": "jul", "sept": "sep", "okt": "oct", "oktober": "oct", "dez": "dec", "dezember": "dec",
 	}
 	// zoneHours has the common abbreviations with one meaning, unlike CST and IST.

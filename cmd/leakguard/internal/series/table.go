@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"slices"
 	"strings"
@@ -51,16 +50,14 @@ func (in *input) readTable(from *text) error {
 		t := tables[len(tables)-1]
 		t.values = append(t.values, c)
 	}
-	for next, line := rowsOf(from, l.separator), 0; ; {
-		r, err := next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
+	line := 0
+	for r, err := range rowsOf(from, l.separator) {
+		if err != nil {
 			return fmt.Errorf("after line %d: %w", line, err)
-		}
-		if line = r.line; r.isDecoration() {
+		} else if r.isDecoration() {
 			continue
 		}
+		line = r.line
 		from.allow(MaxLine)
 		for i := 0; line >= l.rows[0].line && i < len(tables); i++ {
 			if err := tables[i].read(r); err != nil {
@@ -68,6 +65,7 @@ func (in *input) readTable(from *text) error {
 			}
 		}
 	}
+	return nil
 }
 
 func (t *table) read(r row) error {
@@ -169,7 +167,6 @@ func (t *table) findGroup(r row) error {
 // hintFor lets a label such as metric=go_goroutines say what a column named "value" holds.
 func (t *table) hintFor(c *column, r row) hint {
 	h := c.hint
-	vague := h.resource == "" && h.kind == level
 	for _, label := range t.labels {
 		if h.resource != "" || (len(t.values) > 1 && !is(c.name, genericColumns)) || !is(label.name, metricLabels) {
 			continue
@@ -182,7 +179,7 @@ func (t *table) hintFor(c *column, r row) hint {
 			return m
 		}
 	}
-	h.weak = h.weak || vague // it stays beside rows whose labels name a resource
+	h.weak = h.weak || (h.resource == "" && h.kind == level) // it stays beside rows whose labels name a resource
 	if !h.unit.Other {
 		h.unit = c.headUnit
 	}
@@ -192,7 +189,7 @@ func (t *table) hintFor(c *column, r row) hint {
 // valueOf reads a cell in bytes or as a count. Its error completes a sentence about the cell.
 func (t *table) valueOf(r row, c *column, d *draft) (v float64, ok bool, err error) {
 	cell := r.cell(c.index)
-	n, ok := parseNumber(cell)
+	n, ok := quantity.ParseNumber(cell)
 	switch {
 	case ok:
 	case isMissing(cell):
@@ -221,9 +218,7 @@ func (t *table) valueOf(r row, c *column, d *draft) (v float64, ok bool, err err
 	}
 	c.neighbour = v
 	// Grafana and docker write MB only for powers of 1000, but a unit that the column names keeps its meaning.
-	if n.Unit.Loose && !c.headUnit.Loose {
-		n.Unit.Loose = false
-	}
+	n.Unit.Loose = n.Unit.Loose && c.headUnit.Loose
 	if n.Unit == (unit{}) && t.unitColumn != nil {
 		n.Unit, _ = quantity.ParseUnit(r.cell(t.unitColumn.index))
 	}

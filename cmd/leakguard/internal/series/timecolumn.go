@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/leakguard/go-leakguard/internal/quantity"
 )
 
 // How surely a column holds the samples' times. Of two spellings of the time, the one that leaves less open is better.
@@ -20,7 +22,7 @@ const (
 	zonedStamp
 )
 
-func (c *column) timeScore(l *layout) int {
+func (c *column) timeScore() int {
 	w := words(c.name)
 	saysTime := anyAmong(w, "time timestamp ts date epoch elapsed zeit") || (len(w) == 1 && secondsIn[w[0]] > 0)
 	named := is(c.name, timeWords) || (saysTime && !c.hint.weak && resourceIn(w) == "" && !anyAmong(w, "cpu gc up response"))
@@ -41,7 +43,7 @@ func (c *column) timeScore(l *layout) int {
 		return unnamedStamp
 	case named:
 		return namedTime
-	case isTimeLike(c.first) && (saysTime || c.hint.resource == "") && c.hint.unit == unit{} && l.isMonotonic(c.index):
+	case isTimeLike(c.first) && (saysTime || c.hint.resource == "") && c.hint.unit == unit{} && c.isMonotonic():
 		return unnamedEpoch
 	}
 	return notTime
@@ -52,7 +54,7 @@ func instant(cell string) (seconds float64, ok bool) {
 	if st, ok := parseStamp(cell); ok {
 		return float64(st.date().Add(st.clock).Unix()), st.hasDate()
 	}
-	n, _ := parseNumber(cell)
+	n, _ := quantity.ParseNumber(cell)
 	seconds, ok = unixSeconds(n.Value)
 	return seconds, ok && n.Value >= 1e9 && n.Unit == unit{}
 }
@@ -79,17 +81,17 @@ func (c *column) follows(time *column) bool {
 
 // giveTimes gives each column its times. Where metrics were exported side by
 // side, each has a time column of its own to its left, or else all to their right.
-func (in *input) giveTimes(p *plan, l *layout, all []*column) {
+func (in *input) giveTimes(p *plan, all []*column) {
 	isTime := func(c *column) bool {
 		if c == p.time || p.time == nil || p.date != nil || in.opts.Time != "" {
 			return c == p.time
 		}
 		const numbering = "0123456789._ " // as in timestamp.1
 		sameName := c.name != "" && strings.TrimRight(c.name, numbering) == strings.TrimRight(p.time.name, numbering)
-		advances := 2*c.distinct > c.numbers+c.dates && c.timeScore(l) > otherTime
+		advances := 2*c.distinct > c.numbers+c.dates && c.timeScore() > otherTime
 		return sameName || (advances && c.isStamps() == p.time.isStamps() && c.follows(p.time))
 	}
-	if all = slices.Clone(all); slices.Contains(p.values, all[0]) && isTime(all[len(all)-1]) {
+	if all = slices.Clone(all); slices.Contains(p.values, all[0]) && all[0].hint.kind != tally && isTime(all[len(all)-1]) {
 		slices.Reverse(all)
 	}
 	time := p.time
@@ -102,46 +104,26 @@ func (in *input) giveTimes(p *plan, l *layout, all []*column) {
 	}
 }
 
-func (l *layout) isMonotonic(column int) bool {
-	var last float64
-	rises, falls := 0, 0
-	for _, r := range l.rows {
-		if n, ok := parseNumber(r.cell(column)); ok {
-			if last != 0 && n.Value > last {
-				rises++
-			} else if last != 0 && n.Value < last {
-				falls++
-			}
-			last = n.Value
-		}
-	}
-	// A long table goes back once for each series.
-	return 20*min(rises, falls) <= rises+falls
-}
+// isMonotonic allows for a long table, which goes back once for each series.
+func (c *column) isMonotonic() bool { return 20*min(c.rises, c.falls) <= c.rises+c.falls }
 
 func (in *input) findTime(p *plan, l *layout, all []*column) error {
 	best := notTime
 	for _, c := range all {
-		score := c.timeScore(l)
-		if in.opts.Time != "" {
-			score = notTime
-			if fold(c.title()) == fold(in.opts.Time) || fmt.Sprint(c.index+1) == in.opts.Time {
-				score = namedTime
-			}
-		}
-		if score > best {
+		if score := c.timeScore(); in.opts.Time == "" && score > best {
 			p.time, best = c, score
+		} else if p.time == nil && (fold(c.title()) == fold(in.opts.Time) || fmt.Sprint(c.index+1) == in.opts.Time) {
+			p.time = c
 		}
 	}
-	switch {
+	switch named := slices.IndexFunc(all, func(c *column) bool { return is(c.name, timeWords) }); {
 	case p.time == nil && in.opts.Time != "":
 		return fmt.Errorf("--time %q is none of the columns, which are %s", in.opts.Time, List(titles(all)))
 	case p.time == nil && in.opts.Step > 0:
 		return nil
+	case p.time == nil && named >= 0:
+		p.time = all[named] // so that its cells are reported
 	case p.time == nil:
-		if i := slices.IndexFunc(all, func(c *column) bool { return is(c.name, timeWords) }); i >= 0 {
-			return errNoTimes(all[i])
-		}
 		return fmt.Errorf("found no column of times among %s; name it with --time, or give the time between rows with --step", List(titles(all)))
 	}
 
@@ -163,12 +145,8 @@ func (in *input) findTime(p *plan, l *layout, all []*column) error {
 		}
 	}
 	if len(cells) == 0 {
-		return errNoTimes(p.time)
+		return fmt.Errorf("cannot read the times in %s, such as %s; export them like 2026-01-31 12:00:00, "+
+			"name another column with --time, or give the time between rows with --step", quote(p.time.title()), quote(p.time.first))
 	}
 	return in.clock.prepare(p.time.hint.name, cells, in.note)
-}
-
-func errNoTimes(c *column) error {
-	return fmt.Errorf("cannot read the times in %s, such as %s; export them like 2026-01-31 12:00:00, "+
-		"name another column with --time, or give the time between rows with --step", quote(c.title()), quote(c.first))
 }

@@ -8,14 +8,15 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// invisible matches a terminal's colour and cursor codes, and the byte order marks inside joined files.
-var invisible = regexp.MustCompile("\x1b\\[[0-9;?]*[A-Za-z]|\ufeff")
+// noise matches what says nothing: a terminal's codes, byte order marks inside joined files, and replacement characters.
+var noise = regexp.MustCompile("\x1b\\[[0-9;?]*[A-Za-z]|[\ufeff\ufffd]")
 
 // Tidy gives text one spelling, with plain digits and spaces and no padding.
 func Tidy(s string) string {
+	s = strings.TrimRight(s, "\x00") // fixed-width exports pad with NULs
 	for i := range len(s) {
 		if s[i] == '\x1b' || s[i] > unicode.MaxASCII {
-			return strings.TrimSpace(norm.NFKC.String(invisible.ReplaceAllString(s, "")))
+			return strings.TrimSpace(norm.NFKC.String(noise.ReplaceAllString(s, "")))
 		}
 	}
 	return strings.TrimSpace(s)
@@ -71,15 +72,6 @@ func anyAmong(words []string, list string) bool {
 // endsIn reports whether the last of some words is in a list.
 func endsIn(words []string, list string) bool {
 	return len(words) > 0 && among(words[len(words)-1], list)
-}
-
-// bracketed returns what a name has in its last round or square brackets.
-func bracketed(name string) string {
-	open := strings.LastIndexAny(name, "([")
-	if end := strings.IndexAny(name[open+1:], ")]"); open >= 0 && end >= 0 {
-		return strings.TrimSpace(name[open+1 : open+1+end])
-	}
-	return ""
 }
 
 func isDigit(c byte) bool { return c-'0' < 10 }
