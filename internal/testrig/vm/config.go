@@ -55,6 +55,9 @@ type Config struct {
 	Lives int
 	// Timeout is when a life gets SIGKILL: 2 minutes by default.
 	Timeout time.Duration
+	// SkipIdle moves an idle guest's clock straight to its next timer. A run is then
+	// quicker, and no wake-up is late, but the disk seems very slow.
+	SkipIdle bool
 
 	// RAM is the guest's memory in bytes: 1 GiB by default. Keep it well above the limits.
 	RAM int64

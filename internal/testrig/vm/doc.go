@@ -21,7 +21,8 @@
 // The guest's clock counts instructions, one a nanosecond, and follows the
 // host's only while the guest is idle. A busy host therefore makes a run take
 // longer, but never starves the program of CPU. It can still make a wake-up or
-// the disk a little late. Every duration in this package is on the guest's clock.
+// the disk a little late; see [Config.SkipIdle]. Every duration in this
+// package is on the guest's clock.
 //
 // # Files
 //

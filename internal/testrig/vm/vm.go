@@ -76,8 +76,12 @@ func run(ctx context.Context, c Config) (Result, error) {
 func (t tools) boot(ctx context.Context, scratch string, c Config) (Result, error) {
 	running, stop := context.WithCancel(ctx)
 	defer stop()
+	icount := "shift=0"
+	if c.SkipIdle {
+		icount += ",sleep=off"
+	}
 	qemu := exec.CommandContext(running, t.qemu,
-		"-accel", "tcg", "-icount", "shift=0", "-cpu", cpuModel, "-m", fmt.Sprint(cmp.Or(c.RAM, defaultRAM)>>20),
+		"-accel", "tcg", "-icount", icount, "-cpu", cpuModel, "-m", fmt.Sprint(cmp.Or(c.RAM, defaultRAM)>>20),
 		"-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
 		"-kernel", t.kernel, "-initrd", initrdFile, "-append", kernelArgs+" "+strings.Join(c.KernelArgs, " "),
 		"-drive", "file="+diskFile+",format=raw,if=none,id=d,cache=unsafe", "-device", "nvme,drive=d,serial=d",

@@ -31,7 +31,10 @@ func swappedCache() zoo.Case {
 			e.Garbage(lightGarbage)
 			resident, err := allocateOutside(60 * miB)
 			e.Every(5*time.Second, func(context.Context) error {
-				cold := resident[:min(len(resident), 256*kiB)]
+				if len(resident) == 0 {
+					return nil
+				}
+				cold := resident[:256*kiB]
 				resident = resident[len(cold):]
 				return unix.Madvise(cold, unix.MADV_PAGEOUT)
 			})
