@@ -56,7 +56,7 @@ func leakAnswers() []zootest.Answer {
 		}},
 		{
 			Case:  "inotify",
-			Guest: &vm.Config{Container: roomy, KernelArgs: []string{"sysctl.fs.inotify.max_user_instances=8192"}},
+			Guest: &vm.Config{Container: roomy},
 			Leaks: leaks{{Resource: leakguard.FDs, What: "inotify", Line: zootest.IfTraced}},
 		},
 		{

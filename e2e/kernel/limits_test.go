@@ -40,14 +40,15 @@ func TestOtherLimits(t *testing.T) {
 		{name: "buffer", leak: "buffer", twin: "buffer-levels", twinLength: 35 * minute, resource: leakguard.Heap, reason: "the copy to 64 MiB"},
 		{name: "map", leak: "big-map", twin: "big-map-levels", twinLength: 65 * minute, resource: leakguard.Heap, reason: "as a map does"},
 		{
-			name: "memory.high", leak: "mmap", twin: "page-cache", twinLength: 25 * minute, resource: leakguard.Memory, reason: "above memory.high, 96 MiB",
+			name: "memory.high", leak: "mmap", twin: "page-cache", twinLength: 25 * minute, resource: leakguard.Memory, reason: "passes memory.high, 96 MiB",
 			guest: vm.Config{Cgroup: vm.V2, Swap: 256 * miB, Container: vm.Limits{Memory: 256 * miB, MemoryHigh: 96 * miB}},
 		},
 		{name: "swap", leak: "swapped", twin: "swapped-cache", twinLength: 25 * minute, guest: swap, resource: leakguard.Memory, reason: "of 96 MiB"},
 		{
-			name: "inotify", leak: "inotify", twin: "watchers", twinLength: 20 * minute,
+			name: "inotify", leak: "inotify", twin: "watchers", twinLength: 20 * minute, size: 3,
 			resource: leakguard.FDs, reason: "of the 128 that fs.inotify.max_user_instances", twinEnds: leakguard.Tight,
 		},
+		{name: "inotify-shared", leak: "inotify-shared", resource: leakguard.FDs, reason: "other processes hold the rest"},
 		{
 			name: "full-table", leak: "table-filled", twin: "table-busy", twinLength: 35 * minute, guest: vm.Config{NoFile: 1024},
 			resource: leakguard.FDs, reason: "do not turn over", twinEnds: leakguard.Tight,
@@ -61,6 +62,7 @@ func TestOtherLimits(t *testing.T) {
 			guest: vm.Config{Cgroup: vm.V1, Sandboxed: true, Container: vm.Limits{Memory: 96 * miB}},
 		},
 	} {
+		test.guest.SkipIdle = test.guest.Swap == 0
 		leak := scenario{zoo: test.leak, guest: test.guest, size: test.size}
 		if zootest.Full() {
 			leak.guest.Lives = zootest.Runs(limitRuns)
@@ -75,9 +77,12 @@ func TestOtherLimits(t *testing.T) {
 				}
 			}
 		})
+		if test.twin == "" {
+			continue
+		}
 		twin := scenario{zoo: test.twin, guest: test.guest, size: test.size, length: test.twinLength, speedup: 300}
 		eachVersion(t, n+1, test.name+"/twin", twin, func(t *testing.T, s scenario) {
-			l := s.play(t)[0]
+			l := s.play(t, "-dir=")[0]
 			l.wantExit(t, 0)
 			if f, _ := l.Status.Finding(test.resource); f.Verdict != cmp.Or(test.twinEnds, f.Verdict) || f.Verdict == leakguard.Unavailable {
 				t.Errorf("%s ends as %s: %s", f.Resource, f.Verdict, f.Reason)

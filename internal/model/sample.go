@@ -46,9 +46,16 @@ type Sample struct {
 	Readings  [BuiltinCount]Reading
 	Offheap   OffheapParts
 	Collector Collector
-	// Inotify is the inotify instances among the descriptors. It is not Known until there are many.
-	Inotify   Reading
+	Inotify   Inotify
 	Container Container
+}
+
+// Inotify is the inotify instances among the descriptors. It is not Known until there are many.
+type Inotify struct {
+	// Reading has UserLimit as its Limit, or Value once the user's other processes hold the rest.
+	Reading
+	// UserLimit is fs.inotify.max_user_instances.
+	UserLimit float64
 }
 
 // A Container is a slice, buffer or map that fills steadily, and so grows in ever

@@ -19,6 +19,8 @@ const (
 	sameRatio = 0.08
 	// arraySteps is how many steps make a progression.
 	arraySteps = 4
+	// A step at a pace this many times higher or lower than the last one's is of another episode, such as a start-up.
+	otherPace = 3
 	// keptShare of an array must stay in the live heap. One that replaces another adds a fifth of its size at least.
 	keptShare = 1.0 / 16
 	// settled is the collections after which a replaced array is out of the live heap. One more has swept it.
@@ -127,10 +129,25 @@ func (f *arrayFinder) endingAt(last int) progression {
 		}
 		steps = append(steps, a.step)
 	}
-	if len(steps) < arraySteps {
+	return steadyProgression(steps)
+}
+
+// steadyProgression takes steps, newest first. It is zero if the recent ones are too few, uneven or slowing.
+func steadyProgression(steps []step) progression {
+	pace := func(i int) float64 { return steps[i].size / (steps[i].at - steps[i+1].at) }
+	n := 1
+	for n < len(steps) && pace(n-1) < otherPace*pace(0) && pace(n-1) > pace(0)/otherPace {
+		n++
+	}
+	if n < arraySteps || pace(0) < keptPace*pace(arraySteps-2) {
 		return progression{}
 	}
-	return newProgression(steps, arraySteps, math.Pow(steps[0].size/steps[arraySteps-1].size, 1.0/(arraySteps-1)))
+	ratio := math.Pow(steps[0].size/steps[arraySteps-1].size, 1.0/(arraySteps-1))
+	p := progression{steps: n, first: steps[n-1].at, last: steps[0], ratio: ratio}
+	for i := range arraySteps - 1 {
+		p.pace, p.fastestPace = p.pace+pace(i)/(arraySteps-1), max(p.fastestPace, pace(i))
+	}
+	return p
 }
 
 // mayHoldOld reports whether the array that was last replaced may still be in memory.

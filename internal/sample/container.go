@@ -1,8 +1,6 @@
 package sample
 
 import (
-	"math"
-
 	"github.com/leakguard/go-leakguard/internal/model"
 	"github.com/leakguard/go-leakguard/procstat"
 )
@@ -22,8 +20,10 @@ const (
 	retained = 0.1
 	// forcedCollection is the seconds, before Speedup, after which the runtime collects at the latest.
 	forcedCollection = 120
-	// underway is the share of the heap's room that a map's step must have taken to be more than noise.
-	underway = 0.25
+	// limitWindow is the seconds, before Speedup, for which the heap's limit is remembered at least.
+	limitWindow = 600
+	// underway is the share of its next step that a map must have made for that to be more than noise.
+	underway = 0.125
 )
 
 // A step is a container's growth to a size.
@@ -39,22 +39,12 @@ type progression struct {
 	fastestPace float64
 }
 
-// newProgression takes steps, newest first, of which the first recent ones give the pace. It is zero if they are slowing.
-func newProgression(steps []step, recent int, ratio float64) progression {
-	p := progression{steps: len(steps), first: steps[len(steps)-1].at, last: steps[0], ratio: ratio}
-	pace := func(i int) float64 { return steps[i].size / (steps[i].at - steps[i+1].at) }
-	for i := range recent - 1 {
-		p.pace, p.fastestPace = p.pace+pace(i)/float64(recent-1), max(p.fastestPace, pace(i))
-	}
-	if pace(0) < keptPace*pace(recent-2) || math.IsInf(p.pace, 0) {
-		return progression{}
-	}
-	return p
-}
+// wait is the expected time from the last step to the next.
+func (p *progression) wait() float64 { return p.ratio * p.last.size / p.pace }
 
 // goesOn reports whether the next step is still to be expected.
 func (p *progression) goesOn(t float64) bool {
-	return p.steps > 0 && t-p.last.at < overdue*p.ratio*p.last.size/p.pace
+	return p.steps > 0 && t-p.last.at < overdue*p.wait()
 }
 
 // forecast follows the steps up to the first from one size to the next that does not fit.
@@ -81,6 +71,8 @@ type containerMeter struct {
 
 	// beside is the most memory that was lately in use beside the array.
 	beside ceiling
+	// heapLimit is the highest of late, since a map's step makes a quiet host busy while it lasts.
+	heapLimit ceiling
 	// inUse is the last sample's memory. This one's may include an array that the runtime's figures do not.
 	inUse float64
 	// lastStep is when the array last grew, and allocated the runtime's count then.
@@ -98,17 +90,13 @@ func (m *containerMeter) read(t float64, rt *procstat.Runtime, s *model.Sample, 
 	if heap.Fresh {
 		m.maps.observe(t, heap.Value, memory.Limit)
 	}
+	heapLimit := m.heapLimit.add(t, m.limitDuringMapStep(heap), limitWindow/m.speedup)
 	var c model.Container
 	switch {
 	case m.arrays.found.goesOn(t):
 		c = m.forecastArray(t, rt, s, softLimitFits)
 	case m.maps.found.goesOn(t) && m.maps.found.last.size > m.arrays.largest:
-		others := m.maps.level - m.maps.found.last.size
-		c = m.maps.found.forecast(func(_, to float64) bool { return others+to <= heap.Limit })
-		c.Underway = heap.Value >= m.maps.level+underway*math.Abs(heap.Limit-m.maps.level)
-		if heap.Bound == model.BoundGOMEMLIMIT && heap.Value < heap.Limit {
-			c.Underway = false // thrashing kills nothing, so there is no need to leave before it
-		}
+		c = m.forecastMap(t, heap, heapLimit)
 	}
 	// The runtime gives free pages back when the heap has to grow: all of them to stay under GOMEMLIMIT.
 	if m.inUse = memory.Value - float64(rt.HeapFree); !softLimitFits {
@@ -117,6 +105,28 @@ func (m *containerMeter) read(t float64, rt *procstat.Runtime, s *model.Sample, 
 	if c.Size < leastContainer*memory.Limit {
 		return model.Container{}
 	}
+	return c
+}
+
+// limitDuringMapStep allows for the old tables, of which half may be garbage at once.
+// A busy heap's limit has room for them already.
+func (m *containerMeter) limitDuringMapStep(heap *model.Reading) float64 {
+	if heap.BurstLimit == 0 {
+		return heap.Limit
+	}
+	return max(heap.BurstLimit, heap.Limit-m.maps.found.last.size/2)
+}
+
+func (m *containerMeter) forecastMap(t float64, heap *model.Reading, limit float64) model.Container {
+	p := &m.maps.found
+	size := p.last.size
+	c := p.forecast(func(_, to float64) bool { return m.maps.level-size+to <= limit })
+	if !c.FatalNext {
+		return model.Container{} // a noisy heap has small steps like these by chance
+	}
+	// Thrashing kills nothing, so there is no need to leave before it.
+	beforeThrashing := heap.Bound == model.BoundGOMEMLIMIT && heap.Value < heap.Limit
+	c.Underway = heap.Value >= m.maps.level+underway*size && t >= p.last.at+keptPace*p.wait() && !beforeThrashing
 	return c
 }
 

@@ -9,6 +9,10 @@ const (
 	mapSteps = 3
 	// A step doubles the one before if it is between these times as large.
 	leastDoubling, mostDoubling = 1.6, 2.5
+	// pauseRatio is how many times longer than a step the pause before it is, at least.
+	pauseRatio = 2
+	// leastGaps is how many collections a wait must span to be timed.
+	leastGaps = 3
 )
 
 // A mapFinder looks in the live heap for steps that double. A map's tables are
@@ -37,41 +41,70 @@ func (f *mapFinder) observe(t, live, limit float64) {
 		f.passed[f.count] = t
 	}
 	f.count = reached
-	if live < f.level-f.found.last.size/4 {
-		f.found = progression{} // half of the last step was given back
+
+	p := &f.found
+	givenBack := live < f.level-p.last.size/4
+	early := live > f.level+p.last.size/2 && t < p.last.at+keptPace*p.wait()
+	if givenBack || early {
+		*p = progression{}
 	}
-	if p := f.search(t); p.steps > 0 && p.last.at > f.found.last.at && p.last.size > f.sameStep(t) {
-		f.found, f.level = p, live
+	// While a step is under way, the search may find the last one again, with a part of the new one.
+	if next := f.search(t); next.steps > 0 && (!p.goesOn(t) || next.last.size > leastDoubling*p.last.size) {
+		*p, f.level = next, live
 	}
 }
 
-// sameStep is the size up to which a progression is the known one, with some of its next step.
-func (f *mapFinder) sameStep(t float64) float64 {
-	if !f.found.goesOn(t) {
-		return 0
-	}
-	return leastDoubling * f.found.last.size
-}
-
-// search divides the climb into steps, from the top down. A step begins after a pause
-// that is longer than the step, and than the wait for a collection.
+// search looks at the top of the climb for a step that doubles the one before, after twice the wait.
 func (f *mapFinder) search(t float64) progression {
 	var steps [mapSteps]step
 	top := f.count - 1
 	for n := range steps {
-		bottom := top - leastStep + 1
-		for bottom > 0 && f.passed[bottom]-f.passed[bottom-1] <= f.passed[top]-f.passed[bottom]+1.25*f.gap {
-			bottom--
+		bottom := f.stepUpTo(top)
+		if n == len(steps)-1 {
+			// The oldest may be too small to be told from those before it.
+			bottom = top + 1 - int(steps[n-1].size/4/f.height)
 		}
-		if bottom <= 0 || (n == 0 && t-f.passed[top] <= (f.passed[top]-f.passed[bottom]+f.gap)/2) {
-			return progression{} // there is no step, or it is not over
+		if bottom <= 0 {
+			return progression{}
 		}
 		// What doubles gains half of its new size.
-		steps[n] = step{at: f.passed[(bottom+top)/2], size: 2 * float64(top-bottom+1) * f.height}
+		steps[n] = step{at: f.passed[(bottom+top+1)/2], size: 2 * float64(top-bottom+1) * f.height}
 		if n > 0 && (steps[n-1].size < leastDoubling*steps[n].size || steps[n-1].size > mostDoubling*steps[n].size) {
 			return progression{}
 		}
 		top = bottom - 1
 	}
-	return newProgression(steps[:], mapSteps, 2)
+	wait, before := steps[0].at-steps[1].at, steps[1].at-steps[2].at
+	if wait < leastDoubling*(before-f.gap/2) || wait > mostDoubling*(before+f.gap/2) || before < leastGaps*f.gap || t-steps[0].at < wait/2 {
+		return progression{}
+	}
+	// The sizes are rough, so the pace is that of the last wait alone.
+	pace := steps[0].size / wait
+	return progression{steps: mapSteps, first: steps[2].at, last: steps[0], ratio: 2, pace: pace, fastestPace: pace}
+}
+
+// stepUpTo returns the first level of the step that ends at top, or 0 if there is none.
+// A step begins after a pause that is far longer than the step, and longer than the wait for a collection.
+func (f *mapFinder) stepUpTo(top int) int {
+	for bottom := top - leastStep + 1; bottom > 0; bottom-- {
+		// The rest of the heap may have crept up by a few levels during the pause.
+		below := max(0, bottom-1-(top-bottom)/8)
+		if f.passed[bottom]-f.passed[below] <= pauseRatio*f.duration(bottom, top)+1.25*f.gap {
+			continue
+		}
+		longest := bottom
+		for i := bottom; i > below; i-- {
+			if f.passed[i]-f.passed[i-1] > f.passed[longest]-f.passed[longest-1] {
+				longest = i
+			}
+		}
+		return longest
+	}
+	return 0
+}
+
+// duration is how long the middle half of a step took. Its ends may be another's growth.
+func (f *mapFinder) duration(bottom, top int) float64 {
+	quarter := (top - bottom + 1) / 4
+	return f.passed[top-quarter] - f.passed[bottom+quarter]
 }

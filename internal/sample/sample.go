@@ -63,7 +63,8 @@ func Open(c Config) *Sampler {
 	s.garbage.speedup = c.Speedup
 	s.heap.window = floorWindow / c.Speedup
 	s.leastOutside = math.Inf(1)
-	s.inotify.pacer.speedup, s.container.speedup = c.Speedup, c.Speedup
+	s.container.speedup = c.Speedup
+	s.inotify = inotifyMeter{pacer: pacer{speedup: c.Speedup}, gap: probeGap / c.Speedup, noneLeft: noInotifyLeft}
 	s.turnover = turnoverMeter{dir: filepath.Join(cmp.Or(c.Root, "/"), "proc", "self", "fd"), gap: turnoverGap / c.Speedup}
 	if c.Root == "" {
 		s.process, s.processErr = procstat.Open()
@@ -108,8 +109,9 @@ func (s *Sampler) Take(t float64, out *model.Sample) {
 		r[model.GoroutinesIndex] = model.NewReading(float64(s.figures.Goroutines), s.budgets[model.GoroutinesIndex])
 		r[model.ThreadsIndex] = model.NewReading(float64(s.figures.Threads), tighter(maxThreads, s.budgets[model.ThreadsIndex]))
 	}
-	if r[model.FDsIndex] = s.descriptors(t); r[model.FDsIndex].Known {
-		out.Inotify = s.inotify.read(t, s.process, r[model.FDsIndex].Value)
+	var freeSlots int
+	if r[model.FDsIndex], freeSlots = s.descriptors(t); r[model.FDsIndex].Known {
+		out.Inotify = s.inotify.read(t, s.process, r[model.FDsIndex].Value, freeSlots)
 	}
 	r[model.PIDsIndex] = s.pids(t, s.figures.Threads)
 	s.garbage.observe(t, &s.figures)

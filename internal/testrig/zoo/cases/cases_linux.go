@@ -4,7 +4,7 @@ import "github.com/leakguard/go-leakguard/internal/testrig/zoo"
 
 func linuxCases() []zoo.Case {
 	return []zoo.Case{
-		inotifyWatcher(), zombies(), mappings(), tmpfsFiles(),
+		inotifyWatcher(), watchersBesideNeighbours(), zombies(), mappings(), tmpfsFiles(),
 		pageCache(), manyWatchers(), swappedLeak(), swappedCache(), filledTable(), busyTable(),
 		socketLeak(), crowdedDump(), fullTableDump(), fullDisk(), supervisor(),
 	}

@@ -20,7 +20,7 @@ func inotifyWatcher() zoo.Case {
 		Guest: true, // a user has only 128 inotify instances by default
 		Setup: func(e *zoo.Env) error {
 			e.Garbage(lightGarbage)
-			e.Every(10*time.Second, func(context.Context) error {
+			e.Every(time.Duration(float64(30*time.Second)/e.Size), func(context.Context) error {
 				watcher, err := watchCertificate(filepath.Join(e.Scratch, "tls.crt"), io.Discard)
 				if errors.Is(err, unix.ENOENT) {
 					return nil // not mounted yet: try again
@@ -33,6 +33,42 @@ func inotifyWatcher() zoo.Case {
 			return nil
 		},
 	}
+}
+
+func watchersBesideNeighbours() zoo.Case {
+	return zoo.Case{
+		Name:  "inotify-shared",
+		About: "10 watchers a minute are left open, and 40 of the user's instances are held outside this process's table",
+		Guest: true,
+		Setup: func(e *zoo.Env) error {
+			e.Garbage(lightGarbage)
+			e.Every(6*time.Second, func(context.Context) error {
+				if _, err := watchCertificate(e.Scratch, io.Discard); !errors.Is(err, unix.EMFILE) {
+					return err
+				}
+				return nil
+			})
+			return holdElsewhere(40)
+		},
+	}
+}
+
+// holdElsewhere uses up inotify instances as another process would, by leaving them in a message that is never read.
+func holdElsewhere(instances int) error {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	for range instances {
+		fd, err := unix.InotifyInit1(unix.IN_CLOEXEC)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(unix.Sendmsg(pair[0], []byte{0}, unix.UnixRights(fd), nil, 0), unix.Close(fd)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func manyWatchers() zoo.Case {

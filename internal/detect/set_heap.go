@@ -1,0 +1,99 @@
+package detect
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/leakguard/go-leakguard/internal/human"
+	"github.com/leakguard/go-leakguard/internal/model"
+)
+
+// judgeContainer foresees the step at which a slice, buffer or map no longer fits.
+func (s *Set) judgeContainer(now *Snapshot, c model.Container) {
+	heap := &now.States[model.HeapIndex]
+	r := &heap.Result
+	if (c.Last-c.First)*s.speedup < lasting || r.Verdict == model.Learning {
+		return
+	}
+	// An array's step gives no warning, so it must be met by the clock. A map's is seen to begin.
+	certain := c.FatalNext && (c.Array || c.Underway)
+	verdict := model.Growing
+	if stands := s.last.limits.container.Steps > 0 && s.last.States[model.HeapIndex].Verdict == model.Leak; certain || stands {
+		verdict = model.Leak
+	}
+	now.limits.container = c
+	if rank(verdict) > rank(r.Verdict) {
+		now.limits.containerVerdict = true
+		r.Verdict, r.SuggestedLimit = verdict, 0
+		r.HasRate, r.Onset, r.Rate, r.Level = true, c.First, c.Rate, heap.Reading.Value
+	}
+	if !r.HasForecast || c.FatalAt < r.LimitAt {
+		r.HasForecast, r.LimitAt, r.Earliest, r.Latest = true, max(now.Time, c.FatalAt), max(now.Time, c.Earliest), 0
+	}
+	if !certain {
+		return
+	}
+	deadline := c.Earliest - now.Lead.Seconds()
+	due := now.Time >= deadline-turnShare*(c.FatalAt-c.First)
+	if !c.Array {
+		deadline, due = now.Time, true
+	}
+	if due && (!r.Restart || deadline < r.Deadline) {
+		r.Near, r.Restart, r.Doomed, r.Deadline = true, true, true, max(now.Time, deadline)
+	}
+}
+
+func (s *Snapshot) explainContainer(f *model.Finding) {
+	c := &s.limits.container
+	if c.Steps == 0 {
+		return
+	}
+	span, size, fatal := human.Seconds(c.Last-c.First), human.Bytes(c.Size), human.Bytes(c.FatalSize)
+	reason := fmt.Sprintf("something doubled %d times in %s, as a map does, to about %s; at %s it would not fit", c.Steps, span, size, fatal)
+	if c.Array {
+		reason = fmt.Sprintf("one slice or buffer was reallocated %d times in %s, to %s; the copy to %s may not fit in the memory limit of %s",
+			c.Steps, span, size, fatal, human.Bytes(s.States[model.MemoryIndex].Reading.Limit))
+	}
+	if !s.limits.containerVerdict {
+		reason += "; " + f.Reason
+	}
+	f.Reason = reason
+}
+
+// judgeThrashing puts a restart off until the heap has filled GOMEMLIMIT, since that kills nothing.
+func (s *Snapshot) judgeThrashing() {
+	heap := &s.States[model.HeapIndex]
+	reading, r := &heap.Reading, &heap.Result
+	if reading.Bound != model.BoundGOMEMLIMIT {
+		return
+	}
+	// A heap that was too large before it grew would be so after a restart.
+	tooLarge := r.HasRate && r.Level-r.Rate*(s.Time-r.Onset) >= reading.Limit
+	switch {
+	case reading.Value < reading.Limit || tooLarge:
+		r.Near, r.Restart, r.Deadline = false, false, 0
+	case r.Restart && r.Rate > 0:
+		r.Deadline = max(r.Deadline, s.Time+((1+turnShare)*reading.Limit-reading.Value)/r.Rate)
+	}
+}
+
+func (s *Snapshot) explainThrashing(f *model.Finding) {
+	heap := &s.States[model.HeapIndex].Reading
+	if heap.Bound != model.BoundGOMEMLIMIT {
+		return
+	}
+	soft := human.Bytes(s.Collector.GOMEMLIMIT)
+	state := "at the limit the live heap fills GOMEMLIMIT, " + soft + ", and the collector thrashes"
+	if heap.Value >= heap.Limit {
+		state = "the live heap has filled GOMEMLIMIT, " + soft + ", so the collector thrashes"
+	}
+	switch {
+	case f.Verdict == model.Tight:
+		// What an operator can set is GOMEMLIMIT, which also covers the runtime's other memory.
+		const mib = 1 << 20
+		enough := math.Ceil((s.States[model.HeapIndex].Result.SuggestedLimit + s.Collector.GOMEMLIMIT - heap.Limit) / mib)
+		f.Reason, f.SuggestedLimit = fmt.Sprintf("is not leaking, but %s; GOMEMLIMIT=%.0fMiB would leave room", state, enough), nil
+	case f.Verdict.Rising():
+		f.Reason = state + "; " + f.Reason
+	}
+}

@@ -1,0 +1,158 @@
+package sample
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/procstat"
+)
+
+const (
+	piece       = 4 << 10
+	memoryLimit = 32 * mib
+)
+
+// A host is called each second, with its age. Its allocations are real, and its clock is not.
+type host func(t float64)
+
+// filling returns a host that adds 128 KiB a minute to a container.
+func filling(add func()) host {
+	filled := 0.0
+	return func(t float64) {
+		for ; filled < t/60*mib/8; filled += piece {
+			add()
+		}
+	}
+}
+
+func oneSlice() host {
+	var s [][64]byte
+	return filling(func() {
+		for range piece / 64 {
+			s = append(s, [64]byte{}) //nolint:staticcheck // Holding them is the point.
+		}
+	})
+}
+
+func oneBuffer() host {
+	var b bytes.Buffer
+	line := make([]byte, piece)
+	return filling(func() { b.Write(line) })
+}
+
+func oneMap() host {
+	m := map[int][120]byte{}
+	return filling(func() {
+		for range piece / 128 {
+			m[len(m)] = [120]byte{}
+		}
+	})
+}
+
+var garbage []byte
+
+type moment struct {
+	model.Container
+	live float64
+}
+
+// watch plays a host with a sample each 10 s and a collection each two minutes, and returns what was found in each sample.
+func watch(t *testing.T, minutes float64, h host) (found []moment) {
+	t.Helper()
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	debug.FreeOSMemory()
+	var reader procstat.RuntimeReader
+	meter := containerMeter{speedup: 1}
+	for now := 0; float64(now) < 60*minutes; now++ {
+		h(float64(now))
+		if now%120 == 0 {
+			runtime.GC()
+		}
+		if now%10 != 0 {
+			continue
+		}
+		rt, err := reader.Read()
+		if err != nil {
+			t.Fatal(err)
+		}
+		var s model.Sample
+		s.Readings[model.MemoryIndex] = model.NewReading(float64(rt.HeapObjects+rt.HeapFree+6*mib), memoryLimit)
+		s.Readings[model.HeapIndex] = model.NewReading(float64(rt.LiveHeap), 0.75*memoryLimit)
+		s.Readings[model.HeapIndex].Fresh = now%120 == 0
+		found = append(found, moment{meter.read(float64(now), &rt, &s, true), float64(rt.LiveHeap)})
+	}
+	return found
+}
+
+func TestTheStepThatWouldNotFitIsForeseen(t *testing.T) {
+	var kept []string
+	for name, beside := range map[string]host{
+		"alone":                 func(float64) {},
+		"beside large garbage":  func(t float64) { garbage = make([]byte, 40<<10) },
+		"beside a slower creep": func(float64) { kept = append(kept, strings.Repeat("x", 60)) },
+	} {
+		for kind, newHost := range map[string]func() host{"slice": oneSlice, "buffer": oneBuffer, "map": oneMap} {
+			kept = nil
+			h := newHost()
+			found := watch(t, 150, func(t float64) { h(t); beside(t) })
+			fatal := slices.IndexFunc(found, func(m moment) bool { return m.FatalNext })
+			if fatal < 0 {
+				t.Errorf("a %s %s: nothing was foreseen", kind, name)
+				continue
+			}
+			c := found[fatal]
+			// The step is half made once the heap has gained half of what it should.
+			made := slices.IndexFunc(found[fatal+settled*12:], func(m moment) bool { return m.live > found[fatal+settled*12].live+(c.FatalSize-c.Size)/2 })
+			at := float64(10 * (fatal + settled*12 + made))
+			if made < 0 || c.Array != (kind != "map") || c.Earliest > at || c.Earliest < at-0.3*(at-c.Last) {
+				t.Errorf("a %s %s: the step came at %v s, after %+v", kind, name, at, c)
+			}
+		}
+	}
+}
+
+func TestOtherGrowthIsNoContainer(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	var kept [][]byte
+	every := func(seconds int, do func(t float64)) host {
+		return func(t float64) {
+			if int(t)%seconds == 0 {
+				do(t)
+			}
+		}
+	}
+	for name, h := range map[string]host{
+		"small objects":  filling(func() { kept = append(kept, make([]byte, piece)) }),
+		"equal steps":    every(600, func(float64) { kept = append(kept, make([]byte, 2*mib)) }),
+		"large garbage":  every(20, func(float64) { garbage = make([]byte, random.IntN(6*mib)) }),
+		"a large reload": every(300, func(float64) { kept = [][]byte{make([]byte, 5*mib+random.IntN(mib))} }),
+		"a start-up that appends, and much later a relist": func(t float64) {
+			if sizes := map[float64]int{10: 1, 20: 2, 30: 4, 3000: 8}; sizes[t] > 0 {
+				kept = [][]byte{make([]byte, sizes[t]*mib)}
+			}
+		},
+	} {
+		kept, garbage = nil, nil
+		for _, c := range watch(t, 60, h) {
+			if c.Steps > 0 {
+				t.Errorf("%s: %+v", name, c)
+				break
+			}
+		}
+	}
+	kept, garbage = nil, nil
+}
+
+func TestAContainerThatStopsIsForgotten(t *testing.T) {
+	h := oneSlice()
+	found := watch(t, 70, func(t float64) { h(min(t, 40*60)) })
+	if filling, last := found[40*6], found[len(found)-1]; filling.Steps == 0 || last.Steps != 0 {
+		t.Errorf("while it filled: %+v; 30 minutes later: %+v", filling, last)
+	}
+}

@@ -1,0 +1,79 @@
+package sample
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"testing"
+)
+
+func TestOnlyAFullTableOfTheSameDescriptorsIsStuck(t *testing.T) {
+	const limit = 100
+	for name, c := range map[string]struct {
+		open     func(minute int) int
+		replaced int // each minute
+		stuck    bool
+	}{
+		"full":                       {func(int) int { return limit }, 0, true},
+		"the guard closes its files": {func(minute int) int { return limit - min(4, 4*minute) }, 0, true},
+		"turning over":               {func(int) int { return limit }, 1, false},
+		"nearly full":                {func(int) int { return limit - 4 }, 0, false},
+		"full now and then":          {func(minute int) int { return limit - 20*(minute%5/4) }, 0, false},
+	} {
+		m, inodes := turnoverMeter{dir: t.TempDir(), gap: turnoverGap}, 0
+		reopen := func() {
+			link := filepath.Join(m.dir, strconv.Itoa(inodes%limit))
+			os.Remove(link)
+			if err := os.Symlink(fmt.Sprintf("socket:[%d]", inodes), link); err != nil {
+				t.Skip(err)
+			}
+			inodes++
+		}
+		for range limit {
+			reopen()
+		}
+		longest := 0.0
+		for minute := range 30 {
+			longest = max(longest, m.fullFor(60*float64(minute), c.open(minute), limit))
+			for range c.replaced {
+				reopen()
+			}
+		}
+		if (longest >= 600) != c.stuck {
+			t.Errorf("%s: stuck for %v s", name, longest)
+		}
+	}
+}
+
+// A node has 128 inotify instances for this process and its neighbours.
+type node struct{ own, neighbours int }
+
+func (n *node) CountInotify() (int, error) { return n.own, nil }
+func (n *node) InotifyLimit() (int, error) { return 128, nil }
+func (n *node) noneLeft() bool             { return n.own+n.neighbours >= 128 }
+
+func TestInotifyInstancesAreSharedWithTheUsersOtherProcesses(t *testing.T) {
+	for name, c := range map[string]struct {
+		at    func(minute int) node
+		limit float64
+		stuck bool
+	}{
+		"a few":                       {func(int) node { return node{3, 125} }, 0, false},
+		"many":                        {func(int) node { return node{100, 10} }, 128, false},
+		"a leak":                      {func(m int) node { return node{min(128, 20*m), 0} }, 128, true},
+		"a leak beside neighbours":    {func(m int) node { return node{min(90, 20*m), 38} }, 90, true},
+		"a neighbour's leak":          {func(m int) node { return node{70, min(58, 10*m)} }, 70, false},
+		"the last few on a full node": {func(m int) node { return node{min(20, 10*m), 108} }, 20, false},
+	} {
+		var n node
+		m := inotifyMeter{pacer: pacer{speedup: 1}, gap: probeGap, noneLeft: n.noneLeft}
+		for second := 0; second <= 1200; second += 10 {
+			n = c.at(second / 60)
+			got := m.read(float64(second), &n, float64(20+n.own), 1000)
+			if second == 1200 && (got.Limit != c.limit || (got.FullFor >= 600) != c.stuck) {
+				t.Errorf("%s: %+v", name, got)
+			}
+		}
+	}
+}
