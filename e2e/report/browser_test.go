@@ -163,19 +163,20 @@ func (b *browser) click(t *testing.T, selector string) {
 // A screen is how the page is looked at.
 type screen struct {
 	name, scheme string
-	width        int
+	// The height is what a browser's own bars leave.
+	width, height int
 	// blind takes away all colour vision.
 	blind bool
 }
 
 func (b *browser) use(t *testing.T, s screen) {
 	t.Helper()
-	b.send(t, "Emulation.setDeviceMetricsOverride", object{"width": s.width, "height": 800, "deviceScaleFactor": 1, "mobile": false})
+	b.send(t, "Emulation.setDeviceMetricsOverride", object{"width": s.width, "height": s.height, "deviceScaleFactor": 1, "mobile": false})
 	b.send(t, "Emulation.setEmulatedMedia", object{"features": []object{{"name": "prefers-color-scheme", "value": s.scheme}}})
 	b.send(t, "Emulation.setEmulatedVisionDeficiency", object{"type": map[bool]string{false: "none", true: "achromatopsia"}[s.blind]})
 }
 
-func (b *browser) screenshot(t *testing.T) []byte {
+func (b *browser) screenshot(t *testing.T, whole bool) []byte {
 	t.Helper()
-	return call[struct{ Data []byte }](t, b, "Page.captureScreenshot", object{"captureBeyondViewport": true}).Data
+	return call[struct{ Data []byte }](t, b, "Page.captureScreenshot", object{"captureBeyondViewport": whole}).Data
 }

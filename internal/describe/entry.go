@@ -206,22 +206,31 @@ func ByCause(entries []Entry) (causes []Cause) {
 			own = append(own, e.Finding)
 		}
 	}
-	shared, placed := model.Causes(own), map[int]int{}
+	shared := model.Causes(own)
 	for _, e := range entries {
 		i := slices.IndexFunc(shared, func(c model.Cause) bool {
 			return e.Name == "" && slices.ContainsFunc(c.Findings, func(f model.Finding) bool { return f.Resource == e.Resource })
 		})
-		if at, ok := placed[i]; ok {
-			causes[at].Entries = append(causes[at].Entries, e)
+		c := Cause{Entries: []Entry{e}}
+		if i < 0 {
+			if len(e.Suspects) > 0 {
+				c.Suspect = e.Suspects[0]
+			}
+			causes = append(causes, c)
 			continue
 		}
-		c := Cause{Entries: []Entry{e}}
-		if i >= 0 {
-			c.Suspect, placed[i] = shared[i].Suspect, len(causes)
-		} else if len(e.Suspects) > 0 {
-			c.Suspect = e.Suspects[0]
+		// Weak suspects make no shared cause for the guard, but one that is named twice needs saying only once.
+		c.Suspect = shared[i].Suspect
+		at := slices.IndexFunc(causes, func(known Cause) bool {
+			first := known.Entries[0]
+			together := slices.ContainsFunc(shared[i].Findings, func(f model.Finding) bool { return f.Resource == first.Resource })
+			return first.Name == "" && (together || (c.Suspect.What != "" && c.Suspect.SameCause(known.Suspect)))
+		})
+		if at < 0 {
+			causes = append(causes, c)
+		} else {
+			causes[at].Entries = append(causes[at].Entries, e)
 		}
-		causes = append(causes, c)
 	}
 	return causes
 }

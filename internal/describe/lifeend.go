@@ -148,6 +148,8 @@ func (e *LifeEnd) Phrase(now time.Time) string {
 		return "was restarted by the guard" + when + ", for a leak of " + Noun(f.Resource)
 	case e.Kind == ByGuard:
 		return "was restarted by the guard" + when
+	case e.Kind == Abrupt && f.Resource != "":
+		return "ended abruptly" + when + ", while leaking " + Noun(f.Resource)
 	case e.Kind == Abrupt:
 		return "ended abruptly" + when
 	case e.Kind == WhileLeaking:

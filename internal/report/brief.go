@@ -10,7 +10,7 @@ import (
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
-const cannotNameLine = "A recording cannot name the line: compare two heap profiles, or run the guard in the program."
+const cannotNameLine = "To find the line, compare two profiles or, in Go, import the guard."
 
 // A brief follows the headline, and says how long there is, why, and what to do. Only Do is never empty.
 type brief struct {
@@ -33,7 +33,7 @@ func (s *situation) brief(causes *causeList) brief {
 		return s.endBrief(s.end, s.status.Started, s.now, causes)
 	case rank == describe.RankDied && first.Ended:
 		b := s.endBrief(first.End, time.Time{}, first.Now, causes)
-		b.Left, b.LeftDetail = "None.", title(first.Finding)+" has not been seen since."
+		b.Class, b.Left, b.LeftDetail = "alarm", "None.", title(first.Finding)+" has not been seen since."
 		return b
 	case rank == describe.RankDied, rank == describe.RankRestartedLeaking:
 		return s.endBrief(first.End, first.End.At, first.Now, causes)
@@ -43,16 +43,18 @@ func (s *situation) brief(causes *causeList) brief {
 		return tightBrief(first)
 	case rank == describe.RankBlind:
 		return brief{Class: "warn", Left: "Unknown.", LeftDetail: "A leak there would go unnoticed.",
-			Do: "Mend the error below. For a built-in resource, a restart finds it afresh."}
+			Do: sentences(sentence(first.Reason), "Mend that. For a built-in resource, a restart finds it afresh.")}
 	case rank == describe.RankEndedBadly:
 		return brief{Class: "warn", Left: "No countdown.", LeftDetail: "No leak was found in a series that is still running.",
 			Do: "If the same build still runs, watch it for the same growth."}
 	case rank == describe.RankStable:
-		return brief{Class: "good", Do: "Nothing."}
+		return brief{Class: "good", Left: "No countdown.", LeftDetail: "No lasting growth has been seen.", Do: "Nothing."}
+	case rank == describe.RankEnded:
+		return brief{Class: "quiet", Left: "No countdown.", LeftDetail: "None was leaking when last seen.", Do: "If the program should be running, check that it is, and that the query still matches it."}
 	case rank == describe.RankLearning && s.Recording != nil:
-		return brief{Class: "quiet", Do: "Record for longer, and run this again."}
+		return brief{Class: "quiet", Left: "Unknown.", LeftDetail: sentence(first.Reason), Do: "Record for longer, and run this again."}
 	case rank == describe.RankLearning:
-		return brief{Class: "quiet", Do: "Nothing yet. Look again when the wait below is over."}
+		return brief{Class: "quiet", Left: "Unknown.", LeftDetail: sentence(first.Reason), Do: "Nothing yet. Look again after that."}
 	}
 	return brief{Class: "quiet", Do: "See the reasons below."}
 }
@@ -65,6 +67,9 @@ func (s *situation) endBrief(end *describe.LifeEnd, started, now time.Time, caus
 	}
 	if end.Kind == describe.Abrupt {
 		b.Class, b.Left, b.LeftDetail = "warn", "Unknown.", "No limit was near in its last record."
+		if s.ownEnd {
+			b.Left = "None."
+		}
 		b.Do = "Read its exit code with kubectl describe pod, and its last words with kubectl logs --previous. A program that exits without calling Stop also ends this way."
 		return b
 	}
@@ -77,7 +82,7 @@ func (s *situation) endBrief(end *describe.LifeEnd, started, now time.Time, caus
 	case age < lasted:
 		b.Left, b.LeftDetail = "About "+human.Duration(lasted-age), "if this life goes like that one, which lasted "+human.Duration(lasted)+"."
 	default:
-		b.Left, b.LeftDetail = "No countdown.", "That life lasted "+human.Duration(lasted)+", and this one has outlived it."
+		b.Class, b.Left, b.LeftDetail = "warn", "No countdown.", "That life lasted "+human.Duration(lasted)+", and this one has outlived it."
 	}
 	b.LeftDetail = sentences(b.LeftDetail, end.Pattern())
 
@@ -165,10 +170,20 @@ func (s *situation) buyTime(c describe.Cause, due describe.Entry) string {
 	outlives := func(e describe.Entry) bool {
 		return e.Resource == model.Offheap || (e.Name == "" && e.Resource.IsGauge())
 	}
-	switch r := s.status.Restart; {
-	case due.LimitAt.IsZero(), r != nil && (r.State == model.RestartPending || r.State == model.RestartLeaving):
+	var state model.RestartState
+	if r := s.status.Restart; r != nil {
+		state = r.State
+	}
+	switch {
+	case state == model.RestartPending:
+		return "The guard will restart it before the limit."
+	case state == model.RestartLeaving:
+		return "The guard is restarting it now."
+	case state == model.RestartRefused:
+		return "The guard will not restart it, so raise the limit to buy time."
+	case due.LimitAt.IsZero():
 		return ""
-	case slices.ContainsFunc(c.Entries, outlives), r != nil && r.State == model.RestartRefused:
+	case slices.ContainsFunc(c.Entries, outlives):
 		return "To buy time, raise the limit."
 	}
 	return "To buy time, restart it or raise the limit."

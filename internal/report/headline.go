@@ -56,12 +56,17 @@ func (s *situation) worst() string {
 	case describe.RankBlind:
 		one, many = "can no longer be read", "can no longer be read"
 	case describe.RankEndedBadly:
-		one, many = "was in trouble, and was "+first.LastSeen(), "were in trouble when last seen"
+		one, many = "was leaking, and was "+first.LastSeen(), "have ended, at their limits or while leaking"
+		if first.End != nil && first.End.Kind == describe.AtLimit {
+			one = first.End.Phrase(first.Now)
+		}
 	case describe.RankStable:
 		return "No leak found"
 	case describe.RankLearning:
 		return "Too early to say"
-	case describe.RankUnavailable, describe.RankEnded:
+	case describe.RankEnded:
+		return "Every series has ended, and the latest was " + first.LastSeen()
+	case describe.RankUnavailable:
 		return "Nothing can be read here"
 	}
 

@@ -27,7 +27,7 @@ func inOrder(t *testing.T, page string, parts ...string) {
 func TestPageIsInOrder(t *testing.T) {
 	page := render(t, samplePage())
 	inOrder(t, page,
-		"<h1>File descriptors and goroutines are leaking. The last life ended abruptly 2h ago</h1>",
+		"<h1>File descriptors and goroutines are leaking. The last life ended abruptly 2h ago, while leaking file descriptors</h1>",
 		"Time left", "About 2h", "TCP sockets", "probe.Check", "probe/check.go:88", "What to do", "Close the response body.", "A restart was refused",
 		"The limit is about 2h away.", "Rose throughout the last 2h, by 200 an hour.", "Rising with it", "Goroutines",
 		"tight", "A limit of 192 MiB would fit.", "stable", "learning", "unavailable", "on tmpfs",

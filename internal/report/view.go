@@ -38,9 +38,10 @@ type view struct {
 type rowView struct {
 	// Findings are the most urgent first. The row gives the reason of the first alone.
 	Findings []findingView
-	// Fate is what has become of a recorded series, and Outlook says when the limit comes.
-	Fate, Sentence, Outlook string
-	Cause                   *causeMention
+	// Outlook says when the limit comes. What has become of a recorded series is its Fate, which
+	// leads, or else a Precedent for a leak that is running.
+	Outlook, Fate, Sentence, Precedent string
+	Cause                              *causeMention
 }
 
 type findingView struct {
@@ -107,7 +108,10 @@ func (s *situation) causes() *causeList {
 func (s *situation) row(c describe.Cause, cards *int) rowView {
 	first := c.Entries[0]
 	row := rowView{Fate: first.Fate(), Sentence: sentence(first.Reason), Outlook: outlook(first)}
-	if row.Fate != "" && first.Rank() > describe.RankLeak {
+	if !first.Ended && first.Rank() != describe.RankDied && first.Rank() != describe.RankRestartedLeaking {
+		row.Fate, row.Precedent = "", row.Fate
+	}
+	if row.Fate != "" {
 		prefix := "Now "
 		if first.Ended {
 			prefix = "It was "

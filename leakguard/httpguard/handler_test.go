@@ -143,6 +143,70 @@ func TestDownloadAfterAKill(t *testing.T) {
 	}
 }
 
+func TestDownloadByName(t *testing.T) {
+	dir := t.TempDir()
+	guard := start(t, leakguard.Options{Dir: dir})
+	dump := func(g *leakguard.Guard) string {
+		bundle, err := g.Dump(t.Context())
+		check(t, err)
+		return filepath.Base(bundle)
+	}
+	older, newer, neighbours := dump(guard), dump(guard), dump(start(t, leakguard.Options{Dir: dir}))
+	h := Handler(guard)
+	for name, ours := range map[string]bool{older: true, newer: true, neighbours: false, "../" + older: false, "notes": false} {
+		w := ask(h, "GET", "/?format=zip&bundle="+name)
+		if served := strings.Contains(w.Header().Get("Content-Disposition"), name); served != ours || (!ours && w.Code != http.StatusNotFound) {
+			t.Errorf("%s: %d %v", name, w.Code, w.Header())
+		}
+		if confirmed := strings.Contains(ask(h, "GET", "/?dumped="+name).Body.String(), "The bundle is written"); confirmed != ours {
+			t.Errorf("%s: confirmed is %t", name, confirmed)
+		}
+	}
+}
+
+func TestBrowsersAndProgramsGetTheSameStatus(t *testing.T) {
+	stopped := start(t, leakguard.Options{Dir: t.TempDir()})
+	stopped.Stop()
+	noDir := start(t, leakguard.Options{})
+	for _, c := range []struct {
+		guard                *leakguard.Guard
+		method, target, says string
+		code                 int
+	}{
+		{noDir, "POST", "/", "nowhere to write", http.StatusConflict},
+		{noDir, "GET", "/?format=zip", "no bundle yet", http.StatusNotFound},
+		{stopped, "POST", "/", "not running", http.StatusServiceUnavailable},
+	} {
+		for accept, want := range map[string]string{"text/html": "text/html", "*/*": "text/plain"} {
+			w := ask(Handler(c.guard), c.method, c.target, "Accept", accept)
+			if got := w.Header().Get("Content-Type"); w.Code != c.code || !strings.HasPrefix(got, want) || !strings.Contains(w.Body.String(), c.says) {
+				t.Errorf("%s %s for %s: %d %s, want %d and %q", c.method, c.target, accept, w.Code, got, c.code, c.says)
+			}
+		}
+	}
+}
+
+func TestSummaryOfAStoppedGuard(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		guard := start(t, leakguard.Options{})
+		time.Sleep(time.Minute)
+		guard.Stop()
+		time.Sleep(3 * time.Hour)
+		if got := ask(Handler(guard), "GET", "/?format=markdown").Body.String(); !strings.HasPrefix(got, "> The guard has stopped. This is what it last saw, 3h ago.") {
+			t.Error(got)
+		}
+	})
+}
+
+func TestDirFromTheEnvironmentAllowsDumps(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("LEAKGUARD_DIR", dir)
+	guard := start(t, leakguard.Options{})
+	if guard.Dir() != dir || !strings.Contains(ask(Handler(guard), "GET", "/").Body.String(), "Dump now") {
+		t.Errorf("Dir is %q, or the page has no button", guard.Dir())
+	}
+}
+
 func TestDumpsAreRateLimited(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := Handler(start(t, leakguard.Options{Dir: t.TempDir()}))

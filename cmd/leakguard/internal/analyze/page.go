@@ -16,7 +16,7 @@ const (
 
 // Page returns the report page, with a title that names the input.
 func Page(title string, status leakguard.Status, entries []Entry, groups []Group) report.Page {
-	recording := &report.Recording{Restarts: map[string][]report.Mark{}, Groups: groupRows(groups, entries)}
+	recording := &report.Recording{Restarts: map[string][]report.Mark{}, Groups: groupRows(groups, entries, " an hour")}
 	page := report.Page{Title: title, Status: status, History: map[string][]leakguard.Point{}, Recording: recording}
 	for _, e := range entries {
 		recording.Entries, page.History[e.Name] = append(recording.Entries, e.Entry), e.Outcome.History

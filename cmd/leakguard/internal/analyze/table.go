@@ -33,7 +33,7 @@ func WriteTable(w io.Writer, entries []Entry, groups []Group) error {
 	for _, e := range entries {
 		f := e.Outcome.Last().Finding
 		rows = append(rows, []string{
-			f.Name, string(f.Resource), string(e.Verdict), amount(*f.Value, f.Unit), rate(e.RatePerHour, f.Unit),
+			f.Name, string(f.Resource), string(e.Verdict), amount(*f.Value, f.Unit), rate(e.RatePerHour, f.Unit, "/h"),
 			cmp.Or(e.Outlook(), "-"), sparkline(e.Outcome.outline),
 		})
 	}
@@ -46,13 +46,13 @@ func WriteTable(w io.Writer, entries []Entry, groups []Group) error {
 	}
 	if len(groups) > 0 {
 		fmt.Fprintln(out)
-		writeRows(out, groupRows(groups, entries))
+		writeRows(out, groupRows(groups, entries, "/h"))
 	}
 	return out.Flush()
 }
 
 // groupRows returns a table with its heading, or nil. A group's time left is that of its most urgent series.
-func groupRows(groups []Group, entries []Entry) [][]string {
+func groupRows(groups []Group, entries []Entry, hourly string) [][]string {
 	if len(groups) == 0 {
 		return nil
 	}
@@ -65,7 +65,7 @@ func groupRows(groups []Group, entries []Entry) [][]string {
 		first := slices.MinFunc(g.Series, func(a, b string) int { return cmp.Compare(urgency[a], urgency[b]) })
 		rows = append(rows, []string{
 			cmp.Or(g.Value, "(none)"), string(g.Resource), fmt.Sprint(g.Leaking, " of ", len(g.Series)), fmt.Sprint(g.Restarts),
-			amount(g.MedianValue, g.Unit), rate(&g.MedianRatePerHour, g.Unit), cmp.Or(entries[urgency[first]].Outlook(), "-"),
+			amount(g.MedianValue, g.Unit), rate(&g.MedianRatePerHour, g.Unit, hourly), cmp.Or(entries[urgency[first]].Outlook(), "-"),
 		})
 	}
 	return rows
@@ -145,11 +145,11 @@ func date(t time.Time) string {
 
 func amount(v float64, u leakguard.Unit) string { return human.Amount(v, u == leakguard.Bytes) }
 
-func rate(perHour *float64, u leakguard.Unit) string {
+func rate(perHour *float64, u leakguard.Unit, hourly string) string {
 	if perHour == nil || *perHour == 0 {
 		return "-"
 	}
-	return amount(*perHour, u) + "/h"
+	return amount(*perHour, u) + hourly
 }
 
 // outline gives the highest value in each of some equal stretches of time, or NaN if it has none.

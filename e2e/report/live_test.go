@@ -1,0 +1,154 @@
+//go:build e2e
+
+package report
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/leakguard/go-leakguard/leakguard"
+)
+
+const scriptTag = `"><script>alert(document.title)</script><img src=x>`
+
+func TestRunningLeak(t *testing.T) {
+	b := startBrowser(t)
+	o := startOperator(t, "-webhook", serve(t, "ok"), "-gauge", scriptTag, "-speedup", "200", "-dir", t.TempDir())
+	o.await(t, "the leak's line", func(s leakguard.Status) bool {
+		named := func(r leakguard.Resource) bool {
+			f, _ := s.Finding(r)
+			return f.Verdict == leakguard.Leak && len(f.Suspects) > 0 && f.Suspects[0].Function == "main.checkWebhook"
+		}
+		return named(leakguard.FDs) && named(leakguard.Goroutines)
+	})
+	// A copy holds still, however slow the browser is.
+	page, _ := get(t, o.page)
+	response, err := http.Post(o.page, "", nil)
+	check(t, err)
+	check(t, response.Body.Close())
+	bundle, _ := get(t, o.page+"?format=zip")
+	o.kill(t)
+
+	for name, url := range map[string]string{"live": serve(t, string(page)), "bundle": pageOf(t, "report", write(t, "bundle.zip", bundle))} {
+		t.Run(name, func(t *testing.T) {
+			b.open(t, url)
+			inspect(t, b, "are leaking", "Time left", "1024", "TCP sockets to 127.0.0.1", "main.checkWebhook", "operator/leaks.go:", "What to do", "response body")
+			wantText(t, b, "body", "app:"+scriptTag)
+			wantDrawn(t, b, ".chart .mean", ".chart .fitted", ".chart .limit")
+
+			row := textOf(t, b, ".rows > .verdicts > li:first-child")
+			if strings.Count(row, "throughout") != 1 || !strings.Contains(row, "Goroutines") || !strings.Contains(row, "File descriptors") {
+				t.Errorf("the resources of one cause do not share one sentence: %s", row)
+			}
+			rate := regexp.MustCompile(`by (\S+ an? (?:hour|second))`).FindStringSubmatch(row)
+			if rate == nil {
+				t.Fatalf("no rate in %q", row)
+			}
+			wantText(t, b, "#finding-1", "Growth "+rate[1])
+
+			backgrounds := map[string]bool{}
+			for _, s := range []screen{dark, grey} {
+				b.use(t, s)
+				backgrounds[evaluate[string](t, b, "getComputedStyle(document.body).backgroundColor")] = true
+				saveScreenshot(t, b, s)
+			}
+			if len(backgrounds) != 2 {
+				t.Errorf("the dark scheme does not apply: %v", backgrounds)
+			}
+		})
+	}
+}
+
+func wantStatus(t *testing.T, b *browser, want int) {
+	t.Helper()
+	if got := evaluate[int](t, b, "performance.getEntriesByType('navigation')[0].responseStatus"); got != want {
+		t.Errorf("the status is %d, want %d", got, want)
+	}
+}
+
+// wantDownload follows a link, which must give the bundle in dir.
+func wantDownload(t *testing.T, b *browser, selector, dir string) {
+	t.Helper()
+	_, header := get(t, evaluate[string](t, b, "document.querySelector(`"+selector+"`).href"))
+	if got := header.Get("Content-Disposition"); !strings.Contains(got, `"`+filepath.Base(dir)+`.zip"`) {
+		t.Errorf("%s gives %s, want %s", selector, got, dir)
+	}
+}
+
+func TestDumpButton(t *testing.T) {
+	b, dir := startBrowser(t), t.TempDir()
+	o := startOperator(t, "-dir", dir)
+	b.open(t, serve(t, `<!doctype html><form method="post" action="`+o.page+`"><button></button></form>`))
+	b.click(t, "button")
+	wantStatus(t, b, http.StatusForbidden)
+
+	// The second press follows at once, so that a slow machine cannot use up the wait.
+	b.open(t, o.page)
+	b.click(t, "button")
+	confirmation := evaluate[string](t, b, "location.href")
+	b.click(t, "button")
+	t.Run("again", func(t *testing.T) {
+		wantStatus(t, b, http.StatusTooManyRequests)
+		inspect(t, b, "every 30s; try again in ", "Back to the report", "Too early to say")
+		b.click(t, ".reply a")
+		wantStatus(t, b, http.StatusOK)
+		wantNoText(t, b, "body", "try again")
+	})
+	t.Run("confirmation", func(t *testing.T) {
+		dumps, err := filepath.Glob(filepath.Join(dir, "bundle-*-manual-*"))
+		if check(t, err); len(dumps) != 1 {
+			t.Fatalf("two presses wrote %v", dumps)
+		}
+		b.open(t, confirmation)
+		inspect(t, b, "The bundle is written", filepath.Base(dumps[0]))
+		wantDownload(t, b, ".reply a", dumps[0])
+	})
+}
+
+func TestGuardWithNoDir(t *testing.T) {
+	b := startBrowser(t)
+	b.open(t, startOperator(t).page)
+	inspect(t, b, "Too early to say", "What to do")
+	wantText(t, b, "#verdicts", "no dump", "no directory", "Options.Dir")
+	wantNoText(t, b, "body", "Dump now", "Download")
+}
+
+func TestDownloadInASecondLife(t *testing.T) {
+	b, dir := startBrowser(t), t.TempDir()
+	first := startOperator(t, "-dir", dir)
+	first.await(t, "a flight record", func(leakguard.Status) bool {
+		records, _ := filepath.Glob(filepath.Join(dir, "life-*.record.json"))
+		if len(records) == 0 {
+			return false
+		}
+		info, err := os.Stat(records[0])
+		return err == nil && info.Size() > 0
+	})
+	first.kill(t)
+	second := startOperator(t, "-dir", dir)
+	status := second.await(t, "the last life", func(s leakguard.Status) bool { return len(s.Lives) == 1 })
+
+	b.open(t, second.page)
+	inspect(t, b, "The last life ended abruptly", "No limit was near", "kubectl logs --previous")
+	wantNoText(t, b, "body", "OOM")
+	wantText(t, b, "nav", "Download the last life's bundle")
+	wantDownload(t, b, "nav a[href*=zip]", status.Lives[0].Bundle)
+
+	b.click(t, "button")
+	wantText(t, b, "nav", "Download this life's bundle")
+	wantDownload(t, b, "nav a[href*=zip]", second.await(t, "a bundle", func(s leakguard.Status) bool { return s.Bundle != "" }).Bundle)
+	wantDownload(t, b, "#lives a[href*=zip]", status.Lives[0].Bundle)
+}
+
+func TestStoppedGuard(t *testing.T) {
+	b, o := startBrowser(t), startOperator(t, "-dir", t.TempDir())
+	o.stopGuard(t)
+	last := o.await(t, "its status", func(leakguard.Status) bool { return true }).Time
+	b.open(t, o.page)
+	inspect(t, b, "The guard has stopped", " ago", last.UTC().Format("2006-01-02 15:04:05"), "Nothing is watching", "What to do")
+	wantNoText(t, b, "body", "Dump now")
+}

@@ -1,0 +1,68 @@
+//go:build e2e
+
+package report
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"testing"
+)
+
+const recordings = "../../cmd/leakguard/testdata/"
+
+func TestRecordings(t *testing.T) {
+	b := startBrowser(t)
+	open := func(t *testing.T, args ...string) {
+		b.open(t, pageOf(t, append([]string{"analyze", "--limit", "1Gi"}, args...)...))
+	}
+
+	t.Run("just-killed", func(t *testing.T) {
+		open(t, recordings+"just-killed.csv")
+		inspect(t, b, "widget-v2 died at its limit 15m ago, still rising", "Time left", "What to do")
+		wantDrawn(t, b, "#finding-1 .mean", "#finding-1 .mark", "#finding-1 .limit")
+	})
+
+	t.Run("sixty-pods", func(t *testing.T) {
+		open(t, recordings+"sixty-pods.csv")
+		inspect(t, b, "leaking", "died", "Time left", "cx8vh", "What to do")
+		wantText(t, b, ".rows > .verdicts", "cx8vh", "vv6b6", "nq2h5", "rclps", "died at its limit 15m ago", "gktwq", "mzj7d", "last seen 30h ago")
+		wantNoText(t, b, ".rows > .verdicts > li:last-child", "away")
+		wantNoText(t, b, "#history > .cards > :last-child", "Time left", "Now")
+		wantText(t, b, "#history > .cards > :last-child", "mzj7d")
+		wantText(t, b, "#lives h3", "rclps", "gktwq", "cx8vh")
+	})
+
+	t.Run("two-lives", func(t *testing.T) {
+		open(t, "../../cmd/leakguard/internal/series/testdata/two-lives.csv")
+		inspect(t, b, "memory is leaking", "About 12h", "What to do")
+		wantDrawn(t, b, ".chart .mark")
+		wantText(t, b, ".chart", "restart")
+		wantText(t, b, "#lives h3", "memory: Died at its limit after 1d8h")
+	})
+
+	t.Run("by-version", func(t *testing.T) {
+		csv := bytes.NewBufferString("time,pod,version,memory_bytes\n")
+		for i := range 600 {
+			for pod := range 4 {
+				fmt.Fprintf(csv, "%d,widget-%d,v%d,%d\n", 1772366400+60*i, pod, 1+pod/2, (200+pod/2*i+i*i%7)<<20)
+			}
+		}
+		open(t, "--by", "version", write(t, "rollout.csv", csv.Bytes()))
+		inspect(t, b, "widget-2 and widget-3 are leaking")
+		wantText(t, b, "#groups", "version", "v1 memory 0 of 2", "v2 memory 2 of 2", "60 MiB an hour")
+		wantText(t, b, "title", "rollout.csv")
+		wantText(t, b, ".brand", "rollout.csv")
+	})
+
+	t.Run("no-dates", func(t *testing.T) {
+		csv := bytes.NewBufferString(`seconds,steady,"` + strings.ReplaceAll(scriptTag, `"`, `""`) + "\"\n")
+		for i := range 1400 {
+			fmt.Fprintf(csv, "%d,%d,%d\n", 60*i, (100+i*i%7)<<20, (200+i%800+i*i%7)<<20)
+		}
+		open(t, write(t, "soak.csv", csv.Bytes()))
+		inspect(t, b, scriptTag+" is leaking", "23h from the start", "Time left")
+		wantText(t, b, "#lives", "13h from the start")
+		wantNoText(t, b, "html", "1970-")
+	})
+}
