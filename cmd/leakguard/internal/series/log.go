@@ -41,22 +41,24 @@ func programOf(head string) *program {
 }
 
 var (
-	// dockerHeader gives docker's header as many fields as its rows.
-	dockerHeader = strings.NewReplacer("CONTAINER ID", "ID", " %", "%", "MEM USAGE", "RSS", " I/O", " / O")
+	// dockerHeader gives docker's header as many fields as its rows, as far as the memory.
+	dockerHeader = strings.NewReplacer("CONTAINER ID", "ID", " % ", "% ", "MEM USAGE", "RSS")
 	labelColumns = map[string]string{
 		"NAMESPACE": "namespace", "POD": "pod", "NAME": "pod", "CONTAINER": "container",
 		"PID": "pid", "COMMAND": "process", "Command": "process", "CMD": "process",
 	}
 )
 
+const memoryColumns = "MEMORY(bytes) RES RSS"
+
 // A programLog is the output of a program run in a loop, while it is being read.
 // It is a long table whose header and times stand between its rows.
 type programLog struct {
 	table
 	program     string
-	header      []string // the latest, without its time
-	memory, pid int      // columns; pid may be -1
-	round       int      // counts the times
+	memory, pid int  // columns, after any time; pid may be -1
+	stamped     bool // each row begins with its time
+	round       int  // counts the times
 
 	skipped, firstSkipped int
 }
@@ -80,30 +82,30 @@ func (in *input) readLog(from *text, program string) error {
 }
 
 func (l *programLog) readLine(r row) error {
-	if l.header == nil && l.program == "kubectl top" {
+	if l.width == 0 && l.program == "kubectl top" {
 		l.supplyHeader(r.cells)
 	}
-	if l.header != nil && len(r.cells) >= len(l.header) {
-		when, cells := l.cutTime(r.cells, len(r.cells)-len(l.header))
-		if v, ok := l.memoryIn(cells); ok {
+	if l.width > 0 && len(r.cells) >= l.width {
+		when, cells := l.cutTime(r.cells, len(r.cells)-l.width)
+		// Among rows with times, one without is a summary.
+		if v, ok := l.memoryIn(cells); ok && (when != "" || !l.stamped) {
+			l.stamped = when != ""
 			return cmp.Or(l.tick(when), l.sample(row{cells: cells}, v))
 		}
 	}
-	s, header := strings.Join(r.cells, " "), r.cells
-	if l.program == "docker stats" {
-		header = strings.Fields(dockerHeader.Replace(s))
-	}
-	when := strings.Trim(s, "-=#*[]: ")
-	if start := slices.IndexFunc(header, func(f string) bool { return labelColumns[f] != "" }); start >= 0 {
-		when, header = l.cutTime(header, start)
-		l.setHeader(slices.DeleteFunc(header, func(f string) bool { return f == "#" || (f != "TIME" && is(f, "date time timestamp")) }))
-		return l.tick(when)
+	s := strings.Join(r.cells, " ")
+	when, header := strings.Trim(s, "-=#*[]: "), strings.Fields(dockerHeader.Replace(strings.TrimPrefix(s, "# ")))
+	if start := slices.IndexFunc(header, func(f string) bool { return labelColumns[f] != "" || among(f, "UID USER "+memoryColumns) }); start >= 0 {
+		if when, header = l.cutTime(header, start); header[0] != "TIME" && is(header[0], "date time timestamp") {
+			header = header[1:]
+		}
+		l.setHeader(header)
 	} else if strings.HasPrefix(s, "top - ") {
 		when = r.cells[2]
 	} else if i := strings.LastIndex(when, ": "); i >= 0 && !looksLikeTime(when) { // "Time: ..."
 		when = when[i+2:]
 	}
-	if looksLikeTime(when) {
+	if when == "" || looksLikeTime(when) {
 		return l.tick(when)
 	} else if !isDecoration(s) {
 		l.skipped, l.firstSkipped = l.skipped+1, cmp.Or(l.firstSkipped, r.line)
@@ -111,18 +113,17 @@ func (l *programLog) readLine(r row) error {
 	return nil
 }
 
+// setHeader finds the columns of the rows below. Rows without memory get no width, and are passed over.
 func (l *programLog) setHeader(header []string) {
-	l.header, l.pid, l.labels = header, slices.Index(header, "PID"), nil
+	l.memory = slices.IndexFunc(header, func(f string) bool { return among(f, memoryColumns) })
+	l.pid, l.labels, l.width = slices.Index(header, "PID"), nil, l.memory+1
 	for i, f := range header {
 		if f == "NAME" && (l.program == "docker stats" || slices.Contains(header, "POD")) {
 			f = "CONTAINER"
 		}
-		if labelColumns[f] != "" {
-			l.labels = append(l.labels, &column{index: i, name: labelColumns[f]})
+		if labelColumns[f] != "" && l.memory >= 0 {
+			l.labels, l.width = append(l.labels, &column{index: i, name: labelColumns[f]}), max(l.width, i+1)
 		}
-	}
-	if l.memory = slices.IndexFunc(header, func(f string) bool { return among(f, "MEMORY(bytes) RES RSS") }); l.memory < 0 || header[0] == "Average:" {
-		l.header = nil
 	}
 }
 
@@ -146,7 +147,8 @@ func (l *programLog) supplyHeader(fields []string) {
 func (l *programLog) cutTime(fields []string, most int) (when string, rest []string) {
 	const longest = 7
 	for n := min(most, longest); n > 0; n-- {
-		if when = strings.Trim(strings.Join(fields[:n], " "), ":,[]"); when == l.lastCell || looksLikeTime(when) {
+		when = strings.Trim(strings.Join(fields[:n], " "), ":,[]")
+		if (n == 1 || strings.Contains(when, ":")) && (when == l.lastCell || looksLikeTime(when)) {
 			return when, fields[n:]
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -186,7 +187,7 @@ func readCases() []readCase {
 }
 
 func TestRead(t *testing.T) {
-	for _, c := range readCases() {
+	for _, c := range slices.Concat(readCases(), logCases()) {
 		all, notes, err := read(c.opts, c.in)
 		if got := describe(all); err != nil || got != c.want || !strings.Contains(strings.Join(notes, "\n"), c.note) {
 			t.Errorf("%s:\n got %s, notes %q, %v\nwant %s, a note with %q", c.name, got, notes, err, c.want, c.note)
