@@ -84,11 +84,12 @@ type Detector struct {
 	leakTests   [tiers]leakTest
 
 	// What is made of it.
-	current  rise                          // the one that is reported
-	episode  struct{ start, from float64 } // where the floor began to rise, and has since without a break
-	lastRose float64                       // when current was last confirmed
-	lastHeld float64                       // when the value last kept a fair part of its growth
-	leak     standingLeak
+	current           rise    // the one that is reported
+	episode, previous episode // the one that it is part of, and the one before
+	lastRose          float64 // when current was last confirmed
+	lastHeld          float64 // when the value last kept a fair part of its growth
+	leak              standingLeak
+	pause             pause
 
 	// The approach to the limit.
 	debounced float64 // the value, unless it is a burst
@@ -161,6 +162,7 @@ func (d *Detector) Observe(t, value, limit float64) {
 		}
 		d.updateLeak()
 		d.follow()
+		d.watchPause(closed)
 	}
 	d.clearIfFreed()
 	d.spike.observe(now, value, limit)
@@ -181,6 +183,7 @@ func (d *Detector) Relearn(t float64) {
 	t = clamp(t, d.clock, huge)
 	d.learnFrom, d.points, d.lastRose = (t-d.origin)*d.cfg.Speedup, 0, 0
 	d.clearRises()
+	d.episode = episode{}
 	if v := d.decide(); v != d.verdict {
 		d.verdict, d.since = v, t
 	}
@@ -201,13 +204,13 @@ func (d *Detector) learning() bool { return d.settling() || d.points < fewestPoi
 
 func (d *Detector) decide() model.Verdict {
 	switch {
-	case d.leak.stands:
+	case d.leak.stands && !d.stopped():
 		return model.Leak
 	case d.spike.on:
 		return model.Spike
 	case d.learning():
 		return model.Learning
-	case d.current.found:
+	case d.current.found && !d.stopped():
 		return model.Growing
 	case d.tightness.on:
 		return model.Tight
@@ -224,12 +227,19 @@ func (d *Detector) Result() Result {
 		r.SuggestedLimit = suggestLimit(d.tightness.peak)
 	}
 	c := &d.current
-	if !c.found || d.verdict == model.Learning {
+	if !c.found || d.verdict == model.Learning || d.stopped() {
 		return r
 	}
-	r.HasRate, r.Onset, r.Rate = true, d.real(d.current.start), c.rate*d.cfg.Speedup
+	share := d.burstShare()
+	r.HasRate, r.Onset, r.Rate = true, d.real(c.start), share*c.rate*d.cfg.Speedup
+	if share < 1 {
+		r.Onset = d.real(d.previous.start)
+	}
 	r.Level = c.level + c.rate*(d.now-c.end)
-	if at, earliest, latest := d.forecast(); at < farthest {
+	if d.pause.on {
+		r.Level -= c.rate * (d.now - d.pause.since)
+	}
+	if at, earliest, latest := d.forecast(share); at < farthest {
 		r.HasForecast, r.LimitAt, r.Earliest = true, d.real(d.now+at), d.real(d.now+earliest)
 		if latest < farthest {
 			r.Latest = d.real(d.now + latest)
@@ -246,8 +256,10 @@ func (d *Detector) explain() facts {
 	switch {
 	case !d.started:
 		f.reason = noSamples
+	case d.pause.on && d.verdict != model.Spike && d.verdict != model.Tight && d.verdict != model.Learning:
+		f.reason, f.span, f.amount = paused, d.now-d.pause.since, d.current.growth
 	case d.verdict == model.Leak:
-		f.reason, f.span = d.leak.reason, d.now-d.current.start
+		f.reason, f.span, f.amount = d.leakReason(), d.now-d.current.start, d.current.growth
 	case d.verdict == model.Growing:
 		f.reason, f.span = d.current.reason, d.now-d.current.start
 	case d.verdict == model.Spike:
@@ -265,7 +277,24 @@ func (d *Detector) explain() facts {
 	default:
 		f.reason, f.span = starting, settlingTime-d.now
 	}
+	if f.reason >= slowing && d.burstShare() < 1 {
+		f.inBursts, f.span = true, d.now-d.previous.start
+	}
 	return f
+}
+
+// leakReason returns the reason that made it a leak, if that is true of the rise that is
+// reported. Caution, a raised limit or a change of pace can make it untrue.
+func (d *Detector) leakReason() reason {
+	c, why := &d.current, d.leak.reason
+	switch {
+	case c.slowing > mostSlowing:
+		return easing
+	case why == multiplied && (c.from < 0 || c.growth <= c.from),
+		why == usesHeadroom && (d.limit == 0 || c.growth*c.peaks.scale < minor*(d.limit-c.top)):
+		return grown
+	}
+	return why
 }
 
 // History appends the whole life to dst, oldest first, in at most about 200

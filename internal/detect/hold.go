@@ -41,11 +41,15 @@ type standingLeak struct {
 func (d *Detector) updateLeak() {
 	l := &d.leak
 	var strongest leakTest
-	for tier, c := range &d.leakTests {
-		if c.outweighs(strongest) {
+	for tier := range d.rises {
+		r := &d.rises[tier]
+		if !r.found {
+			continue
+		}
+		if c := d.leakTests[tier]; c.outweighs(strongest) {
 			strongest = c
 		}
-		if r := &d.rises[tier]; l.stands && r.found && !r.stalled && r.span() >= l.span()/2 && r.rate >= l.rate/2 {
+		if l.stands && !r.stalled && r.span() >= l.span()/2 && r.rate >= l.rate/2 {
 			l.until = max(l.until, r.end+leakPatience*r.span())
 		}
 	}
@@ -69,7 +73,7 @@ func (d *Detector) clearIfFreed() {
 
 func (d *Detector) clearRises() {
 	d.rises, d.leakTests = [tiers]rise{}, [tiers]leakTest{}
-	d.current, d.leak, d.near = rise{}, standingLeak{}, false
+	d.current, d.leak, d.pause, d.near = rise{}, standingLeak{}, pause{}, false
 }
 
 // follow chooses the rise to report and to forecast from.
@@ -84,8 +88,9 @@ func (d *Detector) follow() {
 	switch {
 	case best.found && (lapsed || best.span() >= minor*c.span() || leakTest{reason: best.reason}.weight() > 0):
 		if !c.found {
-			d.episode.start, d.episode.from = best.start, best.from
+			d.previous, d.episode = d.episode, episode{start: best.start, from: best.from}
 		}
+		d.episode.extend(best)
 		*c, d.lastRose = *best, best.end
 	case lapsed && !d.leak.stands:
 		*c = rise{}

@@ -26,6 +26,8 @@ const (
 	oldAge = 4 * day
 	// oldGrain is the share of a grain that is enough at that age.
 	oldGrain = 0.25
+	// oldShare is the share of its peaks that it must have gained too. Healthy jobs drift by a few percent a week.
+	oldShare = 0.1
 
 	// A process that has been calm must rise for this share of that time, up to
 	// longestChange: an election or a rollout fills caches for minutes.
@@ -44,8 +46,8 @@ const (
 	mostSlowing = 0.5
 	// outlasts is how many times as long as a faster beginning the straight part must be.
 	outlasts = 2
-	// steadyEnough is the steadiness of a dozen random steps; five equal ones have less.
-	steadyEnough = 0.5
+	// evenInAnHour is the evenness that a rise of an hour needs. The jobs of real machines seldom reach half of it.
+	evenInAnHour = 160
 
 	// precedentShare is how much of the usual growth a leak needs when an earlier life died of it.
 	precedentShare = 0.5
@@ -54,21 +56,34 @@ const (
 // judge says why a rise is a leak, or why not.
 func (d *Detector) judge(r *rise) reason {
 	size, why := d.size(r)
-	hurry := d.threatens(r) && r.gained*r.peaks.scale >= urgent*(d.limit-r.top)
+	hurry := d.threatens(r) && r.growth*r.peaks.scale >= urgent*(d.limit-r.top)
 	switch {
 	case r.stalled, r.slowing > clamp(slowingAllowed*math.Sqrt(size), slowingAllowed, mostSlowing), !hurry && d.isTail(r):
 		return slowing
 	case d.settling() || r.length < shortestLeak, !hurry && d.mayBeAChange(r):
 		return brief
-	case r.steadiness < steadyEnough/math.Sqrt(max(1, size)), r.clarity*r.gained/r.growth < leastClarity:
+	case size < precedentShare:
 		return small
+	case r.evenness() < evennessNeeded(r.span()), why == old && r.evenness() < evenInAnHour:
+		return uneven
 	case size >= 1:
 		return why
-	case d.cfg.Precedent && size >= precedentShare:
+	case d.cfg.Precedent:
 		return repeated
 	default:
 		return small
 	}
+}
+
+// evenness is the evidence that a rise is one line, and not a few jobs that overlap.
+// It grows with the number of points, and only new ground counts.
+func (r *rise) evenness() float64 {
+	return float64(r.points) * r.clarity * r.steadiness * r.gained / r.growth
+}
+
+// evennessNeeded falls as a rise lasts, since load that climbs for an hour is common, and for a day rare.
+func evennessNeeded(span float64) float64 {
+	return evenInAnHour / math.Cbrt(clamp(span, hour, day)/hour)
 }
 
 // size measures a rise against the least that matters, by the measure that makes it largest.
@@ -86,7 +101,7 @@ func (d *Detector) size(r *rise) (size float64, why reason) {
 	}
 	size, why = r.gained/needed, multiplied
 
-	if s := min(span/oldAge, r.gained/(oldGrain*grain)); s > size {
+	if s := min(span/oldAge, r.gained/max(oldGrain*grain, oldShare*r.top)); s > size {
 		size, why = s, old
 	}
 

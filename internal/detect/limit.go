@@ -54,15 +54,16 @@ func (c *peakTrend) timeTo(room, pace float64) float64 {
 }
 
 // forecast returns the time from now until the peaks meet the limit, or +Inf.
-func (d *Detector) forecast() (at, earliest, latest float64) {
-	if d.limit == 0 {
+// They rise for the given share of the time.
+func (d *Detector) forecast(share float64) (at, earliest, latest float64) {
+	if d.limit == 0 || (d.pause.on && !d.near) {
 		return math.Inf(1), 0, 0
 	}
 	c, passed := &d.current.peaks, d.now-d.current.end
 	doubt := leastDoubt + c.doubt
-	at = max(0, c.timeTo(d.limit-c.level, 1)-passed)
+	at = max(0, c.timeTo(d.limit-c.level, share)-passed)
 	earliest = max(0, c.timeTo((1-dangerZone)*d.limit-c.level, 1+doubt)-passed)
-	latest = max(0, c.timeTo(d.limit-c.usual, 1-doubt)-passed)
+	latest = max(0, c.timeTo(d.limit-c.usual, share*(1-doubt))-passed)
 	if d.current.reason == slowing && !d.leak.stands {
 		latest = math.Inf(1)
 	}
@@ -137,7 +138,7 @@ func (d *Detector) isNear() bool {
 		return d.spike.on && d.limit-d.value <= restartMargin*d.limit
 	case d.near && d.room() <= 2*restartMargin*d.limit:
 		return true // a wobble of the value or the limit does not call it off
-	case c.stalled:
+	case c.stalled || d.pause.on:
 		return d.limit-d.debounced <= dangerZone*d.limit
 	}
 	beyondChance := c.growth * c.peaks.scale * (1 - outlier/c.clarity)
@@ -147,6 +148,6 @@ func (d *Detector) isNear() bool {
 
 func (d *Detector) doomed() bool {
 	c := &d.current
-	rising := d.near || (!c.stalled && c.slowing <= mostSlowing)
+	rising := d.near || (!c.stalled && !d.pause.on && c.slowing <= mostSlowing)
 	return d.leak.proven && rising && d.limit > 0 && d.room() <= (1-doomedAbove)*d.limit
 }

@@ -94,7 +94,7 @@ func (c *tightnessDetector) observe(now, value, limit float64) {
 	if c.minutes == 0 || now-c.counted >= minute {
 		c.minutes, c.counted = min(c.minutes+1, tightMinutes), now
 	}
-	c.peak, c.last, c.on = max(c.peak, value), now, c.minutes == tightMinutes
+	c.peak, c.last, c.on = max(c.peak, value), now, c.on || c.minutes == tightMinutes || value > limit
 }
 
 // suggestLimit returns a round limit that leaves room above the peak.

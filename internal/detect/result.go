@@ -51,12 +51,14 @@ const (
 	fewSamples
 	flat
 	levelled
+	paused
 	nearLimit
 	racing
 
 	// Why a rise is not a leak.
 	slowing
 	brief
+	uneven
 	small
 
 	// Why it is.
@@ -64,12 +66,17 @@ const (
 	multiplied
 	old
 	repeated
+
+	// What is said of a leak once the reason that made it one no longer holds.
+	grown
+	easing
 )
 
 // facts are what the sentence needs. Their times are real seconds.
 type facts struct {
 	reason        reason
 	bytes         bool
+	inBursts      bool    // the rise is the latest of several
 	span          float64 // how long it has lasted, or is still to wait
 	amount, limit float64
 }
@@ -91,6 +98,8 @@ func (r Result) Reason() string {
 		return "no lasting growth in " + span
 	case levelled:
 		return "rose earlier, but has shown no lasting growth for " + span
+	case paused:
+		return fmt.Sprintf("rose by %s, but stopped growing %s ago", amount, span)
 	case nearLimit:
 		return fmt.Sprintf("not leaking, but peaks at %s, %.0f%% of the limit of %s; a limit of %s would leave room",
 			amount, 100*f.amount/f.limit, limit, human.Amount(r.SuggestedLimit, f.bytes))
@@ -99,17 +108,26 @@ func (r Result) Reason() string {
 	}
 
 	rise := fmt.Sprintf("rose throughout the last %s, by %s, ", span, r.pace())
+	if f.inBursts {
+		rise = fmt.Sprintf("rose in bursts over the last %s, by %s on average, ", span, r.pace())
+	}
 	switch f.reason {
 	case slowing:
 		return rise + "but may be levelling off"
 	case brief:
 		return rise + "but not yet for long enough to tell from a change of load"
+	case uneven:
+		return rise + "but too unevenly, so far, to tell from a change of load"
 	case small:
 		return rise + "but not yet by enough to tell from a cache that is filling"
 	case usesHeadroom:
 		return rise + "is not slowing, and has used up much of the room below the limit"
 	case multiplied:
 		return rise + "is not slowing, and has more than doubled"
+	case grown:
+		return rise + "is not slowing, and has gained " + amount
+	case easing:
+		return rise + "and has gained " + amount + ", but may now be levelling off"
 	case old:
 		return rise + "and is not slowing, long after a warm-up would have ended"
 	default:

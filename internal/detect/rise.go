@@ -27,6 +27,10 @@ const (
 	minor = 0.25
 	// memory is how far back a level counts as having been reached before: last week's peak, too.
 	memory = 8 * day
+	// heldTiers up, a bucket is a fair part of a window. A level that was held for less does not excuse a rise.
+	heldTiers = 2
+	// ragged is how many times rougher than the means the lows must be to be put aside.
+	ragged = 2
 )
 
 // windows are the lengths, in buckets, that are tried in each tier. With tiers
@@ -40,6 +44,9 @@ type rise struct {
 	reason reason // what leak.go made of it
 
 	start, end float64
+	width      float64 // of its buckets
+	points     int     // how many it has
+	byMeans    bool    // the means stand in for the lows
 	length     float64 // how long it took at the pace of its middle: less than the window if an end is flat
 	from       float64 // the floor at start
 	growth     float64 // of the floor
@@ -69,6 +76,7 @@ func (d *Detector) search(tier int, step float64) (best rise, strongest leakTest
 	if len(buckets) < tierSize/2 && tier > firstTier && d.gap < width/2 {
 		return best, strongest // the tier below holds the same stretch in more detail
 	}
+	byMeans := dropDips(buckets)
 	tried := 0
 	for _, n := range windows {
 		window := d.noticeable(buckets[max(0, len(buckets)-n):])
@@ -76,7 +84,7 @@ func (d *Detector) search(tier int, step float64) (best rise, strongest leakTest
 			continue
 		}
 		tried = len(window)
-		r := d.measure(window, tier)
+		r := d.measure(window, tier, byMeans)
 		if !r.found {
 			continue
 		}
@@ -93,6 +101,9 @@ func (d *Detector) search(tier int, step float64) (best rise, strongest leakTest
 
 // evidence returns a tier's buckets since the workload last changed.
 func (d *Detector) evidence(tier int, sparse bool) []trend.Bucket {
+	if sparse {
+		tier = firstTier
+	}
 	width := d.history.Width(tier)
 	buckets := d.history.Tier(d.fitter.buckets[:0], tier)
 	if sparse {
@@ -107,6 +118,28 @@ func (d *Detector) evidence(tier int, sparse bool) []trend.Bucket {
 		buckets[0].Low = max(buckets[0].Low, buckets[0].Mean-(buckets[1].Mean-buckets[1].Low))
 	}
 	return buckets
+}
+
+// dropDips puts the means in place of the lows if those are far more ragged, and reports whether it did.
+// Dips, and noise that goes both ways, scatter the lows and hardly move the means.
+func dropDips(buckets []trend.Bucket) bool {
+	var lows, means float64
+	for i := 2; i < len(buckets); i++ {
+		a, b, c := &buckets[i-2], &buckets[i-1], &buckets[i]
+		lows += math.Abs(a.Low - 2*b.Low + c.Low)
+		means += math.Abs(a.Mean - 2*b.Mean + c.Mean)
+	}
+	if lows <= ragged*means {
+		return false
+	}
+	useMeans(buckets)
+	return true
+}
+
+func useMeans(buckets []trend.Bucket) {
+	for i := range buckets {
+		buckets[i].Low = buckets[i].Mean
+	}
 }
 
 // leastGrowth is the least that is noticed on top of a level.
@@ -135,8 +168,10 @@ func (d *Detector) noticeable(window []trend.Bucket) []trend.Bucket {
 		return nil
 	}
 	// A calm stretch in front would straighten the curve of a warm-up.
+	start, span := window[0].Time, window[n-1].Time-window[0].Time
 	for i := n / 2; i > 1; i-- {
-		if window[i].Low <= (window[0].Low+window[1].Low)/2+growth/float64(2*n) {
+		calm := min(1/float64(2*n), minor*(window[i].Time-start)/span)
+		if window[i].Low <= (window[0].Low+window[1].Low)/2+calm*growth {
 			return window[i:]
 		}
 	}
@@ -152,20 +187,20 @@ func (r *rise) beats(other *rise) bool {
 }
 
 // measure applies the rules for a rise to one window, cheapest first.
-func (d *Detector) measure(window []trend.Bucket, tier int) (r rise) {
+func (d *Detector) measure(window []trend.Bucket, tier int, byMeans bool) (r rise) {
 	n := len(window)
-	r.start, r.end = window[0].Time, window[n-1].Time
+	r.start, r.end, r.width, r.points, r.byMeans = window[0].Time, window[n-1].Time, d.history.Width(tier), n, byMeans
 
 	// Seen.
 	for i := 1; i < n; i++ {
-		if window[i].Time-window[i-1].Time > widestGap*r.span() {
+		if gap := window[i].Time - window[i-1].Time; gap > widestGap*r.span() && gap > d.gap {
 			return rise{}
 		}
 	}
 
 	// New ground: load that returns to where it has been is no growth.
-	earlierFloor, earlierPeak := d.earlier(r.start, tier)
 	least := d.leastGrowth(window[0].Low)
+	earlierFloor, earlierPeak := d.earlier(r.start, tier+heldTiers, byMeans, d.excusable(window[0].Low), window[n-1].Low-least/2)
 	if window[n-1].Low < earlierFloor+least/2 {
 		return rise{}
 	}
@@ -187,12 +222,22 @@ func (d *Detector) measure(window []trend.Bucket, tier int) (r rise) {
 	return r
 }
 
+// excusable is the highest level that having been there before can excuse, for a
+// rise from the given floor. An earlier peak must not hide a leak up to the limit.
+func (d *Detector) excusable(from float64) float64 {
+	if d.limit <= from || d.limit == 0 {
+		return math.Inf(1)
+	}
+	return d.limit - (d.limit-from)/(1+urgent)
+}
+
 // earlier returns the highest level that was held for a bucket of this tier
 // before the given time, and the highest that was touched. Start-up does not count.
-func (d *Detector) earlier(before float64, tier int) (floor, peak float64) {
+// The floor is capped at most, and the search ends once it is above enough.
+func (d *Detector) earlier(before float64, tier int, byMeans bool, most, enough float64) (floor, peak float64) {
 	floor, peak = math.Inf(-1), math.Inf(-1)
 	from := max(d.learnFrom+startUp, before-memory)
-	for ; tier < tiers; tier++ {
+	for ; tier < tiers && floor <= enough; tier++ {
 		buckets := d.history.Tier(d.fitter.earlier[:0], tier)
 		half := d.history.Width(tier) / 2
 		for i := range buckets {
@@ -200,8 +245,11 @@ func (d *Detector) earlier(before float64, tier int) (floor, peak float64) {
 			if b.Time+half > before {
 				break
 			}
+			if byMeans {
+				b.Low = b.Mean
+			}
 			if b.Time-half >= from && b.Low > floor {
-				floor = b.Low
+				floor = min(b.Low, most)
 			}
 			if b.Time-half >= from && b.High > peak {
 				peak = b.High

@@ -1,0 +1,143 @@
+package detect_test
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/leakguard/go-leakguard/internal/detect"
+	"github.com/leakguard/go-leakguard/internal/model"
+)
+
+// These are the shapes that hide a leak, or pass for one.
+
+func plus(a, b curve) curve { return func(t float64) float64 { return a(t) + b(t) } }
+
+// every repeats a curve.
+func every(period float64, c curve) curve {
+	return func(t float64) float64 { return c(math.Mod(t, period)) }
+}
+
+// burst is zero but for a while.
+func burst(from, length, height float64) curve {
+	return through(0, 0, from, 0, from+1, height, from+length, height, from+length+1, 0)
+}
+
+// isSaved checks that a life which ends at its limit is restarted a minute before, and not in its first half.
+func (s story) isSaved(t *testing.T, onset float64) {
+	t.Helper()
+	end := s.last().time
+	within(t, "the time of the restart", s.first(t, restarts).time, (onset+end)/2, end-minute)
+}
+
+func TestAnEarlierPeakDoesNotHideALeak(t *testing.T) {
+	const onset = 30 * hour
+	for name, peak := range map[string]curve{
+		"a burst":   burst(5*hour, 20*minute, 700*mib),
+		"a plateau": burst(5*hour, 8*hour, 720*mib),
+		"a job":     plus(burst(20*hour, 3*hour, 400*mib), burst(21*hour, hour, 290*mib)),
+	} {
+		for _, takes := range []float64{40 * minute, 3 * hour, 2 * day} {
+			t.Run(fmt.Sprint(name, ", ", takes/minute, " minutes"), func(t *testing.T) {
+				leak := through(0, 250*mib, onset, 250*mib, onset+2*takes, 1750*mib)
+				s := life{cfg: inBytes, length: 4 * day, step: 30, limit: constant(1000 * mib), value: garbage(plus(leak, peak))}.play()
+				s.isSaved(t, onset)
+				within(t, "MiB at the verdict", s.first(t, says(model.Leak)).value/mib, 250, 900)
+			})
+		}
+	}
+}
+
+func TestDipsDoNotHideALeak(t *testing.T) {
+	for _, share := range []float64{0.002, 0.01, 0.05} {
+		for _, step := range []float64{30, 5 * minute} {
+			t.Run(fmt.Sprint(share, " of samples ", step, " s apart"), func(t *testing.T) {
+				r, level := rand.New(rand.NewPCG(5, 6)), through(0, 400*mib, 6*day, 1120*mib)
+				s := life{cfg: inBytes, length: 6 * day, step: step, limit: constant(1000 * mib), value: func(t float64) float64 {
+					if r.Float64() < share {
+						return level(t) * r.Float64()
+					}
+					return level(t) + mib*r.NormFloat64()
+				}}.play()
+				within(t, "the day of the verdict", s.first(t, says(model.Leak)).time/day, 0, 2.5)
+				s.isSaved(t, 0)
+			})
+		}
+	}
+}
+
+func TestAFewBurstsOnARisingFloor(t *testing.T) {
+	for _, bursts := range []float64{4, 5, 6} {
+		for _, period := range []float64{hour, 7 * hour, day} {
+			for _, length := range []float64{2 * minute, period / 10} {
+				t.Run(fmt.Sprint(bursts, " of ", length, " s, ", period, " s apart"), func(t *testing.T) {
+					// The last burst is the first to meet the limit, from a floor at 63% of it.
+					end := (bursts - 0.2) * period
+					value := plus(through(0, 200*mib, 2*end, 1060*mib), every(period, burst(0.8*period, length, 400*mib)))
+					life{cfg: inBytes, length: 2 * end, step: 30, limit: constant(1000 * mib), value: value}.play().isSaved(t, 0)
+				})
+			}
+		}
+	}
+}
+
+func TestFewCollections(t *testing.T) {
+	// The collector runs when the heap has grown by a share of itself, so ever more seldom.
+	for _, growth := range []float64{1.3, 1.5, 2} {
+		t.Run(fmt.Sprint("at each ", growth, "-fold"), func(t *testing.T) {
+			d := detect.New(inBytes)
+			for live := 1120 * mib / math.Pow(growth, 10); live < 1121*mib; live *= growth {
+				d.Observe(live/mib*20, live, 1000*mib)
+			}
+			if r := d.Result(); !r.Restart {
+				t.Errorf("at 112%% of the limit: %s: %s", r.Verdict, r.Reason())
+			}
+		})
+	}
+	t.Run("above the limit is never stable", func(t *testing.T) {
+		s := life{cfg: inBytes, length: 6 * hour, step: 20 * minute, budget: true, limit: constant(1000 * mib),
+			value: through(0, 300*mib, 5*hour, 300*mib, 5.5*hour, 1120*mib)}.play()
+		s.never(t, func(m moment) bool { return m.value > 1000*mib && m.Verdict == model.Stable })
+	})
+}
+
+func TestALeakThatStops(t *testing.T) {
+	for _, lasts := range []float64{hour, 9 * hour, 3 * day} {
+		t.Run(fmt.Sprint("after ", lasts/hour, " hours"), func(t *testing.T) {
+			s := life{cfg: inBytes, length: 2 * lasts, limit: constant(gib), value: garbage(through(0, 150*mib, lasts, 750*mib))}.play()
+			if m := s.at(lasts); m.Verdict != model.Leak || !m.HasForecast {
+				t.Fatalf("%s: %s", m.Verdict, m.Reason())
+			}
+			s.never(t, restarts, func(m moment) bool {
+				return m.time > 1.12*lasts && (m.HasForecast || !strings.Contains(m.Reason(), "stopped growing"))
+			}, func(m moment) bool { return m.time > 1.25*lasts && m.Verdict != model.Stable })
+		})
+	}
+	t.Run("and goes on", func(t *testing.T) {
+		s := life{cfg: inBytes, length: day, limit: constant(gib), value: garbage(through(0, 150*mib, 9*hour, 750*mib, 11*hour, 750*mib, 20*hour, 1350*mib))}.play()
+		if m := s.at(12.5 * hour); m.Verdict != model.Leak || !m.HasForecast {
+			t.Errorf("%s: %s", m.Verdict, m.Reason())
+		}
+		s.isSaved(t, 11*hour)
+	})
+}
+
+func TestGrowthInBurstsHasItsMeanRate(t *testing.T) {
+	for _, period := range []float64{minute, 15 * minute, hour, 4 * hour} {
+		for _, step := range []float64{10, minute} {
+			t.Run(fmt.Sprint("every ", period, " s, sampled every ", step), func(t *testing.T) {
+				// Each burst takes a tenth of its period.
+				s := life{cfg: inBytes, length: 40 * period, step: step, limit: constant(gib), value: func(t float64) float64 {
+					whole, part := math.Modf(t / period)
+					return 100*mib + 20*mib*(whole+min(1, 10*part))
+				}}.play()
+				s.first(t, says(model.Leak))
+				s.never(t, func(m moment) bool {
+					return m.time > 3*period && m.HasRate && math.Abs(m.Rate*period/(20*mib)-1) > 0.5
+				})
+			})
+		}
+	}
+}
