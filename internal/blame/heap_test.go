@@ -150,3 +150,29 @@ func TestLargestHeapSites(t *testing.T) {
 	}
 	runtime.KeepAlive(&kept)
 }
+
+func TestACacheWhoseEntriesMoveBetweenLinesDoesNotGrow(t *testing.T) {
+	s := heapProcess(t, blame.Config{})
+	defer s.end()
+	cache := make([][]byte, 3000)
+	for i := range cache {
+		cache[i] = make([]byte, 3<<10+i%2000) // innocent
+	}
+	runtime.GC()
+	runtime.GC()
+	var updates atomic.Int64
+	s.every(10*ms, func() {
+		for range 20 {
+			cache[int(updates.Add(1))%len(cache)] = bytes.Repeat([]byte("x"), 4<<10) // innocent
+		}
+	})
+	s.leakHeap()
+	s.until(func(r blame.Report) bool {
+		list := r.Suspects[heap]
+		sure := len(list) > 0 && !list[0].Weak
+		if sure {
+			s.wantGuilty(list[:1])
+		}
+		return t.Failed() || (sure && int(updates.Load()) > len(cache))
+	}, heap)
+}

@@ -202,3 +202,16 @@ func TestAPanicCostsOnlyTheSuspects(t *testing.T) {
 		t.Errorf("got %+v", r)
 	}
 }
+
+func TestASuspectFromAnOldCensusSaysSo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		v := withSources(Config{}, &fakeSource{resource: model.FDs, candidates: steady("sockets")})
+		defer v.Close()
+		targets := Targets{model.FDs: {Leak: true}}
+		for _, want := range []string{"sockets", "sockets (an old count, of 2000-01-01 00:00 UTC)"} {
+			if got := run(t, v, 90*time.Minute, targets).Suspects[model.FDs][0].What; got != want {
+				t.Errorf("got %q, want %q", got, want)
+			}
+		}
+	})
+}

@@ -210,3 +210,43 @@ func TestSymbolNames(t *testing.T) {
 		}
 	}
 }
+
+func TestSmallTablesCostLessAndFindTheSame(t *testing.T) {
+	f := newFinder(t)
+	_, _, usual := f.Cost()
+	f.Economize()
+	if _, _, small := f.Cost(); small > usual*3/4 {
+		t.Errorf("small tables take %.0f bytes, and the usual ones %.0f", small, usual)
+	}
+	l := newLedger()
+	var holders []Holder
+	for range 3 {
+		l.add(500)
+		holders = mustWalk(t, f)
+	}
+	if len(holders) != 1 || holders[0].Entries != 1000 {
+		t.Errorf("got %+v", holders)
+	}
+	runtime.KeepAlive(l)
+}
+
+// A fork has two paths to each thing below it, so nested ones have thousands.
+type fork[T any] struct{ left, right *T }
+
+func forks[T any](below func() *T) func() *fork[T] {
+	return func() *fork[T] { return &fork[T]{below(), below()} }
+}
+
+var forked any
+
+func TestSmallTablesAreGivenUpIfTheyFill(t *testing.T) {
+	defer func() { forked = nil }()
+	forked = forks(forks(forks(forks(forks(forks(forks(forks(forks(forks(forks(forks(func() *listNode { return new(listNode) }))))))))))))()
+	f := newFinder(t)
+	f.Economize()
+	if _, err := f.Walk(t.Context()); err == nil {
+		t.Error("a walk with full tables was taken as whole")
+	}
+	f.Economize()
+	mustWalk(t, f)
+}

@@ -22,6 +22,8 @@ const (
 type grower struct {
 	*track
 	share float64
+	// mirrors is set if it is a list that gains an entry for each that a map, or a container of the user's, gains.
+	mirrors bool
 }
 
 // growing returns the first container on each path that grows, in the order of the report.
@@ -29,10 +31,13 @@ func (h history) growing(nodes []mark.Node) []grower {
 	var growers []grower
 	for i := range h.tracks {
 		if t := &h.tracks[i]; t.grows() && !h.tradesLinks(t, nodes) {
-			growers = append(growers, grower{t, 1})
+			growers = append(growers, grower{track: t, share: 1})
 		}
 	}
 	growers = outermost(growers, nodes)
+	for i := range growers {
+		growers[i].mirrors = growers[i].kind == mark.Slice && slices.ContainsFunc(growers, growers[i].keepsStepWith)
+	}
 	sortGrowers(growers)
 	for i := range h.tracks {
 		if f, ok := h.tracks[i].steadyFall(); ok {
@@ -65,9 +70,16 @@ func sortGrowers(growers []grower) {
 	})
 }
 
-// weight ranks a grower. A library's container that is made anew each time may only be a copy of the true holder.
+func (g grower) keepsStepWith(other grower) bool {
+	return (other.user || hasAddress(other.kind)) && near(other.now.entries-other.start.entries, g.now.entries-g.start.entries)
+}
+
+func near(gain, other float64) bool { return gain > 0 && math.Abs(gain-other) <= matchTolerance*gain }
+
+// weight ranks a grower. A library's container that is made anew each time, or mirrors another, may only be
+// a copy of the true holder, as an exporter's is of the series that it exports.
 func (g grower) weight() float64 {
-	if g.copied && !g.user {
+	if (g.copied || g.mirrors) && !g.user {
 		return copyWeight * g.share * g.growth()
 	}
 	return g.share * g.growth()
@@ -118,7 +130,6 @@ func (t *track) steadyFall() (fall, bool) {
 
 // offset takes the fall from the growers that its entries may have moved to.
 func (f *fall) offset(growers []grower) {
-	near := func(gain, loss float64) bool { return gain > 0 && math.Abs(gain-loss) <= matchTolerance*gain }
 	for i := range growers {
 		g := &growers[i]
 		switch gain := g.change(); {

@@ -15,6 +15,7 @@ type series struct {
 	element  rt.Type
 	entries  []uint64
 	replaced bool
+	list     bool // it is a slice, whose entries take twice as much
 }
 
 type elementTypes []mark.Node
@@ -30,6 +31,9 @@ func replay(all []series) (reports [][]int) {
 		for i, s := range all {
 			n := mark.Node{Kind: mark.Map, Type: s.element, Slot: uint64(i), Instances: 1, Entries: s.entries[walk]}
 			n.Path, n.Identity, n.Size = mark.Hash(n.Slot, 1), mark.Hash(n.Slot, 2), n.Entries<<10
+			if s.list {
+				n.Kind, n.Size = mark.Slice, 2*n.Size
+			}
 			if s.replaced {
 				n.Identity += uint64(walk)
 			}
@@ -59,13 +63,15 @@ func TestWhatGrows(t *testing.T) {
 		"one jump, after a flicker":        {[]series{of(1, 100, 101, 9000)}, nil},
 		"a plateau":                        {[]series{of(1, 100, 500, 900, 900, 900)}, nil},
 		"bursts that are rarer than walks": {[]series{of(1, 100, 100, 500, 500, 500, 900, 900)}, []int{0}},
-		"a temporary that comes and goes":  {[]series{{1, []uint64{100, 0, 500, 0, 900, 1300, 0, 1700}, true}}, nil},
-		"a leak and a larger copy of it":   {[]series{{1, []uint64{100, 500, 900, 1300, 1700}, true}, of(2, 100, 300, 500, 700, 900)}, []int{1, 0}},
+		"a temporary that comes and goes":  {[]series{{element: 1, entries: []uint64{100, 0, 500, 0, 900, 1300, 0, 1700}, replaced: true}}, nil},
+		"a leak and a larger copy of it":   {[]series{{element: 1, entries: []uint64{100, 500, 900, 1300, 1700}, replaced: true}, of(2, 100, 300, 500, 700, 900)}, []int{1, 0}},
+		"a map and a list of its entries":  {[]series{{element: 1, entries: []uint64{90, 480, 870}, list: true}, of(2, 100, 500, 900)}, []int{1, 0}},
+		"a map and a list of other things": {[]series{{element: 1, entries: []uint64{100, 900, 1700}, list: true}, of(2, 100, 500, 900)}, []int{0, 1}},
 		"largest first":                    {[]series{of(1, 100, 200, 300), of(1, 100, 500, 900)}, []int{1, 0}},
 		"a small rise of a large map":      {[]series{of(1, 50000, 50100, 50200)}, nil},
 		"the same rise, kept up":           {[]series{of(1, 50000, 50100, 50200, 50300, 50400, 50500, 50600, 50700)}, []int{0}},
-		"a temporary":                      {[]series{{1, []uint64{100, 500, 900}, true}}, nil},
-		"a copy that keeps growing":        {[]series{{1, []uint64{100, 500, 900, 1300, 1700}, true}}, []int{0}},
+		"a temporary":                      {[]series{{element: 1, entries: []uint64{100, 500, 900}, replaced: true}}, nil},
+		"a copy that keeps growing":        {[]series{{element: 1, entries: []uint64{100, 500, 900, 1300, 1700}, replaced: true}}, []int{0}},
 		"entries that move":                {[]series{of(1, 100, 500, 900), of(1, 900, 500, 100)}, nil},
 		"the last of them move":            {[]series{of(1, 100, 500, 900), of(1, 800, 400, 0)}, nil},
 		"they move from two places":        {[]series{of(1, 100, 500, 900), of(1, 900, 700, 500), of(1, 900, 700, 500)}, nil},

@@ -151,3 +151,28 @@ func TestATraceThatOutgrowsItsSizeStopsUnread(t *testing.T) {
 		t.Errorf("the last part: %+v, %v", part, err)
 	}
 }
+
+func TestWhoKeepsAPoolsConnections(t *testing.T) {
+	owners := code.NewMap(nil)
+	call := func(inner, user string) *code.Stack {
+		return owners.Stack([]code.Frame{{Function: inner}, {Function: "database/sql.(*DB).Query"}, {Function: user, Line: 1}})
+	}
+	// Each letter is a query of one caller. k keeps its connection, so whoever comes next has to dial.
+	for _, order := range []string{"kbbbbbb", "kbbckcbb", "kkbbbbbbbb", "kkkb"} {
+		var p pools
+		var dial *code.Stack
+		idle := true
+		for _, caller := range strings.Repeat(order, 10) {
+			user := "main." + string(caller)
+			if !idle {
+				dial = call("database/sql.(*DB).conn", user)
+				p.dialled(dial)
+			}
+			p.used(call("net.(*conn).Write", user))
+			idle = caller != 'k'
+		}
+		if got := p.keeper(dial).Site().Function; !fromPool(dial) || got != "main.k" {
+			t.Errorf("%s: got %s", order, got)
+		}
+	}
+}

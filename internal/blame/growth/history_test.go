@@ -104,3 +104,25 @@ func TestDrain(t *testing.T) {
 		t.Errorf("a growing group lost %v", lost)
 	}
 }
+
+func TestAStoreThatEmptiesItselfIsRefilling(t *testing.T) {
+	const store, period = 1, 12
+	for name, c := range map[string]struct {
+		size func(float64) float64
+		want bool
+	}{
+		"it empties in each period":       {func(t float64) float64 { return 50 * float64(int(t)%period) }, true},
+		"it emptied once, and now leaks":  {func(t float64) float64 { return 50 * (t - 4*min(max(t-3, 0), 1)) }, false},
+		"it gives back a little at times": {func(t float64) float64 { return 50*t - 120*float64(int(t)/period) }, false},
+	} {
+		grown := play(3*period-maxBaselines, leak, c.size).Grown()
+		if len(grown) == 0 {
+			t.Fatalf("%s: nothing grew", name)
+		}
+		for _, g := range grown {
+			if g.Refilling != (g.Key == store && c.want) {
+				t.Errorf("%s: got %+v", name, g)
+			}
+		}
+	}
+}

@@ -63,11 +63,16 @@ func (c *heapSource) discount(sites counter[heapRecord]) {
 	// An insignificant site stays only if it does not churn, and the clear ones leave most of the growth unexplained.
 	const enough = 0.2
 	clearEnough := explained > 0 && explained >= enough*whole
+	// What a site gains while the heap does not, another has lost.
+	heapGain := c.history.Change(wholeHeap)
+	outgrows := func(g grownGroup[heapSite]) bool { return c.history.Change(g.Key)*(1-replaced[g.Key]) > 2*heapGain }
+	anotherFits := slices.ContainsFunc(c.grown, func(g grownGroup[heapSite]) bool {
+		return g.Steady && similarity(c.history.Change(g.Key), heapGain) >= sameRate
+	})
 	c.grown = slices.DeleteFunc(c.grown, func(g grownGroup[heapSite]) bool {
 		garbage := g.group.fleeting && !g.Steady
 		noise := insignificant[g.Key] && (clearEnough || g.group.churns || replaced[g.Key] > 0)
-		// What a site gains while the heap does not, another has lost.
-		moved := g.group.churns && c.history.Change(wholeHeap) < c.history.Change(g.Key)*(1-replaced[g.Key])/2
+		moved := (g.group.churns || anotherFits) && outgrows(g)
 		return !(g.Score > 0) || garbage || noise || moved
 	})
 	slices.SortStableFunc(c.grown, func(a, b grownGroup[heapSite]) int { return cmp.Compare(b.Score, a.Score) })
@@ -101,6 +106,7 @@ func (c *heapSource) followLargest(sites counter[heapRecord]) {
 // A cache is often filled at one line and updated at another, as an informer's
 // is by a list and a watch: the second grows just as fast as the first drains.
 func (c *heapSource) replaced(sites counter[heapRecord]) map[uint64]float64 {
+	const outgrown = 1.5
 	replaced := make(map[uint64]float64)
 	largest := sites.largestFirst()
 	largest = largest[:min(len(largest), growth.MaxGroups)]
@@ -121,8 +127,8 @@ func (c *heapSource) replaced(sites counter[heapRecord]) map[uint64]float64 {
 				likeness = 4 + likeness // even if its gain is lost in the sampling noise
 			case same:
 				likeness *= 4
-			case !churns:
-				likeness = 0 // another kind of object, and none ever replaced
+			case !churns && gained(key) < outgrown*gained(wholeHeap):
+				likeness = 0 // another kind of object, none ever replaced, and the heap's growth accounts for it
 			}
 			if likeness > best {
 				successor, best = key, likeness

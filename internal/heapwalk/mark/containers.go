@@ -33,8 +33,10 @@ func (w *Walker) enterArray(o *object, b *branch, elem layoutID, from source, le
 		return
 	}
 	node := w.enterContainer(from.node, b, from.slot, length, w.identityOf(o))
-	w.nodes[node].Arrays += o.Size
-	w.nodes[node].Used += used
+	if used > 0 { // an empty slice is spare room, and no piece of anything
+		w.nodes[node].Arrays += o.Size
+		w.nodes[node].Used += used
+	}
 	w.enqueue(w.queueFor(length), o, scanSmallArray, elem, node)
 }
 

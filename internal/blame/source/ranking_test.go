@@ -1,0 +1,121 @@
+package source
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/leakguard/go-leakguard/internal/blame/code"
+	"github.com/leakguard/go-leakguard/internal/model"
+)
+
+// site is an allocation site that grew by so many MiB.
+func site(mib float64, functions ...string) grownGroup[heapSite] {
+	stack := stackOf(functions...)
+	return grownGroup[heapSite]{grew(code.Hash("", stack.Frames...), mib*(1<<20)), heapSite{stack: stack}}
+}
+
+func functionsOf(list []Candidate) (functions []string) {
+	for _, c := range list {
+		functions = append(functions, c.Function)
+	}
+	return functions
+}
+
+func TestWhatLastsComesBeforeWhatEmptiesItself(t *testing.T) {
+	for _, c := range []struct {
+		name      string
+		heapGrows float64
+		want      []string
+	}{
+		{"the smaller site explains the leak", 12, []string{"main.count"}},
+		{"it is far too small for the leak", 400, []string{"main.store", "main.count"}},
+	} {
+		v, store := newFixture(), site(100, "main.store")
+		store.Refilling = true
+		v.targets[heap] = Target{Leak: true, Rate: site(c.heapGrows, "main.main").Rate}
+		v.heap.grown = []grownGroup[heapSite]{store, site(10, "main.count")}
+		if got := functionsOf(v.offers().Shortlist(heap)); !slices.Equal(got, c.want) {
+			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
+		}
+	}
+}
+
+func TestAFreshSuspectComesBeforeAnOldOne(t *testing.T) {
+	for seen, want := range map[float64]string{100: "main.fresh", 900: "main.large"} {
+		v, large, fresh := newFixture(), site(100, "main.large"), site(30, "main.fresh")
+		large.Seen, fresh.Seen = seen, 1000
+		v.heap.grown = []grownGroup[heapSite]{large, fresh}
+		o := v.offers()
+		o.StaleBefore = 500
+		if got := o.Shortlist(heap); len(got) != 2 || got[0].Function != want {
+			t.Errorf("seen at %v: got %q, want %s first", seen, functionsOf(got), want)
+		}
+	}
+}
+
+func TestTheCallerOfASharedHelperIsNamed(t *testing.T) {
+	for _, c := range []struct {
+		name        string
+		pods, nodes float64
+		want        string
+	}{
+		{"one caller's share grows", 100, 1, "heap allocated in main.decode, for calls from main.syncPods"},
+		{"it leaks for every caller", 100, 90, "heap allocated in main.decode"},
+		{"it has one caller", 100, 0, "heap allocated in main.decode"},
+	} {
+		v, owners := newFixture(), code.NewMap(nil)
+		for caller, mib := range map[string]float64{"main.syncPods": c.pods, "main.syncNodes": c.nodes} {
+			if mib > 0 {
+				g := site(mib, "main.decode", caller)
+				g.group.stack = owners.Stack(g.group.stack.Frames)
+				v.heap.grown = append(v.heap.grown, g)
+			}
+		}
+		o := v.offers()
+		o.Code = owners
+		if got := o.Shortlist(heap)[0].What; got != c.want {
+			t.Errorf("%s: got %q", c.name, got)
+		}
+	}
+}
+
+func TestAdviceNeedsItsPremise(t *testing.T) {
+	const prometheus, otel = "github.com/prometheus/client_golang/prometheus.(*MetricVec).GetMetricWith", "go.opentelemetry.io/otel/sdk/metric.(*int64Inst).Add"
+	for _, c := range []struct {
+		site       []string
+		has, lacks string
+	}{
+		{[]string{prometheus, "main.count"}, "DeletePartialMatch", "not what holds it"},
+		{[]string{otel, "main.count"}, "drop the label", "DeletePartialMatch"},
+		{[]string{"encoding/json.Unmarshal", "k8s.io/client-go/tools/cache.(*Reflector).watch"}, "not what holds it", "informer"},
+	} {
+		v := newFixture()
+		v.heap.grown = []grownGroup[heapSite]{site(100, c.site...)}
+		if got := v.offers().Shortlist(heap)[0].Advice; !strings.Contains(got, c.has) || strings.Contains(got, c.lacks) {
+			t.Errorf("%s: %s", c.site[0], got)
+		}
+	}
+	v := newFixture()
+	v.goroutines.grown = []grownGroup[*code.Stack]{{grew(1, 100), stackOf("sync.(*WaitGroup).Wait", "main.gather")}}
+	if got := v.offers().Shortlist(goroutines)[0].Advice; !strings.Contains(got, "has not finished") || strings.Contains(got, "Done") {
+		t.Errorf("a WaitGroup: %s", got)
+	}
+}
+
+func TestAnInformersStoreDoesNotHideTheUsersOwnGrowth(t *testing.T) {
+	const decoder = "k8s.io/api/core/v1.(*Pod).Unmarshal"
+	for informer, want := range map[bool]int{true: 2, false: 1} {
+		v, holders := newFixture(), new(holderSource)
+		v.heap.grown = []grownGroup[heapSite]{site(100, decoder), site(20, "main.remember")}
+		store := holders.candidate(model.GrowingHolder{
+			Holder: model.Holder{Name: "cache.threadSafeMap.items", Path: []string{"cache.threadSafeMap.items"}, Entries: 900, Informer: informer},
+			Total:  1000, Element: "*v1.Pod", Rate: site(100, decoder).Rate,
+		}, 0)
+		o := v.offers()
+		list := placeHolders(o, heap, []Candidate{store}, o.Shortlist(heap))
+		if len(list) != want || strings.Contains(list[0].What, "an informer's cache holds 1000 *v1.Pod") != informer {
+			t.Errorf("informer %t: got %d suspects, and first %q", informer, len(list), list[0].What)
+		}
+	}
+}
