@@ -123,6 +123,9 @@ func (p *Policy) refuse(n candidate) refusal {
 	if r := refuseForeign(n); r != (refusal{}) {
 		return r
 	}
+	if r := refuseRefill(n); r != (refusal{}) {
+		return r
+	}
 	if n.RecentRestarts >= p.MaxRestarts {
 		return refusal{"budget", fmt.Sprintf("the budget of %d restarts in %s is spent", p.MaxRestarts, human.Duration(p.Window))}
 	}

@@ -1,0 +1,47 @@
+package restart
+
+import (
+	"github.com/leakguard/go-leakguard/internal/human"
+	"github.com/leakguard/go-leakguard/internal/model"
+)
+
+// refillShare of the growth in informers' stores leaves a restart too little to free. It is
+// more than foreignShare, so that a leak is not passed over for a cluster that grows faster.
+const refillShare = 0.75
+
+// refuseRefill refuses a restart for growth that the next process would fetch again from the cluster.
+func refuseRefill(n candidate) refusal {
+	if n.index != model.HeapIndex && (n.index != model.MemoryIndex || n.Snapshot.States[model.OffheapIndex].Verdict == model.Leak) {
+		return refusal{}
+	}
+	suspects := n.Suspects[n.state().Resource]
+	if len(suspects) == 0 {
+		suspects = n.Suspects[model.Heap]
+	}
+	store, ok := refilledStore(suspects)
+	if !ok {
+		return refusal{}
+	}
+	return refusal{"refill", human.Text(store.What) + ", and a restart would only fetch them again; " +
+		"delete the objects that are done with, narrow the watch with a selector, or raise the limit"}
+}
+
+// refilledStore returns the informer's store that grew the most, if such stores hold nearly all the growth.
+func refilledStore(suspects []model.Suspect) (largest model.Suspect, ok bool) {
+	var stored, total float64
+	for _, s := range suspects {
+		switch {
+		case s.Weak:
+		case s.Holder != nil && s.Holder.Informer:
+			stored, total = stored+s.Growth, total+s.Growth
+			if s.Growth > largest.Growth {
+				largest = s
+			}
+		case s.Unit == model.Bytes:
+			total += s.Growth
+		case s.Function != "" && stored == 0:
+			return model.Suspect{}, false // goroutines or descriptors, ranked above any store
+		}
+	}
+	return largest, stored > 0 && stored >= refillShare*total
+}
