@@ -2,6 +2,7 @@ TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/leakguard/tools
 export PATH := $(TOOLS)/bin:$(PATH)
 
 MODULES := examples/controller internal/otelexport/sdktest . bench
+NEWEST := GOWORK=$(CURDIR)/.ci/newest.work
 TARGETS := linux/arm64 linux/386 darwin/arm64 windows/amd64
 # "./..." leaves out testdata.
 TEST_PROGRAMS = $(sort $(dir $(shell find ./e2e -path '*/testdata/*' -name '*.go')))
@@ -9,11 +10,21 @@ GOTEST := go test $(TESTFLAGS)
 E2ETEST = $(GOTEST) -count=1 -tags e2e -timeout $(or $(TIMEOUT),20m)
 each-target = set -e; for t in $(TARGETS); do GOOS=$${t%/*} GOARCH=$${t\#*/} $(1); done
 
-.PHONY: test build e2e e2e-full lint api monitoring scoreboard bench
+.PHONY: test test-oldest test-newest build e2e e2e-full lint api monitoring scoreboard bench
 
 # Needs nothing but Go. TESTFLAGS=-race adds the race detector.
 test:
 	$(GOTEST) $(or $(PACKAGES),./...)
+
+# The other modules, with the oldest libraries that they support. "make test" does that for the root.
+test-oldest:
+	cd internal/otelexport/sdktest && $(GOTEST) ./...
+	cd leakguard/ctrlguard && $(GOTEST) ./...
+
+# What uses another project's library, with its newest version.
+test-newest:
+	$(NEWEST) $(GOTEST) ./cgroup ./procstat ./cmd/leakguard/internal/series ./leakguard/promguard ./leakguard/otelguard \
+		./internal/otelexport/sdktest ./leakguard/ctrlguard ./examples/controller/...
 
 build:
 	go build -o bin/ ./cmd/leakguard
@@ -36,6 +47,8 @@ e2e-full:
 lint:
 	scripts/install-tools lint
 	set -e; for m in $(MODULES); do (cd $$m && go mod tidy -diff && go vet -tags e2e,leakguard_bench ./... && golangci-lint run); done
+	scripts/pin-root check
+	cd leakguard/ctrlguard && export $(NEWEST) && go vet ./... && golangci-lint run
 	golangci-lint run $(TEST_PROGRAMS)
 	go vet $(TEST_PROGRAMS)
 	scripts/api check

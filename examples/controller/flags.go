@@ -13,9 +13,7 @@ import (
 	"time"
 
 	"github.com/leakguard/go-leakguard/leakguard"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/types"
 )
 
 // A leak is a bug that the -leak flag switches on.
@@ -26,6 +24,7 @@ const (
 	probeLeak   leak = "probe"   // a health check does not close its response bodies
 	metricLeak  leak = "metric"  // the series of deleted Widgets are kept
 	cacheLeak   leak = "cache"   // finished Jobs are never deleted
+	mapLeak     leak = "map"     // a side map keeps the Widgets that have been deleted
 	runawayLeak leak = "runaway" // a Widget's Job is launched again at every check
 )
 
@@ -42,32 +41,20 @@ type flags struct {
 	backend                                      string
 	healthAddress, metricsAddress, reportAddress string
 
-	// pod is this replica. The controller manages the Widgets of its namespace.
-	pod corev1.ObjectReference
+	namespace string
 }
 
-// parseFlags reads the command line, and what the Downward API has put in the
-// environment. It reports a mistake on out as well as returning it.
+// parseFlags reports a mistake on out as well as returning it.
 func parseFlags(args []string, out io.Writer) (flags, error) {
-	hostname, _ := os.Hostname() // only a fallback, for a run outside a pod
-	f := flags{
-		leak:    noLeak,
-		budgets: map[leakguard.Resource]float64{"app:jobs": defaultJobBudget},
-		pod: corev1.ObjectReference{
-			APIVersion: "v1",
-			Kind:       "Pod",
-			Name:       cmp.Or(os.Getenv("POD_NAME"), strings.ToLower(hostname), controllerName),
-			UID:        types.UID(os.Getenv("POD_UID")),
-		},
-	}
+	f := flags{leak: noLeak, budgets: map[leakguard.Resource]float64{"app:jobs": defaultJobBudget}}
 	set := flag.NewFlagSet(controllerName, flag.ContinueOnError)
 	set.SetOutput(out)
-	set.Func("leak", "the `bug` to switch on: none, probe, metric, cache or runaway", f.setLeak)
+	set.Func("leak", "the `bug` to switch on: none, probe, metric, cache, map or runaway", f.setLeak)
 	set.Func("budget", "a `resource=amount` to stay under, such as fds=400 or heap=64Mi; may be repeated (default app:jobs=100)", f.addBudget)
 	set.Float64Var(&f.speedup, "speedup", 1, "for demos: run the guard and the controller's timers this many times faster")
-	set.StringVar(&f.dir, "dir", "", "where the guard keeps evidence; none is kept if empty")
+	set.StringVar(&f.dir, "dir", "", "where the guard keeps evidence (default /var/run/leakguard, or else a temporary directory)")
 	set.StringVar(&f.terminationLog, "termination-log", "", "the file that receives a restart's cause (default /dev/termination-log, if it exists)")
-	set.StringVar(&f.pod.Namespace, "namespace", cmp.Or(os.Getenv("POD_NAMESPACE"), "default"), "the namespace of the Widgets, Leases and Events")
+	set.StringVar(&f.namespace, "namespace", cmp.Or(os.Getenv("POD_NAMESPACE"), "default"), "the namespace of the Widgets and the leader's Lease")
 	set.StringVar(&f.backend, "backend", "", "the `URL` of a service that readiness depends on (default this replica's own /healthz)")
 	set.StringVar(&f.healthAddress, "health-address", "127.0.0.1:8081", "where to serve /healthz and /readyz")
 	set.StringVar(&f.metricsAddress, "metrics-address", "127.0.0.1:8080", "where to serve /metrics")
@@ -99,10 +86,10 @@ func (f *flags) complete(rest []string) error {
 
 func (f *flags) setLeak(s string) error {
 	switch f.leak = leak(s); f.leak {
-	case noLeak, probeLeak, metricLeak, cacheLeak, runawayLeak:
+	case noLeak, probeLeak, metricLeak, cacheLeak, mapLeak, runawayLeak:
 		return nil
 	}
-	return errors.New("want none, probe, metric, cache or runaway")
+	return errors.New("want none, probe, metric, cache, map or runaway")
 }
 
 func (f *flags) addBudget(s string) error {

@@ -12,7 +12,7 @@ func TestParseFlags(t *testing.T) {
 	t.Setenv("POD_NAMESPACE", "widgets")
 	f, err := parseFlags(strings.Fields("-leak cache -budget heap=64Mi -budget fds=400 -health-address :9000"), io.Discard)
 	if err != nil || f.leak != cacheLeak || f.budgets[leakguard.Heap] != 64<<20 || f.budgets[leakguard.FDs] != 400 ||
-		f.backend != "http://127.0.0.1:9000/healthz" || f.pod.Namespace != "widgets" {
+		f.backend != "http://127.0.0.1:9000/healthz" || f.namespace != "widgets" {
 		t.Errorf("got %+v, %v", f, err)
 	}
 }

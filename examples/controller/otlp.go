@@ -1,155 +1,78 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/url"
 	"os"
 	"strings"
 	"time"
 
-	"go.opentelemetry.io/otel"
-	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetricgrpc"
-	"go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetrichttp"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	"github.com/leakguard/go-leakguard/leakguard"
+	"github.com/leakguard/go-leakguard/leakguard/otelguard"
+	"go.opentelemetry.io/contrib/exporters/autoexport"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
-	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
-	corev1 "k8s.io/api/core/v1"
 )
 
-// otlpFlush is ample for a receiver that works, and all that a dead one can add
+// telemetryFlush is ample for a receiver that works, and all that a dead one can add
 // to the exit. Leadership has been released by then.
-const otlpFlush = time.Second
+const telemetryFlush = time.Second
 
-// The values of OTEL_EXPORTER_OTLP_PROTOCOL that the Go exporters speak.
-const (
-	otlpGRPC = "grpc"
-	otlpHTTP = "http/protobuf"
-)
-
-// startOTLP sets the global providers of the signals that the OTEL_* variables
-// ask for. With none set it exports nothing. Call flush before exit.
-//
-// A setting that it cannot follow is logged, and costs only that export: such
-// variables are often set for a whole cluster, and must not cause a crash loop.
-func startOTLP(ctx context.Context, service string, pod corev1.ObjectReference) (flush func()) {
-	metrics, err := otlpProtocol("METRICS")
-	if err != nil {
-		slog.Error("not exporting metrics over OTLP", "error", err)
-	}
-	traces, err := otlpProtocol("TRACES")
-	if err != nil {
-		slog.Error("not exporting spans over OTLP", "error", err)
-	}
-	if metrics == "" && traces == "" {
-		return func() {}
-	}
-	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { slog.Warn("OpenTelemetry failed", "error", err) }))
-	self, err := resource.New(ctx, resource.WithTelemetrySDK(), resource.WithAttributes(
-		attribute.String("service.name", service),
-		attribute.String("service.instance.id", pod.Namespace+"."+pod.Name),
-		attribute.String("k8s.namespace.name", pod.Namespace),
-		attribute.String("k8s.pod.name", pod.Name),
-	), resource.WithFromEnv())
-	if err != nil { // self has the attributes that could be read
-		slog.Error("ignoring part of OTEL_RESOURCE_ATTRIBUTES", "error", err)
-	}
-
+// exportTelemetry sends the guard's metrics and spans where the OTEL_* variables say.
+// A setting that cannot be followed costs only that signal.
+func exportTelemetry(guard *leakguard.Guard) (stop func() error, err error) {
+	var opts []otelguard.Option
 	var shutdowns []func(context.Context) error
-	if metrics != "" {
-		if exporter, err := newMetricExporter(ctx, metrics); err != nil {
-			slog.Error("not exporting metrics over OTLP", "error", err)
+	if wanted("METRICS") {
+		if reader, err := autoexport.NewMetricReader(context.Background()); err != nil {
+			slog.Error("not exporting metrics", "error", err)
 		} else {
-			provider := sdkmetric.NewMeterProvider(sdkmetric.WithResource(self), sdkmetric.WithReader(sdkmetric.NewPeriodicReader(exporter)))
-			otel.SetMeterProvider(provider)
-			shutdowns = append(shutdowns, provider.Shutdown)
+			meters := sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader))
+			opts, shutdowns = append(opts, otelguard.WithMeterProvider(meters)), append(shutdowns, meters.Shutdown)
 		}
 	}
-	if traces != "" {
-		if exporter, err := newSpanExporter(ctx, traces); err != nil {
-			slog.Error("not exporting spans over OTLP", "error", err)
+	if wanted("TRACES") {
+		if exporter, err := autoexport.NewSpanExporter(context.Background()); err != nil {
+			slog.Error("not exporting spans", "error", err)
 		} else {
-			provider := sdktrace.NewTracerProvider(sdktrace.WithResource(self), sdktrace.WithBatcher(exporter))
-			otel.SetTracerProvider(provider)
-			shutdowns = append(shutdowns, provider.Shutdown)
+			// The provider is the guard's alone, so it can keep every span whatever OTEL_TRACES_SAMPLER says.
+			tracers := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithSampler(sdktrace.AlwaysSample()))
+			opts, shutdowns = append(opts, otelguard.WithTracerProvider(tracers)), append(shutdowns, tracers.Shutdown)
 		}
 	}
-	return func() { flushOTLP(shutdowns) }
-}
-
-func newMetricExporter(ctx context.Context, protocol string) (sdkmetric.Exporter, error) {
-	if protocol == otlpGRPC {
-		return otlpmetricgrpc.New(ctx)
+	unregister, err := otelguard.Register(guard, opts...)
+	if err != nil {
+		return nil, err
 	}
-	return otlpmetrichttp.New(ctx)
+	return func() error { return errors.Join(unregister(), flush(shutdowns)) }, nil
 }
 
-func newSpanExporter(ctx context.Context, protocol string) (sdktrace.SpanExporter, error) {
-	if protocol == otlpGRPC {
-		return otlptracegrpc.New(ctx)
-	}
-	return otlptracehttp.New(ctx)
+// wanted reports whether the variables ask for a signal. Left alone, autoexport would send it to localhost.
+func wanted(signal string) bool {
+	asked := os.Getenv("OTEL_"+signal+"_EXPORTER") + os.Getenv("OTEL_EXPORTER_OTLP_"+signal+"_ENDPOINT") + os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT")
+	return asked != "" && !strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true")
 }
 
-// flushOTLP shuts the providers down side by side, so that one signal's dead
-// receiver does not use up the other's time.
-func flushOTLP(shutdowns []func(context.Context) error) {
-	ctx, cancel := context.WithTimeout(context.Background(), otlpFlush)
+// flush shuts the providers down side by side, so that one signal's dead receiver does not use up the other's time.
+func flush(shutdowns []func(context.Context) error) (err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), telemetryFlush)
 	defer cancel()
 	results := make(chan error, len(shutdowns))
 	for _, shutdown := range shutdowns {
 		go func() { results <- shutdown(ctx) }()
 	}
-	var errs []error
 	for range shutdowns {
 		select {
-		case err := <-results:
-			errs = append(errs, err)
+		case result := <-results:
+			err = errors.Join(err, result)
 		case <-ctx.Done():
-			errs = append(errs, ctx.Err())
+			err = errors.Join(err, ctx.Err())
 		}
 	}
-	if err := errors.Join(errs...); err != nil {
-		slog.Warn("exiting with telemetry unsent", "error", err)
+	if err != nil {
+		return fmt.Errorf("exiting with telemetry unsent: %w", err)
 	}
-}
-
-// otlpProtocol returns the protocol in which to export a signal, METRICS or
-// TRACES, or "" if nothing asks for it. The exporters read the other variables.
-func otlpProtocol(signal string) (string, error) {
-	if strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") {
-		return "", nil
-	}
-	endpointVariable, endpoint := otlpSetting(signal, "ENDPOINT")
-	switch exporter := strings.ToLower(os.Getenv("OTEL_" + signal + "_EXPORTER")); {
-	case exporter == "none", exporter == "" && endpoint == "":
-		return "", nil
-	case exporter != "" && exporter != "otlp":
-		return "", fmt.Errorf("OTEL_%s_EXPORTER is %q; want otlp or none", signal, exporter)
-	}
-	// Given an endpoint that they cannot parse, the exporters dial their default address.
-	if u, err := url.Parse(endpoint); endpoint != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
-		return "", fmt.Errorf("%s is not a URL such as http://collector:4318", endpointVariable)
-	}
-	variable, protocol := otlpSetting(signal, "PROTOCOL")
-	if protocol = strings.ToLower(cmp.Or(protocol, otlpHTTP)); protocol != otlpHTTP && protocol != otlpGRPC {
-		return "", fmt.Errorf("%s is %q; want %s or %s", variable, protocol, otlpHTTP, otlpGRPC)
-	}
-	return protocol, nil
-}
-
-// otlpSetting reads a signal's own variable, or else the one for all signals.
-func otlpSetting(signal, setting string) (variable, value string) {
-	for _, variable = range []string{"OTEL_EXPORTER_OTLP_" + signal + "_" + setting, "OTEL_EXPORTER_OTLP_" + setting} {
-		if value = strings.TrimSpace(os.Getenv(variable)); value != "" {
-			break
-		}
-	}
-	return variable, value
+	return nil
 }

@@ -45,6 +45,8 @@ type reconciler struct {
 	recheck  time.Duration
 	leak     leak
 	duration *prometheus.SummaryVec
+	// announced is the message that was last logged for each Widget. The one worker needs no lock.
+	announced map[string]string
 }
 
 func addReconciler(ctx context.Context, mgr ctrl.Manager, recheck time.Duration, leak leak) (*reconciler, error) {
@@ -58,6 +60,7 @@ func addReconciler(ctx context.Context, mgr ctrl.Manager, recheck time.Duration,
 			Help:       "Time taken to reconcile a Widget.",
 			Objectives: map[float64]float64{0.5: 0.05, 0.99: 0.001},
 		}, []string{"widget"}),
+		announced: map[string]string{},
 	}
 	if err := metrics.Registry.Register(r.duration); err != nil {
 		return nil, err
@@ -94,7 +97,14 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		if apierrors.IsNotFound(err) && r.leak != metricLeak { // The bug: a series outlives its Widget.
 			r.duration.DeleteLabelValues(req.Name)
 		}
+		if apierrors.IsNotFound(err) && r.leak != mapLeak { // The bug: an entry outlives its Widget.
+			delete(r.announced, req.Name)
+		}
 		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	if message := widget.Spec.Message; message != r.announced[req.Name] {
+		r.announced[req.Name] = message
+		ctrl.LoggerFrom(ctx).V(1).Info("new message", "bytes", len(message))
 	}
 	defer prometheus.NewTimer(r.duration.WithLabelValues(req.Name)).ObserveDuration()
 

@@ -116,6 +116,7 @@ func full() bool { return os.Getenv("LEAKGUARD_E2E_FULL") == "1" }
 // A deployment is the shipped manifests, applied to a new namespace.
 type deployment struct {
 	t          *testing.T
+	binary     string
 	namespace  string
 	client     client.Client // the administrator's, in that namespace
 	template   corev1.PodTemplateSpec
@@ -124,26 +125,38 @@ type deployment struct {
 
 func deploy(t *testing.T) *deployment {
 	t.Helper()
+	d := newDeployment(t)
+	for _, path := range []string{"../manifests/rbac.yaml", "../manifests/deployment.yaml"} {
+		text, err := os.ReadFile(path)
+		must(t, err)
+		d.apply(text)
+	}
+	d.adopt(appName)
+	return d
+}
+
+// newDeployment makes the namespace.
+func newDeployment(t *testing.T) *deployment {
+	t.Helper()
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 		GenerateName: "test-",
 		Labels:       map[string]string{"pod-security.kubernetes.io/enforce": "restricted"},
 	}}
 	must(t, admin.Create(t.Context(), namespace))
-	d := &deployment{t: t, namespace: namespace.Name, client: client.NewNamespacedClient(admin, namespace.Name)}
-	d.apply("../manifests/rbac.yaml")
-	d.apply("../manifests/deployment.yaml")
-
-	var applied appsv1.Deployment
-	must(t, d.client.Get(t.Context(), client.ObjectKey{Name: appName}, &applied))
-	d.template = applied.Spec.Template
-	d.writeKubeconfig()
-	return d
+	return &deployment{t: t, binary: binary, namespace: namespace.Name, client: client.NewNamespacedClient(admin, namespace.Name)}
 }
 
-func (d *deployment) apply(path string) {
+// adopt takes the pods' template, and their rights, from a Deployment that has been applied.
+func (d *deployment) adopt(name string) {
 	d.t.Helper()
-	text, err := os.ReadFile(path)
-	must(d.t, err)
+	var applied appsv1.Deployment
+	must(d.t, d.client.Get(d.t.Context(), client.ObjectKey{Name: name}, &applied))
+	d.template = applied.Spec.Template
+	d.writeKubeconfig()
+}
+
+func (d *deployment) apply(text []byte) {
+	d.t.Helper()
 	for documents := yaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text))); ; {
 		document, err := documents.Read()
 		if errors.Is(err, io.EOF) {

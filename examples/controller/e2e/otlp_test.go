@@ -18,6 +18,7 @@ import (
 	collectmetrics "go.opentelemetry.io/proto/otlp/collector/metrics/v1"
 	collecttrace "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	commonv1 "go.opentelemetry.io/proto/otlp/common/v1"
+	metricsv1 "go.opentelemetry.io/proto/otlp/metrics/v1"
 	tracev1 "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
@@ -29,7 +30,12 @@ type receiver struct {
 	resource map[string]string
 	metrics  map[string]bool // by name
 	leaking  map[string]bool // the resources whose verdict was reported as leak
+	latest   []*metricsv1.Metric
 	spans    []*tracev1.Span
+}
+
+func newReceiver() *receiver {
+	return &receiver{metrics: map[string]bool{}, leaking: map[string]bool{}}
 }
 
 type metricsService struct {
@@ -43,6 +49,7 @@ func (s metricsService) Export(_ context.Context, req *collectmetrics.ExportMetr
 	for _, resource := range req.GetResourceMetrics() {
 		s.resource = attributes(resource.GetResource().GetAttributes())
 		for _, scope := range resource.GetScopeMetrics() {
+			s.latest = scope.GetMetrics()
 			for _, metric := range scope.GetMetrics() {
 				s.metrics[metric.GetName()] = true
 				for _, point := range slices.Concat(metric.GetGauge().GetDataPoints(), metric.GetSum().GetDataPoints()) {
@@ -130,6 +137,7 @@ func startExporting(t *testing.T, protocol, endpoint string) *replica {
 		"OTEL_EXPORTER_OTLP_PROTOCOL="+protocol,
 		"OTEL_METRIC_EXPORT_INTERVAL=500",
 		"OTEL_SERVICE_NAME=widgets",
+		"OTEL_TRACES_SAMPLER=always_off",
 		// Only the flush at exit can send the spans.
 		"OTEL_BSP_SCHEDULE_DELAY=3600000",
 		// An exit that waited for the exporters to give up would fail the test.
@@ -151,7 +159,7 @@ func eachProtocol(t *testing.T, first string, test func(t *testing.T, protocol s
 func TestOTLP(t *testing.T) {
 	t.Parallel()
 	eachProtocol(t, "http/protobuf", func(t *testing.T, protocol string) {
-		got := &receiver{metrics: map[string]bool{}, leaking: map[string]bool{}}
+		got := newReceiver()
 		startExporting(t, protocol, got.serve(t, protocol)).waitForRestart()
 		got.mu.Lock()
 		defer got.mu.Unlock()

@@ -15,12 +15,12 @@ import (
 
 const monitoring = "../../monitoring/"
 
-// startPrometheus scrapes a replica with the shipped rules, unchanged, and returns its own address.
-func startPrometheus(t *testing.T, r *replica) string {
+// startPrometheus scrapes target with the rules shipped in a directory, unchanged, and returns its own address.
+func startPrometheus(t *testing.T, files, target string) string {
 	t.Helper()
 	program, err := findTool("prometheus")
 	must(t, err)
-	rules, err := filepath.Abs(monitoring + "alerts.yaml")
+	rules, err := filepath.Abs(files + "alerts.yaml")
 	must(t, err)
 	dir, address := t.TempDir(), newAddress(t)
 	config := filepath.Join(dir, "prometheus.yml")
@@ -29,10 +29,10 @@ global: {scrape_interval: 1s, evaluation_interval: 1s}
 rule_files: [%q]
 scrape_configs:
   - job_name: %s
+    honor_labels: true
     static_configs:
       - targets: [%q]
-        labels: {namespace: %q, pod: %q}
-`, rules, appName, r.metrics, r.namespace, r.pod.Name), 0o600))
+`, rules, appName, target), 0o600))
 
 	var log strings.Builder
 	cmd := exec.CommandContext(t.Context(), program, "--config.file="+config, "--storage.tsdb.path="+filepath.Join(dir, "data"), "--web.listen-address="+address)
@@ -92,22 +92,34 @@ func dashboardQueries(node any) (queries []string) {
 	return queries
 }
 
+// One replica is scraped by one Prometheus, and exports over OTLP to another.
 func TestPrometheus(t *testing.T) {
 	t.Parallel()
-	d := deploy(t)
+	d, otlp := deploy(t), newReceiver()
 	// The budget is minutes away in real time: near enough to alert, and no restart ends the test.
-	r := d.newReplica("leader", "-speedup=100", "-leak=probe", "-budget=fds=10000", "-budget=heap=4Gi").start()
+	r := d.newReplica("leader", "-speedup=100", "-leak=probe", "-budget=fds=10000", "-budget=heap=4Gi")
+	r.env = append(r.env, "OTEL_EXPORTER_OTLP_ENDPOINT="+otlp.serve(t, "http/protobuf"), "OTEL_METRIC_EXPORT_INTERVAL=500")
+	r.start()
 	(&workload{deployment: d}).start()
-	prometheus := startPrometheus(t, r)
 
-	r.waitFor("to set off the leak alert", func() bool {
-		return len(query(t, prometheus, `ALERTS{alertname="LeakguardLeakNearLimit", alertstate="firing", resource="fds", pod="leader"}`)) == 1
-	})
-	for _, alert := range query(t, prometheus, `ALERTS{alertname!~"LeakguardLeak.*", alertstate="firing"}`) {
-		t.Errorf("an alert that is not about a leak fires: %v", alert)
+	for _, path := range []struct{ files, prometheus, resource, instance string }{
+		{monitoring, startPrometheus(t, monitoring, r.metrics), "resource", r.metrics},
+		{monitoring + "otlp/", startPrometheus(t, monitoring+"otlp/", otlp.serveTranslated(t)), "leakguard_resource", d.namespace + ".leader"},
+	} {
+		r.waitFor("to set off the leak alert of "+path.files, func() bool {
+			return len(query(t, path.prometheus, fmt.Sprintf(`ALERTS{alertname="LeakguardLeakNearLimit", alertstate="firing", %s="fds", instance=%q}`, path.resource, path.instance))) == 1
+		})
+		for _, alert := range query(t, path.prometheus, `ALERTS{alertname!~"LeakguardLeak.*", alertstate="firing"}`) {
+			t.Errorf("an alert that is not about a leak fires: %v", alert)
+		}
+		r.waitForDashboard(path.files+"dashboard.json", path.prometheus, path.instance)
 	}
+}
 
-	text, err := os.ReadFile(monitoring + "dashboard.json")
+// waitForDashboard waits until each query of a dashboard returns data.
+func (r *replica) waitForDashboard(file, prometheus, instance string) {
+	t := r.t
+	text, err := os.ReadFile(file)
 	must(t, err)
 	var dashboard any
 	must(t, json.Unmarshal(text, &dashboard))
@@ -115,9 +127,9 @@ func TestPrometheus(t *testing.T) {
 	if len(queries) < strings.Count(string(text), `"expr"`) || len(queries) == 0 {
 		t.Fatalf("found only these queries in the dashboard: %q", queries)
 	}
-	variables := strings.NewReplacer("$job", appName, "$instance", r.metrics, "$__rate_interval", "1m")
+	variables := strings.NewReplacer("$job", appName, "$instance", instance, "$__rate_interval", "1m")
 	for _, expr := range queries {
 		r.waitFor("to give data for "+expr, func() bool { return len(query(t, prometheus, variables.Replace(expr))) > 0 })
 	}
-	t.Logf("%d queries of the dashboard returned data", len(queries))
+	t.Logf("%d queries of %s returned data", len(queries), file)
 }

@@ -33,30 +33,41 @@ type replica struct {
 
 	health, metrics, report string // addresses
 
+	// mayBeForbidden is set if the pod lacks rights on purpose.
+	mayBeForbidden bool
+
 	cmd    *exec.Cmd
 	exited chan struct{}
 }
 
-// newReplica makes a pod from the manifest's template. Its arguments and
-// environment are the template's, and then those given.
+// newReplica makes a pod of the example. Its arguments are the template's, and then those given.
 func (d *deployment) newReplica(name string, args ...string) *replica {
+	d.t.Helper()
+	r := d.newPod(name)
+	r.args = slices.Concat(r.args, []string{
+		"-dir=" + r.path("evidence"), "-termination-log=" + r.path("termination-log"),
+		"-health-address=" + r.health, "-metrics-address=" + r.metrics, "-report-address=" + r.report,
+	}, args)
+	return r
+}
+
+// newPod makes a pod with the template's arguments and environment.
+func (d *deployment) newPod(name string) *replica {
 	d.t.Helper()
 	r := &replica{deployment: d, dir: d.t.TempDir(), health: newAddress(d.t), metrics: newAddress(d.t), report: newAddress(d.t)}
 	r.pod.Name, r.pod.Labels, r.pod.Spec = name, d.template.Labels, *d.template.Spec.DeepCopy()
 	must(d.t, d.client.Create(d.t.Context(), &r.pod))
 
 	container := r.pod.Spec.Containers[0]
-	r.args = slices.Concat(container.Args, []string{
-		"-dir=" + r.path("evidence"), "-termination-log=" + r.path("termination-log"),
-		"-health-address=" + r.health, "-metrics-address=" + r.metrics, "-report-address=" + r.report,
-	}, args)
+	r.args = container.Args
 	fields := map[string]string{"metadata.name": name, "metadata.namespace": d.namespace, "metadata.uid": string(r.pod.UID)}
 	r.env = []string{"KUBECONFIG=" + d.kubeconfig}
+	var references []string
 	for _, v := range container.Env {
-		if v.ValueFrom != nil {
+		if v.Value = strings.NewReplacer(references...).Replace(v.Value); v.ValueFrom != nil {
 			v.Value = fields[v.ValueFrom.FieldRef.FieldPath]
 		}
-		r.env = append(r.env, v.Name+"="+v.Value)
+		r.env, references = append(r.env, v.Name+"="+v.Value), append(references, "$("+v.Name+")", v.Value)
 	}
 	d.t.Cleanup(r.cleanUp)
 	return r
@@ -93,7 +104,7 @@ func (r *replica) start() *replica {
 	must(r.t, err)
 	defer log.Close()
 
-	cmd, exited := exec.Command(binary, r.args...), make(chan struct{})
+	cmd, exited := exec.Command(r.binary, r.args...), make(chan struct{})
 	cmd.Env, cmd.Stdout, cmd.Stderr = r.env, log, log
 	must(r.t, cmd.Start())
 	r.cmd, r.exited = cmd, exited
@@ -144,8 +155,8 @@ func (r *replica) cleanUp() {
 	_ = r.cmd.Process.Kill() // it may have exited
 	<-r.exited
 	log := r.read("log")
-	for _, complaint := range []string{"forbidden", "would violate PodSecurity"} {
-		if strings.Contains(log, complaint) {
+	for _, complaint := range []string{"forbidden", "would violate PodSecurity", "running without"} {
+		if strings.Contains(log, complaint) && !r.mayBeForbidden {
 			r.t.Errorf("the log of %s has %q", r.pod.Name, complaint)
 		}
 	}
@@ -258,19 +269,24 @@ func (r *replica) waitForEvent(reason string, words ...string) (event corev1.Eve
 	return event
 }
 
-// waitForRestart waits for the guard to end the process, checks that it left
-// as it should, and returns the restart's Event.
-func (r *replica) waitForRestart() corev1.Event {
+// waitForGracefulExit waits for the guard to end the process, and checks that it left as it should.
+func (r *replica) waitForGracefulExit() {
 	r.t.Helper()
 	if status := r.waitForExit(); status != 1 {
 		r.t.Errorf("%s exited with status %d, want 1", r.pod.Name, status)
 	}
-	if !containsAll(r.read("log"), "Wait completed, proceeding to shutdown the manager", "msg=exiting") {
+	if !containsAll(r.read("log"), "Wait completed, proceeding to shutdown the manager", "leakguard: restart") {
 		r.t.Errorf("%s did not stop its manager and return from run", r.pod.Name)
 	}
 	if message := r.read("termination-log"); !strings.Contains(message, "leak") {
 		r.t.Errorf("the termination message of %s is %q, want the leak", r.pod.Name, message)
 	}
+}
+
+// waitForRestart waits for a graceful exit, and returns the restart's Event.
+func (r *replica) waitForRestart() corev1.Event {
+	r.t.Helper()
+	r.waitForGracefulExit()
 	// No waiting here: the process is gone, so the Event is stored or lost.
 	events := r.events("LeakRestart")
 	if len(events) != 1 {

@@ -26,7 +26,6 @@ spec:
           image: widget-controller:dev
           args:
             - -leak=none
-            - -dir=/var/run/leakguard
             - -health-address=:8081
             - -metrics-address=:8080
           env:
@@ -36,6 +35,9 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
             - name: POD_UID
               valueFrom: {fieldRef: {fieldPath: metadata.uid}}
+            # Who this is to an OpenTelemetry receiver. Prometheus makes the label "instance" of the ID.
+            - name: OTEL_RESOURCE_ATTRIBUTES
+              value: service.name=widget-controller,service.instance.id=$(POD_NAMESPACE).$(POD_NAME),k8s.namespace.name=$(POD_NAMESPACE),k8s.pod.name=$(POD_NAME)
             # About 90% of the limit. Without it, the kill comes at a live heap of half the limit.
             - name: GOMEMLIMIT
               value: 230MiB

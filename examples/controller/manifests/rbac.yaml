@@ -3,7 +3,6 @@ kind: ServiceAccount
 metadata:
   name: widget-controller
 ---
-# The guard itself needs no rights.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:

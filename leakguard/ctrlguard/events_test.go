@@ -1,4 +1,4 @@
-package main
+package ctrlguard
 
 import (
 	"context"
@@ -7,11 +7,12 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/leakguard/go-leakguard/leakguard"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
+
+	"github.com/leakguard/go-leakguard/leakguard"
 )
 
 func TestFlushWaitsForTheRestartsEvent(t *testing.T) {
@@ -34,11 +35,11 @@ func TestFlushWaitsForTheRestartsEvent(t *testing.T) {
 						return c.Create(ctx, obj)
 					},
 				}).Build()
-				events := &podEvents{client: c, pod: corev1.ObjectReference{Namespace: "ns", Name: "a"}}
+				events := newPodEvents(inPod(c, "a"))
 				ctx, cancel := context.WithCancel(t.Context())
 				cancel() // as a restart does
-				events.OnEvent(ctx, leakguard.Event{Kind: leakguard.EventRestart, Time: start})
-				events.Flush()
+				events.handle(ctx, leakguard.Event{Kind: leakguard.EventRestart, Time: start})
+				events.flush()
 
 				var stored corev1.EventList
 				if err := c.List(t.Context(), &stored); err != nil {

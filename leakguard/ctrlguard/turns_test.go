@@ -1,4 +1,4 @@
-package main
+package ctrlguard
 
 import (
 	"context"
@@ -8,6 +8,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
@@ -15,20 +17,20 @@ import (
 
 // process returns the turns of a new process in this pod.
 func process(c client.Client, pod string) *turns {
-	return &turns{client: c, lease: client.ObjectKey{Namespace: "ns", Name: "restart"}, pod: pod, settle: turnSettle}
+	return newTurns(inPod(c, pod), defaultLease, 0)
 }
 
 func wantTurn(t *testing.T, p *turns) {
 	t.Helper()
-	if err := p.Permit(t.Context()); err != nil {
-		t.Fatalf("%s was refused: %v", p.pod, err)
+	if err := p.permit(t.Context()); err != nil {
+		t.Fatalf("%s was refused: %v", p.pod.Name, err)
 	}
 }
 
 func wantWait(t *testing.T, p *turns, holder string) {
 	t.Helper()
-	if err := p.Permit(t.Context()); err == nil || !strings.Contains(err.Error(), "pod "+holder) {
-		t.Fatalf("%s got %v, want to wait for %s", p.pod, err, holder)
+	if err := p.permit(t.Context()); err == nil || !strings.Contains(err.Error(), "pod "+holder) {
+		t.Fatalf("%s got %v, want to wait for %s", p.pod.Name, err, holder)
 	}
 }
 
@@ -80,7 +82,7 @@ func TestOneOfTwoRacersGetsTheTurn(t *testing.T) {
 						return c.Get(ctx, key, obj)
 					},
 				})
-				if process(overtaken, "b").Permit(t.Context()) == nil {
+				if process(overtaken, "b").permit(t.Context()) == nil {
 					t.Error("both got the turn")
 				}
 			})
@@ -101,10 +103,26 @@ func TestTurnsOutlastAnOutage(t *testing.T) {
 				return c.Get(ctx, key, obj)
 			},
 		})
-		if err := process(flaky, "b").Permit(t.Context()); !errors.Is(err, errDown) {
+		if err := process(flaky, "b").permit(t.Context()); !errors.Is(err, errDown) {
 			t.Errorf("Permit = %v, want %v", err, errDown)
 		}
 		_ = process(flaky, "a").Start(t.Context())
 		wantTurn(t, process(c, "b"))
 	})
+}
+
+func TestNoTurnsDoNotHoldARestartUp(t *testing.T) {
+	forbidden := fake.NewClientBuilder().WithInterceptorFuncs(interceptor.Funcs{
+		Create: func(context.Context, client.WithWatch, client.Object, ...client.CreateOption) error {
+			return apierrors.NewForbidden(coordinationv1.Resource("leases"), "", errors.New("no"))
+		},
+	}).Build()
+	var log logBuffer
+	p := process(forbidden, "a")
+	p.log = log.logger()
+	wantTurn(t, p)
+	wantTurn(t, p)
+	log.wantOnce(t, "without turns", "resourceNames: ['leakguard-restart']")
+
+	wantTurn(t, process(nil, "")) // outside a pod
 }

@@ -1,0 +1,5 @@
+namespace: shop-system
+namePrefix: shop-
+resources:
+  - ../rbac
+  - ../manager

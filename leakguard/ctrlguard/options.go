@@ -1,0 +1,68 @@
+package ctrlguard
+
+import (
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/leakguard/go-leakguard/leakguard"
+)
+
+// Options configure [Run]. The zero value observes, reports and finds holders,
+// and never restarts.
+type Options struct {
+	// Restart has the manager stopped before a leak reaches its limit. Growth that
+	// an informer's store holds is no cause, since a restart would only refill it.
+	Restart bool
+
+	// Guard is passed to [leakguard.Start]. A Logger, Dir, Holders or Restart.Permit
+	// that is set here replaces the one that Run would supply. Censuses, OnEvent and
+	// Restart.Shutdown are used as well as Run's own.
+	Guard leakguard.Options
+
+	// Report says where to serve the report page: a path on the manager's metrics
+	// server, such as "/debug/leakguard", or a loopback address, such as
+	// "127.0.0.1:8082". The page has no authentication of its own, so by default it
+	// is not served. Give a path only if the metrics server authenticates.
+	Report string
+
+	// Without lists the parts to leave out.
+	Without []Part
+
+	// Registry is used by [Metrics] and [SeriesCensus]: [metrics.Registry] by default.
+	Registry metrics.RegistererGatherer
+
+	// Lease is the name of the Lease, in the pod's namespace, through which
+	// [Turns] are taken: "leakguard-restart" by default. All the guarded
+	// controllers of a namespace share it, unless they are given their own.
+	Lease string
+
+	// OnStart is given the guard before the manager starts, for otelguard.Register or a
+	// use of your own. Its stop, which may be nil, is called after the manager has
+	// stopped. Errors are logged.
+	OnStart func(*leakguard.Guard) (stop func() error, err error)
+}
+
+// A Part is one of the things that [Run] sets up. Later releases may add parts.
+type Part string
+
+// The parts.
+const (
+	// Metrics registers the guard's metrics.
+	Metrics Part = "metrics"
+	// SeriesCensus counts the registry's series, to name a metric whose labels leak.
+	SeriesCensus Part = "series census"
+	// Holders searches for what holds a growing heap. Without it, the growth of an
+	// informer's store cannot be told from a leak.
+	Holders Part = "holders"
+	// Evidence finds a Dir: /var/run/leakguard, or else one in the temporary directory.
+	Evidence Part = "evidence"
+	// Events puts the guard's warnings on the pod.
+	Events Part = "events"
+	// Readiness fails the manager's readiness probe when a restart goes ahead.
+	Readiness Part = "readiness"
+	// Relearn takes the growth that follows an election for a warm-up.
+	Relearn Part = "relearn"
+	// Turns has replicas restart one at a time.
+	Turns Part = "turns"
+)
+
+var parts = []Part{Metrics, SeriesCensus, Holders, Evidence, Events, Readiness, Relearn, Turns}
