@@ -45,7 +45,7 @@ func TestTableAndSummaryPutWhatNeedsAttentionFirst(t *testing.T) {
 	if err := json.Unmarshal([]byte(analyzed(t, "", "--json", "testdata/sixty-pods.csv")), &status); err != nil {
 		t.Fatal(err)
 	}
-	wantInOrder(t, status.Markdown(), "rclps died at its limit", "| Resource", "cx8vh", "rclps", "died ", "mzj7d", "no longer seen", "stable")
+	wantInOrder(t, status.Markdown(), "rclps died at its limit", "| Resource", "cx8vh", "rclps", "died ", "mzj7d", "last seen 30h ago", "stable", "mzj7d: leak", "It was last seen 30h ago")
 }
 
 func TestADeathShowsFromTheFirstSampleAfterIt(t *testing.T) {

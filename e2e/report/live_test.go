@@ -109,6 +109,14 @@ func TestDumpButton(t *testing.T) {
 	})
 }
 
+func TestDumpThatFails(t *testing.T) {
+	b := startBrowser(t)
+	b.open(t, startOperator(t, "-dir", filepath.Join(write(t, "a-file", nil), "evidence")).page)
+	b.click(t, "button")
+	wantStatus(t, b, http.StatusInternalServerError)
+	inspect(t, b, "not a directory", "Back to the report")
+}
+
 func TestGuardWithNoDir(t *testing.T) {
 	b := startBrowser(t)
 	b.open(t, startOperator(t).page)

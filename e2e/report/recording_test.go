@@ -11,6 +11,16 @@ import (
 
 const recordings = "../../cmd/leakguard/testdata/"
 
+// climbFrom is a series that rises by 1 each minute, and is gone after 12 hours.
+func climbFrom(base int) func(minute int) int {
+	return func(minute int) int {
+		if minute >= 720 {
+			return 0
+		}
+		return base + minute
+	}
+}
+
 func TestRecordings(t *testing.T) {
 	b := startBrowser(t)
 	open := func(t *testing.T, args ...string) {
@@ -54,6 +64,28 @@ func TestRecordings(t *testing.T) {
 		wantText(t, b, "title", "rollout.csv")
 		wantText(t, b, ".brand", "rollout.csv")
 	})
+
+	// The widget's memory is in MiB, and it has no sample where that is 0.
+	for name, c := range map[string]struct {
+		widget func(minute int) int
+		want   []string
+	}{
+		"fell":            {func(i int) int { return 100 + 180*(i%6) }, []string{"widget fell from its limit", "OOMKilled"}},
+		"died-and-gone":   {climbFrom(300), []string{"widget died at its limit", "not been seen since", "Roll back"}},
+		"leaked-and-gone": {climbFrom(100), []string{"widget was leaking, and was last seen 1h ago", "No countdown"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			csv := bytes.NewBufferString("time,pod,memory_bytes\n")
+			for i := range 780 {
+				fmt.Fprintf(csv, "%d,flat,%d\n", 1772366400+60*i, (200+i*i%7)<<20)
+				if v := c.widget(i); v > 0 {
+					fmt.Fprintf(csv, "%d,widget,%d\n", 1772366400+60*i, v<<20)
+				}
+			}
+			open(t, write(t, "pods.csv", csv.Bytes()))
+			inspect(t, b, c.want...)
+		})
+	}
 
 	t.Run("no-dates", func(t *testing.T) {
 		csv := bytes.NewBufferString(`seconds,steady,"` + strings.ReplaceAll(scriptTag, `"`, `""`) + "\"\n")

@@ -49,15 +49,28 @@ func TestOtherStates(t *testing.T) {
 		}}
 		return s
 	}
+	held := memory(leakguard.Leak, 462, rose)
+	held.Suspects[0].What = "controller.WidgetReconciler.podsByGroup holds 41,000 more *v1.Pod"
+	held.Suspects[0].Advice = "delete entries when their object is deleted, or bound the map"
+	held.Suspects[0].Holder = &leakguard.Holder{
+		Name: "controller.WidgetReconciler.podsByGroup", Type: "map[types.UID]*v1.Pod",
+		Path: []string{"main.main", "manager.controllerManager.runnables", "controller.WidgetReconciler.podsByGroup"},
+	}
+	unlimited := leak
+	unlimited.Limit, unlimited.LimitAt = nil, time.Time{}
 	const killed = "ended abruptly, and was last seen after 5h"
 	for name, c := range map[string]struct {
 		status leakguard.Status
 		want   []string
 	}{
-		"stable":  {with(stable), []string{"No leak found", "What to do Nothing"}},
-		"growing": {with(memory(leakguard.Growing, 212, rose)), []string{"Memory is growing", "About 3h", "Nothing yet"}},
-		"tight":   {with(memory(leakguard.Tight, 490, "is level, at 96% of the limit")), []string{"too low a limit", "Raise the limit to 768 MiB"}},
-		"spike":   {with(memory(leakguard.Spike, 420, "rose by 200 MiB in 4s")), []string{"racing", "Very little", "raise the limit"}},
+		"stable":              {with(stable), []string{"No leak found", "What to do Nothing"}},
+		"growing":             {with(memory(leakguard.Growing, 212, rose)), []string{"Memory is growing", "About 3h", "Nothing yet"}},
+		"tight":               {with(memory(leakguard.Tight, 490, "is level, at 96% of the limit")), []string{"too low a limit", "Raise the limit to 768 MiB"}},
+		"spike":               {with(memory(leakguard.Spike, 420, "rose by 200 MiB in 4s")), []string{"racing", "Very little", "raise the limit"}},
+		"holder":              {with(held), []string{"Memory is leaking", "podsByGroup holds 41,000 more", "allocated in main.decodePod", "Delete entries"}},
+		"no-limit":            {with(unlimited), []string{"Memory is leaking", "Unknown", "no limit"}},
+		"growing-near-limit":  {with(memory(leakguard.Growing, 492, rose)), []string{"Memory is growing", "About 12m", "Raise the limit"}},
+		"learning-near-limit": {with(memory(leakguard.Learning, 492, "waiting 8m more")), []string{"Too early to say", "492 MiB of 512 MiB", "Raise the limit"}},
 		"blind": {
 			leakguard.Status{Findings: []leakguard.Finding{stable, blind}, Health: leakguard.Health{Blind: []leakguard.Resource{leakguard.FDs}}},
 			[]string{"File descriptors can no longer be read", "What to do"},
@@ -65,6 +78,7 @@ func TestOtherStates(t *testing.T) {
 		"restart-pending":  {restart(leakguard.RestartPending, "memory is leaking"), []string{"Memory is leaking", "About 30m", "The guard will restart it"}},
 		"restart-leaving":  {restart(leakguard.RestartLeaving, "memory is leaking"), []string{"Memory is leaking", "The guard is restarting it"}},
 		"restart-refused":  {restart(leakguard.RestartRefused, "3 restarts in the last 1h"), []string{"Memory is leaking", "will not restart it", "raise the limit"}},
+		"restart-dry-run":  {restart(leakguard.RestartDryRun, "memory is leaking"), []string{"Memory is leaking", "restart it or raise the limit"}},
 		"after-a-restart":  {after(leakguard.EndingRestart, "was restarted by the guard after 5h", 2*time.Hour, stable), []string{"restarted by the guard 2h ago", "About 3h", "main.decodePod"}},
 		"leaking-again":    {after(leakguard.EndingAbrupt, killed, 2*time.Hour, leak), []string{"Memory is leaking", "died 2h ago", "About 30m"}},
 		"long-after-death": {after(leakguard.EndingAbrupt, killed, 72*time.Hour, stable), []string{"No leak found"}},

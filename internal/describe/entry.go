@@ -2,6 +2,7 @@ package describe
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -24,6 +25,18 @@ type Entry struct {
 	Blind bool
 	// End is how the latest life of a recorded series ended, if not well.
 	End *LifeEnd
+	// Falls counts a recorded life's sudden falls from its limit, and FellAt is the time of the last.
+	// They went no lower than the life had been, so each may be a kill or just the end of a burst.
+	Falls  int
+	FellAt time.Time
+}
+
+// lastSeenAt joins the reason of a series that has ended to the time of its last sample, for which a status has no field.
+const lastSeenAt = "; last seen at "
+
+// EndedReason is the reason to give in a status for a series that has ended. [Entries] reads the time back.
+func EndedReason(reason string, seen time.Time) string {
+	return reason + lastSeenAt + seen.UTC().Format(time.RFC3339)
 }
 
 // MarkEnded says that no more samples come, and so takes away the forecast.
@@ -58,8 +71,15 @@ func Entries(s model.Status) []Entry {
 	entries := make([]Entry, len(s.Findings))
 	for i, f := range s.Findings {
 		e := Entry{Finding: f, Now: s.Time, Seen: s.Time, Blind: slices.Contains(s.Health.Blind, f.Resource), End: LastEnd(lives[f.Name])}
-		// A status does not say when a recorded series ended, but no forecast is earlier than its last sample.
-		if f.Name != "" && !f.LimitAt.IsZero() && s.Time.Sub(f.LimitAt) > StaleAfter {
+		reason, stamp, _ := strings.Cut(f.Reason, lastSeenAt)
+		switch seen, err := time.Parse(time.RFC3339, stamp); {
+		case f.Name == "":
+		case err == nil:
+			e.Reason, e.Seen = reason, seen
+			e.End = LastEnd(append(slices.Clone(lives[f.Name]), model.Life{LastSeen: seen, Findings: []model.Finding{f}}))
+			e.MarkEnded()
+		case !f.LimitAt.IsZero() && s.Time.Sub(f.LimitAt) > StaleAfter:
+			// An older status does not say when a series ended, but no forecast is earlier than its last sample.
 			e.Seen = time.Time{}
 			e.MarkEnded()
 		}
@@ -85,6 +105,7 @@ const (
 	RankSpike Rank = iota
 	RankLeak
 	RankDied
+	RankFell
 	RankTight
 	RankRestartedLeaking
 	RankGrowing
@@ -110,6 +131,8 @@ func (e Entry) Rank() Rank {
 		return RankEndedBadly
 	case ended:
 		return RankEnded
+	case e.Falls > 0 && e.Now.Sub(e.FellAt) <= recentAtLimit:
+		return min(rank, RankFell)
 	case recent:
 		return min(rank, RankRestartedLeaking)
 	}
@@ -151,6 +174,8 @@ func (e Entry) distance() time.Duration {
 	switch rank := e.Rank(); {
 	case rank == RankDied, rank == RankRestartedLeaking:
 		return e.Now.Sub(e.End.At)
+	case rank == RankFell:
+		return e.Now.Sub(e.FellAt)
 	case e.Ended:
 		return e.Now.Sub(e.Seen)
 	case rank < RankStable && !e.LimitAt.IsZero():
@@ -185,10 +210,21 @@ func (e Entry) Fate() string {
 		fate = "It " + e.End.Phrase(e.Now) + ", and has not been seen since. " + e.End.Pattern()
 	case e.Rank() == RankDied:
 		fate = "It " + e.End.Phrase(e.Now) + ". " + e.End.Pattern()
+	case e.Rank() == RankFell:
+		fate = "It " + e.FallPhrase() + "."
 	case e.End != nil:
 		fate = "Its last life " + e.End.Phrase(e.Now) + ". " + e.End.Pattern()
 	}
 	return strings.TrimSpace(fate)
+}
+
+// FallPhrase tells of an entry's falls from its limit, without a subject.
+func (e Entry) FallPhrase() string {
+	when := Ago(e.FellAt, e.Now)
+	if e.Falls > 1 {
+		when = fmt.Sprintf("%d times, last %s", e.Falls, when)
+	}
+	return "fell from its limit " + when + ", and may have been killed"
 }
 
 // A Cause is the entries that one thing explains, the most urgent first.

@@ -17,8 +17,8 @@ const (
 )
 
 const (
-	// A life that was last seen with this share of a limit in use ended at that limit.
-	atLimitShare = 0.9
+	// AtLimitShare is the share of a limit from which a resource is at that limit.
+	AtLimitShare = 0.9
 	// After an abrupt end less will do, since the last record can lag behind a climb.
 	abruptShare = 0.75
 	// A leak that could have reached its limit this soon after it was last seen has done so.
@@ -108,7 +108,7 @@ func Fatal(life model.Life) (model.Finding, bool) {
 		derived := abrupt && f.Resource == model.Heap && f.Verdict != model.Leak
 		// Nothing kills a process for an application's gauge.
 		harmless := f.Name == "" && f.Resource.IsGauge()
-		return derived || harmless || (share < atLimitShare && !due && !climbing)
+		return derived || harmless || (share < AtLimitShare && !due && !climbing)
 	})
 	if len(fatal) == 0 {
 		return model.Finding{}, false

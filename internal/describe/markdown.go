@@ -81,6 +81,9 @@ func writeEnd(b *strings.Builder, subject string, end *LifeEnd, now time.Time) {
 func writeCause(b *strings.Builder, c Cause) {
 	first := c.Entries[0]
 	fmt.Fprintf(b, "\n### %s: %s\n\nReason: %s.\n", title(first), escape(string(first.Verdict)), escape(first.Reason))
+	if first.Ended && first.Name != "" {
+		b.WriteString("\n" + escape(first.Fate()) + "\n")
+	}
 	var others []string
 	suspects := slices.Clone(first.Suspects)
 	for _, e := range c.Entries[1:] {

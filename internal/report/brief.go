@@ -6,11 +6,13 @@ import (
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/describe"
-	"github.com/leakguard/go-leakguard/internal/human"
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 const cannotNameLine = "To find the line, compare two profiles or, in Go, import the guard."
+
+// tooSoonToWait is the time left under which "look again later" is bad advice.
+const tooSoonToWait = time.Hour
 
 // A brief follows the headline, and says how long there is, why, and what to do. Only Do is never empty.
 type brief struct {
@@ -30,13 +32,16 @@ func (s *situation) brief(causes *causeList) brief {
 		return brief{Class: "warn", Left: "Unknown.", LeftDetail: "Nothing is watching this process, and all below is as last seen.",
 			Do: "Unless the process is shutting down, restart it. Check that the context given to Start lasts as long as the program, and that Stop is not called early."}
 	case s.endLeads():
-		return s.endBrief(s.end, s.status.Started, s.now, causes)
+		return s.endBrief(s.end, nextLife{s.status.Finding(s.end.Finding.Resource), s.now.Sub(s.status.Started)}, causes)
 	case rank == describe.RankDied && first.Ended:
-		b := s.endBrief(first.End, time.Time{}, first.Now, causes)
+		b := s.endBrief(first.End, nextLife{}, causes)
 		b.Class, b.Left, b.LeftDetail = "alarm", "None.", title(first.Finding)+" has not been seen since."
 		return b
 	case rank == describe.RankDied, rank == describe.RankRestartedLeaking:
-		return s.endBrief(first.End, first.End.At, first.Now, causes)
+		return s.endBrief(first.End, nextLife{first.Finding, first.Now.Sub(first.End.At)}, causes)
+	case rank == describe.RankFell:
+		return brief{Class: "warn", Left: "Unknown.", LeftDetail: "The recording cannot tell a kill from the end of a burst.",
+			Do: "Look for OOMKilled with kubectl describe pod. Either way it ran out of room, so raise the limit."}
 	case rank == describe.RankSpike, rank == describe.RankLeak, rank == describe.RankGrowing:
 		return s.risingBrief(describe.ByCause(s.entries)[0], causes)
 	case rank == describe.RankTight:
@@ -51,56 +56,10 @@ func (s *situation) brief(causes *causeList) brief {
 		return brief{Class: "good", Left: "No countdown.", LeftDetail: "No lasting growth has been seen.", Do: "Nothing."}
 	case rank == describe.RankEnded:
 		return brief{Class: "quiet", Left: "No countdown.", LeftDetail: "None was leaking when last seen.", Do: "If the program should be running, check that it is, and that the query still matches it."}
-	case rank == describe.RankLearning && s.Recording != nil:
-		return brief{Class: "quiet", Left: "Unknown.", LeftDetail: sentence(first.Reason), Do: "Record for longer, and run this again."}
 	case rank == describe.RankLearning:
-		return brief{Class: "quiet", Left: "Unknown.", LeftDetail: sentence(first.Reason), Do: "Nothing yet. Look again after that."}
+		return s.learningBrief()
 	}
 	return brief{Class: "quiet", Do: "See the reasons below."}
-}
-
-// endBrief is for a life that has ended badly. The present one began at started, which is zero if there is none.
-func (s *situation) endBrief(end *describe.LifeEnd, started, now time.Time, causes *causeList) brief {
-	b := brief{Class: "alarm"}
-	if suspect, ok := end.Suspect(); ok {
-		b.Cause = causes.mention(suspect)
-	}
-	if end.Kind == describe.Abrupt {
-		b.Class, b.Left, b.LeftDetail = "warn", "Unknown.", "No limit was near in its last record."
-		if s.ownEnd {
-			b.Left = "None."
-		}
-		b.Do = "Read its exit code with kubectl describe pod, and its last words with kubectl logs --previous. A program that exits without calling Stop also ends this way."
-		return b
-	}
-
-	switch lasted, age := end.Life.LastSeen.Sub(end.Life.Started), now.Sub(started); {
-	case s.ownEnd:
-		b.Left, b.LeftDetail = "None.", "It lasted "+human.Duration(lasted)+", and all below is as last seen."
-	case end.Kind == describe.WhileLeaking:
-		b.Class, b.Left, b.LeftDetail = "warn", "No forecast yet.", "That life lasted "+human.Duration(lasted)+"."
-	case age < lasted:
-		b.Left, b.LeftDetail = "About "+human.Duration(lasted-age), "if this life goes like that one, which lasted "+human.Duration(lasted)+"."
-	default:
-		b.Class, b.Left, b.LeftDetail = "warn", "No countdown.", "That life lasted "+human.Duration(lasted)+", and this one has outlived it."
-	}
-	b.LeftDetail = sentences(b.LeftDetail, end.Pattern())
-
-	remedy := "Roll back, or raise the limit until the cause is fixed."
-	if v := end.Finding.Verdict; v == model.Tight || v == model.Stable {
-		remedy = "It was not leaking, so raise the limit."
-	}
-	switch {
-	case s.Recording != nil:
-		b.Do = sentences(remedy, cannotNameLine)
-	case b.Cause != nil && b.Cause.Advice != "":
-		b.Do = sentences(b.Cause.Advice, remedy)
-	case end.Life.Bundle != "" || s.ownEnd:
-		b.Do = sentences(remedy, "Its bundle has the profiles, and the commands that open them.")
-	default:
-		b.Do = remedy
-	}
-	return b
 }
 
 func (s *situation) risingBrief(c describe.Cause, causes *causeList) brief {
@@ -124,6 +83,8 @@ func (s *situation) risingBrief(c describe.Cause, causes *causeList) brief {
 		fix = "No line has been named yet. Reload in a few minutes."
 	}
 	switch {
+	case first.Verdict == model.Growing && !due.LimitAt.IsZero() && due.LimitAt.Sub(due.Seen) < tooSoonToWait:
+		b.Do = "It is not known to be a leak, but there is little time to find out. Raise the limit."
 	case first.Verdict == model.Growing:
 		b.Do = "Nothing yet. It is not known to be a leak, so look again later."
 	case first.Verdict == model.Spike:
@@ -187,6 +148,22 @@ func (s *situation) buyTime(c describe.Cause, due describe.Entry) string {
 		return "To buy time, raise the limit."
 	}
 	return "To buy time, restart it or raise the limit."
+}
+
+// learningBrief advises waiting, unless a resource has no room to wait in.
+func (s *situation) learningBrief() brief {
+	for _, e := range s.ranked(describe.RankLearning) {
+		// A guard only derives the heap's limit from memory's.
+		if derived := e.Name == "" && e.Resource == model.Heap; !derived && e.ShareOfLimit() >= describe.AtLimitShare {
+			return brief{Class: "warn", Left: "Perhaps little.", LeftDetail: title(e.Finding) + ": " + describe.Usage(e.Finding) + " already in use.",
+				Do: "Raise the limit, which may be reached before there is a verdict."}
+		}
+	}
+	b := brief{Class: "quiet", Left: "Unknown.", LeftDetail: sentence(s.first().Reason), Do: "Nothing yet. Look again after that."}
+	if s.Recording != nil {
+		b.Do = "Record for longer, and run this again."
+	}
+	return b
 }
 
 func tightBrief(e describe.Entry) brief {

@@ -46,8 +46,11 @@ func timeLeft(f model.Finding, now time.Time) (likely, between string) {
 	left := func(t time.Time) string { return human.Seconds(math.Round(max(seconds(t, now), 0))) }
 	switch earliest, latest := f.LimitAtEarliest, f.LimitAtLatest; {
 	case earliest.IsZero():
+	case latest.IsZero() && !earliest.After(now):
 	case latest.IsZero():
 		between = "at least " + left(earliest)
+	case !earliest.After(now) && latest.After(now):
+		between = "at most " + left(latest)
 	case left(earliest) != left(latest):
 		between = left(earliest) + " to " + left(latest)
 	}

@@ -47,6 +47,8 @@ func (s *situation) worst() string {
 		one, many = "is leaking", "are leaking"
 	case describe.RankDied:
 		one, many = first.End.Phrase(first.Now), "died at their limits"
+	case describe.RankFell:
+		one, many = first.FallPhrase(), "fell from their limits, and may have been killed"
 	case describe.RankTight:
 		one, many = "has too low a limit", "have too low a limit"
 	case describe.RankRestartedLeaking:

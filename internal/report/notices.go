@@ -29,7 +29,7 @@ func (s *situation) asOf() string {
 	if s.Live != nil && !s.stopped && s.Live.Now.Sub(at) > staleSample {
 		text += " (" + describe.Ago(at, s.Live.Now) + ")"
 	}
-	if !started.IsZero() && at.After(started) {
+	if !started.IsZero() && at.Sub(started) >= time.Second {
 		text += ", after " + human.Duration(at.Sub(started)) + " of watching"
 	}
 	return text + "."

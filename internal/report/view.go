@@ -108,7 +108,7 @@ func (s *situation) causes() *causeList {
 func (s *situation) row(c describe.Cause, cards *int) rowView {
 	first := c.Entries[0]
 	row := rowView{Fate: first.Fate(), Sentence: sentence(first.Reason), Outlook: outlook(first)}
-	if !first.Ended && first.Rank() != describe.RankDied && first.Rank() != describe.RankRestartedLeaking {
+	if rank := first.Rank(); !first.Ended && rank != describe.RankDied && rank != describe.RankFell && rank != describe.RankRestartedLeaking {
 		row.Fate, row.Precedent = "", row.Fate
 	}
 	if row.Fate != "" {

@@ -44,6 +44,8 @@ func entryBadge(e describe.Entry) badge {
 	switch e.Rank() {
 	case describe.RankDied:
 		return badge{e.End.Verb(), "✕", "alarm"}
+	case describe.RankFell:
+		return badge{"fell", "↓", "warn"}
 	case describe.RankRestartedLeaking:
 		return badge{"restarted", "↻", "warn"}
 	case describe.RankEndedBadly, describe.RankEnded:

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/series"
+	"github.com/leakguard/go-leakguard/internal/describe"
 	"github.com/leakguard/go-leakguard/leakguard"
 )
 
@@ -33,6 +34,8 @@ type Outcome struct {
 	step    float64           // the usual seconds between its last samples
 	// justDied is the last life up to a fall from its limit that is too new to be confirmed as a restart.
 	justDied *Life
+	// falls are the times at which the last life fell from its limit, and yet seemed to go on.
+	falls []time.Time
 }
 
 // Last returns the last life, which is the one that a verdict describes.
@@ -69,9 +72,12 @@ func Run(all []series.Series, opts Options) []Outcome {
 
 // Status sums up the outcomes as a guard would.
 func Status(outcomes []Outcome, notes []string) leakguard.Status {
-	status := leakguard.Status{Notes: notes}
+	status, present := leakguard.Status{Notes: notes}, presentOf(outcomes, time.Time{})
 	for _, o := range outcomes {
 		last := o.Last()
+		if o.hasEnded(present.of(o)) {
+			last.Finding.Reason = describe.EndedReason(last.Finding.Reason, last.End)
+		}
 		status.Findings = append(status.Findings, last.Finding)
 		if last.End.After(status.Time) {
 			status.Time = last.End

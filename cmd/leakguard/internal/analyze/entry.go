@@ -22,30 +22,45 @@ type Entry struct {
 // Entries returns the outcomes, those that most need attention first. The present is
 // the last sample of any series, or until if that is later: the end of a query's range.
 func Entries(outcomes []Outcome, until time.Time) []Entry {
-	// Series with dates and series without them share no clock.
-	present := map[bool]time.Time{true: until}
-	for _, o := range outcomes {
-		if end := o.Last().End; end.After(present[describe.IsDated(end)]) {
-			present[describe.IsDated(end)] = end
-		}
-	}
+	present := presentOf(outcomes, until)
 	entries := make([]Entry, len(outcomes))
 	for i, o := range outcomes {
-		entries[i] = Entry{o.entry(present[describe.IsDated(o.Last().End)]), o}
+		entries[i] = Entry{o.entry(present.of(o)), o}
 	}
 	slices.SortStableFunc(entries, func(a, b Entry) int { return describe.Compare(a.Entry, b.Entry) })
 	return entries
 }
 
+// A present is keyed by whether it has a date, as series with dates and series without them share no clock.
+type present map[bool]time.Time
+
+func presentOf(outcomes []Outcome, until time.Time) present {
+	p := present{true: until}
+	for _, o := range outcomes {
+		if end := o.Last().End; end.After(p.of(o)) {
+			p[describe.IsDated(end)] = end
+		}
+	}
+	return p
+}
+
+func (p present) of(o Outcome) time.Time { return p[describe.IsDated(o.Last().End)] }
+
+func (o Outcome) hasEnded(now time.Time) bool {
+	return now.Sub(o.Last().End).Seconds() > max(describe.StaleAfter.Seconds(), gapSteps*o.step)
+}
+
 func (o Outcome) entry(now time.Time) describe.Entry {
 	last, ended := o.Last(), o.Lives[:len(o.Lives)-1]
 	e := describe.Entry{Finding: convert.To[model.Finding](last.Finding), Now: now, Seen: last.End}
-	if now.Sub(last.End).Seconds() > max(describe.StaleAfter.Seconds(), gapSteps*o.step) {
+	if o.hasEnded(now) {
 		e.MarkEnded()
 		ended = o.Lives
 	} else if o.justDied != nil {
 		e.MarkRestarted()
 		ended = append(slices.Clone(ended), *o.justDied)
+	} else if n := len(o.falls); n > 0 {
+		e.Falls, e.FellAt = n, o.falls[n-1]
 	}
 	lives := make([]model.Life, len(ended))
 	for i, l := range ended {

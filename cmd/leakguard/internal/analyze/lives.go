@@ -3,8 +3,10 @@ package analyze
 import (
 	"math"
 	"slices"
+	"time"
 
 	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/series"
+	"github.com/leakguard/go-leakguard/internal/describe"
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
@@ -33,6 +35,9 @@ const (
 	// A smaller fall is enough where a restart is to be expected: during a leak,
 	// or after a gap in the samples.
 	dropped = 0.75
+	// A leak that is near its limit has also ended if no more than this share of
+	// its growth is left, however high it began, unless the fall is slight.
+	growthLeft, slight = 0.25, 0.9
 	// gapSteps is how many of the usual intervals make a gap.
 	gapSteps = 2.5
 	// leastCount is a fall that a few connections closing cannot explain.
@@ -49,6 +54,7 @@ type splitter struct {
 	recent      [fallSamples]float64
 
 	older, newer float64 // the lowest value of each block
+	firstFloor   float64 // the floor just after start-up
 	blocks       int     // that are complete
 	blockStart   float64
 	blockCount   int
@@ -57,15 +63,20 @@ type splitter struct {
 	threshold float64
 }
 
-// observe takes a sample and the verdict before it. It returns how many samples
-// in a row, up to this one, look like a new life.
-func (s *splitter) observe(p series.Point, verdict model.Verdict) int {
+// observe takes a sample, the verdict before it, and whether that was a leak near its limit.
+// It returns how many samples in a row, up to this one, look like a new life.
+func (s *splitter) observe(p series.Point, verdict model.Verdict, doomed bool) int {
 	if s.count == 0 {
 		s.start, s.last, s.blockStart, s.newer = p.Time, p.Time, p.Time, math.Inf(1)
 	}
 	interval := p.Time - s.last
 	if s.low == 0 {
 		s.threshold = s.thresholdFor(verdict, interval > gapSteps*s.step)
+		if floor := min(s.older, s.newer); s.firstFloor == 0 && s.threshold > 0 {
+			s.firstFloor = floor
+		} else if doomed && s.bytes && s.threshold > 0 {
+			s.threshold = max(s.threshold, min(s.firstFloor+growthLeft*(floor-s.firstFloor), slight*floor))
+		}
 	}
 	s.count++
 	s.last, s.step = p.Time, s.step+(interval-s.step)/float64(min(s.count, blockSamples))
@@ -106,4 +117,15 @@ func (s *splitter) thresholdFor(verdict model.Verdict, gap bool) float64 {
 		return share * floor
 	}
 	return min(share*floor, floor-leastCount)
+}
+
+// fallsFromLimit returns when a life's memory fell at once from its limit. A process that is killed
+// in a burst, or soon after each start, comes back at its old floor, where the splitter sees no restart.
+func fallsFromLimit(life []series.Point, limit float64) (times []time.Time) {
+	for i := 1; i < len(life) && limit > 0; i++ {
+		if before := life[i-1].Value; before >= describe.AtLimitShare*limit && life[i].Value < halved*before {
+			times = append(times, timeAt(life[i].Time))
+		}
+	}
+	return times
 }

@@ -57,7 +57,7 @@ func replay(s *series.Series, opts Options, each func(*replayer)) Outcome {
 		// life, so that nothing said of a sample depends on a later one.
 		low := 0
 		if !opts.OneLife {
-			low = falls.observe(p, r.state.result.Verdict)
+			low = falls.observe(p, r.state.result.Verdict, r.state.result.Doomed)
 		}
 		if low == 1 {
 			beforeFall = r.state
@@ -72,7 +72,7 @@ func replay(s *series.Series, opts Options, each func(*replayer)) Outcome {
 			r.begin(fresh[0])
 			falls = splitter{bytes: r.config.Bytes}
 			for _, q := range fresh {
-				falls.observe(q, model.Learning)
+				falls.observe(q, model.Learning, false)
 				r.observe(q)
 			}
 		}
@@ -89,6 +89,10 @@ func replay(s *series.Series, opts Options, each func(*replayer)) Outcome {
 	}
 	if falls.low > 0 && beforeFall.result.Doomed {
 		o.justDied = new(r.life(beforeFall))
+	}
+	// Only the limit of memory kills, and a heap often falls from its own.
+	if s.Resource == leakguard.Memory && !opts.OneLife {
+		o.falls = fallsFromLimit(s.Points[starts[len(starts)-1]:], r.limit)
 	}
 	return o
 }
