@@ -53,7 +53,7 @@ func (d *Detector) updateLeak() {
 			l.until = max(l.until, r.end+leakPatience*r.span())
 		}
 	}
-	if strongest.weight() > 0 {
+	if strongest.weight() > 0 && (l.stands || !d.pause.on) {
 		l.leakTest, l.stands, l.proven = strongest, true, l.proven || strongest.weight() > 1
 		l.until = max(l.until, l.end+leakPatience*l.span())
 	}

@@ -64,7 +64,7 @@ func (d *Detector) judge(r *rise) reason {
 		return brief
 	case size < precedentShare:
 		return small
-	case r.evenness() < evennessNeeded(r.span()), why == old && r.evenness() < evenInAnHour:
+	case r.evenness() < r.evennessNeeded(why, hurry):
 		return uneven
 	case size >= 1:
 		return why
@@ -82,8 +82,19 @@ func (r *rise) evenness() float64 {
 }
 
 // evennessNeeded falls as a rise lasts, since load that climbs for an hour is common, and for a day rare.
-func evennessNeeded(span float64) float64 {
-	return evenInAnHour / math.Cbrt(clamp(span, hour, day)/hour)
+// It is lower where no job has yet come and gone, and highest for a leak by age alone, which can wait.
+func (r *rise) evennessNeeded(why reason, hurry bool) float64 {
+	needed := evenInAnHour / math.Cbrt(clamp(r.span(), hour, day)/hour)
+	switch {
+	case why == old:
+		return evenInAnHour
+	case r.afterJobs:
+		return needed
+	case hurry:
+		return 0
+	default:
+		return min(needed, evenInAnHour/2)
+	}
 }
 
 // size measures a rise against the least that matters, by the measure that makes it largest.

@@ -56,6 +56,7 @@ type rise struct {
 	opening    float64 // the pace of its first third, over that of its second
 	slowing    float64 // the share of its slope that it lost, at worst; negative if it speeds up
 	familiar   bool    // its peaks are no higher than earlier ones
+	afterJobs  bool    // earlier peaks reached a fair way up it
 	stalled    bool    // the last few buckets did not keep up
 
 	rate, level float64 // of the means, at end
@@ -101,11 +102,12 @@ func (d *Detector) search(tier int, step float64) (best rise, strongest leakTest
 
 // evidence returns a tier's buckets since the workload last changed.
 func (d *Detector) evidence(tier int, sparse bool) []trend.Bucket {
-	if sparse {
-		tier = firstTier
+	buckets := d.history.Tier(d.fitter.buckets[:0], tier)
+	if sparse && len(buckets) < fewestPoints {
+		// Collections come ever more seldom as a heap grows, and a wide bucket holds all the early ones.
+		tier, buckets = firstTier, d.history.Tier(buckets[:0], firstTier)
 	}
 	width := d.history.Width(tier)
-	buckets := d.history.Tier(d.fitter.buckets[:0], tier)
 	if sparse {
 		// Samples are sparser than buckets, so the last one is a whole bucket.
 		buckets = append(buckets, trend.Bucket{Time: d.now, Low: d.value, Mean: d.value, High: d.value, Count: 1})
@@ -219,6 +221,7 @@ func (d *Detector) measure(window []trend.Bucket, tier int, byMeans bool) (r ris
 	}
 	d.fitter.fitPeaks(&r, window)
 	r.found, r.familiar = true, r.top < earlierPeak+minor*r.growth
+	r.afterJobs = earlierPeak > r.from+minor*r.growth
 	return r
 }
 
