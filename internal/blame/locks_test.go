@@ -73,6 +73,14 @@ func TestALocksHolderIsNamedBeforeItsWaiters(t *testing.T) {
 	s.wantGuilty(s.first(goroutines, "do not block while holding a lock"), "waiting for a lock", "stays blocked in a select")
 }
 
+func TestWaitersInSeveralMethodsAreOneCause(t *testing.T) {
+	s, b := newBroker(t)
+	defer s.end()
+	s.every(20*ms, func() { go b.publish() })
+	s.every(5*ms, func() { go b.subscribed() })
+	s.wantGuilty(s.first(goroutines, "do not block while holding a lock"), "stays blocked in a select")
+}
+
 func TestAHolderInAnotherMethodIsOnlySuggested(t *testing.T) {
 	s, b := newBroker(t)
 	defer s.end()

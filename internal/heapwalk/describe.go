@@ -42,7 +42,7 @@ func (d *describer) holders(growers []grower, tracks []track) []Holder {
 		d.name(&h, g.node)
 		h.Element, h.Total = d.element(g.node, tracks)
 		h.Informer = d.inInformer(g.node)
-		h.Pins = d.pins(g.node, inside)
+		h.Pins, h.Closure = d.pins(g.node, inside), d.closure(g.node, inside)
 		h.Sites = d.sites(inside)
 		holders = append(holders, h)
 	}
@@ -69,6 +69,18 @@ func (d *describer) pins(holder mark.NodeID, inside func(mark.NodeID) bool) bool
 		}
 	}
 	return pinned > d.Nodes[holder].Size/2
+}
+
+// closure names the user's closure that most of a holder's bytes are behind.
+func (d *describer) closure(holder mark.NodeID, inside func(mark.NodeID) bool) string {
+	for id := holder + 1; int(id) < len(d.Nodes); id++ {
+		if n := &d.Nodes[id]; inside(id) && n.Edge.Step() == mark.StepClosure && n.Size > d.Nodes[holder].Size/2 {
+			if name := d.rt.FuncName(n.Edge.Address(d.rt)); d.isUser(packageOf(name)) {
+				return shortName(name)
+			}
+		}
+	}
+	return ""
 }
 
 // declaredElement is the type of a container's entries: a map's values or, in a set, its keys.

@@ -34,6 +34,8 @@ type Holder struct {
 	Entries float64
 	// Element is the type of an entry, such as *v1.Pod, or "".
 	Element string
+	// Closure is the user's function whose closures retain most of Size, or "".
+	Closure string
 	// Growth and Rate are the growth of Size, in bytes and in bytes a second.
 	Growth, Rate float64
 	// Size is the bytes that it alone retains.

@@ -12,8 +12,8 @@ import (
 
 // A scenario is what a program of testdata/retention expects of its first holder.
 type scenario struct {
-	Name, Type, Element, Via, Site string
-	Entries, Pins, Stack, Others   bool
+	Name, Type, Element, Via, Site, Closure string
+	Entries, Pins, Stack, Others            bool
 }
 
 type report struct {
@@ -40,7 +40,7 @@ func (s scenario) judge(walks [][]report) error {
 		return fmt.Errorf("more than one holder: %+v", holders)
 	}
 	h := holders[0]
-	got := scenario{h.Name, h.Type, h.Element, s.Via, s.Site, h.Entries > 0, h.Pins, h.Stack, s.Others}
+	got := scenario{h.Name, h.Type, h.Element, s.Via, s.Site, h.Closure, h.Entries > 0, h.Pins, h.Stack, s.Others}
 	switch {
 	case got != s:
 		return fmt.Errorf("got %+v\nwant %+v\npath %q", got, s, h.Path)
@@ -103,7 +103,7 @@ func TestVariablesAreNamedBySymbol(t *testing.T) {
 	for _, mode := range modes {
 		program := build(t, "retention", "-ldflags=-w", "-buildmode="+mode)
 		for name, want := range map[string]string{
-			"global map": "main.registry", "global struct": "main.tracker", "global sync.Map": "main.sessions",
+			"global map": "main.registry", "global struct": "main.tracker", "global sync.Map": "main.sessions", "global made by a constructor": "main.defaultBus",
 		} {
 			walks := runScenario(t, program, name, 1)
 			if got := walks[len(walks)-1]; len(got) == 0 || got[0].Name != want || !got[0].UserDeclared {

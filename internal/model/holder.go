@@ -34,6 +34,8 @@ type GrowingHolder struct {
 	Holder
 	// Element is the type of an entry, or "".
 	Element string
+	// Closure is the user's function whose closures retain most of what it holds, or "".
+	Closure string
 	// Total is how many of Element it holds now.
 	Total float64
 	// Growth and Rate are of what it alone retains, in bytes and in bytes a second.

@@ -16,6 +16,7 @@ const (
 	adviseHungRPC        = "gRPC calls wait for an answer that does not come: give each call's context a deadline"
 	adviseHungChild      = "the children are waited for but do not finish: use exec.CommandContext with a timeout, and set WaitDelay"
 	adviseContext        = "cancel the context when its work is done: defer cancel()"
+	adviseTimer          = "a timer keeps its function until it fires: stop it when it is no longer needed"
 	adviseWatcher        = "close the inotify watcher on every path, the error paths too"
 	adviseZombies        = "call Wait for every child that is started, or use Run"
 	adviseLiveChildren   = "stop each child when its work is done, and Wait for it"
@@ -239,7 +240,7 @@ func heapAdvice(s *code.Stack) string {
 	case derivesContext(s):
 		return adviseContext
 	case callsInside(s, "time.AfterFunc"): // other timers are collected once nothing refers to them
-		return "a timer keeps its function until it fires: stop it when it is no longer needed"
+		return adviseTimer
 	}
 	return adviseAllocation
 }

@@ -64,7 +64,7 @@ func (c *goroutineSource) Offer(o *Offers) bool {
 			s.Score *= 1.05 // in a tie, the call that starts a leak says more than where its helpers wait
 		}
 	}
-	all = joinWaiters(mergeByLine(all))
+	all = c.blocked.joinWaiters(mergeByLine(all))
 	for i := range all {
 		s := &all[i]
 		s.Growth = math.Round(s.Growth)

@@ -98,6 +98,16 @@ func placeHolders(o *Offers, r model.Resource, holders, list []Candidate) []Cand
 	return slices.Insert(list, at, holders...)
 }
 
+type runtimeEntry struct{ name, advice string }
+
+// runtimeEntries are the things that the runtime keeps for a program, by their private types.
+func runtimeEntries() map[string]runtimeEntry {
+	return map[string]runtimeEntry{
+		"runtime.timerWhen": {"timers", adviseTimer},
+		"*runtime._defer":   {"deferred calls", "a deferred call waits until its function returns: if it is in a loop, make the loop's body a function"},
+	}
+}
+
 func holderWhat(h model.GrowingHolder) string {
 	switch {
 	case h.Stack:
@@ -109,6 +119,12 @@ func holderWhat(h model.GrowingHolder) string {
 		return fmt.Sprintf("%s holds %s more", h.Name, human.Bytes(h.Growth))
 	}
 	what := fmt.Sprintf("%s holds %s more %s", h.Name, human.Amount(h.Entries, false), cmp.Or(h.Element, "entries"))
+	if plain, ok := runtimeEntries()[h.Element]; ok {
+		what = fmt.Sprintf("the runtime holds %s more %s", human.Amount(h.Entries, false), plain.name)
+	}
+	if h.Closure != "" {
+		what += ", with closures from " + code.Enclosing(h.Closure)
+	}
 	if h.Pins {
 		what += ", small pieces that pin large arrays"
 	}
@@ -119,6 +135,9 @@ func holderWhat(h model.GrowingHolder) string {
 func holderAdvice(h model.GrowingHolder) string {
 	in := func(part string) bool {
 		return slices.ContainsFunc(h.Path, func(step string) bool { return strings.Contains(step, part) })
+	}
+	if plain, ok := runtimeEntries()[h.Element]; ok {
+		return plain.advice
 	}
 	switch {
 	case h.Stack:
@@ -131,10 +150,12 @@ func holderAdvice(h model.GrowingHolder) string {
 		return adviseContext
 	case in("RateLimiter") && in(".failures"):
 		return "the rate limiter remembers each key until it is told to forget: call Forget on the queue when an item is done"
+	case in("delayingType") && strings.Contains(h.Element, "waitFor"):
+		return "items wait in a work queue until their delay is over: look at the delays given to AddAfter and RequeueAfter, and at whether equal work has equal keys"
 	case in("processorListener."):
 		return "an informer's events wait for a handler: look for one that is blocked, or slower than the events come"
 	case in("sharedProcessor.listeners"):
 		return "event handlers are added to an informer and not removed: add each once, or call RemoveEventHandler"
 	}
-	return "entries are added and not removed: look at what should remove them from " + h.Name
+	return "entries are added and not removed: look at what adds them, and at what should remove them"
 }

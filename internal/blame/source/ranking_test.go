@@ -119,3 +119,17 @@ func TestAnInformersStoreDoesNotHideTheUsersOwnGrowth(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatTheRuntimeHoldsIsNamedByTheUsersClosure(t *testing.T) {
+	for element, want := range map[string]struct{ what, advice string }{
+		"runtime.timerWhen": {"the runtime holds 900 more timers, with closures from main.watch", "stop it"},
+		"*runtime._defer":   {"the runtime holds 900 more deferred calls, with closures from main.watch", "loop"},
+	} {
+		got := new(holderSource).candidate(model.GrowingHolder{
+			Holder: model.Holder{Name: "the runtime", Entries: 900}, Element: element, Closure: "main.watch.func2",
+		}, 0)
+		if got.What != want.what || !strings.Contains(got.Advice, want.advice) {
+			t.Errorf("%s: got %q, and the advice %q", element, got.What, got.Advice)
+		}
+	}
+}

@@ -103,11 +103,19 @@ func waitsBehind(waiting, blocked grownGroup[*code.Stack]) bool {
 	return inStarter && waits && !b.Calls("sync.(*WaitGroup).Wait") && similarity(waiting.Rate, blocked.Rate) >= fewest
 }
 
+// sharesStuckLock reports whether two groups wait for a lock in methods of one type, and its holder is known only from the second.
+func (b *blockedStacks) sharesStuckLock(waiting, other *code.Stack) bool {
+	hasHolder := func(g *code.Stack) bool { _, sure := b.lockHolder(g); return sure }
+	owner := receiver(waiting.Site().Function)
+	return owner != "" && owner == receiver(other.Site().Function) && waitsForLock(waiting) && waitsForLock(other) &&
+		hasHolder(other) && !hasHolder(waiting)
+}
+
 // joinWaiters merges each candidate into the one that it waits behind, if any.
-func joinWaiters(all []Candidate) (joined []Candidate) {
+func (b *blockedStacks) joinWaiters(all []Candidate) (joined []Candidate) {
 	behind := func(s, cause Candidate) bool {
 		return slices.ContainsFunc(s.goroutines, func(g goroutineGroup) bool {
-			return waitsBehind(g.grownGroup, cause.goroutines[0].grownGroup)
+			return waitsBehind(g.grownGroup, cause.goroutines[0].grownGroup) || b.sharesStuckLock(g.group, cause.goroutines[0].group)
 		})
 	}
 	var waiters []Candidate

@@ -157,6 +157,28 @@ func poll(turns chan int) int {
 //go:noinline
 func awaitReply(p *Pod, reply chan UID) { reply <- p.UID }
 
+func addHook(r *Reconciler, p *Pod) { r.hooks = append(r.hooks, func() *Pod { return p }) }
+
+//go:noinline
+func deferringWorker(in chan *Pod) {
+	for p := range in {
+		defer func() { p.Raw = nil }()
+	}
+}
+
+// The linker lays out a bus, and the package's initializer makes its map.
+type bus struct {
+	name string
+	pods map[UID]*Pod
+}
+
+func newBus() *bus { return &bus{name: "default", pods: make(map[UID]*Pod)} }
+
+var defaultBus = newBus()
+
+//go:noinline
+func publish(p *Pod) { defaultBus.pods[p.UID] = p }
+
 // field makes a scenario in which pods pile up under a field of the reconciler.
 func field(name, typ string, setUp func(*Reconciler), keep func(*Reconciler, *Pod)) scenario {
 	return scenario{Name: name, Type: typ, Element: "*main.Pod", Entries: true, Site: "main.decode", start: func() func() {
@@ -170,6 +192,7 @@ func field(name, typ string, setUp func(*Reconciler), keep func(*Reconciler, *Po
 
 func (s scenario) of(element string) scenario { s.Element = element; return s }
 func (s scenario) via(step string) scenario   { s.Via = step; return s }
+func (s scenario) behind(f string) scenario   { s.Closure = f; return s }
 func (s scenario) after(walks int) scenario   { s.walks = walks; return s }
 func (s scenario) withOthers() scenario       { s.Others = true; return s }
 func (s scenario) anySite() scenario          { s.Site = ""; return s }
@@ -256,8 +279,7 @@ func init() {
 			func(r *Reconciler, p *Pod) { r.lastErr = &podError{p, r.lastErr} }).of("*main.podError"),
 		"captured map": field(r+"hook", podMap, func(r *Reconciler) { r.hook = newHook() },
 			func(r *Reconciler, p *Pod) { r.hook(p) }).via("main.newHook.func1"),
-		"callbacks": field(r+"hooks", "[]func() *main.Pod", nil,
-			func(r *Reconciler, p *Pod) { r.hooks = append(r.hooks, func() *Pod { return p }) }).of("func() *main.Pod"),
+		"callbacks": field(r+"hooks", "[]func() *main.Pod", nil, addHook).of("func() *main.Pod").behind("main.addHook.func1"),
 		"slices in a map": field("main.tenant.audit", "[]*main.Pod", func(r *Reconciler) {
 			r.tenants = map[string]*tenant{}
 			for i := range 5 {
@@ -314,6 +336,8 @@ func init() {
 		"local map":       worker("main.mapWorker", podMap, mapWorker),
 		"local slice":     worker("main.sliceWorker", "[]*main.Pod", func(in chan *Pod) { sliceWorker(in) }),
 
+		"global made by a constructor": variable("main.newBus", podMap, publish),
+		"deferred calls":               worker("the runtime", "*runtime._defer", deferringWorker).of("*runtime._defer").behind("main.deferringWorker.func1"),
 		"recursion": {Name: "main.poll", Stack: true, Entries: true, start: func() func() {
 			turns := make(chan int)
 			go poll(turns)

@@ -23,7 +23,8 @@ type scenario struct {
 	Entries             bool   // are counted
 	Pins, Stack         bool
 	Site                string // is on the stack of the largest site
-	Others              bool   // may follow it
+	Closure             string
+	Others              bool // may follow it
 
 	walks int // 3 if unset
 	start func() (step func())
