@@ -18,8 +18,8 @@ const (
 	indexWords     = "index idx id row rownum no nr n unnamed0 sample table"
 	numericLabels  = "pid version replica shard instance ordinal"
 	remarkWords    = "note notes comment comments remark remarks description message status state phase event bemerkung kommentar"
-	genericColumns = "value values val v y wert valeur valor"
-	metricLabels   = "name metric metricname measurement field variable resource series"
+	genericColumns = "value values val v y wert valeur valor metricvalue countervalue meanincrement"
+	metricLabels   = "name metric metricname measurement field variable resource series counter countername query"
 	// Times in a pod's record that are not the time of the sample.
 	otherTimeWords = "start stop end started created last restart updated expires deployed"
 )
@@ -64,7 +64,9 @@ func (in *input) columns(l *layout, marks *decimals) ([]*column, error) {
 	all := make([]*column, width)
 	for i := range all {
 		c := &column{index: i, name: row{cells: l.header}.cell(i)}
-		c.hint = hintOf(c.name)
+		if c.hint = hintOf(c.name); is(c.name, genericColumns) {
+			c.hint.kind = level // CounterValue
+		}
 		if u := strings.Trim(row{cells: l.units}.cell(i), "()[]"); !isMissing(u) && c.hint.kind != share {
 			c.hint = hintOf(c.name + " (" + u + ")")
 		}

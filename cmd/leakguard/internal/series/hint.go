@@ -29,16 +29,18 @@ var vocabulary = []struct {
 const (
 	// These are no level, even beside a resource's name.
 	tallyWords = "score scores zscore anomaly counter cumulative totalalloc mallocs frees lookups faults failures failcnt pgfault pgmajfault minflt majflt " +
-		"refault oom evictions swapin swapout"
-	idWords = "id uid uuid gid ppid tid itemid hostid userid jobid runid taskid nodeid podid containerid inode port"
+		"refault oom evictions swapin swapout secondscount bytescount"
+	idWords = "id uid uuid gid ppid tid itemid hostid userid jobid runid taskid nodeid podid containerid inode port checksum hash"
 	// These are no level, unless a resource or something countable is named too.
 	flowWords = "net network io netio blockio blkio blk block rx tx read reads write writes written sent received recv receive transmit transmitted " +
 		"uploaded downloaded packets syscall errors restarts processed numgc gccount seq sequence iteration " +
 		"requests hits misses views switches transferred traffic ingress egress " +
 		"time timestamp ts date epoch uptime elapsed created started updated lastseen"
+	flowEndings = "in out sum bucket no nr number"
 	// These are levels that cannot leak, even if they are about a resource.
 	otherWords = "cpu rate latency duration seconds network disk fs filesystem volume logsize filesize vsz vms virt virtual " +
-		"limit limits request requests max peak capacity quota free available idle released bandwidth throughput"
+		"limit limits request requests max peak capacity quota free available idle released bandwidth throughput " +
+		"forecast predicted expected baseline threshold delta diff"
 	countWords = "count num objects entries items keys rows length depth queue backlog pending buffer buffers sockets connections conns sessions watches active inflight"
 
 	usageWords   = "usage used inuse current size value"
@@ -89,13 +91,14 @@ func hintOf(name string) hint {
 	}
 	u := unitInName(name, w)
 	h.unit = u
-	// Prometheus ends a counter's name in _total. In mem_total it is a capacity.
-	total := len(w) > 1 && endsIn(w, "total") && !strings.Contains(name, " ")
-	capacity := total && resourceIn(w[len(w)-2:]) != ""
+	// Prometheus ends a counter's name in _total. In mem_total and MemTotal_bytes it is a capacity.
+	i := slices.Index(w, "total")
+	capacity := i > 0 && resourceIn(w[i-1:i]) != "" && !anyAmong(w[i:], usageWords+" rss inactive active")
+	counter := i > 0 && i == len(w)-1 && !capacity && !strings.Contains(name, " ")
+	unplaced := h.resource == "" && !h.counted
 	switch {
 	case h.weak:
-	case anyAmong(w, tallyWords), endsIn(w, idWords), total && !capacity, anyAmong(w, "secondscount bytescount"),
-		h.resource == "" && ((!h.counted && anyAmong(w, flowWords)) || (len(w) > 1 && endsIn(w, "in out sum bucket"))):
+	case counter, anyAmong(w, tallyWords), endsIn(w, idWords), unplaced && anyAmong(w, flowWords), unplaced && len(w) > 1 && endsIn(w, flowEndings):
 		h.kind, h.resource = tally, ""
 	case u.Other, !u.Bytes && anyAmong(w, shareWords):
 		h.measureIn(unit{Other: true, Percent: u.Percent}, u.Percent || !u.Other)

@@ -9,6 +9,7 @@ import (
 	"io"
 	"iter"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -120,8 +121,7 @@ func findLayout(head string) (layout, error) {
 			rows := readRows(head, separator, searchRows)
 			if first := firstData(rows, need); first >= 0 {
 				l := layout{separator: separator, above: rows[:first], rows: readRows(head, separator, headLines)[first:]}
-				l.findHeader()
-				return l, nil
+				return l, l.findHeader(strings.Split(head, "\n"))
 			}
 		}
 	}
@@ -206,7 +206,7 @@ func (r row) isUnits() bool {
 	})
 }
 
-func (l *layout) findHeader() {
+func (l *layout) findHeader(lines []string) error {
 	width := len(l.rows[0].cells)
 	// A single cell is a title, or the header again with another separator.
 	above := slices.DeleteFunc(slices.Clone(l.above), func(r row) bool { return len(r.cells) == 1 && width > 1 })
@@ -215,18 +215,26 @@ func (l *layout) findHeader() {
 		l.units, n = above[n].cells, n-1
 	}
 	if n < 0 {
-		return
+		return nil
 	}
 	l.header = above[n].cells
 	switch {
 	case len(l.header) == width-1 && l.counts(0) && above[n].namesTime() && !is(l.header[0], indexWords) && isTimeLike(l.rows[0].cell(1)):
 		l.header = append([]string{""}, l.header...) // R leaves out the name of its row numbers
-	case l.header[0] == "#" && l.separator == ' ':
-		l.header = l.header[1:]
+	case l.separator == ' ' && len(l.header) > width:
+		// Names of several words, in aligned columns, are further apart than their words.
+		if l.header = wideGap.Split(strings.TrimLeft(Tidy(lines[above[n].line-1]), "# "), -1); above[n].cell(0) == "#" && len(above[n].cells) == width+1 {
+			l.header = above[n].cells[1:]
+		} else if len(l.header) < width {
+			return fmt.Errorf("line %d: the header has more words than the rows have cells; put two spaces or a tab between its names", above[n].line)
+		}
 	case n > 0 && l.separator != ' ' && above[n-1].line == above[n].line-1 && !slices.ContainsFunc(above[n-1].cells, isFigure):
 		l.addGroups(above[n-1])
 	}
+	return nil
 }
+
+var wideGap = regexp.MustCompile(`\s\s+|\t`)
 
 // addGroups puts the row above the header, such as one of pods, into names that need it.
 func (l *layout) addGroups(groups row) {

@@ -24,10 +24,12 @@ var programs = []program{
 	{"docker stats", regexp.MustCompile(`(?m)^[^;|,\t\n]* MEM USAGE / LIMIT`), ""},
 	{"pidstat", regexp.MustCompile(` PID .* majflt/s +VSZ +RSS `), ""},
 	{"top", regexp.MustCompile(`\bPID .* RES .*COMMAND`), ""},
-	{"ps", regexp.MustCompile(`\b(PID (.* )?RSS|RSS (.* )?PID) (.* )?(COMMAND|CMD)`), ""},
+	{"ps", regexp.MustCompile(`\b(PID (.* )?RSS|RSS (.* )?PID) (.* )?(COMMAND|CMD)|(?m)^ *(PID [ A-Z%]*RSS|RSS [ A-Z%]*PID)\b`), ""},
 	{"docker stats as JSON", regexp.MustCompile(`"MemUsage": ?"`), "log date and then docker stats --no-stream, in a loop"},
 	{"top, ps or pidstat without resident memory", regexp.MustCompile(`\bPID +\S.* (COMMAND|Command|CMD)\b`), logProcess},
 	{"vmstat", regexp.MustCompile(` swpd +free `), logProcess},
+	{"sar", regexp.MustCompile(` kbmemfree +kb`), "export it with sadf -d -- -r"},
+	{"jstat", regexp.MustCompile(` YGC +YGCT `), "log with jstat -gc -t, and choose the old generation with --series OU --unit KiB"},
 	{"free", regexp.MustCompile(`total +used +free .*\nMem:`), logProcess},
 }
 

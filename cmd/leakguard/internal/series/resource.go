@@ -140,7 +140,7 @@ func (in *input) settleResource(d *draft) (guess string) {
 	case bare:
 		guess = "a count, as a guess; --resource and --unit say otherwise"
 	}
-	d.Resource = leakguard.Resource(GaugePrefix + d.gaugeName())
+	d.Resource = leakguard.Resource(GaugePrefix + d.gaugeName(len(in.byKey) == 1))
 	return guess
 }
 
@@ -169,14 +169,14 @@ func (in *input) settleUnit(d *draft) (guess string) {
 var metricName = regexp.MustCompile(`[\w:]+_\w+`)
 
 // gaugeName names what a series measures, so that all series of a metric are one resource.
-func (d *draft) gaugeName() string {
+func (d *draft) gaugeName(alone bool) string {
 	name := d.hint.name
 	if !d.column || strings.Contains(name, "{") {
 		// Of a query's words, the longest with an underscore is its metric.
 		metrics := append(metricName.FindAllString(selectors.ReplaceAllString(name, " "), -1), "")
 		name = cmp.Or(slices.MaxFunc(metrics, func(a, b string) int { return len(a) - len(b) }), selectors.ReplaceAllString(name, ""))
 	}
-	if name = strings.TrimSpace(name); name == "" && len(d.Labels) > 0 {
+	if name = strings.TrimSpace(name); (name == "" && len(d.Labels) > 0) || (podName.MatchString(name) && !d.hint.counted && !alone) {
 		return "value"
 	}
 	return cmp.Or(name, d.Name)

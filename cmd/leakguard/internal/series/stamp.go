@@ -48,7 +48,7 @@ var (
 )
 
 // dateFillers are the words of a date that add nothing to it.
-const dateFillers = "t at st nd rd th mon tue wed thu fri sat sun mo di mi do fr sa so " +
+const dateFillers = "t at @ st nd rd th mon tue wed thu fri sat sun mo di mi do fr sa so " +
 	"monday tuesday wednesday thursday friday saturday sunday"
 
 // A stampParser hands a time to [time.Parse] in two parts, the time of day and
