@@ -56,10 +56,11 @@ type clock struct {
 	zone   *time.Location
 	kind   timeKind
 	scale  float64 // seconds in an elapsed time's unit
-	last   float64
 	stamps stampParser
 	order  dateOrder
 
+	lastCell    string
+	last        float64
 	unknownZone string
 }
 
@@ -106,63 +107,49 @@ func unixSeconds(v float64) (float64, bool) {
 	return 0, false
 }
 
-var errNotATime = errors.New("is not a time")
-
 // parse reads a tidy cell. Its error completes a sentence about that cell.
-func (c *clock) parse(s string) (float64, error) {
-	if c.kind == serial || c.kind == elapsed {
-		return c.parseOffset(s)
+func (c *clock) parse(cell string) (float64, error) {
+	if cell == c.lastCell && cell != "" { // as in a long table
+		return c.last, nil
 	}
-	if s = expandCompact(s); !strings.Contains(s, ":") {
-		if n, ok := quantity.ParseNumber(s); ok {
-			if t, ok := unixSeconds(n.Value); ok && n.Unit == (unit{}) {
-				return t, c.keepTo(absolute)
-			}
-		}
-	}
-	st, ok := c.stamps.parse(s)
+	t, kind, ok := c.read(cell)
 	if !ok {
-		return 0, errNotATime
+		return 0, errors.New("is not a time")
+	} else if kind != cmp.Or(c.kind, kind) {
+		return 0, errors.New("is not written like the times before it")
 	}
-	if st.zone == nil && st.zoneName != "" {
-		c.unknownZone = st.zoneName
-	}
-	if !st.hasDate() {
-		// With no date, a time is on the day that puts it nearest the one before.
-		seconds := st.clock.Seconds()
-		if c.kind == 0 {
-			c.last = day + seconds
-		}
-		c.last = seconds + day*math.Round((c.last-seconds)/day)
-		return c.last, c.keepTo(timeOfDay)
-	}
-	t := c.unix(st.date().Add(st.clock), st.zone)
-	if st.unordered {
-		c.order.add(st, t, c.unix(st.dmy.Add(st.clock), st.zone))
-		return t, c.keepTo(unordered)
-	}
-	return t, c.keepTo(absolute)
-}
-
-func (c *clock) parseOffset(s string) (float64, error) {
-	n, ok := quantity.ParseNumber(s)
-	t := n.Value * c.scale
-	if c.kind == serial {
-		// A spreadsheet rounds the fraction of the day.
-		t = c.unix(time.Unix(int64(math.Round(min(n.Value-excelEpoch, lastTime)*day)), 0).UTC(), nil)
-	}
-	if !ok || n.Unit != (unit{}) || math.Abs(t) >= lastTime {
-		return 0, errNotATime
-	}
+	c.lastCell, c.last, c.kind = cell, t, kind
 	return t, nil
 }
 
-func (c *clock) keepTo(kind timeKind) error {
-	if c.kind != kind && c.kind != 0 {
-		return errors.New("is not written like the times before it")
+func (c *clock) read(cell string) (t float64, kind timeKind, ok bool) {
+	n, isNumber := number{}, false
+	if !strings.Contains(cell, ":") { // or it is none, and parsing is slow
+		n, isNumber = quantity.ParseNumber(cell)
 	}
-	c.kind = kind
-	return nil
+	switch isNumber = isNumber && n.Unit == (unit{}); {
+	case c.kind == elapsed:
+		return n.Value * c.scale, elapsed, isNumber && math.Abs(n.Value*c.scale) < lastTime
+	case c.kind == serial:
+		t = math.Round((n.Value - excelEpoch) * day) // a spreadsheet rounds the fraction of the day
+		return c.unix(time.Unix(int64(t), 0).UTC(), nil), serial, isNumber && math.Abs(t) < lastTime
+	case isNumber && expandCompact(cell) == cell:
+		t, ok = unixSeconds(n.Value)
+		return t, absolute, ok
+	}
+	st, ok := c.stamps.parse(cell)
+	if ok && st.zone == nil && st.zoneName != "" {
+		c.unknownZone = st.zoneName
+	}
+	switch t = c.unix(st.date().Add(st.clock), st.zone); {
+	case !st.hasDate(): // on the day that puts it nearest the time before
+		t = day + st.clock.Seconds()
+		return t + day*math.Round((cmp.Or(c.last, t)-t)/day), timeOfDay, ok
+	case ok && st.unordered:
+		c.order.add(st, t, c.unix(st.dmy.Add(st.clock), st.zone))
+		return t, unordered, true
+	}
+	return t, absolute, ok
 }
 
 // unix places a wall clock's reading, given in UTC, in its own zone or else in that of --zone.

@@ -40,7 +40,7 @@ func fuzz(f *testing.F, belongs func(string) bool) {
 }
 
 func FuzzTable(f *testing.F) {
-	fuzz(f, func(in string) bool { return jsonStart(in) < 0 && programOf(in) == nil })
+	fuzz(f, func(in string) bool { return !jsonStart.MatchString(in) && programOf(in) == nil })
 }
 
 func FuzzLog(f *testing.F) { fuzz(f, func(in string) bool { return programOf(in) != nil }) }

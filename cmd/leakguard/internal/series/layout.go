@@ -29,34 +29,20 @@ func (r row) cell(i int) string {
 	return ""
 }
 
-// linesOf yields each line as a row, split by a function, and then any error.
-func linesOf(from io.Reader, split func(string) []string) iter.Seq2[row, error] {
-	return func(yield func(row, error) bool) {
-		s := bufio.NewScanner(from)
-		s.Buffer(make([]byte, chunk), 2*headBytes)
-		for line := 1; s.Scan() || s.Err() != nil; line++ {
-			if !yield(row{line, split(Tidy(s.Text()))}, s.Err()) {
-				return
-			}
-		}
-	}
-}
-
 // rowsOf yields each row, reusing its cells, and then any error. The separator ' ' stands for any run of spaces.
 func rowsOf(from io.Reader, separator rune) iter.Seq2[row, error] {
-	if separator == ' ' {
-		return linesOf(from, splitAtSpaces)
-	}
 	c := csv.NewReader(bufio.NewReaderSize(from, chunk))
 	c.Comma, c.FieldsPerRecord, c.LazyQuotes, c.ReuseRecord = separator, -1, true, true
 	c.TrimLeadingSpace = separator != '\t'
 	return func(yield func(row, error) bool) {
-		for cells, err := c.Read(); !errors.Is(err, io.EOF); cells, err = c.Read() {
-			var r row
-			for i, cell := range cells {
-				if cells[i] = Tidy(cell); cells[i] != "" {
+		for record, err := c.Read(); !errors.Is(err, io.EOF); record, err = c.Read() {
+			r, cells := row{}, record[:0]
+			for _, cell := range record {
+				if cell = Tidy(cell); separator == ' ' && len(cells) > 0 && continues(cells[len(cells)-1], cell) {
+					cells[len(cells)-1] += " " + cell
+				} else if cells = append(cells, cell); cell != "" {
 					r.line, _ = c.FieldPos(0)
-					r.cells = cells[:i+1]
+					r.cells = cells
 				}
 			}
 			if !yield(r, err) {
@@ -66,21 +52,10 @@ func rowsOf(from io.Reader, separator rune) iter.Seq2[row, error] {
 	}
 }
 
-// splitAtSpaces keeps a time of day with its date, and a unit with its number or name.
-func splitAtSpaces(line string) (cells []string) {
-	for field := range strings.FieldsSeq(line) {
-		if n := len(cells) - 1; n >= 0 && continues(cells[n], field) {
-			cells[n] += " " + field
-		} else {
-			cells = append(cells, field)
-		}
-	}
-	return cells
-}
-
+// continues keeps a time of day with its date, and a unit with its number or name.
 func continues(cell, field string) bool {
-	if field[0] == '(' || !isDigit(cell[0]) {
-		return field[0] == '('
+	if cell == "" || field == "" || !isDigit(cell[0]) {
+		return strings.HasPrefix(field, "(")
 	}
 	if isDigit(field[0]) {
 		isDate := !strings.Contains(cell, ":") && max(strings.Count(cell, "-"), strings.Count(cell, "/"), strings.Count(cell, ".")) == 2

@@ -1,6 +1,7 @@
 package series
 
 import (
+	"bufio"
 	"cmp"
 	"fmt"
 	"regexp"
@@ -22,7 +23,7 @@ const logProcess = "log one process, as with pidstat -r -p PID 60"
 var programs = []program{
 	{"kubectl top", regexp.MustCompile(`(?m)^[^;|\n]*\S[ \t]+\d+m[ \t]+(\d+%[ \t]+)?[\d.]+[KMGT]i\b[^;|\n]*$`), ""},
 	{"docker stats", regexp.MustCompile(`(?m)^[^;|,\t\n]* MEM USAGE / LIMIT`), ""},
-	{"pidstat", regexp.MustCompile(` PID .* majflt/s +VSZ +RSS `), ""},
+	{"pidstat", regexp.MustCompile(` (PID|TGID) .* majflt/s +VSZ +RSS `), ""},
 	{"top", regexp.MustCompile(`\bPID .* RES .*COMMAND`), ""},
 	{"ps", regexp.MustCompile(`\b(PID (.* )?RSS|RSS (.* )?PID) (.* )?(COMMAND|CMD)|(?m)^ *(PID [ A-Z%]*RSS|RSS [ A-Z%]*PID)\b`), ""},
 	{"docker stats as JSON", regexp.MustCompile(`"MemUsage": ?"`), "log date and then docker stats --no-stream, in a loop"},
@@ -47,7 +48,7 @@ var (
 	dockerHeader = strings.NewReplacer("CONTAINER ID", "ID", " % ", "% ", "MEM USAGE", "RSS")
 	labelColumns = map[string]string{
 		"NAMESPACE": "namespace", "POD": "pod", "NAME": "pod", "CONTAINER": "container",
-		"PID": "pid", "COMMAND": "process", "Command": "process", "CMD": "process",
+		"PID": "pid", "TGID": "pid", "COMMAND": "process", "Command": "process", "CMD": "process",
 	}
 )
 
@@ -68,10 +69,12 @@ type programLog struct {
 func (in *input) readLog(from *text, program string) error {
 	l := programLog{table: table{input: in, groups: map[string][]*draft{}}, program: program, round: 1}
 	l.values = []*column{{metric: "memory", hint: hintOf("memory (bytes)"), headUnit: unit{Bytes: true}}}
-	for r, err := range linesOf(from, strings.Fields) {
+	lines := bufio.NewScanner(from)
+	lines.Buffer(make([]byte, chunk), 2*headBytes)
+	for line := 1; lines.Scan() || lines.Err() != nil; line++ {
 		before := in.points + l.round
-		if err = cmp.Or(err, l.readLine(r)); err != nil {
-			return fmt.Errorf("%s output, line %d: %w", program, r.line, err)
+		if err := cmp.Or(lines.Err(), l.readLine(row{line, strings.Fields(Tidy(lines.Text()))})); err != nil {
+			return fmt.Errorf("%s output, line %d: %w", program, line, err)
 		} else if in.points+l.round > before {
 			from.allow(MaxLine)
 		}
@@ -118,7 +121,7 @@ func (l *programLog) readLine(r row) error {
 // setHeader finds the columns of the rows below. Rows without memory get no width, and are passed over.
 func (l *programLog) setHeader(header []string) {
 	l.memory = slices.IndexFunc(header, func(f string) bool { return among(f, memoryColumns) })
-	l.pid, l.labels, l.width = slices.Index(header, "PID"), nil, l.memory+1
+	l.pid, l.labels, l.width = max(slices.Index(header, "PID"), slices.Index(header, "TGID")), nil, l.memory+1
 	for i, f := range header {
 		if f == "NAME" && (l.program == "docker stats" || slices.Contains(header, "POD")) {
 			f = "CONTAINER"
@@ -150,7 +153,7 @@ func (l *programLog) cutTime(fields []string, most int) (when string, rest []str
 	const longest = 7
 	for n := min(most, longest); n > 0; n-- {
 		when = strings.Trim(strings.Join(fields[:n], " "), ":,[]")
-		if (n == 1 || strings.Contains(when, ":")) && (when == l.lastCell || looksLikeTime(when)) {
+		if (n == 1 || strings.Contains(when, ":")) && (when == l.clock.lastCell || looksLikeTime(when)) {
 			return when, fields[n:]
 		}
 	}
@@ -171,26 +174,28 @@ func (l *programLog) memoryIn(cells []string) (float64, bool) {
 	return n.Value * cmp.Or(n.Unit, l.unit, unit{Power: 1, Binary: true}).Scale(false), ok && strings.Trim(cells[l.pid], "0123456789") == ""
 }
 
-func (l *programLog) tick(when string) (err error) {
-	if when == "" {
+func (l *programLog) tick(when string) error {
+	// A program's own time of day may follow that of date(1).
+	ownTime := l.clock.kind != 0 && l.clock.kind != timeOfDay && when != l.clock.lastCell && isTimeOfDay(when)
+	if when == "" || ownTime {
 		return nil
-	} else if when != l.lastCell {
-		if st, ok := parseStamp(when); ok && !st.hasDate() && l.lastCell != "" && l.clock.kind != timeOfDay {
-			return nil // the program's own time of day, after that of date(1)
-		}
-		if l.lastTime, err = l.clock.parse(when); err != nil {
-			return fmt.Errorf("%s %w", quote(when), err)
-		}
+	} else if _, err := l.clock.parse(when); err != nil {
+		return fmt.Errorf("%s %w", quote(when), err)
 	}
-	l.lastCell, l.round = when, l.round+1
+	l.round++
 	return nil
+}
+
+func isTimeOfDay(cell string) bool {
+	st, ok := parseStamp(cell)
+	return ok && !st.hasDate()
 }
 
 func (l *programLog) sample(r row, memory float64) error {
 	if err := l.findGroup(r); err != nil {
 		return err
 	}
-	d, timed := l.group[0], l.lastCell != ""
+	d, timed := l.group[0], l.clock.lastCell != ""
 	switch {
 	case d == nil, memory == 0 && l.pid >= 0: // left out, or a kernel thread
 		return nil
@@ -201,8 +206,8 @@ func (l *programLog) sample(r row, memory float64) error {
 	case d.round == l.round && timed:
 		return fmt.Errorf("%s comes twice under one time; the line with its time is missing or cannot be read", quote(who(d.Labels)))
 	case d.round == l.round:
-		l.lastTime, l.round = l.lastTime+l.opts.Step.Seconds(), l.round+1
+		l.clock.last, l.round = l.clock.last+l.opts.Step.Seconds(), l.round+1
 	}
 	d.round = l.round
-	return l.add(d, l.lastTime, memory)
+	return l.add(d, l.clock.last, memory)
 }

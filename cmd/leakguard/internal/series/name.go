@@ -41,9 +41,7 @@ func (in *input) wants(metric string, labels map[string]string) bool {
 		names = append(names, value, name+"="+value)
 	}
 	in.offer(cmp.Or(who(labels), metric))
-	wanted := len(in.filters) == 0 || in.matching(names) != nil
-	in.filtered = in.filtered || !wanted
-	return wanted
+	return len(in.filters) == 0 || in.matching(names) != nil
 }
 
 // identityLabels are the labels that say whose series it is, best first.

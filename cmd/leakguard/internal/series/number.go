@@ -41,24 +41,20 @@ func (d *decimals) learn(n number) {
 }
 
 // value returns what a number means, given a sure one from the same column, or 0.
-func (d *decimals) value(n number, neighbour float64) (v float64, ok bool) {
-	if !n.Doubtful {
-		return n.Value, true
-	}
+// If that stays open, it takes the mark for decimal.
+func (d *decimals) value(n number, neighbour float64) (v float64, sure bool) {
 	near := func(v float64) bool { return v/neighbour > 0.1 && v/neighbour < 10 }
-	grouped := math.Round(n.Value * 1000)
-	var decimal bool
+	grouped, decimal := math.Round(n.Value*1000), true
 	switch {
+	case !n.Doubtful:
 	case d.given != 0:
 		decimal = n.Mark == d.given
 	case d.point != d.comma:
 		decimal = (n.Mark == '.') == d.point
 	case n.Unit.Power == 0 && near(n.Value) != near(grouped):
 		decimal = near(n.Value)
-	case n.Mark == '.' && d.pointIsUsual:
-		decimal = true
 	default:
-		return 0, false
+		return n.Value, n.Mark == '.' && d.pointIsUsual
 	}
 	if decimal {
 		return n.Value, true

@@ -113,7 +113,7 @@ func (in *input) page(ctx context.Context, address string, q Query) error {
 	if err != nil {
 		return err
 	}
-	if jsonStart(body.head) >= 0 {
+	if jsonStart.MatchString(body.head) {
 		if err := in.readJSON(body, q.Expr); resp.StatusCode == http.StatusOK || (err != nil && strings.Contains(body.head, `"errorType"`)) {
 			return err
 		}

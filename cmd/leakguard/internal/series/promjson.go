@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -16,20 +17,8 @@ import (
 
 var errNotARange = errors.New("this JSON is not the answer to a Prometheus range query, which has data.result with a metric and values for each series")
 
-// jsonStart returns where JSON begins, after any code fence or comments, or -1 if this is not JSON.
-func jsonStart(head string) (offset int) {
-	for line := range strings.Lines(head) {
-		if !isDecoration(strings.TrimSpace(line)) {
-			break
-		}
-		offset += len(line)
-	}
-	s := strings.TrimLeft(head[offset:], "[ \t\n")
-	if rest, ok := strings.CutPrefix(s, "{"); strings.HasPrefix(s, "]") || (ok && strings.IndexAny(strings.TrimSpace(rest)+"}", `"}`) == 0) {
-		return offset
-	}
-	return -1
-}
+// jsonStart matches the beginning of JSON. Its first group is any code fence or comments before it.
+var jsonStart = regexp.MustCompile("^((?:\\s*(?:#|//|```|---).*\\n)*)" + `[\[\s]*(\]|\{\s*("|\}|$))`)
 
 // A response is the JSON of Prometheus's range queries while it is being read.
 type response struct {
@@ -58,7 +47,7 @@ func (f *figure) UnmarshalJSON(text []byte) error {
 
 // readJSON reads one or more responses, or just their lists of results.
 func (in *input) readJSON(from *text, query string) error {
-	start, _ := from.from.Discard(jsonStart(from.head)) // the head is buffered
+	start, _ := from.from.Discard(len(jsonStart.FindStringSubmatch(from.head)[1])) // the head is buffered
 	r := response{input: in, decoder: json.NewDecoder(from), query: query}
 	err := r.read(from)
 	syntax, bad := errors.AsType[*json.SyntaxError](err)

@@ -56,12 +56,7 @@ func NewReader(opts Options) (*Reader, error) {
 
 // Read adds the series of one input. Its name is used in messages.
 func (r *Reader) Read(name string, from io.Reader) error {
-	in := r.newInput(name)
-	err := in.read(from)
-	if err == nil {
-		err = in.finish()
-	}
-	if err != nil {
+	if err := r.newInput(name).read(from); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	return nil
@@ -87,15 +82,14 @@ func (r *Reader) Series() (all []Series, notes []string, err error) {
 // An input is one file or query while it is being read.
 type input struct {
 	*Reader
-	name     string
-	drafts   []*draft
-	byKey    map[string]*draft // nil for a series that --series leaves out
-	filters  []*pattern        // that series must match
-	clock    clock
-	secrets  []string // to keep out of messages
-	missing  int      // values that were absent
-	looseKB  bool     // a name or a flag has KB, MB or GB
-	filtered bool     // --series left something out
+	name    string
+	drafts  []*draft
+	byKey   map[string]*draft // nil for a series that --series leaves out
+	filters []*pattern        // that series must match
+	clock   clock
+	secrets []string // to keep out of messages
+	missing int      // values that were absent
+	looseKB bool     // a name or a flag has KB, MB or GB
 }
 
 func (r *Reader) newInput(name string) *input {
@@ -120,12 +114,17 @@ func (in *input) read(from io.Reader) error {
 		return errors.New("it is empty")
 	case p != nil && p.instead != "" && len(in.patterns) == 0: // --series may pick a column of it as a table
 		return fmt.Errorf("it is the output of %s, which is not read; %s", p.name, p.instead)
-	case jsonStart(t.head) >= 0:
-		return in.readJSON(t, "")
+	case jsonStart.MatchString(t.head):
+		err = in.readJSON(t, "")
 	case p != nil && p.instead == "":
-		return in.readLog(t, p.name)
+		err = in.readLog(t, p.name)
+	default:
+		err = in.readTable(t)
 	}
-	return in.readTable(t)
+	if err != nil {
+		return err
+	}
+	return in.finish()
 }
 
 func (in *input) note(format string, args ...any) {
@@ -145,7 +144,7 @@ type draft struct {
 	full   [][]Point // blocks, so that growth copies nothing and wastes little
 	last   []Point
 
-	unitFromCells  bool // so hint.unit says nothing about a cell that has none
+	stated         unit // of a cell that has none
 	bare, withUnit int  // a line with a small number and no unit, and one with a unit of bytes
 	round          int  // of a log, in which it was last seen
 }
@@ -164,13 +163,12 @@ func (in *input) open(metric string, labels map[string]string, h hint) (*draft, 
 	if len(key) > maxName {
 		return nil, fmt.Errorf("%w: a series has over %d bytes of name and labels", ErrTooLarge, maxName)
 	}
-	in.series++
-	if in.series > in.maxSeries {
+	if in.series++; in.series > in.maxSeries {
 		return nil, in.errTooManySeries()
 	}
 	var d *draft
 	if in.wants(metric, labels) {
-		d = &draft{Series: Series{Labels: labels}, source: in.name, metric: metric, hint: h}
+		d = &draft{Series: Series{Labels: labels}, source: in.name, metric: metric, hint: h, stated: h.unit}
 		in.drafts = append(in.drafts, d)
 	}
 	in.byKey[key] = d
@@ -182,8 +180,7 @@ func (r *Reader) errTooManySeries() error {
 }
 
 func (in *input) add(d *draft, t, v float64) error {
-	in.points++
-	if in.points > in.maxPoints {
+	if in.points++; in.points > in.maxPoints {
 		return fmt.Errorf("%w: more than %d points; choose some with --series, or take a shorter range or a longer step", ErrTooLarge, in.maxPoints)
 	}
 	if in.points%blockPoints == 0 && in.opts.Progress != nil {
@@ -200,15 +197,10 @@ func (in *input) add(d *draft, t, v float64) error {
 func (in *input) finish() (err error) {
 	drafts := slices.DeleteFunc(in.drafts, func(d *draft) bool { return len(d.last) == 0 })
 	if len(in.patterns) == 0 {
-		if drafts, err = choose(in, drafts, func(d *draft) (string, hint, float64) { return d.hint.name, d.hint, d.last[0].Value }); err != nil {
-			return err
-		}
+		drafts, err = choose(in, drafts, func(d *draft) (string, hint, float64) { return d.hint.name, d.hint, d.last[0].Value })
 	}
-	if len(drafts) == 0 {
-		if in.filtered {
-			return nil
-		}
-		return errors.New("it has no samples")
+	if len(drafts) == 0 && len(in.filters) == 0 {
+		return cmp.Or(err, errors.New("it has no samples"))
 	}
 	if in.clock.unknownZone != "" && in.opts.Zone == nil {
 		in.note("took the time zone %s for UTC; --zone names the real one", in.clock.unknownZone)

@@ -19,11 +19,9 @@ type table struct {
 	marks *decimals
 	rows  int
 
-	groups   map[string][]*draft // by the cells of the labels; one draft for each column of values
-	key      []byte
-	group    []*draft
-	lastCell string // of the time, which a long table repeats
-	lastTime float64
+	groups map[string][]*draft // by the cells of the labels; one draft for each column of values
+	key    []byte
+	group  []*draft
 }
 
 func (in *input) readTable(from *text) error {
@@ -79,17 +77,22 @@ func (t *table) read(r row) error {
 	if err := t.findGroup(r); err != nil {
 		return err
 	}
-	for i, c := range t.values {
-		d := t.group[i]
-		if d == nil || c.dropped {
-			continue
-		}
-		v, ok, err := t.valueOf(r, c, d)
-		if err != nil {
-			return fmt.Errorf("%s in %s %w", quote(r.cell(c.index)), quote(c.title()), err)
-		}
-		if ok {
-			if err := t.add(d, when, v); err != nil {
+	for i, d := range t.group {
+		c := t.values[i]
+		switch cell := r.cell(c.index); {
+		case d == nil:
+		case isMissing(cell):
+			// Series of a wide table begin and end at different times.
+			if cell != "" || len(t.values) == 1 {
+				t.missing++
+			}
+		case c.first == "" && len(d.last) == 0 && c.hint.resource == "" && !strings.ContainsAny(cell, "0123456789"):
+			t.note("left out %s, which holds text", quote(c.title()))
+			t.group[i] = nil
+		default:
+			if v, err := t.valueOf(r, c, d); err != nil {
+				return fmt.Errorf("%s in %s %w", quote(cell), quote(c.title()), err)
+			} else if err := t.add(d, when, v); err != nil {
 				return err
 			}
 		}
@@ -106,13 +109,10 @@ func (t *table) timeOf(r row) (when float64, err error) {
 	if t.date != nil {
 		cell = r.cell(t.date.index) + " " + cell
 	}
-	if cell != t.lastCell || cell == "" {
-		if when, err = t.clock.parse(cell); err != nil {
-			return 0, fmt.Errorf("%s in %s %w", quote(cell), quote(t.time.title()), err)
-		}
-		t.lastCell, t.lastTime = cell, when
+	if when, err = t.clock.parse(cell); err != nil {
+		err = fmt.Errorf("%s in %s %w", quote(cell), quote(t.time.title()), err)
 	}
-	return t.lastTime, nil
+	return when, err
 }
 
 // excuse passes over the rows without a time that tables ordinarily have, and returns err for any other.
@@ -187,73 +187,41 @@ func (t *table) hintFor(c *column, r row) hint {
 }
 
 // valueOf reads a cell in bytes or as a count. Its error completes a sentence about the cell.
-func (t *table) valueOf(r row, c *column, d *draft) (v float64, ok bool, err error) {
-	cell := r.cell(c.index)
-	n, ok := quantity.ParseNumber(cell)
-	switch {
-	case ok:
-	case isMissing(cell):
-		// Series of a wide table begin and end at different times.
-		if cell != "" || len(t.values) == 1 {
-			t.missing++
-		}
-		return 0, false, nil
-	case c.first == "" && !c.filled && c.hint.resource == "" && !strings.ContainsAny(cell, "0123456789"):
-		t.note("left out %s, which holds text", quote(c.title()))
-		c.dropped = true
-		return 0, false, nil
-	default:
-		return 0, false, errors.New("is not a number; mend or empty the cell, or choose other columns with --series")
-	}
-	c.filled = true
-	t.marks.learn(n)
-	v, ok = t.marks.value(n, c.neighbour)
-	if !ok && n.Value*max(n.Unit.Scale(false), c.headUnit.Scale(false)) >= mostMemory/1000 {
-		t.note("read %s with decimals, not thousands; --decimal names the decimal mark", quote(cell))
-		t.marks.learn(number{Mark: n.Mark})
-		v, ok = n.Value, true
-	}
+func (t *table) valueOf(r row, c *column, d *draft) (float64, error) {
+	n, ok := quantity.ParseNumber(r.cell(c.index))
 	if !ok {
-		return 0, false, errors.New("may have decimals or thousands; name the decimal mark with --decimal point or --decimal comma")
+		return 0, errors.New("is not a number; mend or empty the cell, or choose other columns with --series")
+	}
+	t.marks.learn(n)
+	v, ok := t.marks.value(n, c.neighbour)
+	if !ok && n.Value*max(n.Unit.Scale(false), c.headUnit.Scale(false)) >= mostMemory/1000 {
+		t.note("read %s with decimals, not thousands; --decimal names the decimal mark", quote(r.cell(c.index)))
+		t.marks.learn(number{Mark: n.Mark})
+	} else if !ok {
+		return 0, errors.New("may have decimals or thousands; name the decimal mark with --decimal point or --decimal comma")
 	}
 	c.neighbour = v
 	// Grafana and docker write MB only for powers of 1000, but a unit that the column names keeps its meaning.
-	n.Unit.Loose = n.Unit.Loose && c.headUnit.Loose
-	if n.Unit == (unit{}) && t.unitColumn != nil {
-		n.Unit, _ = quantity.ParseUnit(r.cell(t.unitColumn.index))
+	u := n.Unit
+	if u.Loose = u.Loose && c.headUnit.Loose; u == (unit{}) && t.unitColumn != nil {
+		u, _ = quantity.ParseUnit(r.cell(t.unitColumn.index))
 	}
-	scale, err := t.scaleOf(n.Unit, v, r.line, c, d)
-	return v * scale, err == nil, err
-}
-
-// scaleOf returns what to multiply a cell by, given its own unit, if any.
-func (t *table) scaleOf(u unit, v float64, line int, c *column, d *draft) (float64, error) {
-	stated := c.headUnit
-	if c.hint.resource == "" && !d.unitFromCells {
-		stated = d.hint.unit
-	}
-	switch {
-	case u.Other && len(d.last) > 0 && !d.hint.unit.Other, u.Bytes && d.hint.unit.Other:
+	switch h := &d.hint; {
+	case u.Other && len(d.last) > 0 && !h.unit.Other, u.Bytes && h.unit.Other:
 		return 0, errors.New("is in another kind of unit than the cells above it")
-	case u.Other:
-		if !d.hint.unit.Other || u.Percent != d.hint.unit.Percent {
-			d.hint.measureIn(u, u.Percent)
-		}
-		return 1, nil
+	case u.Other && (!h.unit.Other || u.Percent != h.unit.Percent):
+		h.measureIn(u, u.Percent)
 	case u.Bytes:
-		if !d.hint.unit.Bytes {
-			d.hint.unit, d.unitFromCells = u, true
-		}
-		d.withUnit, stated = line, u
-	case u.Power > 0:
-		return t.scale(u) * t.scale(stated), nil
-	case stated == unit{} && t.unit.Bytes && c.hint.unit.Bytes:
-		d.hint.unit, d.unitFromCells, stated = t.unit, true, t.unit
-	case stated == unit{} && v != 0 && math.Abs(v) < LeastMemory:
-		d.bare = line
+		h.unit, d.withUnit = u, r.line
+	case u == unit{} && d.stated == unit{} && t.unit.Bytes && c.hint.unit.Bytes:
+		h.unit, u = t.unit, t.unit
+	case u == unit{} && d.stated == unit{} && v != 0 && math.Abs(v) < LeastMemory:
+		d.bare = r.line
 	}
 	if d.bare > 0 && d.withUnit > 0 {
 		return 0, fmt.Errorf("cannot be compared: line %d has a unit and line %d has none; give the missing one with --unit", d.withUnit, d.bare)
+	} else if !u.Bytes {
+		v *= t.scale(d.stated)
 	}
-	return t.scale(stated), nil
+	return v * t.scale(u), nil
 }

@@ -24,10 +24,10 @@ const (
 
 // A text is an input as UTF-8 with \n line ends, within the limits on size.
 type text struct {
-	head string // whole lines, unless there is only one
-	from *bufio.Reader
-	// A parser buffers a row or a series at a time. These bound the next one.
-	allowed, left int
+	head           string // whole lines, unless there is only one
+	from           *bufio.Reader
+	read, maxBytes int64
+	allowed, left  int // a parser buffers a row or a series at a time; these bound the next one
 }
 
 func openText(from io.Reader, maxBytes int64) (*text, error) {
@@ -45,50 +45,40 @@ func openText(from io.Reader, maxBytes int64) (*text, error) {
 	}
 	from = transform.NewReader(from, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
 
-	t := &text{from: bufio.NewReaderSize(&lineReader{from: from, maxBytes: maxBytes}, headBytes)}
-	head, err := t.from.Peek(headBytes)
+	b = bufio.NewReaderSize(&lineReader{from: from}, headBytes)
+	head, err := b.Peek(headBytes)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	end, lines := 0, 0
-	for line := range bytes.Lines(head) {
-		if cutShort := end > 0 && end+len(line) == headBytes; cutShort || lines == headLines {
-			break
-		}
-		end, lines = end+len(line), lines+1
+	lines := bytes.SplitAfterN(head, []byte("\n"), headLines+1)
+	if n := len(lines) - 1; n == headLines || (n > 0 && len(head) == headBytes) {
+		head = head[:len(head)-len(lines[n])]
 	}
-	t.head = string(head[:end])
-	t.allow(MaxLine)
-	return t, nil
+	return &text{head: string(head), from: b, maxBytes: maxBytes, allowed: MaxLine, left: MaxLine}, nil
 }
 
 // allow lets the parser read n bytes before it next finds a sample.
 func (t *text) allow(n int) { t.allowed, t.left = n, n }
 
 func (t *text) Read(p []byte) (int, error) {
-	if t.left < 0 {
+	if t.read > t.maxBytes {
+		return 0, errTooManyBytes(t.maxBytes)
+	} else if t.left < 0 {
 		return 0, fmt.Errorf("%w: a line, a series in JSON or a stretch without a sample is over %s long", ErrTooLarge, human.Bytes(float64(t.allowed)))
 	}
 	n, err := t.from.Read(p[:min(len(p), chunk)])
-	t.left -= n
+	t.read, t.left = t.read+int64(n), t.left-n
 	return n, err
 }
 
 // A lineReader turns \r\n and \r into \n.
 type lineReader struct {
-	from           io.Reader
-	read, maxBytes int64
-	afterCR        bool
+	from    io.Reader
+	afterCR bool
 }
 
 func (r *lineReader) Read(p []byte) (kept int, err error) {
 	n, err := r.from.Read(p)
-	if r.read += int64(n); r.read > r.maxBytes {
-		return 0, errTooManyBytes(r.maxBytes)
-	}
-	if !r.afterCR && bytes.IndexByte(p[:n], '\r') < 0 {
-		return n, err
-	}
 	for _, c := range p[:n] {
 		if c == '\r' {
 			p[kept], kept = '\n', kept+1

@@ -132,7 +132,7 @@ func (in *input) findTime(p *plan, l *layout, all []*column) error {
 		st, ok := parseStamp(c.first)
 		return ok && !st.hasClock
 	}
-	clockOnly := func(c *column) bool { return c.isStamps() && c.dates == 0 }
+	clockOnly := func(c *column) bool { return isTimeOfDay(c.first) }
 	if i := slices.IndexFunc(all, clockOnly); i >= 0 && dateOnly(p.time) {
 		p.date, p.time = p.time, all[i]
 	} else if i := slices.IndexFunc(all, dateOnly); i >= 0 && clockOnly(p.time) {

@@ -31,14 +31,7 @@ func isBreak(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
 func squash(s string) string { return strings.Join(strings.FieldsFunc(fold(s), isBreak), "") }
 
 // among reports whether word is in a list of words separated by spaces.
-func among(word, list string) bool {
-	for w := range strings.SplitSeq(list, " ") {
-		if w == word {
-			return true
-		}
-	}
-	return false
-}
+func among(word, list string) bool { return strings.Contains(" "+list+" ", " "+word+" ") }
 
 // is reports whether a whole name is in a list.
 func is(name, list string) bool { return among(squash(name), list) }
