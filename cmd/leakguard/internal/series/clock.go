@@ -64,32 +64,26 @@ type clock struct {
 	unknownZone string
 }
 
-// prepare decides what bare numbers mean, from the column's name and first cells.
-func (c *clock) prepare(name string, cells []string, note func(string, ...any)) error {
-	lo, hi, whole := math.Inf(1), math.Inf(-1), true
-	for _, cell := range cells {
-		if n, ok := quantity.ParseNumber(cell); ok {
-			lo, hi, whole = min(lo, n.Value), max(hi, n.Value), whole && n.Value == math.Floor(n.Value)
-		} else if _, ok := parseStamp(cell); ok {
-			return nil
-		}
-	}
+// prepare decides what bare numbers mean, from a column's name and first cells.
+func (c *clock) prepare(times *column, note func(string, ...any)) error {
 	c.scale = secondsIn[c.format]
-	for _, w := range words(name) {
+	for _, w := range words(times.hint.name) {
 		c.scale = cmp.Or(c.scale, secondsIn[w])
 	}
-	compact := expandCompact(cells[0]) != cells[0]
-	maybeSerial := lo >= leastExcel && hi <= mostExcel && c.scale == 0
+	maybeSerial := times.low >= leastExcel && times.high <= mostExcel && c.scale == 0
+	// As seconds, these would be several samples a second.
+	dense := times.high-times.low < float64(times.distinct-1)/2
 	switch {
-	case c.format == excel, maybeSerial && !whole && hi-lo < float64(len(cells)-1)/2:
+	case times.stamps > 0:
+	case c.format == excel, maybeSerial && dense:
 		c.kind = serial
 	case secondsIn[c.format] > 0:
 		c.kind = elapsed
-	case compact, hi >= leastEpoch && (lo >= leastEpoch || c.scale == 0):
+	case expandCompact(times.first) != times.first, times.high >= leastEpoch && (times.low >= leastEpoch || c.scale == 0):
 	case maybeSerial:
-		return fmt.Errorf("the time %s may be a spreadsheet's date or a number of seconds; say which with --time-format excel or --time-format s", quote(cells[0]))
+		return fmt.Errorf("the time %s may be a spreadsheet's date or a number of seconds; say which with --time-format excel or --time-format s", quote(times.first))
 	case c.scale == 0:
-		note("took %s for seconds since the start; --time-format gives another unit", quote(name))
+		note("took %s for seconds since the start; --time-format gives another unit", quote(times.title()))
 		c.kind, c.scale = elapsed, 1
 	default:
 		c.kind = elapsed

@@ -30,16 +30,16 @@ type column struct {
 	name   string
 	metric string // its title, made unique
 
-	numbers, dates, clocks, texts int // cells of each kind
-	distinct, rises, falls        int
-	first                         string
+	numbers, stamps, texts int // cells of each kind
+	distinct               int
+	rises, falls           int
+	low, high              float64
+	first                  string
 
 	time      *column // that has its times, or nil for rows --step apart
 	hint      hint
 	headUnit  unit    // from the name
 	neighbour float64 // the latest number that was not in doubt
-	filled    bool    // it has had a number
-	dropped   bool    // it turned out to hold text
 }
 
 // A plan is the part that each column plays.
@@ -51,7 +51,7 @@ type plan struct {
 	values     []*column
 }
 
-func (in *input) columns(l *layout, marks *decimals) ([]*column, error) {
+func (in *input) columns(l *layout) ([]*column, error) {
 	width := len(l.header)
 	if l.header == nil {
 		for _, r := range l.rows {
@@ -63,7 +63,7 @@ func (in *input) columns(l *layout, marks *decimals) ([]*column, error) {
 	}
 	all := make([]*column, width)
 	for i := range all {
-		c := &column{index: i, name: row{cells: l.header}.cell(i)}
+		c := &column{index: i, name: row{cells: l.header}.cell(i), low: math.Inf(1), high: math.Inf(-1)}
 		if c.hint = hintOf(c.name); is(c.name, genericColumns) {
 			c.hint.kind = level // CounterValue
 		}
@@ -71,7 +71,7 @@ func (in *input) columns(l *layout, marks *decimals) ([]*column, error) {
 			c.hint = hintOf(c.name + " (" + u + ")")
 		}
 		c.headUnit = c.hint.unit
-		c.survey(l.rows, marks)
+		c.survey(l.rows, &in.marks)
 		all[i] = c
 	}
 	return all, nil
@@ -88,7 +88,7 @@ func (c *column) survey(rows []row, marks *decimals) {
 			} else if n.Value < last {
 				c.falls++
 			}
-			c.numbers, last = c.numbers+1, n.Value
+			c.numbers, last, c.low, c.high = c.numbers+1, n.Value, min(c.low, n.Value), max(c.high, n.Value)
 			marks.learn(n)
 			if c.neighbour == 0 && !n.Doubtful {
 				c.neighbour = n.Value
@@ -100,19 +100,17 @@ func (c *column) survey(rows []row, marks *decimals) {
 			}
 		} else if isMissing(cell) {
 			continue
-		} else if st, ok := stamps.parse(cell); !ok {
-			c.texts++
-		} else if st.hasDate() {
-			c.dates++
+		} else if _, ok := stamps.parse(cell); ok {
+			c.stamps++
 		} else {
-			c.clocks++
+			c.texts++
 		}
 		c.first, seen[cell] = cmp.Or(c.first, cell), true
 	}
 	c.distinct = len(seen)
 }
 
-func (c *column) isStamps() bool { return c.dates+c.clocks > c.numbers+c.texts }
+func (c *column) isStamps() bool { return c.stamps > c.numbers+c.texts }
 
 func (c *column) title() string {
 	if c.name == "" {
@@ -129,18 +127,17 @@ func titles(columns []*column) (names []string) {
 }
 
 // plan gives each column its part.
-func (in *input) plan(l *layout, marks *decimals) (plan, error) {
-	all, err := in.columns(l, marks)
+func (in *input) plan(l *layout) (plan, error) {
+	all, err := in.columns(l)
 	if err != nil {
 		return plan{}, err
 	}
 	p := plan{width: len(all)}
-	if err := in.findTime(&p, l, all); err != nil {
+	if err := in.findTime(&p, all); err != nil {
 		return p, err
 	}
 	for _, c := range all {
-		_, identity := identityRank(c.name)
-		textual, isID := c.texts > c.numbers, c.hint.kind == tally && endsIn(words(c.name), idWords)
+		identity, textual, isID := is(c.name, identityLabels), c.texts > c.numbers, c.hint.kind == tally && endsIn(words(c.name), idWords)
 		// Labels repeat from row to row. Remarks change, or are mostly absent.
 		repeats := 2*(c.texts+c.numbers) > len(l.rows) && (2*c.distinct <= c.texts+c.numbers || l.repeats(p.time))
 		switch {
@@ -176,9 +173,9 @@ func (in *input) plan(l *layout, marks *decimals) (plan, error) {
 
 // isIndex reports whether a column only numbers the rows.
 func (c *column) isIndex(l *layout, width int) bool {
-	unnamed := c.name == "" && (l.header != nil || l.counts(c.index))
-	leading := c.index == 0 && c.hint.resource == "" && l.counts(0)
-	return is(c.name, indexWords) || c.name == "#" || (width > 2 && (unnamed || leading))
+	counts := c.numbers > 1 && c.distinct == c.numbers && c.high-c.low == float64(c.numbers-1) && (c.low <= 1 || c.rises == 0)
+	unnamed := c.name == "" && (l.header != nil || counts)
+	return is(c.name, indexWords) || c.name == "#" || (width > 2 && (unnamed || (counts && c.index == 0 && c.hint.resource == "")))
 }
 
 // repeats reports whether the first two rows have the same time, as in a long table.

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -194,7 +193,7 @@ func (l *layout) findHeader(lines []string) error {
 	}
 	l.header = above[n].cells
 	switch {
-	case len(l.header) == width-1 && l.counts(0) && above[n].namesTime() && !is(l.header[0], indexWords) && isTimeLike(l.rows[0].cell(1)):
+	case len(l.header) == width-1 && is(l.rows[0].cell(0), "0 1") && above[n].namesTime() && !is(l.header[0], indexWords) && isTimeLike(l.rows[0].cell(1)):
 		l.header = append([]string{""}, l.header...) // R leaves out the name of its row numbers
 	case l.separator == ' ' && len(l.header) > width:
 		// Names of several words, in aligned columns, are further apart than their words.
@@ -226,17 +225,4 @@ func (l *layout) addGroups(groups row) {
 			l.header[i] = strings.TrimSpace(group + " " + name)
 		}
 	}
-}
-
-// counts reports whether a column numbers the rows, from 0 or 1 or down to them.
-func (l *layout) counts(column int) bool {
-	var values []float64
-	for _, r := range l.rows[:min(len(l.rows), 10)] {
-		v, ok := quantity.ParseDigits(r.cell(column))
-		if !ok || (len(values) > 0 && math.Abs(v-values[0]) != float64(len(values))) {
-			return false
-		}
-		values = append(values, v)
-	}
-	return len(values) > 1 && (values[0] <= 1 || (values[1] < values[0] && values[0] < leastEpoch))
 }

@@ -48,25 +48,16 @@ func (in *input) wants(metric string, labels map[string]string) bool {
 const identityLabels = "pod podname kubernetespodname k8spodname series container containername name process " +
 	"instance host hostname service app deployment job pid node namespace cluster version"
 
-// identityRank orders labels by how well they name a series.
-func identityRank(label string) (rank int, known bool) {
-	all := strings.Fields(identityLabels)
-	if i := slices.Index(all, squash(label)); i >= 0 {
-		return i, true
-	}
-	return len(all), false
-}
-
+// byIdentity orders labels by how well they name a series.
 func byIdentity(a, b string) int {
-	ra, _ := identityRank(a)
-	rb, _ := identityRank(b)
-	return cmp.Or(cmp.Compare(ra, rb), cmp.Compare(a, b))
+	rank := func(label string) uint { return uint(slices.Index(strings.Fields(identityLabels), squash(label))) } // others last
+	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a, b))
 }
 
 // who returns the value of the label that best names a series, if it has one.
 func who(labels map[string]string) string {
 	for _, name := range slices.SortedFunc(maps.Keys(labels), byIdentity) {
-		if _, known := identityRank(name); known && labels[name] != "" {
+		if is(name, identityLabels) && labels[name] != "" {
 			return labels[name]
 		}
 	}

@@ -87,6 +87,7 @@ type input struct {
 	byKey   map[string]*draft // nil for a series that --series leaves out
 	filters []*pattern        // that series must match
 	clock   clock
+	marks   decimals
 	secrets []string // to keep out of messages
 	missing int      // values that were absent
 	looseKB bool     // a name or a flag has KB, MB or GB

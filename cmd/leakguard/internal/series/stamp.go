@@ -17,7 +17,7 @@ type stamp struct {
 
 	hasClock bool
 	clock    time.Duration  // since midnight
-	half     string         // "a" or "p" on a 12-hour clock
+	half     string         // AM or PM on a 12-hour clock
 	zone     *time.Location // or nil
 	zoneName string
 }
@@ -27,7 +27,7 @@ func (st stamp) hasDate() bool   { return !st.date().IsZero() }
 
 var (
 	// afterClock matches AM or PM, UTC, an offset's hours and minutes, a zone's name, and the rest.
-	afterClock = regexp.MustCompile(`(?s)^ ?(?i:([ap])m\b)? ?((?i:z\b)|UTC|GMT)? ?(?:([+-]\d\d?):?(\d\d)?\b)? ?([A-Z]{3,5}\b)?(?:[(\[].*[)\]])?(.*)`)
+	afterClock = regexp.MustCompile(`(?s)^ ?(?i:([ap]m)\b)? ?((?i:z\b)|UTC|GMT)? ?(?:([+-]\d\d?):?(\d\d)?\b)? ?([A-Z]{3,5}\b)?(?:[(\[].*[)\]])?(.*)`)
 	dateField  = regexp.MustCompile(`\d+|[^\d /.,_()\[\]-]+`)
 
 	dateLayouts = []string{
@@ -87,15 +87,12 @@ func (p *stampParser) parse(s string) (stamp, bool) {
 	if len(clock) <= len("15:04") {
 		layout = "15:04"
 	}
-	t, err := time.Parse(layout, clock)
-	st.hasClock, st.clock = true, t.Sub(t.Truncate(24*time.Hour))
 	if st.half != "" {
-		st.clock %= 12 * time.Hour
+		layout = "3" + layout[2:] + "PM"
 	}
-	if strings.EqualFold(st.half, "p") {
-		st.clock += 12 * time.Hour
-	}
-	return st, err == nil && !p.bad && (st.half == "" || t.Hour() <= 12)
+	t, err := time.Parse(layout, clock+st.half)
+	st.hasClock, st.clock = true, t.Sub(t.Truncate(24*time.Hour))
+	return st, err == nil && !p.bad
 }
 
 // expandCompact spells out 20260102, 202601021504 and 20260102T150405Z. As Unix
@@ -112,7 +109,7 @@ func expandCompact(s string) string {
 // parseDateAndZone reads what stands before and after the time of day.
 func parseDateAndZone(before, after string) (st stamp, ok bool) {
 	m := afterClock.FindStringSubmatch(after)
-	st.half, st.zoneName = m[1], m[5]
+	st.half, st.zoneName = strings.ToUpper(m[1]), m[5]
 	offset, _ := time.ParseDuration(m[3] + "h0" + m[4] + "m") // zero if there is none
 	if m[2] != "" || m[3] != "" {
 		st.zone = time.FixedZone("", int(offset.Seconds()))

@@ -16,7 +16,6 @@ type table struct {
 	*input
 	plan
 	above []row
-	marks *decimals
 	rows  int
 
 	groups map[string][]*draft // by the cells of the labels; one draft for each column of values
@@ -29,8 +28,8 @@ func (in *input) readTable(from *text) error {
 	if err != nil {
 		return err
 	}
-	marks := &decimals{pointIsUsual: l.separator != ';', given: map[string]byte{"point": '.', "comma": ','}[in.opts.Decimal]}
-	p, err := in.plan(&l, marks)
+	in.marks = decimals{pointIsUsual: l.separator != ';', given: map[string]byte{"point": '.', "comma": ','}[in.opts.Decimal]}
+	p, err := in.plan(&l)
 	if err != nil {
 		return err
 	}
@@ -42,7 +41,7 @@ func (in *input) readTable(from *text) error {
 		}
 		taken[fold(c.metric)] = true
 		if i == 0 || c.time != p.values[i-1].time {
-			t := &table{input: in, plan: p, above: l.above, marks: marks, groups: map[string][]*draft{}}
+			t := &table{input: in, plan: p, above: l.above, groups: map[string][]*draft{}}
 			t.time, t.values, tables = c.time, nil, append(tables, t)
 		}
 		t := tables[len(tables)-1]
@@ -172,9 +171,8 @@ func (t *table) hintFor(c *column, r row) hint {
 			continue
 		}
 		// Under "name" or "series" may stand a pod or a container.
-		_, mayBePod := identityRank(label.name)
 		m := metricHint(strings.Clone(r.cell(label.index)), "")
-		if !m.weak && (m.resource != "" || m.kind != level || m.unit.Bytes || !mayBePod) {
+		if !m.weak && (m.resource != "" || m.kind != level || m.unit.Bytes || !is(label.name, identityLabels)) {
 			m.unit = cmp.Or(c.headUnit, m.unit)
 			return m
 		}

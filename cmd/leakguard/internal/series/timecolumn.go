@@ -27,7 +27,7 @@ func (c *column) timeScore() int {
 	saysTime := anyAmong(w, "time timestamp ts date epoch elapsed zeit") || (len(w) == 1 && secondsIn[w[0]] > 0)
 	named := is(c.name, timeWords) || (saysTime && !c.hint.weak && resourceIn(w) == "" && !anyAmong(w, "cpu gc up response"))
 	switch st, isStamp := parseStamp(c.first); {
-	case c.numbers+c.dates+c.clocks <= c.texts:
+	case c.numbers+c.stamps <= c.texts:
 		return notTime
 	case anyAmong(w, otherTimeWords) && (named || c.isStamps()):
 		return otherTime
@@ -88,7 +88,7 @@ func (in *input) giveTimes(p *plan, all []*column) {
 		}
 		const numbering = "0123456789._ " // as in timestamp.1
 		sameName := c.name != "" && strings.TrimRight(c.name, numbering) == strings.TrimRight(p.time.name, numbering)
-		advances := 2*c.distinct > c.numbers+c.dates && c.timeScore() > otherTime
+		advances := 2*c.distinct > c.numbers+c.stamps && c.timeScore() > otherTime
 		return sameName || (advances && c.isStamps() == p.time.isStamps() && c.follows(p.time))
 	}
 	if all = slices.Clone(all); slices.Contains(p.values, all[0]) && all[0].hint.kind != tally && isTime(all[len(all)-1]) {
@@ -107,7 +107,7 @@ func (in *input) giveTimes(p *plan, all []*column) {
 // isMonotonic allows for a long table, which goes back once for each series.
 func (c *column) isMonotonic() bool { return 20*min(c.rises, c.falls) <= c.rises+c.falls }
 
-func (in *input) findTime(p *plan, l *layout, all []*column) error {
+func (in *input) findTime(p *plan, all []*column) error {
 	best := notTime
 	for _, c := range all {
 		if score := c.timeScore(); in.opts.Time == "" && score > best {
@@ -138,15 +138,9 @@ func (in *input) findTime(p *plan, l *layout, all []*column) error {
 	} else if i := slices.IndexFunc(all, dateOnly); i >= 0 && clockOnly(p.time) {
 		p.date = all[i]
 	}
-	var cells []string
-	for _, r := range l.rows {
-		if cell := r.cell(p.time.index); isFigure(cell) {
-			cells = append(cells, cell)
-		}
-	}
-	if len(cells) == 0 {
+	if p.time.numbers+p.time.stamps == 0 {
 		return fmt.Errorf("cannot read the times in %s, such as %s; export them like 2026-01-31 12:00:00, "+
 			"name another column with --time, or give the time between rows with --step", quote(p.time.title()), quote(p.time.first))
 	}
-	return in.clock.prepare(p.time.hint.name, cells, in.note)
+	return in.clock.prepare(p.time, in.note)
 }
