@@ -150,7 +150,7 @@ func TestPrometheus(t *testing.T) {
 	// Prometheus checks no tokens itself; a proxy in front of it does.
 	var pages atomic.Int32
 	gate := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("Authorization") != "Bearer open-sesame" {
+		if r.Header.Get("Authorization") != "Bearer open-sesame" || r.Header.Get("X-Scope-OrgID") != "tenant-1" {
 			http.Error(w, "no token", http.StatusUnauthorized)
 			return
 		}
@@ -160,7 +160,7 @@ func TestPrometheus(t *testing.T) {
 	defer gate.Close()
 	token := write(t, "token", "open-sesame\n")
 	ask := func(query string, args ...string) (int, string, string) {
-		return analyze(t, bin, append([]string{"--prometheus", gate.URL, "--token-file", token, "--query", query,
+		return analyze(t, bin, append([]string{"--prometheus", gate.URL, "--token-file", token, "--header", "X-Scope-OrgID: tenant-1", "--query", query,
 			"--since", fmt.Sprint(hours, "h"), "--until", end.Format(time.RFC3339), "--limit", "1Gi"}, args...)...)
 	}
 

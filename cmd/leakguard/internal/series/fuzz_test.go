@@ -2,6 +2,7 @@ package series
 
 import (
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -10,7 +11,7 @@ import (
 // fuzz checks that whatever is read keeps the promises of [Series]. It starts
 // from the test cases that belong.
 func fuzz(f *testing.F, belongs func(string) bool) {
-	for _, c := range append(readCases(), refusals()...) {
+	for _, c := range slices.Concat(readCases(), columnCases(), logCases(), refusals()) {
 		if belongs(c.in) {
 			f.Add(c.in, uint8(0))
 		}

@@ -21,6 +21,9 @@ func logCases() []readCase {
 			"00:01:00 0 77 1,00 0,00 999999 204800 2,00 api\n\nDurchschn.: " + pidstat + "Durchschn.: 0 77 1,00 0,00 999999 153600 1,50 api\n"},
 		{name: "pidstat -hH --human", want: dated, in: banner + "# Time " + pidstat + "1767225600 0 77 1.00 0.00 1.9G 100.0M 1.0% api\n" +
 			"# Time " + pidstat + "1767225660 0 77 1.00 0.00 1.9G 200.0M 2.0% api\n"},
+		{name: "pidstat -t", want: "api memory 86400=100", in: "00:00:00 UID TGID TID minflt/s majflt/s VSZ RSS %MEM Command\n" +
+			"00:00:00 0 77 - 1.00 0.00 999999 102400 1.00 api\n00:00:00 0 - 78 1.00 0.00 999999 102400 1.00 |__api\n"},
+		{name: "ps -o pid,rss", want: "77 memory 0=100", in: "1767225600\n  PID   RSS\n   77 102400\n"},
 		{name: "top -b", want: "api memory 86400=100 86460=1536", in: "top - 00:00:00" + top + "77 app 20 0 2.1g 102400 9000 S 1.0 2.0 0:01.00 api\n" +
 			"top - 00:01:00" + top + "77 app 20 0 2.1g 1.5g 9000 S 1.0 2.0 0:02.00 api\n"},
 		{name: "date and top -bn1", want: dated, in: "1767225600\ntop - 00:00:00" + top + "77 app 20 0 2.1g 100m 9000 S 1.0 2.0 0:01.00 api\n" +

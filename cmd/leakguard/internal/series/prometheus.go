@@ -51,12 +51,12 @@ func (r *Reader) Query(ctx context.Context, q Query) error {
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return errors.New("--prometheus needs a URL such as http://localhost:9090")
 	}
-	// The name leaves out the password and the parameters, which may be secret.
-	in := r.newInput(u.Scheme + "://" + u.Host + u.Path)
+	// Errors leave out the password and the parameters, which may be secret.
+	in, server := r.newInput("Prometheus"), u.Scheme+"://"+u.Host+u.Path
 	u.Path = strings.TrimSuffix(strings.TrimRight(u.Path, "/"), "/api/v1/query_range") + "/api/v1/query_range"
 	u.RawPath, in.secrets = "", secretsIn(q.Header)
 	if err := in.query(ctx, *u, q); err != nil {
-		return fmt.Errorf("%s: %w", in.name, err)
+		return fmt.Errorf("%s: %w", server, err)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -128,8 +129,9 @@ func (in *input) read(from io.Reader) error {
 	return in.finish()
 }
 
+// note names no directory or server, since notes go on pages that get passed around.
 func (in *input) note(format string, args ...any) {
-	note := in.name + ": " + fmt.Sprintf(format, args...)
+	note := filepath.Base(in.name) + ": " + fmt.Sprintf(format, args...)
 	if len(in.notes) < maxNotes && !slices.Contains(in.notes, note) {
 		in.notes = append(in.notes, note)
 	}

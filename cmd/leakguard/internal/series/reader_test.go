@@ -14,6 +14,8 @@ import (
 	"testing/iotest"
 	"time"
 
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 )
 
@@ -187,7 +189,7 @@ func readCases() []readCase {
 }
 
 func TestRead(t *testing.T) {
-	for _, c := range slices.Concat(readCases(), logCases()) {
+	for _, c := range slices.Concat(readCases(), columnCases(), logCases()) {
 		all, notes, err := read(c.opts, c.in)
 		if got := describe(all); err != nil || got != c.want || !strings.Contains(strings.Join(notes, "\n"), c.note) {
 			t.Errorf("%s:\n got %s, notes %q, %v\nwant %s, a note with %q", c.name, got, notes, err, c.want, c.note)
@@ -227,6 +229,10 @@ func refusals() []readCase {
 		{in: `{"data":{"result":[{"metric":{},"value":[1,"2"]}]}}`, want: "query_range"},
 		{in: `{"data":{"result":[{"metric":{},"values":[[1,"x"]]}]}}`, want: "has no number"},
 		{in: `{"data":{"result":[{"metric":{},"values":[[1,"2"]]}`, want: "cut short"},
+		{in: "time,tx_bytes,request_id\n1767225600,5e9,7e9\n", want: "only counters"},
+		{in: "Elapsed time CPU Real\n0 3 100\n60 3 200\n", want: "two spaces or a tab"},
+		{in: "NAME   MEM USAGE / LIMIT\napi   1MiB / 1GiB\n", want: "docker stats prints no times; run date"},
+		{in: "00:00:01 kbmemfree kbavail kbmemused\n00:10:01 9 8 7\n", want: "output of sar, which is not read; export it with sadf"},
 		{in: `{"findings":[]}`, want: "not the answer"},
 	}
 }
@@ -235,6 +241,18 @@ func TestRefuse(t *testing.T) {
 	for _, c := range refusals() {
 		if all, _, err := read(c.opts, c.in); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%q: got %s, %v; want an error with %q", c.in, describe(all), err, c.want)
+		}
+	}
+}
+
+func TestEncodingsGiveTheSameSamples(t *testing.T) {
+	// The rows with more than ASCII come late, so a guess from the first bytes would fail.
+	text := "Zeit;Pod;Speicher (MiB)\n" + strings.Repeat("1767225600;api;999\n", 100) + "1767225660;api;1\u00a0024\n1767225720;api;–\n1767225600;café;5\n"
+	for _, e := range []encoding.Encoding{unicode.UTF8, unicode.UTF8BOM, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), charmap.Windows1252} {
+		in, _ := e.NewEncoder().String(text)
+		all, _, err := read(Options{}, in)
+		if got := strings.Replace(describe(all), "é", "", 1); got != "api memory 0=999 60=1024; caf memory 0=5" {
+			t.Errorf("%v: got %s, %v", e, got, err)
 		}
 	}
 }

@@ -43,6 +43,7 @@ func openText(from io.Reader, maxBytes int64) (*text, error) {
 			return nil, err
 		}
 	}
+	// Windows-1252 loses only its accented letters and signs, which [Tidy] drops.
 	from = transform.NewReader(from, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
 
 	b = bufio.NewReaderSize(&lineReader{from: from}, headBytes)
