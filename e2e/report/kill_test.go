@@ -4,6 +4,7 @@ package report
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -52,6 +53,12 @@ func TestPageAfterAnOOMKill(t *testing.T) {
 				inspect(t, b, "This process died", "OOM kill", "main.decodePod", "What to do")
 				wantDrawn(t, b, "#end .chart .mean")
 				wantPlacedSites(t, b)
+
+				summary, err := exec.Command(cli, "report", filepath.Join(out, "report.zip")).Output()
+				check(t, err)
+				if first, _, _ := strings.Cut(string(summary), "\n"); !strings.Contains(first, "OOM kill") {
+					t.Errorf("the bundle's summary begins %q", first)
+				}
 			})
 		})
 	}

@@ -114,7 +114,7 @@ func TestDumpThatFails(t *testing.T) {
 	b.open(t, startOperator(t, "-dir", filepath.Join(write(t, "a-file", nil), "evidence")).page)
 	b.click(t, "button")
 	wantStatus(t, b, http.StatusInternalServerError)
-	inspect(t, b, "not a directory", "Back to the report")
+	inspect(t, b, "The dump failed", "not a directory", "Back to the report")
 }
 
 func TestGuardWithNoDir(t *testing.T) {

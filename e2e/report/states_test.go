@@ -68,7 +68,7 @@ func TestOtherStates(t *testing.T) {
 		"tight":               {with(memory(leakguard.Tight, 490, "is level, at 96% of the limit")), []string{"too low a limit", "Raise the limit to 768 MiB"}},
 		"spike":               {with(memory(leakguard.Spike, 420, "rose by 200 MiB in 4s")), []string{"racing", "Very little", "raise the limit"}},
 		"holder":              {with(held), []string{"Memory is leaking", "podsByGroup holds 41,000 more", "allocated in main.decodePod", "Delete entries"}},
-		"no-limit":            {with(unlimited), []string{"Memory is leaking", "Unknown", "no limit"}},
+		"no-limit":            {with(unlimited), []string{"Memory is leaking", "Unknown", "Options.Limits"}},
 		"growing-near-limit":  {with(memory(leakguard.Growing, 492, rose)), []string{"Memory is growing", "About 12m", "Raise the limit"}},
 		"learning-near-limit": {with(memory(leakguard.Learning, 492, "waiting 8m more")), []string{"Too early to say", "492 MiB of 512 MiB", "Raise the limit"}},
 		"blind": {

@@ -5,7 +5,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/leakguard/go-leakguard/internal/describe"
 	"github.com/leakguard/go-leakguard/internal/human"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 // filesSummary ends a bundle's summary: how to open its profiles, and what was left out.
@@ -31,6 +33,9 @@ func lifeSummary(r Record) string {
 	ending := "ended abruptly: it was killed, crashed, or exited without stopping the guard"
 	if r.Ending == EndingRestart {
 		ending = "was restarted by the guard"
+	}
+	if end := describe.LastEnd([]model.Life{r.Life(false)}); end != nil && end.Kind == describe.AtLimit {
+		ending = "ended abruptly. It " + human.Text(end.Phrase(time.Time{}))
 	}
 	var sites []string
 	placed, elsewhere := r.PlacedSites()

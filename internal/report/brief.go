@@ -48,7 +48,7 @@ func (s *situation) brief(causes *causeList) brief {
 		return tightBrief(first)
 	case rank == describe.RankBlind:
 		return brief{Class: "warn", Left: "Unknown.", LeftDetail: "A leak there would go unnoticed.",
-			Do: sentences(sentence(first.Reason), "Mend that. For a built-in resource, a restart finds it afresh.")}
+			Do: sentences(sentence("Mend this error: "+first.Reason), "A restart looks for a built-in resource afresh.")}
 	case rank == describe.RankEndedBadly:
 		return brief{Class: "warn", Left: "No countdown.", LeftDetail: "No leak was found in a series that is still running.",
 			Do: "If the same build still runs, watch it for the same growth."}
@@ -74,7 +74,7 @@ func (s *situation) risingBrief(c describe.Cause, causes *causeList) brief {
 	fix := "No line has been named. Compare the profiles in the bundle."
 	switch {
 	case b.Cause != nil:
-		fix = cmp.Or(b.Cause.Advice, "Start from that suspect.")
+		fix = cmp.Or(b.Cause.Advice, "Fix that suspect, or roll back.")
 	case s.Recording != nil:
 		fix = cannotNameLine
 	case first.Resource.IsGauge():
@@ -110,7 +110,7 @@ func (s *situation) countdown(e describe.Entry) (left, detail string) {
 	case !limited && s.Recording != nil:
 		return "Unknown.", "Give --limit for a forecast."
 	case !limited:
-		return "Unknown.", "There is no limit on " + name + " to forecast."
+		return "Unknown.", "No limit on " + name + " is known. Give one in Options.Limits for a forecast."
 	case e.LimitAt.IsZero() || e.Seen.IsZero():
 		return "No countdown.", "The limit is not in sight."
 	case !e.LimitAt.After(e.Seen):

@@ -128,6 +128,9 @@ func (h *handler) refuse(w http.ResponseWriter, r *http.Request, code int, reaso
 	}
 	page := h.page(h.guard.Status())
 	page.Live.Refusal = strings.TrimPrefix(reason, "leakguard: ")
+	if cause, ok := strings.CutPrefix(page.Live.Refusal, "dump: "); ok {
+		page.Live.Refusal = "the dump failed: " + cause
+	}
 	respondPage(w, code, page)
 }
 
