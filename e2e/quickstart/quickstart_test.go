@@ -29,7 +29,7 @@ func TestQuickstartNamesItsOwnLine(t *testing.T) {
 	line := 1 + slices.IndexFunc(strings.Split(string(code), "\n"), func(l string) bool { return strings.Contains(l, "http.Get(") })
 	want := regexp.MustCompile(fmt.Sprintf(`(?s)fds: leak.*TCP sockets to 127\.0\.0\.1:.*main\.checkWebhook, main\.go:%d\n.*close the response body.*profile: (\S+)`, line))
 	if readme, err := os.ReadFile("../../README.md"); err != nil || !want.Match(readme) {
-		t.Errorf("the README does not open with this output (%v)", err)
+		t.Errorf("the README does not show this output (%v)", err)
 	}
 
 	runs := 1

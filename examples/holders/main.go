@@ -95,5 +95,5 @@ func run() error {
 func show(f leakguard.Finding) {
 	s := f.Suspects[0]
 	fmt.Printf("\n%s: %s\n  %s\n", f.Resource, f.Verdict, f.Reason)
-	fmt.Printf("  suspect: %s\n  made in: %s, %s:%d\n  advice:  %s\n", s.What, s.Function, filepath.Base(s.File), s.Line, s.Advice)
+	fmt.Printf("  suspect: %s\n  made in: %s, %s:%d\n", s.What, s.Function, filepath.Base(s.File), s.Line)
 }

@@ -131,11 +131,10 @@ func holderWhat(h model.GrowingHolder) string {
 	return what
 }
 
-// holderAdvice follows from what the container is.
+// holderAdvice follows from what the container is, and not from what merely leads to it.
 func holderAdvice(h model.GrowingHolder) string {
-	in := func(part string) bool {
-		return slices.ContainsFunc(h.Path, func(step string) bool { return strings.Contains(step, part) })
-	}
+	path := strings.Join(h.Path, " ")
+	is := func(end string) bool { return strings.HasSuffix(path, end) }
 	if plain, ok := runtimeEntries()[h.Element]; ok {
 		return plain.advice
 	}
@@ -146,15 +145,15 @@ func holderAdvice(h model.GrowingHolder) string {
 		return "it grows with the cluster, and a restart would only refill it: delete objects that are done with, narrow the watch with a selector, or raise the limit"
 	case h.Pins:
 		return "each piece keeps its whole array: copy what is kept, as with bytes.Clone, and see what removes entries"
-	case in("cancelCtx.children"):
+	case is("cancelCtx.children"):
 		return adviseContext
-	case in("RateLimiter") && in(".failures"):
+	case is("RateLimiter.failures"):
 		return "the rate limiter remembers each key until it is told to forget: call Forget on the queue when an item is done"
-	case in("delayingType") && strings.Contains(h.Element, "waitFor"):
+	case strings.HasPrefix(h.Element, "*workqueue.waitFor"):
 		return "items wait in a work queue until their delay is over: look at the delays given to AddAfter and RequeueAfter, and at whether equal work has equal keys"
-	case in("processorListener."):
+	case is("RingGrowing.data") && strings.Contains(path, "processorListener.pendingNotifications"):
 		return "an informer's events wait for a handler: look for one that is blocked, or slower than the events come"
-	case in("sharedProcessor.listeners"):
+	case is("sharedProcessor.listeners"):
 		return "event handlers are added to an informer and not removed: add each once, or call RemoveEventHandler"
 	}
 	return "entries are added and not removed: look at what adds them, and at what should remove them"

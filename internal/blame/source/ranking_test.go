@@ -133,3 +133,19 @@ func TestWhatTheRuntimeHoldsIsNamedByTheUsersClosure(t *testing.T) {
 		}
 	}
 }
+
+func TestAHoldersAdviceIsAboutTheContainerItself(t *testing.T) {
+	const toHandler = "cache.sharedProcessor.listeners cache.processorListener."
+	for path, want := range map[string]string{
+		toHandler + "handler main.auditLog.records":                          "what should remove them",
+		toHandler + "pendingNotifications buffer.RingGrowing.data":           "wait for a handler",
+		"cache.sharedProcessor.listeners":                                    "RemoveEventHandler",
+		"main.server.ctx context.cancelCtx.children":                         "cancel",
+		"context.cancelCtx.children context.valueCtx.val main.session.files": "what should remove them",
+		"main.worker.queue workqueue.TypedItemFastSlowRateLimiter.failures":  "Forget",
+	} {
+		if got := holderAdvice(model.GrowingHolder{Holder: model.Holder{Path: strings.Fields(path)}}); !strings.Contains(got, want) {
+			t.Errorf("%s: %s", path, got)
+		}
+	}
+}

@@ -12,5 +12,5 @@ import (
 const garbage = 64 << 10
 
 func main() {
-	os.Exit(zoo.Main([]zoo.Case{grpcPerCall(), informerPerCall(), queuePerCall()}, os.Args[1:]))
+	os.Exit(zoo.Main(append(retentionCases(), grpcPerCall(), informerPerCall(), queuePerCall()), os.Args[1:]))
 }
