@@ -33,6 +33,7 @@ func (d *describer) holders(growers []grower, tracks []track) []Holder {
 		d.pause()
 		inside := func(id mark.NodeID) bool { return owners[id] == uint8(i+1) }
 		h := Holder{Growth: math.Round(g.share * g.growth()), Size: g.now.size, Stack: g.kind == mark.Frame, Refilling: !g.lasts()}
+		h.Paused = g.now.entries == g.earlier[1].entries
 		if elapsed := (g.now.at - g.lowest.at).Seconds(); elapsed > 0 {
 			h.Rate = h.Growth / elapsed
 		}

@@ -46,6 +46,8 @@ type Holder struct {
 	Total float64
 	// Informer says that it is the store of a client-go informer, or an index of one.
 	Informer bool
+	// Paused says that it gained nothing in the last two walks.
+	Paused bool
 	// Refilling says that it has been seen to empty.
 	Refilling bool
 	// Pins says that it holds small pieces of large arrays.

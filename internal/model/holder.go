@@ -44,6 +44,8 @@ type GrowingHolder struct {
 	Pins bool
 	// Stack says that it is the frames of the function Name on goroutines' stacks.
 	Stack bool
+	// Paused says that it gained nothing in the last two walks.
+	Paused bool
 	// Refilling says that it has been seen to empty.
 	Refilling bool
 	// Sites says where what it retains was allocated, largest first.

@@ -94,7 +94,7 @@ func (s *holderSource) Plan(round Round) *Census {
 	heap, worstHeap, other := s.finder.Cost()
 	return &Census{
 		Name: "what holds the heap", Price: allowance.Price{Heap: heap, WorstHeap: worstHeap, Other: other}, Slow: true, Duty: s.env.Walks.Duty,
-		Pressing: len(s.found) == 0 && s.leakWalks < pressingWalks,
+		Pressing: !slices.ContainsFunc(s.found, isFault) && s.leakWalks < pressingWalks,
 		Take: func(ctx context.Context) (err error) {
 			holders, err = s.walk(ctx)
 			return err
@@ -109,6 +109,18 @@ func (s *holderSource) Plan(round Round) *Census {
 	}
 }
 
+// isFault is false for an informer's store. That answer refuses a restart, so the search for a better one goes on.
+func isFault(holder Candidate) bool { return !holder.Holder.Informer }
+
+// withoutSettledStores drops the informers' stores that have stopped growing while something else goes on.
+// Their past growth would outweigh it.
+func withoutSettledStores(holders []model.GrowingHolder) []model.GrowingHolder {
+	if !slices.ContainsFunc(holders, func(h model.GrowingHolder) bool { return !h.Informer && !h.Paused }) {
+		return holders
+	}
+	return slices.DeleteFunc(holders, func(h model.GrowingHolder) bool { return h.Informer && h.Paused })
+}
+
 func (s *holderSource) record(round Round, holders []model.GrowingHolder) {
 	if len(s.found) > 0 {
 		s.earlier = s.found
@@ -120,7 +132,7 @@ func (s *holderSource) record(round Round, holders []model.GrowingHolder) {
 	// More goroutines have more frames, and the census of goroutines says more about those.
 	const framesEach = 8
 	newFrames := framesEach * float64(round.Runtime.Goroutines-s.goroutines)
-	for _, h := range holders {
+	for _, h := range withoutSettledStores(holders) {
 		if len(s.found) < 2*maxSuspects && (!h.Stack || h.Entries > newFrames) {
 			s.found = append(s.found, s.candidate(h, round.Time))
 		}

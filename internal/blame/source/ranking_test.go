@@ -149,3 +149,23 @@ func TestAHoldersAdviceIsAboutTheContainerItself(t *testing.T) {
 		}
 	}
 }
+
+func TestAStoreThatHasSettledGivesWayToWhatStillGrows(t *testing.T) {
+	holder := func(name string, informer, paused bool) model.GrowingHolder {
+		return model.GrowingHolder{Holder: model.Holder{Name: name, Path: []string{name}, Informer: informer}, Paused: paused}
+	}
+	for name, c := range map[string]struct {
+		holders []model.GrowingHolder
+		first   string
+	}{
+		"only the map grows": {[]model.GrowingHolder{holder("store", true, true), holder("map", false, false)}, "map"},
+		"both grow":          {[]model.GrowingHolder{holder("store", true, false), holder("map", false, false)}, "store"},
+		"both have paused":   {[]model.GrowingHolder{holder("store", true, true), holder("map", false, true)}, "store"},
+		"a leak in bursts":   {[]model.GrowingHolder{holder("list", false, true), holder("map", false, false)}, "list"},
+	} {
+		s := new(holderSource)
+		if s.record(Round{}, c.holders); s.found[0].Holder.Name != c.first {
+			t.Errorf("%s: %s is first", name, s.found[0].Holder.Name)
+		}
+	}
+}
