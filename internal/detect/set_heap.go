@@ -12,7 +12,7 @@ import (
 func (s *Set) judgeContainer(now *Snapshot, c model.Container) {
 	heap := &now.States[model.HeapIndex]
 	r := &heap.Result
-	if (c.Last-c.First)*s.speedup < lasting || r.Verdict == model.Learning {
+	if c.Steps == 0 || r.Verdict == model.Learning {
 		return
 	}
 	// An array's step gives no warning, so it must be met by the clock. A map's is seen to begin.

@@ -11,7 +11,7 @@ import (
 // The rules in set_heap.go and set_descriptors.go rest on evidence that one series does not hold. Each amends a detector's result.
 
 const (
-	// lasting is how long such evidence must have held. A start-up or a relist is over sooner.
+	// lasting is how long descriptors must have been used up. A start-up or a relist is over sooner.
 	lasting = 10 * minute
 	// turnShare is the share of a leak's life that is left for replicas to take turns in.
 	turnShare = 0.03

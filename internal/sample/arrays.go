@@ -13,12 +13,8 @@ const (
 	largeObject = 32 << 10
 	// leastArray is the share of the memory limit from which an allocation is remembered.
 	leastArray = 1.0 / 256
-	// append grows an array by a quarter, and bytes.Buffer doubles it.
-	leastRatio, mostRatio = 1.18, 2.2
-	// sameRatio allows for other large objects in the same sample.
-	sameRatio = 0.08
-	// arraySteps is how many steps make a progression.
-	arraySteps = 4
+	// sameSize is the share by which rounding, or a large append, may change a size.
+	sameSize = 0.06
 	// A step at a pace this many times higher or lower than the last one's is of another episode, such as a start-up.
 	otherPace = 3
 	// keptShare of an array must stay in the live heap. One that replaces another adds a fifth of its size at least.
@@ -27,9 +23,20 @@ const (
 	settled = 2
 )
 
+// A growth is a ratio by which arrays grow, and how many such steps make a progression.
+type growth struct {
+	ratio float64
+	steps int
+}
+
+// growths are append's, a common one in other code, and bytes.Buffer's.
+var growths = [...]growth{{1.25, 4}, {1.5, 4}, {2, 3}}
+
 // An allocation is a very large object that the live heap has kept room for.
 type allocation struct {
 	step
+	// doubt is how far off its size may be, for the other large objects in the same sample.
+	doubt      float64
 	cycle      uint64
 	liveBefore float64
 }
@@ -55,15 +62,15 @@ type arrayFinder struct {
 }
 
 func (f *arrayFinder) observe(t float64, rt *procstat.Runtime, limit float64, collected bool) {
-	size, live := f.newest(rt), float64(rt.LiveHeap)
-	allocated := size >= leastArray*limit
+	size, doubt := f.newest(rt)
+	live, allocated := float64(rt.LiveHeap), size >= max(leastArray*limit, doubt)
 	if allocated {
-		f.remember(allocation{step{t, size}, rt.GCCycles, slices.Min(f.live[:])})
+		f.remember(allocation{step{t, size}, doubt, rt.GCCycles, slices.Min(f.live[:])})
 	}
 	if collected {
 		f.live = [...]float64{f.live[1], f.live[2], live}
 		f.count = len(slices.DeleteFunc(f.kept[:f.count], func(a allocation) bool {
-			gone := rt.GCCycles >= a.cycle+settled && live < max(a.liveBefore+keptShare*a.size, (1-sameRatio)*a.size)
+			gone := rt.GCCycles >= a.cycle+settled && live < max(a.liveBefore+keptShare*a.size, (1-sameSize)*a.size-a.doubt)
 			if gone && a.step == f.found.last {
 				f.freed, f.freedAfter = a.size, t-a.at
 			}
@@ -76,17 +83,17 @@ func (f *arrayFinder) observe(t float64, rt *procstat.Runtime, limit float64, co
 }
 
 // newest estimates the size of the largest object since the last sample, taking the others to be of the usual size.
-func (f *arrayFinder) newest(rt *procstat.Runtime) float64 {
+func (f *arrayFinder) newest(rt *procstat.Runtime) (size, doubt float64) {
 	bytes, objects, first := float64(rt.LargeAllocated-f.bytes), float64(rt.LargeAllocations-f.objects), f.usual == 0
 	f.bytes, f.objects, f.usual = rt.LargeAllocated, rt.LargeAllocations, max(f.usual, largeObject)
 	if first || objects == 0 {
-		return 0
+		return 0, 0
 	}
-	size := bytes - (objects-1)*f.usual
+	size, doubt = bytes-(objects-1)*f.usual, 2*math.Sqrt(objects-1)*f.usual
 	if size < 2*f.usual || objects > 1 {
 		f.usual += (min(bytes/objects, 2*f.usual) - f.usual) / 4
 	}
-	return size
+	return size, doubt
 }
 
 func (f *arrayFinder) remember(a allocation) {
@@ -108,45 +115,74 @@ func (f *arrayFinder) search(t float64) {
 		}
 		f.largest = a.size
 		// A batch that is flushed now and then has come this far before.
-		familiar := a.size < leastRatio*f.freed && t-a.at < overdue*f.freedAfter
+		familiar := a.size < (1-sameSize)*growths[0].ratio*f.freed && t-a.at < overdue*f.freedAfter
 		if p := f.endingAt(i); p.goesOn(t) && !familiar {
 			f.found, f.cycle = p, a.cycle
 		}
 	}
 }
 
-// endingAt follows an array back through those that it replaced.
-func (f *arrayFinder) endingAt(last int) progression {
-	var room [len(f.kept)]step
-	steps, ratio := append(room[:0], f.kept[last].step), 0.0
-	for _, a := range slices.Backward(f.kept[:last]) {
-		r := steps[len(steps)-1].size / a.size
-		if r > mostRatio || r < 1/leastRatio {
-			continue // it is another's
+// endingAt returns the most even progression that ends with an allocation, by the least ratio that has one.
+func (f *arrayFinder) endingAt(last int) (best progression) {
+	head := &f.kept[last]
+	for _, g := range growths {
+		// Another array of the same kind passes through the same sizes, so each allocation that fits is tried.
+		for i := range last {
+			if !f.kept[i].mayBe(head, 1/g.ratio) {
+				continue
+			}
+			if p := f.follow(last, i, g); p.steps > 0 && (best.steps == 0 || p.fastestPace/p.pace < best.fastestPace/best.pace) {
+				best = p
+			}
 		}
-		if ratio = cmp.Or(ratio, r); r < leastRatio || math.Abs(r/ratio-1) > sameRatio {
+		if best.steps > 0 {
 			break
 		}
-		steps = append(steps, a.step)
 	}
-	return steadyProgression(steps)
+	return best
+}
+
+// follow goes back from an array's last two allocations, each time to the one that best keeps its pace.
+func (f *arrayFinder) follow(last, i int, g growth) progression {
+	var room [len(f.kept)]step
+	head := &f.kept[last]
+	steps := append(room[:0], head.step)
+	for share := 1 / g.ratio; i >= 0; share /= g.ratio {
+		at := f.kept[i].at
+		expected := at - (steps[len(steps)-1].at-at)/g.ratio
+		steps = append(steps, step{at, share * head.size})
+		earlier := f.kept[:i]
+		i = -1
+		for j := range earlier {
+			if earlier[j].mayBe(head, share/g.ratio) && (i < 0 || math.Abs(earlier[j].at-expected) < math.Abs(earlier[i].at-expected)) {
+				i = j
+			}
+		}
+	}
+	return steadyProgression(steps, g)
+}
+
+// mayBe reports whether a may have been that share of a later allocation's size.
+func (a *allocation) mayBe(later *allocation, share float64) bool {
+	return math.Abs(a.size-share*later.size) <= a.doubt+share*(sameSize*later.size+later.doubt)
 }
 
 // steadyProgression takes steps, newest first. It is zero if the recent ones are too few, uneven or slowing.
-func steadyProgression(steps []step) progression {
+func steadyProgression(steps []step, g growth) progression {
 	pace := func(i int) float64 { return steps[i].size / (steps[i].at - steps[i+1].at) }
-	n := 1
-	for n < len(steps) && pace(n-1) < otherPace*pace(0) && pace(n-1) > pace(0)/otherPace {
-		n++
+	n, slowest := 1, true
+	for ; n < len(steps) && pace(n-1) < otherPace*pace(0) && pace(n-1) > pace(0)/otherPace; n++ {
+		slowest = slowest && pace(0) <= pace(n-1)
 	}
-	if n < arraySteps || pace(0) < keptPace*pace(arraySteps-2) {
+	// A warm-up that slows is at its slowest now. An uneven load has been as slow before.
+	if n < g.steps || (slowest && pace(0) < keptPace*pace(g.steps-2)) {
 		return progression{}
 	}
-	ratio := math.Pow(steps[0].size/steps[arraySteps-1].size, 1.0/(arraySteps-1))
-	p := progression{steps: n, first: steps[n-1].at, last: steps[0], ratio: ratio}
-	for i := range arraySteps - 1 {
-		p.pace, p.fastestPace = p.pace+pace(i)/(arraySteps-1), max(p.fastestPace, pace(i))
+	p := progression{steps: n, first: steps[n-1].at, last: steps[0], ratio: g.ratio}
+	for i := range g.steps - 1 {
+		p.pace, p.fastestPace = p.pace+pace(i)/float64(g.steps-1), max(p.fastestPace, pace(i))
 	}
+	p.fastestPace *= p.fastestPace / p.pace // the next may pass the fastest by as much as that passed the mean
 	return p
 }
 

@@ -8,6 +8,8 @@ import (
 const (
 	// leastContainer is the share of the memory limit below which a container is of no concern.
 	leastContainer = 1.0 / 16
+	// leastSpan is the seconds, before Speedup, that its steps must span. A start-up or a relist is over sooner.
+	leastSpan = 600
 	// A container is forgotten once its next step has taken this many times as long as expected.
 	overdue = 1.5
 	// keptPace is the share of its pace that a container must keep over its last steps. A warm-up loses more.
@@ -92,17 +94,19 @@ func (m *containerMeter) read(t float64, rt *procstat.Runtime, s *model.Sample, 
 	}
 	heapLimit := m.heapLimit.add(t, m.limitDuringMapStep(heap), limitWindow/m.speedup)
 	var c model.Container
+	// A buffer's steps also look like a map's, and a map's tables can pass for a far smaller array.
+	array, doubling := &m.arrays.found, &m.maps.found
 	switch {
-	case m.arrays.found.goesOn(t):
+	case array.goesOn(t) && (!doubling.goesOn(t) || array.last.size > doubling.last.size/4):
 		c = m.forecastArray(t, rt, s, softLimitFits)
-	case m.maps.found.goesOn(t) && m.maps.found.last.size > m.arrays.largest:
+	case doubling.goesOn(t) && doubling.last.size > m.arrays.largest:
 		c = m.forecastMap(t, heap, heapLimit)
 	}
 	// The runtime gives free pages back when the heap has to grow: all of them to stay under GOMEMLIMIT.
 	if m.inUse = memory.Value - float64(rt.HeapFree); !softLimitFits {
 		m.inUse += min(float64(rt.HeapFree), retained*float64(rt.HeapGoal))
 	}
-	if c.Size < leastContainer*memory.Limit {
+	if c.Size < leastContainer*memory.Limit || c.Last-c.First < leastSpan/m.speedup {
 		return model.Container{}
 	}
 	return c
@@ -149,7 +153,7 @@ func (m *containerMeter) forecastArray(t float64, rt *procstat.Runtime, s *model
 		need := beside + from + to
 		if live := otherLive + from + to; !softLimitFits && rt.GOGC >= 0 {
 			// The collection that a step starts finds both arrays live, and sets its next goal by them.
-			need = max(need, outsideHeap+live+min(garbage, live*float64(rt.GOGC)/100))
+			need = max(need, outsideHeap+overshoot*(live+min(garbage, live*float64(rt.GOGC)/100)))
 		}
 		return need <= usable*s.Readings[model.MemoryIndex].Limit
 	})

@@ -117,6 +117,53 @@ func TestTheStepThatWouldNotFitIsForeseen(t *testing.T) {
 	}
 }
 
+func TestAnArrayIsFollowedAmongOtherLargeObjects(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for kind, c := range map[string]struct {
+		newHost func() host
+		ratio   float64
+	}{"slice": {oneSlice, 1.25}, "buffer": {oneBuffer, 2}} {
+		slower := c.newHost()
+		for name, beside := range map[string]host{
+			"a second one": func(t float64) { slower(0.6 * t) },
+			"garbage of any size": func(t float64) {
+				if int(t)%5 == 0 {
+					garbage = make([]byte, random.IntN(mib/2))
+				}
+			},
+		} {
+			h := c.newHost()
+			found := watch(t, 50, func(t float64) { h(t); beside(t) })
+			// It holds 6.25 MiB by now.
+			last := found[len(found)-1]
+			if !last.Array || last.Size < 6*mib || last.Size > 6.5*mib*c.ratio || last.Rate < 0.7*mib/8/60/c.ratio {
+				t.Errorf("a %s beside %s: %+v", kind, name, last)
+			}
+		}
+	}
+}
+
+func TestAnUnevenPaceBringsTheEarliestStepForward(t *testing.T) {
+	earliest := func(waits ...float64) float64 { // newest first, for an array of one unit
+		steps := []step{{at: 0, size: 1}}
+		for i, wait := range waits {
+			steps = append(steps, step{steps[i].at - wait*steps[i].size, steps[i].size / 1.25})
+		}
+		p := steadyProgression(steps, growths[0])
+		if p.steps == 0 {
+			return 0
+		}
+		return p.forecast(func(_, _ float64) bool { return false }).Earliest
+	}
+	even, uneven := earliest(100, 100, 100), earliest(130, 100, 80, 140)
+	if even < 100 || even > 125 || uneven == 0 || uneven > 0.75*even {
+		t.Errorf("the earliest step is at %v for an even pace, and at %v for an uneven one", even, uneven)
+	}
+	if slowing := earliest(170, 130, 100, 80); slowing != 0 {
+		t.Errorf("a warm-up that slows is expected to step at %v", slowing)
+	}
+}
+
 func TestOtherGrowthIsNoContainer(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var kept [][]byte
