@@ -9,9 +9,11 @@ import (
 )
 
 const (
-	// A table with no more than fewFree slots is full: a pipe or an accept takes them for a moment.
-	// It stays so with up to freedByGuard, which may be the files of evidence that were open as it filled.
-	fewFree, freedByGuard = 2, 8
+	// A leak ends when the call that leaks finds too few slots: two for a pipe, and about eight to start a child.
+	// So a table is full with fewFree left, or with fullShare of it up to mostFree.
+	fewFree, mostFree, fullShare = 2, 8, 0.01
+	// It stays so with freedByGuard more, which may be the files of evidence that were open as it filled.
+	freedByGuard = 6
 	// turnoverGap is the seconds, before Speedup, between two looks at a full table.
 	turnoverGap = 60
 	// A look covers lookedAt descriptors. They have turned over once more than turnedOver of them have changed.
@@ -53,7 +55,11 @@ type turnoverMeter struct {
 
 // fullFor returns the seconds for which the table has been seen full of the same descriptors.
 func (m *turnoverMeter) fullFor(t float64, open, limit int) float64 {
-	if free := limit - open; open == 0 || free > freedByGuard || (free > fewFree && m.targets == nil) {
+	full := min(max(fewFree, int(fullShare*float64(limit))), mostFree)
+	if m.targets != nil {
+		full += freedByGuard
+	}
+	if open == 0 || limit-open > full {
 		m.targets = nil
 		return 0
 	}
@@ -81,11 +87,14 @@ func sameTargets(before, now []string) bool {
 	if len(before) != len(now) {
 		return false
 	}
-	changed := 0
+	changed, unread := 0, 0
 	for i, target := range now {
-		if target == "" || target != before[i] {
+		if target != before[i] {
 			changed++
 		}
+		if target == "" {
+			unread++
+		}
 	}
-	return float64(changed) <= max(fewFree, turnedOver*float64(len(now)))
+	return unread <= mostFree+freedByGuard && float64(changed) <= max(fewFree, turnedOver*float64(len(now)))
 }

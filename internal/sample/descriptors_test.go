@@ -46,6 +46,22 @@ func TestOnlyAFullTableOfTheSameDescriptorsIsStuck(t *testing.T) {
 	}
 }
 
+func TestALeakMayStopAFewSlotsShortOfALargeTable(t *testing.T) {
+	const limit = 800
+	for free, stuck := range map[int]bool{7: true, 20: false} {
+		m := turnoverMeter{dir: t.TempDir(), gap: turnoverGap}
+		for fd := range limit - free {
+			if err := os.Symlink(fmt.Sprintf("pipe:[%d]", fd), filepath.Join(m.dir, strconv.Itoa(fd))); err != nil {
+				t.Skip(err)
+			}
+		}
+		m.fullFor(0, limit-free, limit)
+		if got := m.fullFor(600, limit-free, limit); (got == 600) != stuck {
+			t.Errorf("with %d free: stuck for %v s", free, got)
+		}
+	}
+}
+
 // A node has 128 inotify instances for this process and its neighbours.
 type node struct{ own, neighbours int }
 

@@ -53,7 +53,7 @@ func (m *inotifyMeter) read(t float64, p inotifyCounter, descriptors float64, fr
 		return model.Inotify{}
 	}
 	// A try fails in the same way when the table is full, and must not take its last slot.
-	if t-m.probed >= m.gap && r.Value < limit && freeSlots > freedByGuard {
+	if t-m.probed >= m.gap && r.Value < limit && freeSlots > mostFree {
 		m.probed, m.exhausted = t, m.noneLeft()
 		m.rose = m.rose && m.exhausted
 	}

@@ -26,7 +26,7 @@ func (s *Sampler) memory(t float64, out *model.Sample) {
 	}
 
 	var swapped uint64
-	if group.Swap > 0 || !s.groupWorked {
+	if !s.groupWorked || maySwap(&group) {
 		if swapped, err = s.process.Swapped(); err != nil {
 			fail(err)
 			return
@@ -65,6 +65,13 @@ func (s *Sampler) memory(t float64, out *model.Sample) {
 	if group.Limited && !group.Leaf {
 		r[model.MemoryIndex].Ancestor, r[model.OffheapIndex].Ancestor = group.Path, group.Path
 	}
+}
+
+// maySwap reports whether the process may have pages in swap, which is costly to read.
+// One that is on its way there is still charged to the cgroup, but to none of its parts.
+func maySwap(m *cgroup.Memory) bool {
+	const unexplained = 16 // the kernel's batches leave less than one part in this many
+	return m.Swap > 0 || m.Used > m.Anon+m.Kernel+m.Sockets+m.Tmpfs+m.Used/unexplained
 }
 
 // groupMemory returns the cgroup's figures, if they are the ones to go by.
