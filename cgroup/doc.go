@@ -28,9 +28,9 @@
 //
 // # What it cannot see
 //
-// A cgroup namespace hides the ancestors. On v2 a limit that is set only on the
-// pod is then invisible, and Limited is false; a program has to be told that
-// limit some other way. Where the kubelet has copied the pod's limit into the
-// container, the limit is seen, but not what the pod's other containers use of it.
+// A cgroup namespace hides the ancestors. The kubelet copies a pod's memory limit
+// into each container that has none, so that limit is seen, but not what the pod's
+// other containers use of it. On v2 any other limit on an ancestor is invisible,
+// and Limited is false; a program has to be told that limit some other way.
 // A process that is moved to another cgroup after Open goes on reading the old one.
 package cgroup

@@ -29,7 +29,7 @@ func (e *Engine) Status() model.Status {
 	}
 	memory := snap.States[model.MemoryIndex].Reading
 	if memory.Known && memory.Limit == 0 {
-		s.Notes = append(s.Notes, "no memory limit is visible; if there is one, as on the pod, give it in Options.Limits")
+		s.Notes = append(s.Notes, "no memory limit is visible; if there is one, as on a parent cgroup, give it in Options.Limits")
 	}
 	if memory.Ancestor != "" {
 		s.Notes = append(s.Notes, "memory is that of the cgroup "+memory.Ancestor+", which has the least headroom and may hold other containers")
