@@ -29,6 +29,7 @@ func startCache(t *testing.T, opts cache.Options) *listed {
 	for _, kind := range []string{"Pod", "ConfigMap", "Service", "Secret"} {
 		kinds[strings.ToLower(kind)+"s"] = kind
 		mapper.Add(corev1.SchemeGroupVersion.WithKind(kind), meta.RESTScopeNamespace)
+		mapper.Add(corev1.SchemeGroupVersion.WithKind(kind+"List"), meta.RESTScopeNamespace) // as discovery does
 	}
 	config := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		parts := strings.Split(r.URL.Path, "/")
