@@ -144,13 +144,22 @@ func (r *replica) terminate() {
 	}
 }
 
+// summary returns the guard's summary, from the latest bundle if the process has ended.
+func (r *replica) summary() (text []byte) {
+	if !r.hasExited() {
+		text, _ = get(r.report, "/?format=markdown")
+	} else if paths, _ := filepath.Glob(r.path("evidence/bundle-*/summary.md")); len(paths) > 0 {
+		text, _ = os.ReadFile(paths[len(paths)-1])
+	}
+	return text
+}
+
 func (r *replica) cleanUp() {
 	if r.cmd == nil {
 		return
 	}
-	if r.t.Failed() && !r.hasExited() {
-		summary, _ := get(r.report, "/?format=markdown")
-		r.t.Logf("summary of %s:\n%s", r.pod.Name, summary)
+	if r.t.Failed() || *showLogs {
+		r.t.Logf("summary of %s:\n%s", r.pod.Name, r.summary())
 	}
 	_ = r.cmd.Process.Kill() // it may have exited
 	<-r.exited
