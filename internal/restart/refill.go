@@ -27,8 +27,9 @@ func refuseRefill(n candidate) refusal {
 }
 
 // refilledStore returns the informer's store that grew the most, if such stores hold nearly all the growth.
+// They must also have nearly all of the holders' rate, since a leak may have begun after the cluster grew.
 func refilledStore(suspects []model.Suspect) (largest model.Suspect, ok bool) {
-	var stored, total float64
+	var stored, total, otherShare float64
 	for _, s := range suspects {
 		switch {
 		case s.Weak:
@@ -39,9 +40,12 @@ func refilledStore(suspects []model.Suspect) (largest model.Suspect, ok bool) {
 			}
 		case s.Unit == model.Bytes:
 			total += s.Growth
+			if s.Holder != nil {
+				otherShare += s.Share
+			}
 		case s.Function != "" && stored == 0:
 			return model.Suspect{}, false // goroutines or descriptors, ranked above any store
 		}
 	}
-	return largest, stored > 0 && stored >= refillShare*total
+	return largest, stored > 0 && stored >= refillShare*total && otherShare <= 1-refillShare
 }

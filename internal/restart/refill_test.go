@@ -13,6 +13,8 @@ func TestARestartIsRefusedOnlyForWhatInformersHold(t *testing.T) {
 		return model.Suspect{What: what, Growth: growth, Unit: model.Bytes, Holder: &model.Holder{Informer: informer}}
 	}
 	pods, index := held("900 *v1.Pod", 90, true), held("an index", 10, true)
+	late := held("map", 10, false)
+	late.Share = 0.5
 	census := model.Suspect{What: "cached objects: v1 Pod", Growth: 900, Unit: model.Count}
 	goroutines := model.Suspect{What: "goroutines", Growth: 900, Unit: model.Count, Function: "main.watch"}
 	for name, tc := range map[string]struct {
@@ -27,6 +29,7 @@ func TestARestartIsRefusedOnlyForWhatInformersHold(t *testing.T) {
 		"and weak evidence":       {index: model.HeapIndex, suspects: []model.Suspect{pods, {Growth: 90, Unit: model.Bytes, Weak: true}}, refused: true},
 		"seen in memory":          {index: model.MemoryIndex, suspects: []model.Suspect{pods}, refused: true},
 		"a slower side map":       {index: model.HeapIndex, suspects: []model.Suspect{pods, held("map", 40, false)}},
+		"a map that began late":   {index: model.HeapIndex, suspects: []model.Suspect{pods, late}},
 		"a line with no holder":   {index: model.HeapIndex, suspects: []model.Suspect{pods, {Growth: 40, Unit: model.Bytes, Function: "main.keep"}}},
 		"behind goroutines":       {index: model.HeapIndex, suspects: []model.Suspect{goroutines, pods}},
 		"beside a leak in C":      {index: model.MemoryIndex, suspects: []model.Suspect{pods}, offheapLeaks: true},

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -19,10 +18,12 @@ import (
 // The cluster starts with this many Jobs, of this size. No Widget owns them, so only the informer keeps them.
 const firstJobs, jobBytes = 60, 60 << 10
 
-// addJobs makes the Jobs numbered from..to, one in each period.
-func (d *deployment) addJobs(ctx context.Context, from, to int, period time.Duration) {
-	for i, began := from, time.Now(); i < to && ctx.Err() == nil; i++ {
-		time.Sleep(time.Until(began.Add(time.Duration(i-from) * period)))
+// addJobs makes the Jobs numbered from..to. due says how many of them there should be by now.
+func (d *deployment) addJobs(ctx context.Context, from, to int, due func() int64) {
+	for i := from; i < to && ctx.Err() == nil; i++ {
+		for int64(i-from) >= due() && ctx.Err() == nil {
+			time.Sleep(pollPeriod / 2)
+		}
 		if err := d.client.Create(ctx, &batchv1.Job{
 			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("other-", i)},
 			Spec: batchv1.JobSpec{Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{
@@ -35,24 +36,28 @@ func (d *deployment) addJobs(ctx context.Context, from, to int, period time.Dura
 	}
 }
 
-// startInGrowingCluster starts a replica, and makes the cluster ten times as large. done is closed when it is.
-func startInGrowingCluster(t *testing.T, period time.Duration, args ...string) (r *replica, done chan struct{}) {
+func startInSmallCluster(t *testing.T, args ...string) *replica {
 	d := deploy(t)
-	d.addJobs(t.Context(), 0, firstJobs, 0)
-	r = d.newReplica("leader", append(args, "-speedup=200", "-budget=heap=40Mi", "-budget=app:jobs=1M")...).start().waitForLead()
+	d.addJobs(t.Context(), 0, firstJobs, func() int64 { return firstJobs })
+	return d.newReplica("leader", append(args, "-speedup=200", "-budget=app:jobs=1M")...).start().waitForLead()
+}
+
+// growTenfold adds Jobs in the background, and closes done after the last.
+func (d *deployment) growTenfold(due func() int64) (done chan struct{}) {
 	done = make(chan struct{})
-	var growing sync.WaitGroup
-	growing.Go(func() {
+	go func() {
 		defer close(done)
-		d.addJobs(t.Context(), firstJobs, 10*firstJobs, period)
-	})
-	t.Cleanup(growing.Wait)
-	return r, done
+		d.addJobs(d.t.Context(), firstJobs, 10*firstJobs, due)
+	}()
+	d.t.Cleanup(func() { <-done })
+	return done
 }
 
 func TestAGrowingClusterCausesNoRestart(t *testing.T) {
 	t.Parallel()
-	r, done := startInGrowingCluster(t, churnPeriod/2)
+	const period = 200 * time.Millisecond
+	r, began := startInSmallCluster(t, "-budget=heap=40Mi"), time.Now()
+	done := r.growTenfold(func() int64 { return int64(time.Since(began) / period) })
 	t.Log("Event:", r.waitForEvent("LeakRestartRefused", "heap", "v1.Job", "selector", "limit").Message)
 
 	// The refusal has to outlast the growth, after which the walks find nothing new.
@@ -70,13 +75,15 @@ func TestAGrowingClusterCausesNoRestart(t *testing.T) {
 	}
 }
 
-// The map and the informer's store grow at about the same rate.
+// The cluster gains a Job for each Widget, so the map and the informer's store grow alike on a slow machine too.
 func TestASideMapBesideAGrowingClusterCausesARestart(t *testing.T) {
 	t.Parallel()
-	r, _ := startInGrowingCluster(t, churnPeriod, "-leak=map")
-	(&workload{deployment: r.deployment, message: strings.Repeat("x", jobBytes)}).start()
+	r := startInSmallCluster(t, "-leak=map", "-budget=heap=64Mi")
+	widgets := (&workload{deployment: r.deployment, message: strings.Repeat("x", jobBytes)}).start()
+	r.growTenfold(widgets.reconciled.Load)
 
 	t.Log("suspect:", r.waitForSuspect(leakguard.Heap, "main.reconciler.announced").What)
 	t.Log("suspect:", r.waitForSuspect(leakguard.Heap, "informer", "v1.Job").What)
 	t.Log("Event:", r.waitForRestart().Message)
+	wantRestartInTime(t, leakguard.Heap, r.lastLife())
 }

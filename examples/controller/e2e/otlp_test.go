@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/leakguard/go-leakguard/leakguard"
 	collectmetrics "go.opentelemetry.io/proto/otlp/collector/metrics/v1"
 	collecttrace "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	commonv1 "go.opentelemetry.io/proto/otlp/common/v1"
@@ -222,6 +223,6 @@ func TestOTLPReceiverDown(t *testing.T) {
 		if !dialled.Load() || !strings.Contains(r.read("log"), "telemetry unsent") {
 			t.Error("want it to try the receiver, and to say at exit that it gave up")
 		}
-		wantRestartInTime(t, r.lastLife())
+		wantRestartInTime(t, leakguard.FDs, r.lastLife())
 	})
 }

@@ -32,15 +32,15 @@ func guiltyLine(t *testing.T) string {
 	return fmt.Sprint("backend.go:", 1+strings.Count(before, "\n"))
 }
 
-// wantRestartInTime checks that a life ended by the guard's choice, with its descriptors under budget.
-func wantRestartInTime(t *testing.T, life leakguard.Life) {
+// wantRestartInTime checks that a life ended by the guard's choice, with the resource under its budget.
+func wantRestartInTime(t *testing.T, resource leakguard.Resource, life leakguard.Life) {
 	t.Helper()
-	fds, _ := leakguard.Status{Findings: life.Findings}.Finding(leakguard.FDs)
-	if life.Ending != leakguard.EndingRestart || fds.Value == nil || fds.Limit == nil {
-		t.Fatalf("the life is %+v, want a restart with a reading of fds", life)
+	f, _ := leakguard.Status{Findings: life.Findings}.Finding(resource)
+	if life.Ending != leakguard.EndingRestart || f.Value == nil || f.Limit == nil {
+		t.Fatalf("the life is %+v, want a restart with a reading of %s", life, resource)
 	}
-	t.Logf("left with %v of %v descriptors", *fds.Value, *fds.Limit)
-	if *fds.Value >= *fds.Limit {
+	t.Logf("left with %s at %.0f of %.0f", resource, *f.Value, *f.Limit)
+	if *f.Value >= *f.Limit {
 		t.Error("the restart came too late")
 	}
 }
@@ -114,7 +114,7 @@ func TestLeaderHandsOver(t *testing.T) {
 	made := widgets.created.Load()
 	standby.waitFor("to get new Widgets", func() bool { return widgets.created.Load() > made })
 	widgets.finish()
-	wantRestartInTime(t, leader.lastLife())
+	wantRestartInTime(t, leakguard.FDs, leader.lastLife())
 	if events := standby.events("LeakDetected"); len(events) > 0 {
 		t.Errorf("the healthy standby has the Event %q", events[0].Message)
 	}
@@ -146,7 +146,7 @@ func TestReplicasTakeTurns(t *testing.T) {
 		status := second.status()
 		return second.hasExited() || status.Restart != nil && status.Time.Sub(status.Restart.Time) > jitter
 	})
-	wantRestartInTime(t, first.start().waitForReady().lastLife())
+	wantRestartInTime(t, leakguard.FDs, first.start().waitForReady().lastLife())
 	back := first.status().Started
 	first.waitFor("to free the turn", func() bool { return ptr.Deref(d.lease(restartLease).HolderIdentity, "") != first.pod.Name })
 	freed := time.Now()
@@ -165,7 +165,7 @@ func TestReplicasTakeTurns(t *testing.T) {
 	if left.Before(back) || holder != second.pod.Name {
 		t.Errorf("the second did not wait for the turn, which is held by %q", holder)
 	}
-	wantRestartInTime(t, second.lastLife())
+	wantRestartInTime(t, leakguard.FDs, second.lastLife())
 	second.waitFor("to free the turn", func() bool { return d.lease(restartLease).HolderIdentity == nil })
 }
 
@@ -196,7 +196,7 @@ func TestElectionDoesNotHideALeak(t *testing.T) {
 		t.Error("want the Event to say that it left without its turn, and still to name the line")
 	}
 	wantNoTimeLeft(t, standby.lastDecision(), restart.EventTime.Time)
-	wantRestartInTime(t, standby.lastLife())
+	wantRestartInTime(t, leakguard.FDs, standby.lastLife())
 	if holder := ptr.Deref(d.lease(restartLease).HolderIdentity, ""); holder != "gone" {
 		t.Errorf("another pod's turn is now held by %q", holder)
 	}

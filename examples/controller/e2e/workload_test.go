@@ -102,6 +102,9 @@ func newWidget(name, message string) *widgetv1.Widget {
 
 // complete writes the status that the Job controller would.
 func (w *workload) complete(ctx context.Context, job *batchv1.Job) error {
+	if len(job.OwnerReferences) == 0 {
+		return nil // no Widget waits for it
+	}
 	now, done := metav1.Now(), job.DeepCopy()
 	done.Status = batchv1.JobStatus{StartTime: &now, CompletionTime: &now, Succeeded: 1, Conditions: []batchv1.JobCondition{
 		{Type: batchv1.JobSuccessCriteriaMet, Status: corev1.ConditionTrue},
