@@ -33,6 +33,8 @@ func columnCases() []readCase {
 
 		{name: "counters by name", in: "Timestamp,CounterName,CounterValue\n" + at + ",memoryRssBytes," + mib + "\n" + at + ",cpuUsageNanoCores,5e6\n",
 			want: "memoryRssBytes memory 0=1", note: "cpuUsageNanoCores"},
+		{name: "a large count", in: `[{"metric":{"__name__":"consumer_lag"},"values":[[` + at + `,"5000000"]]}]`, want: "consumer_lag app:consumer_lag 0=5000000"},
+		{name: "a bare name", in: `[{"metric":{"__name__":"api"},"values":[[` + at + `,"` + mib + `"]]}]`, want: "api memory 0=1", note: "as a guess"},
 		{name: "cAdvisor", want: "a/0123456789ab app:container_sockets 0=7; a/1123456789ab app:container_sockets 0=7; b app:container_sockets 0=7",
 			in: "[" + sockets(`"pod":"a","name":"`+hash+`"`) + "," + sockets(`"pod":"a","name":"1`+hash[1:]+`"`) + "," + sockets(`"pod":"b","name":"2`+hash[1:]+`"`) + "]"},
 	}

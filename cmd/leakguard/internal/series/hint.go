@@ -136,8 +136,8 @@ func resourceIn(words []string) leakguard.Resource {
 func metricHint(name, query string) hint {
 	if name != "" {
 		h := hintOf(name)
-		// A metric in bytes has that in its name, unless it is as vague as this.
-		h.counted = h.counted || !anyAmong(words(name), usageWords)
+		// A metric named in Prometheus's way says so if it is in bytes, unless it is as vague as this.
+		h.counted = h.counted || (metricName.MatchString(name) && !anyAmong(words(name), usageWords))
 		return h
 	}
 	h := hintOf(query)

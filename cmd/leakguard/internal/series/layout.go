@@ -11,6 +11,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
 
 	"github.com/leakguard/go-leakguard/internal/quantity"
 )
@@ -28,8 +32,19 @@ func (r row) cell(i int) string {
 	return ""
 }
 
+// plainSpaces replaces tabs and the spaces that come with text pasted from a page.
+var plainSpaces = runes.Map(func(r rune) rune {
+	if r != '\n' && unicode.IsSpace(r) {
+		return ' '
+	}
+	return r
+})
+
 // rowsOf yields each row, reusing its cells, and then any error. The separator ' ' stands for any run of spaces.
 func rowsOf(from io.Reader, separator rune) iter.Seq2[row, error] {
+	if separator == ' ' {
+		from = transform.NewReader(from, plainSpaces)
+	}
 	c := csv.NewReader(bufio.NewReaderSize(from, chunk))
 	c.Comma, c.FieldsPerRecord, c.LazyQuotes, c.ReuseRecord = separator, -1, true, true
 	c.TrimLeadingSpace = separator != '\t'
@@ -53,7 +68,7 @@ func rowsOf(from io.Reader, separator rune) iter.Seq2[row, error] {
 
 // continues keeps a time of day with its date, and a unit with its number or name.
 func continues(cell, field string) bool {
-	if cell == "" || field == "" || !isDigit(cell[0]) {
+	if cell == "" || field == "" || field[0] == '(' || !isDigit(cell[0]) {
 		return strings.HasPrefix(field, "(")
 	}
 	if isDigit(field[0]) {

@@ -122,6 +122,7 @@ func readCases() []readCase {
 		{name: "Windows-1252", in: "Zeit;M\xe9moire (Mo)\n1767225600;1\xa0024\n", want: "Mmoire (Mo) memory 0=1024", note: "--si"},
 		{name: "tabs", in: strings.ReplaceAll(cleanCSV, ",", "\t"), want: twoFDs},
 		{name: "spaces", in: "time   memory\n2026-01-01 00:00:00  100 MiB\n2026-01-01 00:01:00  200 MiB", want: twoMiBs},
+		{name: "pasted spaces", in: "time\u00a0fds\n1767225600\u00a0\u00a010\n1767225660 11\n", want: twoFDs},
 		{name: "Markdown", in: "| time | fds |\n|---|--:|\n| 1767225600 | 10 |\n| 1767225660 | 11 |\n", want: twoFDs},
 		{name: "title", in: "Widget, exported\nFrom,2026-01-01,240\n,\n" + cleanCSV + "Total,21\n", want: twoFDs, note: "summary on line 7"},
 		{name: "commented header", in: "# time,fds\n1767225600,10\n1767225660,11\n", want: twoFDs},
