@@ -9,6 +9,7 @@ import (
 
 	"github.com/leakguard/go-leakguard/internal/heapwalk/mark"
 	"github.com/leakguard/go-leakguard/internal/heapwalk/rt"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 // Config configures a Finder. Its zero value is usable.
@@ -40,8 +41,6 @@ type Holder struct {
 	Growth, Rate float64
 	// Size is the bytes that it alone retains.
 	Size float64
-	// UserDeclared says that Name is in the user's code.
-	UserDeclared bool
 	// Total is how many of Element it holds now.
 	Total float64
 	// Informer says that it is the store of a client-go informer, or an index of one.
@@ -113,6 +112,9 @@ func (f *Finder) Walk(ctx context.Context) (holders []Holder, err error) {
 	if f.broken != nil {
 		return nil, f.broken
 	}
+	if err := rt.CanRecoverFaults(); err != nil {
+		return nil, err
+	}
 	// On a goroutine of its own, the walk can read the caller's stack and leave out its own.
 	done := make(chan struct{})
 	go func() {
@@ -143,7 +145,7 @@ func (f *Finder) prepare(p *pacer) error {
 		err = errors.New("the binary's code and types cannot be read")
 	}
 	if err != nil {
-		f.broken = fmt.Errorf("the heap walk failed its self-test: %w", err)
+		f.broken = fmt.Errorf("%w: %w", model.ErrSelfTest, err)
 	}
 	return f.broken
 }

@@ -71,7 +71,7 @@ func TestGrowthIsWhatItAloneRetains(t *testing.T) {
 
 func TestResetForgetsEarlierWalks(t *testing.T) {
 	f, l := newFinder(t), newLedger()
-	if got := grow(t, f, l); len(got) != 1 || got[0].Name != "heapwalk.ledger.pods" || !got[0].UserDeclared {
+	if got := grow(t, f, l); len(got) != 1 || got[0].Name != "heapwalk.ledger.pods" {
 		t.Fatalf("got %+v, want the ledger", got)
 	}
 	f.Reset()

@@ -132,9 +132,9 @@ func (t *track) steadyFall() (fall, bool) {
 func (f *fall) offset(growers []grower) {
 	for i := range growers {
 		g := &growers[i]
-		switch gain := g.change(); {
+		switch gain, entries := g.change(), g.now.entries-g.earlier[1].entries; {
+		case entries <= 0: // it has paused, so nothing has moved to it
 		case g.element != 0 && g.element == f.element:
-			entries := g.now.entries - g.earlier[1].entries
 			moved := min(f.entries, g.share*entries)
 			g.share -= moved / entries
 			f.entries, f.bytes = f.entries-moved, [2]float64{}

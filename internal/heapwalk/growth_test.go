@@ -25,6 +25,17 @@ func (elementTypes) userDeclared(mark.NodeID) bool            { return false }
 
 // replay returns, for each walk, the indexes of the series that it reports.
 func replay(all []series) (reports [][]int) {
+	replayEach(all, func(growers []grower, nodes []mark.Node) {
+		var report []int
+		for _, g := range growers {
+			report = append(report, int(nodes[g.node].Slot))
+		}
+		reports = append(reports, report)
+	})
+	return reports
+}
+
+func replayEach(all []series, walked func([]grower, []mark.Node)) {
 	var h history
 	for walk := range all[0].entries {
 		nodes := []mark.Node{{}}
@@ -42,13 +53,8 @@ func replay(all []series) (reports [][]int) {
 			}
 		}
 		h = h.extend(nodes, time.Unix(int64(walk+1), 0), elementTypes(nodes))
-		var report []int
-		for _, g := range h.growing(nodes) {
-			report = append(report, int(nodes[g.node].Slot))
-		}
-		reports = append(reports, report)
+		walked(h.growing(nodes), nodes)
 	}
-	return reports
 }
 
 func TestWhatGrows(t *testing.T) {
@@ -91,6 +97,17 @@ func TestWhatGrows(t *testing.T) {
 	}
 }
 
+func TestAPausedHolderKeepsItsGrowthBesideAFall(t *testing.T) {
+	all := []series{
+		{element: 1, entries: []uint64{100, 500, 900, 1300, 1700, 2100, 2100, 2100}},
+		{element: 1, entries: []uint64{900, 880, 860, 840, 820, 800, 780, 760}},
+	}
+	var last []grower
+	if replayEach(all, func(growers []grower, _ []mark.Node) { last = growers }); len(last) != 1 || last[0].share != 1 {
+		t.Errorf("got %+v", last)
+	}
+}
+
 // A cache whose entries expire has a Poisson count.
 func TestChanceSeldomMakesAHolder(t *testing.T) {
 	const caches, walks, mean = 1000, 30, 2500
@@ -104,7 +121,7 @@ func TestChanceSeldomMakesAHolder(t *testing.T) {
 			blamed++
 		}
 	}
-	if t.Logf("%d of %d were blamed", blamed, caches); blamed > caches/100 {
-		t.Error("that is over 1%")
+	if t.Logf("%d of %d were blamed", blamed, caches); blamed > caches/500 {
+		t.Error("that is over 0.2%")
 	}
 }

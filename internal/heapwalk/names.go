@@ -17,7 +17,7 @@ type label struct {
 	declared bool // it is the name of a field or a variable, and not of a function that has one
 }
 
-// name sets the holder's Name, Type, Path and UserDeclared.
+// name sets the holder's Name, Type and Path.
 func (d *describer) name(h *Holder, id mark.NodeID) {
 	var path []mark.NodeID
 	for at := id; at != mark.Root; at = d.Nodes[at].Parent {
@@ -42,7 +42,7 @@ func (d *describer) name(h *Holder, id mark.NodeID) {
 			chosen = l
 		}
 	}
-	h.Name, h.UserDeclared = chosen.text, chosen.user
+	h.Name = chosen.text
 }
 
 // appendLabels also returns the declared type, if the node is a field.

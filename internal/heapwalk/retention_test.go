@@ -106,7 +106,7 @@ func TestVariablesAreNamedBySymbol(t *testing.T) {
 			"global map": "main.registry", "global struct": "main.tracker", "global sync.Map": "main.sessions", "global made by a constructor": "main.defaultBus",
 		} {
 			walks := runScenario(t, program, name, 1)
-			if got := walks[len(walks)-1]; len(got) == 0 || got[0].Name != want || !got[0].UserDeclared {
+			if got := walks[len(walks)-1]; len(got) == 0 || got[0].Name != want {
 				t.Errorf("%s, %s: got %+v, want %s", mode, name, got, want)
 			}
 		}

@@ -19,7 +19,7 @@ const (
 	minGrowth     = 64 << 10 // bytes
 	minEntries    = 16
 	minShare      = 0.02 // of its entries
-	noiseSigmas   = 4    // deviations of a count of independent arrivals
+	noiseSigmas   = 5    // deviations of a count of independent arrivals
 	lengthSpread  = 2    // the deviation of one container's length between walks, over the mean of many
 	maxNoiseShare = 0.5
 	besideJump    = 0.25 // of that growth, how much it must show without its largest rise

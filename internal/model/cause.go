@@ -14,7 +14,7 @@ func (s Suspect) Site() Frame { return Frame{Function: s.Function, File: s.File,
 // SameCause reports whether two suspects have one holder, lead to one line or, having none, name the same thing.
 func (s Suspect) SameCause(other Suspect) bool {
 	if s.Holder != nil && other.Holder != nil {
-		return s.Holder.Name == other.Holder.Name
+		return s.Holder.Name == other.Holder.Name && s.Holder.Type == other.Holder.Type
 	}
 	return s.Site() == other.Site() && (s.Function != "" || s.What == other.What)
 }

@@ -1,6 +1,12 @@
 package model
 
-import "context"
+import (
+	"context"
+	"errors"
+)
+
+// ErrSelfTest is in the error of a walk if no later one can succeed.
+var ErrSelfTest = errors.New("the heap walk failed its self-test")
 
 // Holder mirrors the public type.
 type Holder struct {

@@ -11,7 +11,7 @@
 // The walk reads the runtime's private structures. On a Go version or a platform
 // that it was not tested on, or if its self-test fails, it is off, and
 // [leakguard.Status.Notes] says so. LEAKGUARD_HOLDERS=false switches it off too.
-// A program that does not import this package links none of it.
+// A program that imports neither this package nor leaktest links none of it.
 package heapguard
 
 import (

@@ -1,6 +1,7 @@
 package leaktest
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"runtime"
@@ -65,7 +66,7 @@ func (s *soak) explain(leaks []leak, modules []string) blame.Report {
 	}
 
 	var walks source.Walks
-	if on, err := strconv.ParseBool(os.Getenv("LEAKGUARD_HOLDERS")); on || err != nil {
+	if on, err := strconv.ParseBool(cmp.Or(os.Getenv("LEAKGUARD_HOLDERS"), "true")); on && err == nil {
 		walks = source.Walks{Search: heapwalk.Search{}, Duty: 1}
 	}
 	investigator := blame.New(blame.Config{Process: s.process, Modules: modules, Speedup: speedup, Walks: walks})

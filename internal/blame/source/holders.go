@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
@@ -38,7 +39,7 @@ type holderSource struct {
 	// asked is set from the plan of a walk until its end, so it stays set if the walk is refused.
 	asked bool
 
-	// walks counts those that are being compared, and leakWalks those of them since a leak was called.
+	// walks counts those that are being compared, and leakWalks all that were tried since a leak was called.
 	walks, leakWalks int
 	// goroutines is their number at the first of them.
 	goroutines int
@@ -100,10 +101,14 @@ func (s *holderSource) Plan(round Round) *Census {
 			return err
 		},
 		Record: func(err error) bool {
-			if s.asked = false; err != nil {
-				return false
+			if s.asked = false; round.Targets[model.Heap].Leak || round.Targets[model.Memory].Leak {
+				s.leakWalks++
 			}
-			s.record(round, holders)
+			if err == nil {
+				s.record(round, holders)
+			} else if errors.Is(err, model.ErrSelfTest) {
+				s.unsupported = err
+			}
 			return false
 		},
 	}
@@ -126,9 +131,6 @@ func (s *holderSource) record(round Round, holders []model.GrowingHolder) {
 		s.earlier = s.found
 	}
 	s.walks, s.found = s.walks+1, nil
-	if round.Targets[model.Heap].Leak || round.Targets[model.Memory].Leak {
-		s.leakWalks++
-	}
 	// More goroutines have more frames, and the census of goroutines says more about those.
 	const framesEach = 8
 	newFrames := framesEach * float64(round.Runtime.Goroutines-s.goroutines)

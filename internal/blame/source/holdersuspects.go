@@ -141,6 +141,8 @@ func holderAdvice(h model.GrowingHolder) string {
 	switch {
 	case h.Stack:
 		return adviseRecursion
+	case h.Informer && !strings.HasPrefix(h.Path[len(h.Path)-1], "cache."):
+		return "the objects in an informer's store grow: see whether they grow in the cluster too, or the program changes the cached copies"
 	case h.Informer:
 		return "it grows with the cluster, and a restart would only refill it: delete objects that are done with, narrow the watch with a selector, or raise the limit"
 	case h.Pins:
@@ -155,6 +157,8 @@ func holderAdvice(h model.GrowingHolder) string {
 		return "an informer's events wait for a handler: look for one that is blocked, or slower than the events come"
 	case is("sharedProcessor.listeners"):
 		return "event handlers are added to an informer and not removed: add each once, or call RemoveEventHandler"
+	case strings.HasPrefix(strings.TrimPrefix(h.Type, "<-"), "chan"):
+		return "more is sent than received: look for a receiver that is slow, blocked or gone"
 	}
-	return "entries are added and not removed: look at what adds them, and at what should remove them"
+	return "more entries are added than removed: look at what adds them, and at what should remove them"
 }

@@ -148,6 +148,15 @@ func TestAHoldersAdviceIsAboutTheContainerItself(t *testing.T) {
 			t.Errorf("%s: %s", path, got)
 		}
 	}
+	for want, h := range map[string]model.Holder{
+		"receiver":               {Path: []string{"main.hub.events"}, Type: "chan *v1.Pod"},
+		"cached copies":          {Path: []string{"cache.threadSafeMap.items", "v1.PodStatus.Conditions"}, Informer: true},
+		"grows with the cluster": {Path: []string{"cache.threadSafeMap.items"}, Informer: true},
+	} {
+		if got := holderAdvice(model.GrowingHolder{Holder: h}); !strings.Contains(got, want) {
+			t.Errorf("%s: %s", h.Path, got)
+		}
+	}
 }
 
 func TestAStoreThatHasSettledGivesWayToWhatStillGrows(t *testing.T) {
