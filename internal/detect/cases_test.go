@@ -76,20 +76,22 @@ func TestRunawayScaleUp(t *testing.T) {
 func TestNotLeaks(t *testing.T) {
 	limit := constant(gib)
 	for name, l := range map[string]life{
-		"a relist":             {cfg: inBytes, limit: limit, value: garbage(through(0, 450*mib, hour, 450*mib, hour+10, 900*mib, hour+70, 900*mib, hour+80, 450*mib))},
-		"a start-up peak":      {cfg: inBytes, limit: limit, value: garbage(through(0, 10*mib, 4*minute, 960*mib, 7*minute, 120*mib))},
-		"an election":          {cfg: inBytes, limit: limit, value: garbage(through(0, 60*mib, 2*hour, 60*mib, 2*hour+6*minute, 900*mib))},
-		"a rollout":            {cfg: inBytes, limit: limit, value: garbage(through(0, 200*mib, 2*hour, 200*mib, 2.5*hour, 600*mib))},
-		"a small heap":         {cfg: inBytes, value: through(0, mib, hour, 6*mib)},
-		"a small heap, capped": {cfg: inBytes, limit: constant(60 * mib), value: through(0, mib, hour, 6*mib)},
-		"threads":              {limit: constant(10000), value: through(0, 5, hour, 30)},
-		"pids":                 {limit: constant(100), value: through(0, 5, 20*minute, 30)},
-		"goroutines":           {value: through(0, 8, 2*hour, 40)},
-		"a pool":               {limit: constant(1024), value: through(0, 10, 20*minute, 160)},
-		"finalized files":      {limit: constant(65536), value: func(t float64) float64 { return 12 + 5*math.Mod(t, 2*minute) }},
-		"zero":                 {value: constant(0)},
-		"a falling gauge":      {limit: constant(100), value: through(0, 50, 4*hour, -5000)},
-		"a ratio":              {value: through(0, 0.001, 4*hour, 0.9)},
+		"a relist":                  {cfg: inBytes, limit: limit, value: garbage(through(0, 450*mib, hour, 450*mib, hour+10, 900*mib, hour+70, 900*mib, hour+80, 450*mib))},
+		"a start-up peak":           {cfg: inBytes, limit: limit, value: garbage(through(0, 10*mib, 4*minute, 960*mib, 7*minute, 120*mib))},
+		"an election":               {cfg: inBytes, limit: limit, value: garbage(through(0, 60*mib, 2*hour, 60*mib, 2*hour+6*minute, 900*mib))},
+		"a rollout":                 {cfg: inBytes, limit: limit, value: garbage(through(0, 200*mib, 2*hour, 200*mib, 2.5*hour, 600*mib))},
+		"a small heap":              {cfg: inBytes, value: through(0, mib, hour, 6*mib)},
+		"a small heap, capped":      {cfg: inBytes, limit: constant(60 * mib), value: through(0, mib, hour, 6*mib)},
+		"threads":                   {limit: constant(10000), value: through(0, 5, hour, 30)},
+		"pids":                      {limit: constant(100), value: through(0, 5, 20*minute, 30)},
+		"threads under a low limit": {limit: constant(100), value: through(0, 40, hour, 62)},
+		"a morning's workers":       {value: through(0, 500, 4*hour, 1400)},
+		"goroutines":                {value: through(0, 8, 2*hour, 40)},
+		"a pool":                    {limit: constant(1024), value: through(0, 10, 20*minute, 160)},
+		"finalized files":           {limit: constant(65536), value: func(t float64) float64 { return 12 + 5*math.Mod(t, 2*minute) }},
+		"zero":                      {value: constant(0)},
+		"a falling gauge":           {limit: constant(100), value: through(0, 50, 4*hour, -5000)},
+		"a ratio":                   {value: through(0, 0.001, 4*hour, 0.9)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			l.length = 4 * hour

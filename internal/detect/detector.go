@@ -222,7 +222,7 @@ func (d *Detector) decide() model.Verdict {
 // Result returns what the detector says now. It does not allocate.
 func (d *Detector) Result() Result {
 	r := Result{Verdict: d.verdict, Since: d.since, Near: d.near, StartPeak: d.startPeak, Doomed: d.doomed(), why: d.explain()}
-	r.why.span /= d.cfg.Speedup
+	r.why.span, r.why.pace = r.why.span/d.cfg.Speedup, r.why.pace*d.cfg.Speedup
 	if d.verdict == model.Tight {
 		r.SuggestedLimit = suggestLimit(d.tightness.peak)
 	}
@@ -249,52 +249,6 @@ func (d *Detector) Result() Result {
 		r.Restart, r.Deadline = true, d.clock+d.timeToLeave()/d.cfg.Speedup
 	}
 	return r
-}
-
-func (d *Detector) explain() facts {
-	f := facts{bytes: d.cfg.Bytes, limit: d.limit}
-	switch {
-	case !d.started:
-		f.reason = noSamples
-	case d.pause.on && d.verdict != model.Spike && d.verdict != model.Tight && d.verdict != model.Learning:
-		f.reason, f.span, f.amount = paused, d.now-d.pause.since, d.current.growth
-	case d.verdict == model.Leak:
-		f.reason, f.span, f.amount = d.leakReason(), d.now-d.current.start, d.current.growth
-	case d.verdict == model.Growing:
-		f.reason, f.span = d.current.reason, d.now-d.current.start
-	case d.verdict == model.Spike:
-		f.reason, f.span, f.amount, f.limit = racing, d.spike.took, d.spike.gained, d.spike.limit
-	case d.verdict == model.Tight:
-		f.reason, f.amount, f.limit = nearLimit, d.tightness.peak, cmp.Or(d.burstLimit, d.limit)
-	case d.verdict == model.Stable && d.lastRose > 0:
-		f.reason, f.span = levelled, d.now-d.lastRose
-	case d.verdict == model.Stable:
-		f.reason, f.span = flat, d.now-d.learnFrom
-	case !d.settling():
-		f.reason, f.amount = fewSamples, float64(d.points+1)
-	case d.learnFrom > 0:
-		f.reason, f.span = relearning, d.learnFrom+settlingTime-d.now
-	default:
-		f.reason, f.span = starting, settlingTime-d.now
-	}
-	if f.reason >= slowing && d.burstShare() < 1 {
-		f.inBursts, f.span = true, d.now-d.previous.start
-	}
-	return f
-}
-
-// leakReason returns the reason that made it a leak, if that is true of the rise that is
-// reported. Caution, a raised limit or a change of pace can make it untrue.
-func (d *Detector) leakReason() reason {
-	c, why := &d.current, d.leak.reason
-	switch {
-	case c.slowing > mostSlowing:
-		return easing
-	case why == multiplied && (c.from < 0 || c.growth <= c.from),
-		why == usesHeadroom && (d.limit == 0 || c.growth*c.peaks.scale < minor*(d.limit-c.top)):
-		return grown
-	}
-	return why
 }
 
 // History appends the whole life to dst, oldest first, in at most about 200

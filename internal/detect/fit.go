@@ -28,8 +28,6 @@ const (
 	drift = 8
 	// garbage is how many times faster than the floor the peaks can grow, at the default GOGC.
 	garbage = 2.0
-	// ended is the share of its slope that a stalled rise has surely lost when it is over.
-	ended = 0.9
 	// keptUp is the share of its pace that a rise must keep in its last buckets.
 	keptUp = 1.0 / 3
 )
@@ -129,9 +127,8 @@ func (f *fitter) fitFloor(r *rise, window []trend.Bucket, least float64) bool {
 	if middle := slope(x[n/4:n-n/4], y[n/4:n-n/4]); middle > 0 {
 		r.length = r.span() * min(1, (y[n-1]+y[n-2]-y[1]-y[0])/(x[n-1]+x[n-2]-x[1]-x[0])/middle)
 	}
-	stopped := r.stalled && f.late.slowing(-doubt) > ended
 	faded := thirds[2]/3 < least && f.whole.slowing(-doubt) > mostSlowing
-	return !stopped && !faded
+	return !faded
 }
 
 // fitPeaks fits the highs of the window that fitFloor has just passed.

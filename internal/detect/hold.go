@@ -2,7 +2,7 @@ package detect
 
 // patience is the share of its length for which a rise, or a leak, stands
 // unconfirmed. Growth in steps or by day pauses for less, so verdicts do not flap.
-const patience, leakPatience = 0.2, 0.3
+const patience = 0.3
 
 // A leakTest is the outcome of the rules for a leak on one window.
 type leakTest struct {
@@ -50,12 +50,12 @@ func (d *Detector) updateLeak() {
 			strongest = c
 		}
 		if l.stands && !r.stalled && r.span() >= l.span()/2 && r.rate >= l.rate/2 {
-			l.until = max(l.until, r.end+leakPatience*r.span())
+			l.until = max(l.until, r.end+patience*r.span())
 		}
 	}
 	if strongest.weight() > 0 && (l.stands || !d.pause.on) {
 		l.leakTest, l.stands, l.proven = strongest, true, l.proven || strongest.weight() > 1
-		l.until = max(l.until, l.end+leakPatience*l.span())
+		l.until = max(l.until, l.end+patience*l.span())
 	}
 	if d.now > l.until {
 		*l = standingLeak{}

@@ -8,8 +8,6 @@ const (
 	usedToLeft = 0.38
 	// A young rise of memory needs more, up to this (38%): its drift passes for a line over minutes, but not over hours.
 	youngUsedToLeft, youngFor = 0.6, 3 * hour
-	// Next to the limit any drift is much of the headroom, so growth must also be this share of the limit.
-	leastOfLimit = 0.05
 	// A few threads or descriptors are no leak, even under a low limit, until half the headroom has gone.
 	leastOfGrain = 1.0 / 7
 
@@ -32,9 +30,7 @@ const (
 	// A process that has been calm must rise for this share of that time, up to
 	// longestChange: an election or a rollout fills caches for minutes.
 	shareOfCalm, longestChange = 0.5, 45 * minute
-	// longestJob is how long a rise is excused while it stays under an earlier peak.
-	longestJob = 3 * hour
-	// With this much headroom used for each part left (67%), there is no time to wait for either.
+	// With this much headroom used for each part left (67%), there is no time to wait for that.
 	urgent = 2
 	// shortestLeak is a little under settlingTime, since a window's ends are the middles of buckets.
 	shortestLeak = 0.9 * settlingTime
@@ -44,8 +40,6 @@ const (
 	slowingAllowed = 0.2
 	// mostSlowing is allowed however large the rise.
 	mostSlowing = 0.5
-	// outlasts is how many times as long as a faster beginning the straight part must be.
-	outlasts = 2
 	// evenInAnHour is the evenness that a rise of an hour needs. The jobs of real machines seldom reach half of it.
 	evenInAnHour = 160
 
@@ -58,13 +52,13 @@ func (d *Detector) judge(r *rise) reason {
 	size, why := d.size(r)
 	hurry := d.threatens(r) && r.growth*r.peaks.scale >= urgent*(d.limit-r.top)
 	switch {
-	case r.stalled, r.slowing > clamp(slowingAllowed*math.Sqrt(size), slowingAllowed, mostSlowing), !hurry && d.isTail(r):
+	case r.stalled, r.slowing > clamp(slowingAllowed*math.Sqrt(size), slowingAllowed, mostSlowing):
 		return slowing
 	case d.settling() || r.length < shortestLeak, !hurry && d.mayBeAChange(r):
 		return brief
 	case size < precedentShare:
 		return small
-	case r.evenness() < r.evennessNeeded(why, hurry):
+	case r.evenness() < d.evennessNeeded(r, size, why):
 		return uneven
 	case size >= 1:
 		return why
@@ -82,19 +76,19 @@ func (r *rise) evenness() float64 {
 }
 
 // evennessNeeded falls as a rise lasts, since load that climbs for an hour is common, and for a day rare.
-// It is lower where no job has yet come and gone, and highest for a leak by age alone, which can wait.
-func (r *rise) evennessNeeded(why reason, hurry bool) float64 {
-	needed := evenInAnHour / math.Cbrt(clamp(r.span(), hour, day)/hour)
-	switch {
-	case why == old:
-		return evenInAnHour
-	case r.afterJobs:
-		return needed
-	case hurry:
-		return 0
-	default:
-		return min(needed, evenInAnHour/2)
+func (d *Detector) evennessNeeded(r *rise, size float64, why reason) float64 {
+	if why == old {
+		return evenInAnHour // a leak by age alone can wait for the clearest evidence
 	}
+	needed := evenInAnHour / math.Cbrt(clamp(r.span(), hour, day)/hour)
+	if r.afterJobs {
+		return needed
+	}
+	needed = min(needed, evenInAnHour/2)
+	if why == usesHeadroom && r.start-d.learnFrom < minor*r.span() {
+		return needed / max(1, size) // it has never been calm, and its room is running out
+	}
+	return needed
 }
 
 // size measures a rise against the least that matters, by the measure that makes it largest.
@@ -126,8 +120,7 @@ func (d *Detector) size(r *rise) (size float64, why reason) {
 			share *= gentleUsedToLeft / usedToLeft
 		}
 		needed = max(share*left, min(leastOfGrain*grain, left))
-		gained := r.gained * r.peaks.scale
-		if s := gained / max(needed, 1/huge); s > size && gained >= leastOfLimit*d.limit {
+		if s := r.gained * r.peaks.scale / max(needed, 1/huge); s > size {
 			size, why = s, usesHeadroom
 		}
 	}
@@ -138,17 +131,7 @@ func (d *Detector) size(r *rise) (size float64, why reason) {
 // lived above throughout is a budget set too low, and says nothing of a leak.
 func (d *Detector) threatens(r *rise) bool { return d.limit > 0 && d.lastUnder > r.start }
 
-// mayBeAChange reports whether a rise is short enough to be a change of load, or a job that has run before.
+// mayBeAChange reports whether a rise is short enough to be a change of load.
 func (d *Detector) mayBeAChange(r *rise) bool {
-	return r.length < min(shareOfCalm*(r.start-d.learnFrom), longestChange) || (r.familiar && r.span() < longestJob)
-}
-
-// isTail reports whether a rise is only the end of a longer one that began
-// faster. Any short piece of a curve looks straight.
-func (d *Detector) isTail(r *rise) bool {
-	before := r.start - d.episode.start
-	if !d.current.found || before <= r.span()/outlasts {
-		return false
-	}
-	return r.growth/r.span() < (1-slowingAllowed)*(r.from-d.episode.from)/before
+	return r.length < min(shareOfCalm*(r.start-d.learnFrom), longestChange)
 }

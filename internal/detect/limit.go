@@ -10,14 +10,12 @@ const (
 	// restartMargin is the share of the limit left when a restart is asked for. It gives
 	// time for evidence and for replicas to take turns, and spares a plateau at 90%.
 	restartMargin = 0.07
-	// marginOfGrowth lowers that margin where a restart would free little, or the growth is barely more than noise.
-	marginOfGrowth = 0.8
 	// dangerZone is the share of the limit in which a process may already stall or die.
 	dangerZone = 0.04
 	// surprise is how far the next peak may pass those before it, as a share of how much they vary.
-	surprise = 0.25
-	// A burst is above the recurring peaks by more than these shares of the limit and of the growth.
-	burstOfLimit, burstOfGrowth = 0.1, 1.0 / 3
+	surprise = 0.5
+	// A burst is above the recurring peaks by more than this share of the limit.
+	burstOfLimit = 0.1
 	// longestBurst is a relist, and the collections that clear it away.
 	longestBurst = 5 * minute
 	// longestDip is the longest time between two collections.
@@ -91,7 +89,7 @@ func (d *Detector) debounceLimit(limit float64) float64 {
 func (d *Detector) debounceValue() float64 {
 	c := &d.current
 	expected := c.top + c.peaks.speed*(d.now-c.end)
-	if !c.found || d.value <= expected+max(burstOfLimit*d.limit, burstOfGrowth*c.growth) {
+	if !c.found || d.value <= expected+burstOfLimit*d.limit {
 		return d.value
 	}
 	if d.now-d.burst.last > longestDip+d.gap {
@@ -108,7 +106,8 @@ func (d *Detector) debounceValue() float64 {
 // It is measured, not extrapolated, so a rise that stops comes no nearer.
 func (d *Detector) room() float64 {
 	c := &d.current
-	return d.limit - max(c.top+surprise*(c.peaks.level-c.peaks.usual), d.debounced)
+	next := c.top + min(surprise*(c.peaks.level-c.peaks.usual), burstOfLimit*d.limit)
+	return d.limit - max(next, d.debounced)
 }
 
 // speed is the fastest of the rises, since a leak can quicken at its end.
@@ -141,8 +140,9 @@ func (d *Detector) isNear() bool {
 	case c.stalled || d.pause.on:
 		return d.limit-d.debounced <= dangerZone*d.limit
 	}
-	beyondChance := c.growth * c.peaks.scale * (1 - outlier/c.clarity)
-	spare := min(restartMargin*d.limit, marginOfGrowth*beyondChance)
+	// The margin is less where a restart would free little, or the growth is barely more than noise.
+	beyondChance := c.growth * c.peaks.scale * (1 - leastClarity/c.clarity)
+	spare := min(restartMargin*d.limit, beyondChance)
 	return d.room()-d.speed()*d.gap <= spare || d.timeToLeave() == 0
 }
 

@@ -11,8 +11,9 @@ type pause struct {
 	on      bool
 	since   float64
 	level   float64 // the lowest floor since
-	usual   float64 // the longest pause that would have been no news
-	margin  float64 // what the floor gained in that time
+	rose    float64 // what the floor had gained
+	final   float64 // when it ends the verdict
+	margin  float64 // what the floor gained in the longest pause that would have been no news
 	tier    int
 	ended   float64 // when the pause before it did
 	byMeans bool
@@ -25,20 +26,21 @@ func (d *Detector) watchPause(closed int) {
 		floor := d.recentFloor(p.tier, p.byMeans)
 		earlier, later := floor[len(floor)-2].Low, floor[len(floor)-1].Low
 		p.level = min(p.level, max(earlier, later))
-		if min(earlier, later) > p.level+p.margin {
+		if min(earlier, later) > p.level+p.margin || (d.current.found && d.current.start > p.since) {
 			*p = pause{ended: d.now}
 		}
 	}
 	if c := &d.current; c.found && !p.on {
 		// A pause counts once the line has left the noise behind, and a bucket or a collection cannot hide it.
-		usual := max(c.span()*leastClarity/c.clarity, c.width, longestDip, 2*d.gap)
+		chance := max(c.span()*leastClarity/c.clarity, longestDip, 2*d.gap)
+		usual := max(chance, c.width)
 		tier := firstTier
 		for tier+1 < tiers && d.history.Width(tier+1)*pausePoints <= usual {
 			tier++
 		}
 		if closed > tier {
 			if found := c.pauseIn(d.recentFloor(tier, c.byMeans), usual); found.on && found.since > p.ended {
-				*p, p.tier = found, tier
+				*p, p.tier, p.final = found, tier, found.since+max(pausePoints*chance, 2*usual)
 			}
 		}
 	}
@@ -59,22 +61,26 @@ func (r *rise) pauseIn(floor []trend.Bucket, usual float64) pause {
 		return pause{}
 	}
 	pace, last := r.growth/r.span(), floor[n-1].Time
-	p := pause{level: max(floor[n-2].Low, floor[n-1].Low), usual: usual, margin: pace * usual, byMeans: r.byMeans}
+	p := pause{level: max(floor[n-2].Low, floor[n-1].Low), margin: pace * usual, byMeans: r.byMeans}
 	if p.level > r.from+pace*(last-r.start)-p.margin/2 {
 		return pause{} // load that leaves only brings the floor back to its line
 	}
-	reached := last
+	reached, top := last, n-1
 	for i := n - 2; i >= 0 && (i == n-2 || floor[i].Low >= p.level-p.margin/2); i-- {
 		reached = floor[i].Time + usual/2
+		if floor[i].Low > floor[top].Low {
+			top = i
+		}
 		if floor[i].Low > p.level+p.margin/2 {
 			p.since = max(p.since, floor[i].Time) // it grew until it fell
 		}
 	}
 	p.on, p.since = last-reached >= usual, max(p.since, reached)
+	p.rose = max(floor[top].Low, r.last) - r.first
 	return p
 }
 
 // stopped reports whether a pause has lasted long enough to end the verdict.
 func (d *Detector) stopped() bool {
-	return d.pause.on && !d.near && d.now-d.pause.since > pausePoints*d.pause.usual
+	return d.pause.on && !d.near && d.now > d.pause.final
 }

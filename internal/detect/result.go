@@ -69,14 +69,23 @@ const (
 
 	// What is said of a leak once the reason that made it one no longer holds.
 	grown
-	easing
+)
+
+// A shape says when, in its span, a rise took place.
+type shape uint8
+
+const (
+	throughout shape = iota
+	inBursts
+	inPart
 )
 
 // facts are what the sentence needs. Their times are real seconds.
 type facts struct {
 	reason        reason
 	bytes         bool
-	inBursts      bool    // the rise is the latest of several
+	shape         shape
+	pace          float64 // per second
 	span          float64 // how long it has lasted, or is still to wait
 	amount, limit float64
 }
@@ -107,9 +116,14 @@ func (r Result) Reason() string {
 		return fmt.Sprintf("rose by %s within %s, which is more than was left below the limit of %s", amount, span, limit)
 	}
 
-	rise := fmt.Sprintf("rose throughout the last %s, by %s, ", span, r.pace())
-	if f.inBursts {
-		rise = fmt.Sprintf("rose in bursts over the last %s, by %s on average, ", span, r.pace())
+	var rise string
+	switch f.shape {
+	case throughout:
+		rise = fmt.Sprintf("rose throughout the last %s, by %s, ", span, f.speed())
+	case inBursts:
+		rise = fmt.Sprintf("rose in bursts over the last %s, by %s on average, ", span, f.speed())
+	case inPart:
+		rise = fmt.Sprintf("has risen by %s within the last %s, ", amount, span)
 	}
 	switch f.reason {
 	case slowing:
@@ -125,9 +139,7 @@ func (r Result) Reason() string {
 	case multiplied:
 		return rise + "is not slowing, and has more than doubled"
 	case grown:
-		return rise + "is not slowing, and has gained " + amount
-	case easing:
-		return rise + "and has gained " + amount + ", but may now be levelling off"
+		return rise + "and is not slowing"
 	case old:
 		return rise + "and is not slowing, long after a warm-up would have ended"
 	default:
@@ -135,10 +147,10 @@ func (r Result) Reason() string {
 	}
 }
 
-// pace gives the rate per hour, or per second where an hour is out of scale.
-func (r Result) pace() string {
-	if r.why.span < minute {
-		return human.Amount(r.Rate, r.why.bytes) + " a second"
+// speed gives the pace per hour, or per second where an hour is out of scale.
+func (f facts) speed() string {
+	if f.span < minute {
+		return human.Amount(f.pace, f.bytes) + " a second"
 	}
-	return human.Amount(r.Rate*hour, r.why.bytes) + " an hour"
+	return human.Amount(f.pace*hour, f.bytes) + " an hour"
 }

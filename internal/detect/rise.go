@@ -13,16 +13,14 @@ const (
 	// A rise is noticed once it is this share of the level, which is more than
 	// the level of a healthy process drifts...
 	noticedShare = 0.04
-	// ...and this share of a grain, or else of the limit.
-	noticedGrain, noticedLimit = 1.0 / 8, 0.03
+	// ...and this share of a grain, unless it is noticedShare of the limit.
+	noticedGrain = 1.0 / 8
 	// leastClarity is the growth, in deviations of the noise about its line, that chance does not give.
 	leastClarity = 6
 	// widestGap is the share of a window that may have no samples. Beyond it, nobody saw a rise.
 	widestGap = 0.4
-	// leastPart is the share of the whole window's slope that each third must have.
-	leastPart = 0.2
-	// leastSteadiness is the share of its pace that a rise must keep outside its largest jumps.
-	leastSteadiness = 0.25
+	// leastPart is the share of its pace that a rise must keep in each third, and outside its largest jumps.
+	leastPart = 0.25
 	// minor is the share of a rise that is too little to count as a rise of its own, or as what is left of it.
 	minor = 0.25
 	// memory is how far back a level counts as having been reached before: last week's peak, too.
@@ -43,21 +41,22 @@ type rise struct {
 	found  bool
 	reason reason // what leak.go made of it
 
-	start, end float64
-	width      float64 // of its buckets
-	points     int     // how many it has
-	byMeans    bool    // the means stand in for the lows
-	length     float64 // how long it took at the pace of its middle: less than the window if an end is flat
-	from       float64 // the floor at start
-	growth     float64 // of the floor
-	gained     float64 // the part of the growth that is new ground
-	clarity    float64 // growth over noise
-	steadiness float64 // the share of its pace that is left without its largest jumps
-	opening    float64 // the pace of its first third, over that of its second
-	slowing    float64 // the share of its slope that it lost, at worst; negative if it speeds up
-	familiar   bool    // its peaks are no higher than earlier ones
-	afterJobs  bool    // earlier peaks reached a fair way up it
-	stalled    bool    // the last few buckets did not keep up
+	start, end  float64
+	width       float64 // of its buckets
+	points      int     // how many it has
+	byMeans     bool    // the means stand in for the lows
+	length      float64 // how long it took at the pace of its middle: less than the window if an end is flat
+	from        float64 // the floor at start
+	growth      float64 // of the floor
+	first, last float64 // the floor as it was read at each end, not fitted
+	gained      float64 // the part of the growth that is new ground
+	clarity     float64 // growth over noise
+	steadiness  float64 // the share of its pace that is left without its largest jumps
+	opening     float64 // the pace of its first third, over that of its second
+	slowing     float64 // the share of its slope that it lost, at worst; negative if it speeds up
+	afterJobs   bool    // earlier peaks reached a fair way up it, or its own are more than garbage
+	flatEnd     bool    // nothing moved within the last bucket
+	stalled     bool    // the last few buckets did not keep up
 
 	rate, level float64 // of the means, at end
 	peaks       peakTrend
@@ -148,7 +147,7 @@ func useMeans(buckets []trend.Bucket) {
 func (d *Detector) leastGrowth(level float64) float64 {
 	least := max(noticedShare*math.Abs(level), noticedGrain*d.cfg.Grain)
 	if d.limit > 0 {
-		return min(least, noticedLimit*d.limit)
+		return min(least, noticedShare*d.limit)
 	}
 	return least
 }
@@ -208,7 +207,7 @@ func (d *Detector) measure(window []trend.Bucket, tier int, byMeans bool) (r ris
 	}
 
 	// Steady: a cluster that grows does so in a few steps.
-	if r.steadiness = d.fitter.steadiness(window); r.steadiness < leastSteadiness {
+	if r.steadiness = d.fitter.steadiness(window); r.steadiness < leastPart {
 		return rise{}
 	}
 
@@ -220,8 +219,11 @@ func (d *Detector) measure(window []trend.Bucket, tier int, byMeans bool) (r ris
 		return rise{}
 	}
 	d.fitter.fitPeaks(&r, window)
-	r.found, r.familiar = true, r.top < earlierPeak+minor*r.growth
-	r.afterJobs = earlierPeak > r.from+minor*r.growth
+	last := &window[n-1]
+	r.first, r.last = min(window[0].Low, window[1].Low), max(last.Low, window[n-2].Low)
+	r.flatEnd = last.Count > 1 && last.High-last.Low < keptUp*r.growth/float64(2*n)
+	r.found = true
+	r.afterJobs = earlierPeak > r.from+minor*r.growth || r.top > garbage*(r.from+r.growth)
 	return r
 }
 
