@@ -1,5 +1,5 @@
-// Package sim scores leak detectors on simulated traces whose right answers are
-// known by construction. The command in ./scoreboard prints the scores.
+// Package sim scores leak detectors on simulated traces, whose right answers are known
+// by construction, and on recordings. The command in ./scoreboard prints the scores.
 package sim
 
 import (

@@ -11,6 +11,7 @@ import (
 // A Score sums up one judge over any number of traces.
 type Score struct {
 	healthy, falseAlarms, falseRestarts int
+	farRestarts                         int // false ones, asked for under 80% of the limit
 	leaks, caught, doomed, saved        int
 	withdrawn                           int // leaks on which the verdict did not hold
 	runway, forecastError, lifeUsed     []float64
@@ -23,6 +24,7 @@ func (s *Score) add(tr *Trace, leak bool, reports []Report) {
 		s.healthy++
 		s.falseAlarms += one(alarm >= 0)
 		s.falseRestarts += one(restart >= 0)
+		s.farRestarts += one(restartsFarFromLimit(tr, reports))
 		return
 	}
 
@@ -52,6 +54,17 @@ func (s *Score) add(tr *Trace, leak bool, reports []Report) {
 		miss = math.Abs(r.LimitAt-end) / (end - at)
 	}
 	s.forecastError = append(s.forecastError, miss)
+}
+
+func restartsFarFromLimit(tr *Trace, reports []Report) bool {
+	for i, r := range reports {
+		if r.Restart && (i == 0 || !reports[i-1].Restart) {
+			if at, _ := slices.BinarySearch(tr.Times, r.Time); tr.Values[at] < 0.8*tr.LimitAt(at) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func lastBy(reports []Report, t float64) (last Report) {
@@ -94,19 +107,43 @@ func median(xs []float64) string {
 	return fmt.Sprintf("%.0f%%", 100*m)
 }
 
-// Shortfalls names each target that the score misses.
-func (s *Score) Shortfalls() (missed []string) {
-	check := func(ok bool, target string) {
-		if !ok {
-			missed = append(missed, target)
+// A target is a figure that a score should reach.
+type target struct {
+	met  bool
+	name string
+}
+
+func missed(targets []target) (names []string) {
+	for _, t := range targets {
+		if !t.met {
+			names = append(names, t.name)
 		}
 	}
-	check(100*s.falseAlarms <= s.healthy, "false alarms at most 1%")
-	check(s.falseRestarts == 0, "no false restart")
-	check(100*s.caught >= 99*s.leaks, "caught at least 99%")
-	check(quantile(s.runway, 0.5) >= 0.65, "runway left at least 65%")
-	check(quantile(s.forecastError, 0.5) <= 0.10, "forecast error at most 10%")
-	check(100*s.saved >= 99*s.doomed, "restarted in time at least 99%")
-	check(quantile(s.lifeUsed, 0.5) >= 0.85, "life used at least 85%")
-	return missed
+	return names
+}
+
+// Shortfalls names each target for simulated traces that the score misses.
+func (s *Score) Shortfalls() []string {
+	return missed([]target{
+		{100*s.falseAlarms <= s.healthy, "false alarms at most 1%"},
+		{s.falseRestarts == 0, "no false restart"},
+		{100*s.caught >= 99*s.leaks, "caught at least 99%"},
+		{quantile(s.runway, 0.5) >= 0.65, "runway left at least 65%"},
+		{quantile(s.forecastError, 0.5) <= 0.10, "forecast error at most 10%"},
+		{100*s.saved >= 99*s.doomed, "restarted in time at least 99%"},
+		{quantile(s.lifeUsed, 0.5) >= 0.85, "life used at least 85%"},
+	})
+}
+
+// RecordedShortfalls names each target for recordings that the score misses.
+// On real machines a burst often ends a life from far below the limit, so fewer can be restarted in time.
+func (s *Score) RecordedShortfalls() []string {
+	return missed([]target{
+		{200*s.falseAlarms <= s.healthy, "false alarms at most 0.5%"},
+		{1000*s.falseRestarts <= s.healthy, "false restarts at most 0.1%"},
+		{s.farRestarts == 0, "no false restart below 80% of the limit"},
+		{100*s.caught >= 98*s.leaks, "caught at least 98%"},
+		{s.leaks == 0 || quantile(s.runway, 0.5) >= 0.65, "runway left at least 65%"},
+		{100*s.saved >= 80*s.doomed, "restarted in time at least 80%"},
+	})
 }

@@ -43,16 +43,18 @@ type Family struct {
 }
 
 // Draw returns one of the family's traces, always the same for a seed and a run.
-func (f Family) Draw(seed uint64, run int) *Trace {
-	h := fnv.New64a()
-	h.Write([]byte(f.Name))
-	return f.draw(gen{rand.New(rand.NewPCG(seed, h.Sum64()+uint64(run)))})
-}
+func (f Family) Draw(seed uint64, run int) *Trace { return f.draw(newGen(seed, f.Name, run)) }
 
 // A curve gives a resource's level at a time. It is called with rising times.
 type curve func(t float64) float64
 
 type gen struct{ *rand.Rand }
+
+func newGen(seed uint64, name string, run int) gen {
+	h := fnv.New64a()
+	h.Write([]byte(name))
+	return gen{rand.New(rand.NewPCG(seed, h.Sum64()+uint64(run)))}
+}
 
 func (g gen) between(lo, hi float64) float64    { return lo + (hi-lo)*g.Float64() }
 func (g gen) logBetween(lo, hi float64) float64 { return lo * math.Pow(hi/lo, g.Float64()) }
