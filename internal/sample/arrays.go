@@ -23,14 +23,15 @@ const (
 	settled = 2
 )
 
-// A growth is a ratio by which arrays grow, and how many such steps make a progression.
+// A growth is a ratio by which arrays grow.
 type growth struct {
 	ratio float64
-	steps int
+	// perDoubling is about how many such steps double an array, and leastSteps how many make a progression.
+	perDoubling, leastSteps int
 }
 
 // growths are append's, a common one in other code, and bytes.Buffer's.
-var growths = [...]growth{{1.25, 4}, {1.5, 4}, {2, 3}}
+var growths = [...]growth{{1.25, 3, 5}, {1.5, 2, 5}, {2, 1, 3}}
 
 // An allocation is a very large object that the live heap has kept room for.
 type allocation struct {
@@ -57,13 +58,17 @@ type arrayFinder struct {
 	// bytes and objects are the runtime's counts of large objects at the last sample, and usual is their usual size.
 	bytes, objects uint64
 	usual          float64
-	// live is the live heap at the last collections.
-	live [3]float64
+	// live is the live heap at the last collections, and collections counts them all.
+	live        [3]float64
+	collections uint64
 }
 
-func (f *arrayFinder) observe(t float64, rt *procstat.Runtime, limit float64, collected bool) {
+// observe takes the runtime's figures, and the memory limit or 0.
+func (f *arrayFinder) observe(t float64, rt *procstat.Runtime, limit float64) {
+	collected := rt.GCCycles != f.collections
+	f.collections = rt.GCCycles
 	size, doubt := f.newest(rt)
-	live, allocated := float64(rt.LiveHeap), size >= max(leastArray*limit, doubt)
+	live, allocated := float64(rt.LiveHeap), limit > 0 && size >= max(leastArray*limit, doubt)
 	if allocated {
 		f.remember(allocation{step{t, size}, doubt, rt.GCCycles, slices.Min(f.live[:])})
 	}
@@ -168,19 +173,30 @@ func (a *allocation) mayBe(later *allocation, share float64) bool {
 }
 
 // steadyProgression takes steps, newest first. It is zero if the recent ones are too few, uneven or slowing.
+// That is judged over whole doublings, since a load that comes in bursts moves a small step far.
 func steadyProgression(steps []step, g growth) progression {
-	pace := func(i int) float64 { return steps[i].size / (steps[i].at - steps[i+1].at) }
-	n, slowest := 1, true
-	for ; n < len(steps) && pace(n-1) < otherPace*pace(0) && pace(n-1) > pace(0)/otherPace; n++ {
-		slowest = slowest && pace(0) <= pace(n-1)
+	// pace is that of n steps, from step i back.
+	pace := func(i, n int) (sum float64) {
+		for _, s := range steps[i : i+n] {
+			sum += s.size
+		}
+		return sum / (steps[i].at - steps[i+n].at)
 	}
-	// A warm-up that slows is at its slowest now. An uneven load has been as slow before.
-	if n < g.steps || (slowest && pace(0) < keptPace*pace(g.steps-2)) {
+	n, recent := g.perDoubling, max(2, g.perDoubling)
+	if len(steps) < g.leastSteps {
 		return progression{}
 	}
-	p := progression{steps: n, first: steps[n-1].at, last: steps[0], ratio: g.ratio}
-	for i := range g.steps - 1 {
-		p.pace, p.fastestPace = p.pace+pace(i)/float64(g.steps-1), max(p.fastestPace, pace(i))
+	latest, oldest, slowest := pace(0, n), 0, true
+	for i := 1; i+n < len(steps) && pace(i, n) < otherPace*latest && pace(i, n) > latest/otherPace; i++ {
+		oldest, slowest = i, slowest && latest <= pace(i, n)
+	}
+	// A warm-up that slows is at its slowest now. An uneven load has been as slow before.
+	if oldest+n+1 < g.leastSteps || (slowest && latest < keptPace*pace(min(oldest, recent), n)) {
+		return progression{}
+	}
+	p := progression{steps: oldest + n + 1, first: steps[oldest+n].at, last: steps[0], ratio: g.ratio, pace: pace(0, recent)}
+	for i := range recent {
+		p.fastestPace = max(p.fastestPace, pace(i, 1))
 	}
 	p.fastestPace *= p.fastestPace / p.pace // the next may pass the fastest by as much as that passed the mean
 	return p
@@ -188,3 +204,11 @@ func steadyProgression(steps []step, g growth) progression {
 
 // mayHoldOld reports whether the array that was last replaced may still be in memory.
 func (f *arrayFinder) mayHoldOld(rt *procstat.Runtime) bool { return rt.GCCycles <= f.cycle+settled }
+
+// grewAt returns the array's new size if it grew in the sample at t, and else 0.
+func (f *arrayFinder) grewAt(t float64) float64 {
+	if f.found.last.at != t {
+		return 0
+	}
+	return f.found.last.size
+}

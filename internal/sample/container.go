@@ -70,6 +70,8 @@ type containerMeter struct {
 	speedup float64
 	arrays  arrayFinder
 	maps    mapFinder
+	// limit is the last memory limit that was seen.
+	limit float64
 
 	// beside is the most memory that was lately in use beside the array.
 	beside ceiling
@@ -82,13 +84,19 @@ type containerMeter struct {
 	allocated uint64
 }
 
-// read takes a sample whose memory and heap are filled in. softLimitFits is set if GOMEMLIMIT holds garbage under the limit.
+// observe takes the runtime's figures. It returns the size that a growing array has just been copied to, or 0.
+func (m *containerMeter) observe(t float64, rt *procstat.Runtime) float64 {
+	m.arrays.observe(t, rt, m.limit)
+	return m.arrays.grewAt(t)
+}
+
+// read follows observe, with a sample whose memory and heap are filled in. softLimitFits is set if GOMEMLIMIT holds garbage under the limit.
 func (m *containerMeter) read(t float64, rt *procstat.Runtime, s *model.Sample, softLimitFits bool) model.Container {
 	memory, heap := &s.Readings[model.MemoryIndex], &s.Readings[model.HeapIndex]
 	if !memory.Known || memory.Limit == 0 {
 		return model.Container{}
 	}
-	m.arrays.observe(t, rt, memory.Limit, heap.Fresh)
+	m.limit = memory.Limit
 	if heap.Fresh {
 		m.maps.observe(t, heap.Value, memory.Limit)
 	}

@@ -85,6 +85,7 @@ func watch(t *testing.T, minutes float64, h host) (found []moment) {
 		s.Readings[model.MemoryIndex] = model.NewReading(float64(rt.HeapObjects+rt.HeapFree+6*mib), memoryLimit)
 		s.Readings[model.HeapIndex] = model.NewReading(float64(rt.LiveHeap), 0.75*memoryLimit)
 		s.Readings[model.HeapIndex].Fresh = now%120 == 0
+		meter.observe(float64(now), &rt)
 		found = append(found, moment{meter.read(float64(now), &rt, &s, true), float64(rt.LiveHeap)})
 	}
 	return found
@@ -155,11 +156,11 @@ func TestAnUnevenPaceBringsTheEarliestStepForward(t *testing.T) {
 		}
 		return p.forecast(func(_, _ float64) bool { return false }).Earliest
 	}
-	even, uneven := earliest(100, 100, 100), earliest(130, 100, 80, 140)
+	even, uneven := earliest(100, 100, 100, 100), earliest(130, 30, 140, 100, 80, 140)
 	if even < 100 || even > 125 || uneven == 0 || uneven > 0.75*even {
 		t.Errorf("the earliest step is at %v for an even pace, and at %v for an uneven one", even, uneven)
 	}
-	if slowing := earliest(170, 130, 100, 80); slowing != 0 {
+	if slowing := earliest(170, 130, 100, 80, 65, 50); slowing != 0 {
 		t.Errorf("a warm-up that slows is expected to step at %v", slowing)
 	}
 }
@@ -201,5 +202,20 @@ func TestAContainerThatStopsIsForgotten(t *testing.T) {
 	found := watch(t, 70, func(t float64) { h(min(t, 40*60)) })
 	if filling, last := found[40*6], found[len(found)-1]; filling.Steps == 0 || last.Steps != 0 {
 		t.Errorf("while it filled: %+v; 30 minutes later: %+v", filling, last)
+	}
+}
+
+func TestAnArraysStepMakesNoHostBusy(t *testing.T) {
+	for array, quiet := range map[float64]bool{32 * mib: true, 0: false} {
+		m := garbageMeter{speedup: 1}
+		rt := procstat.Runtime{LiveHeap: 26 * mib, HeapGoal: 52 * mib}
+		for minute := 0.0; minute <= 10; minute += 2 {
+			rt.GCCycles, rt.Allocated = rt.GCCycles+1, rt.Allocated+mib
+			m.observe(60*minute, &rt, 0)
+		}
+		rt.Allocated += 32 * mib
+		if m.observe(610, &rt, array); m.quiet != quiet {
+			t.Errorf("with %.0f bytes of 32 MiB in a growing array, quiet is %t", array, m.quiet)
+		}
 	}
 }

@@ -23,6 +23,8 @@ type garbageMeter struct {
 	// The figures at the last collection that was seen.
 	cycles, allocated uint64
 	live, runway      float64
+	// arrays is what growing arrays have allocated since.
+	arrays float64
 
 	busyUntil float64
 	largest   ceiling
@@ -33,17 +35,20 @@ type garbageMeter struct {
 	most float64
 }
 
-func (m *garbageMeter) observe(t float64, rt *procstat.Runtime) {
+// observe leaves out array, the new size of one that has just grown. That step is foreseen by itself, and makes no process busy.
+func (m *garbageMeter) observe(t float64, rt *procstat.Runtime, array float64) {
+	m.arrays += array
 	allocated, cycles := float64(rt.Allocated-m.allocated), float64(rt.GCCycles-m.cycles)
 	runway := float64(rt.HeapGoal) - float64(rt.LiveHeap)
-	if allocated >= goalReached*min(m.runway, runway)*max(1, cycles) {
+	if allocated-m.arrays >= goalReached*min(m.runway, runway)*max(1, cycles) {
 		m.quiet, m.busyUntil = false, t+floorWindow/m.speedup
 	}
 	if cycles > 0 && t >= startUp/m.speedup {
-		kept := max(0, float64(rt.LiveHeap)-m.live)
+		kept := max(m.arrays, float64(rt.LiveHeap)-m.live)
 		m.most, m.quiet = m.largest.add(t, max(0, allocated-kept), peakWindow/m.speedup), t > m.busyUntil
 	}
 	if cycles > 0 || m.runway == 0 {
 		m.cycles, m.allocated, m.live, m.runway = rt.GCCycles, rt.Allocated, float64(rt.LiveHeap), runway
+		m.arrays = 0
 	}
 }

@@ -114,7 +114,7 @@ func (s *Sampler) Take(t float64, out *model.Sample) {
 		out.Inotify = s.inotify.read(t, s.process, r[model.FDsIndex].Value, freeSlots)
 	}
 	r[model.PIDsIndex] = s.pids(t, s.figures.Threads)
-	s.garbage.observe(t, &s.figures)
+	s.garbage.observe(t, &s.figures, s.container.observe(t, &s.figures))
 	s.memory(t, out)
 	if err != nil {
 		r[model.HeapIndex].Err, r[model.OffheapIndex] = err, model.Reading{Err: err}

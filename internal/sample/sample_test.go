@@ -132,7 +132,7 @@ func collect(seconds, live float64, garbage func(t float64) float64) model.Readi
 		}
 		got, s.figures = model.Sample{}, rt
 		got.Readings[model.MemoryIndex] = model.NewReading(live, 128*mib)
-		s.garbage.observe(t, &rt)
+		s.garbage.observe(t, &rt, 0)
 		s.liveHeap(t, &got)
 	}
 	return got.Readings[model.HeapIndex]
