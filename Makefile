@@ -2,6 +2,7 @@ TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/leakguard/tools
 export PATH := $(TOOLS)/bin:$(PATH)
 
 MODULES := examples/controller internal/otelexport/sdktest . bench
+CTRLGUARD := github.com/leakguard/go-leakguard/leakguard/ctrlguard
 NEWEST := GOWORK=$(CURDIR)/.ci/newest.work
 TARGETS := linux/arm64 linux/386 darwin/arm64 windows/amd64
 # "./..." leaves out testdata.
@@ -24,7 +25,7 @@ test-oldest:
 # What uses another project's library, with its newest version.
 test-newest:
 	$(NEWEST) $(GOTEST) ./cgroup ./procstat ./cmd/leakguard/internal/series ./leakguard/promguard ./leakguard/otelguard \
-		./internal/otelexport/sdktest ./leakguard/ctrlguard ./examples/controller/...
+		./internal/otelexport/sdktest $(CTRLGUARD) ./examples/controller/...
 
 build:
 	go build -o bin/ ./cmd/leakguard
@@ -48,7 +49,7 @@ lint:
 	scripts/install-tools lint
 	set -e; for m in $(MODULES); do (cd $$m && go mod tidy -diff && go vet -tags e2e,leakguard_bench ./... && golangci-lint run); done
 	scripts/pin-root check
-	cd leakguard/ctrlguard && export $(NEWEST) && go vet ./... && golangci-lint run
+	cd leakguard/ctrlguard && go vet ./... && golangci-lint run
 	golangci-lint run $(TEST_PROGRAMS)
 	go vet $(TEST_PROGRAMS)
 	scripts/api check

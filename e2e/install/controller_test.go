@@ -68,8 +68,7 @@ func TestAControllerGetsCtrlguard(t *testing.T) {
 	tagged := version + "-tree" + repo.run("git", "rev-parse", "HEAD:leakguard/ctrlguard")
 	repo.run("git", "tag", "leakguard/ctrlguard/"+tagged)
 	pinned := required(t, source.read("leakguard/ctrlguard/go.mod"), module)
-	revision := pinned[strings.LastIndexByte(pinned, '-')+1:] // a pseudo-version's commit, or a tag
-	routes := routes(repo, moduleVersion{module, pinned, revision}, moduleVersion{ctrlguard, tagged, "HEAD"})
+	routes := routes(repo, module+"@"+pinned, ctrlguard+"@"+tagged)
 	source.run("scripts/pin-root", "check") // which also downloads what ctrlguard requires
 	t.Cleanup(func() { forget(t, tagged) })
 

@@ -17,7 +17,7 @@ const (
 func TestAStrangerGetsItAndFindsALeak(t *testing.T) {
 	repo := release(t)
 	checkout(t).run("go", "mod", "download")
-	for name, route := range routes(repo, moduleVersion{module, version, version}) {
+	for name, route := range routes(repo, module+"@"+version) {
 		t.Run(name, func(t *testing.T) {
 			bin := t.TempDir()
 			user := shell{t: t, dir: t.TempDir(), env: append(route, "GOMODCACHE="+t.TempDir(), "GOBIN="+bin, "TMPDIR="+t.TempDir())}

@@ -120,14 +120,29 @@ func TestLeaderHandsOver(t *testing.T) {
 	}
 }
 
-// The two leak alike, so that only the Lease keeps their restarts apart.
+// The two leak alike, so that only the Lease keeps their restarts apart. A process starts
+// no faster at a higher speed-up, so the time that a restart can wait must be long in real time.
 func TestReplicasTakeTurns(t *testing.T) {
 	t.Parallel()
-	// A restart can wait for about 3% of the life. A process starts no faster at
-	// a higher speed-up, so the life must be long in real time.
-	const speedup = 50
-	const jitter = time.Minute / speedup
-	args := []string{fmt.Sprint("-speedup=", speedup), "-leak=probe", "-budget=fds=1000", "-backend=" + startBackend(t).URL}
+	// A budget that has been passed all along leaves 10 minutes.
+	t.Run("over a budget", func(t *testing.T) {
+		t.Parallel()
+		takeTurns(t, 25, 5)
+	})
+	// One that is ahead leaves 3% of the life.
+	if full() {
+		t.Run("near a budget", func(t *testing.T) {
+			t.Parallel()
+			for _, r := range takeTurns(t, 100, 5000) {
+				wantRestartInTime(t, leakguard.FDs, r.lastLife())
+			}
+		})
+	}
+}
+
+func takeTurns(t *testing.T, speedup, budget int) []*replica {
+	jitter := time.Minute / time.Duration(speedup)
+	args := []string{fmt.Sprint("-speedup=", speedup), "-leak=probe", fmt.Sprint("-budget=fds=", budget), "-backend=" + startBackend(t).URL}
 	d := deploy(t)
 	first, second := d.newReplica("a", args...), d.newReplica("b", args...)
 	first.start()
@@ -146,27 +161,16 @@ func TestReplicasTakeTurns(t *testing.T) {
 		status := second.status()
 		return second.hasExited() || status.Restart != nil && status.Time.Sub(status.Restart.Time) > jitter
 	})
-	wantRestartInTime(t, leakguard.FDs, first.start().waitForReady().lastLife())
+	first.start().waitForReady()
 	back := first.status().Started
-	first.waitFor("to free the turn", func() bool { return ptr.Deref(d.lease(restartLease).HolderIdentity, "") != first.pod.Name })
-	freed := time.Now()
 
 	left := second.waitForRestart().EventTime.Time
-	holder := ptr.Deref(d.lease(restartLease).HolderIdentity, "")
 	t.Logf("the second left %v after the first was started again", left.Sub(back))
-	if second.lastDecision().Unpermitted {
-		// Only a machine too busy to start the first in time comes here.
-		wantNoTimeLeft(t, second.lastDecision(), left)
-		if left.Sub(freed) > jitter {
-			t.Errorf("the second did not take the turn, which had been free for %v", left.Sub(freed))
-		}
-		return
-	}
-	if left.Before(back) || holder != second.pod.Name {
+	if holder := ptr.Deref(d.lease(restartLease).HolderIdentity, ""); left.Before(back) || holder != second.pod.Name || second.lastDecision().Unpermitted {
 		t.Errorf("the second did not wait for the turn, which is held by %q", holder)
 	}
-	wantRestartInTime(t, leakguard.FDs, second.lastLife())
 	second.waitFor("to free the turn", func() bool { return d.lease(restartLease).HolderIdentity == nil })
+	return []*replica{first, second}
 }
 
 // A standby that leaks as its leader did is elected when it has little time left itself.
