@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 )
@@ -19,13 +20,24 @@ func skipIfUnsupported(t testing.TB) {
 	}
 }
 
+// withLibraries adds the scenarios that use other projects' newest libraries, some of which the root module does not require.
+const withLibraries = "-tags=libraries"
+
 // build compiles a program of testdata as a release would be, and returns its path.
 func build(t *testing.T, name string, flags ...string) string {
 	t.Helper()
 	skipIfUnsupported(t)
 	path := filepath.Join(t.TempDir(), name)
 	args := append([]string{"build", "-buildvcs=false", "-trimpath", "-ldflags=-s -w", "-o", path}, flags...)
-	if out, err := exec.Command("go", append(args, "./testdata/"+name)...).CombinedOutput(); err != nil {
+	cmd := exec.Command("go", append(args, "./testdata/"+name)...)
+	if slices.Contains(flags, withLibraries) {
+		workspace, err := filepath.Abs("../../.ci/newest.work")
+		if err != nil {
+			t.Fatal(err)
+		}
+		cmd.Env = append(os.Environ(), "GOWORK="+workspace)
+	}
+	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("building %s: %v\n%s", name, err, out)
 	}
 	return path

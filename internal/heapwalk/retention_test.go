@@ -59,7 +59,7 @@ func TestRetention(t *testing.T) {
 	// The caches churn as the scheduler allows, so a seed does not fix the outcome. A short test retries once.
 	runs, flags := 2, []string(nil)
 	if full() {
-		runs, flags = 10, []string{"-tags=libraries"}
+		runs, flags = 10, []string{withLibraries}
 	}
 	program := build(t, "retention", flags...)
 	var scenarios map[string]scenario
