@@ -165,6 +165,26 @@ func TestAnUnevenPaceBringsTheEarliestStepForward(t *testing.T) {
 	}
 }
 
+func TestAFastMapIsFoundWhereverTheCollectionsFall(t *testing.T) {
+	// It gains 4.5 MiB around minute 3.75, and then twice as much at twice the age.
+	live := func(minute float64) float64 {
+		size := 16.0
+		for at, gain := 3.75, 4.5; at < 60; at, gain = 2*at, 2*gain {
+			size += gain * min(1, max(0, 0.5+(minute-at)/(at/8)))
+		}
+		return size * mib
+	}
+	for first := 0.1; first < 2.2; first += 0.1 {
+		var f mapFinder
+		for minute := first; minute < 50; minute += 2.2 {
+			f.observe(60*minute, live(minute), 128*mib)
+		}
+		if size := f.found.last.size; size < 64*mib || size > 80*mib {
+			t.Errorf("with the first collection in minute %.1f: %+v", first, f.found)
+		}
+	}
+}
+
 func TestOtherGrowthIsNoContainer(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var kept [][]byte

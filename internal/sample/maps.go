@@ -11,8 +11,8 @@ const (
 	leastDoubling, mostDoubling = 1.6, 2.5
 	// pauseRatio is how many times longer than a step the pause before it is, at least.
 	pauseRatio = 2
-	// leastGaps is how many collections a wait must span to be timed.
-	leastGaps = 3
+	// leastGaps is how many collections the last wait must span to be timed.
+	leastGaps = 4
 )
 
 // A mapFinder looks in the live heap for steps that double. A map's tables are
@@ -75,7 +75,7 @@ func (f *mapFinder) search(t float64) progression {
 		top = bottom - 1
 	}
 	wait, before := steps[0].at-steps[1].at, steps[1].at-steps[2].at
-	if wait < leastDoubling*(before-f.gap/2) || wait > mostDoubling*(before+f.gap/2) || before < leastGaps*f.gap || t-steps[0].at < wait/2 {
+	if wait < leastDoubling*(before-f.gap) || wait > mostDoubling*(before+f.gap) || wait < leastGaps*f.gap || t-steps[0].at < wait/2 {
 		return progression{}
 	}
 	// The sizes are rough, so the pace is that of the last wait alone.
@@ -103,8 +103,9 @@ func (f *mapFinder) stepUpTo(top int) int {
 	return 0
 }
 
-// duration is how long the middle half of a step took. Its ends may be another's growth.
+// duration is how long the middle half of a step took. Its ends may be another's growth,
+// and one that spans two collections may have taken no time at all.
 func (f *mapFinder) duration(bottom, top int) float64 {
 	quarter := (top - bottom + 1) / 4
-	return f.passed[top-quarter] - f.passed[bottom+quarter]
+	return max(0, f.passed[top-quarter]-f.passed[bottom+quarter]-f.gap/2)
 }
