@@ -17,7 +17,7 @@ import (
 const limitRuns = 10
 
 // TestOtherLimits has leaks that end at something other than a steady climb to a hard
-// limit. Each must be restarted for the right reason, and its healthy twin must not.
+// limit. Each must be restarted for the right reason, and in the full suite its healthy twin must not.
 func TestOtherLimits(t *testing.T) {
 	t.Parallel()
 	const minute = time.Minute
@@ -77,7 +77,7 @@ func TestOtherLimits(t *testing.T) {
 				}
 			}
 		})
-		if test.twin == "" {
+		if test.twin == "" || !zootest.Full() {
 			continue
 		}
 		twin := scenario{zoo: test.twin, guest: test.guest, size: test.size, length: test.twinLength, speedup: 300}
