@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 )
 
 func checkWebhook(url string) error {
@@ -23,11 +24,14 @@ type Pod struct {
 }
 
 // A groupIndex never forgets a pod.
-type groupIndex struct{ members map[string]*Pod }
-
-var index = &groupIndex{members: map[string]*Pod{}}
+type groupIndex struct {
+	mu      sync.Mutex
+	members map[string]*Pod
+}
 
 func (g *groupIndex) observe(n int) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
 	for range n {
 		pod := decodePod(len(g.members))
 		g.members[pod.Name] = pod

@@ -4,6 +4,8 @@
 //
 // With -save it reads no input. It leaks until it is killed, and its next life
 // saves what the handler serves there and exits.
+//
+// docs/report.png is its page once it says leak, with -pods 8 -memory 320 and a -dir.
 package main
 
 import (
@@ -56,6 +58,7 @@ func main() {
 		go every(4*time.Second, func() error { return checkWebhook(*webhook) })
 	}
 	if *pods > 0 {
+		index := &groupIndex{members: map[string]*Pod{}}
 		go every(time.Second, func() error { return index.observe(*pods) })
 	}
 	if *save != "" {
