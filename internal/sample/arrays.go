@@ -61,6 +61,8 @@ type arrayFinder struct {
 	// live is the live heap at the last collections, and collections counts them all.
 	live        [3]float64
 	collections uint64
+	// previous and now are the times of the last two samples.
+	previous, now float64
 }
 
 // observe takes the runtime's figures, and the memory limit or 0.
@@ -69,8 +71,10 @@ func (f *arrayFinder) observe(t float64, rt *procstat.Runtime, limit float64) {
 	f.collections = rt.GCCycles
 	size, doubt := f.newest(rt)
 	live, allocated := float64(rt.LiveHeap), limit > 0 && size >= max(leastArray*limit, doubt)
+	f.previous, f.now = f.now, t
 	if allocated {
-		f.remember(allocation{step{t, size}, doubt, rt.GCCycles, slices.Min(f.live[:])})
+		// A long copy can hold the sample up, so the step is put at the one before.
+		f.remember(allocation{step{f.previous, size}, doubt, rt.GCCycles, slices.Min(f.live[:])})
 	}
 	if collected {
 		f.live = [...]float64{f.live[1], f.live[2], live}
@@ -148,23 +152,38 @@ func (f *arrayFinder) endingAt(last int) (best progression) {
 }
 
 // follow goes back from an array's last two allocations, each time to the one that best keeps its pace.
+// One of append's many small steps may be missing, as when two fell into one sample.
 func (f *arrayFinder) follow(last, i int, g growth) progression {
-	var room [len(f.kept)]step
-	head := &f.kept[last]
-	steps := append(room[:0], head.step)
-	for share := 1 / g.ratio; i >= 0; share /= g.ratio {
+	var room [len(f.kept) + 1]step
+	head, share := &f.kept[last], 1/g.ratio
+	steps, bridged := append(room[:0], head.step, step{f.kept[i].at, share * head.size}), false
+	for {
 		at := f.kept[i].at
-		expected := at - (steps[len(steps)-1].at-at)/g.ratio
-		steps = append(steps, step{at, share * head.size})
-		earlier := f.kept[:i]
-		i = -1
-		for j := range earlier {
-			if earlier[j].mayBe(head, share/g.ratio) && (i < 0 || math.Abs(earlier[j].at-expected) < math.Abs(earlier[i].at-expected)) {
-				i = j
+		expected := at - (steps[len(steps)-2].at-at)/g.ratio
+		share /= g.ratio
+		next := nearest(f.kept[:i], head, share, expected)
+		if next < 0 && !bridged && g.perDoubling > 2 {
+			if next, bridged = nearest(f.kept[:i], head, share/g.ratio, expected), true; next >= 0 {
+				steps = append(steps, step{(at + g.ratio*f.kept[next].at) / (1 + g.ratio), share * head.size})
+				share /= g.ratio
 			}
 		}
+		if i = next; i < 0 {
+			return steadyProgression(steps, g)
+		}
+		steps = append(steps, step{f.kept[i].at, share * head.size})
 	}
-	return steadyProgression(steps, g)
+}
+
+// nearest returns the index of the allocation nearest to a time that may have been a share of head, or -1.
+func nearest(all []allocation, head *allocation, share, at float64) int {
+	best := -1
+	for i := range all {
+		if all[i].mayBe(head, share) && (best < 0 || math.Abs(all[i].at-at) < math.Abs(all[best].at-at)) {
+			best = i
+		}
+	}
+	return best
 }
 
 // mayBe reports whether a may have been that share of a later allocation's size.
@@ -205,9 +224,9 @@ func steadyProgression(steps []step, g growth) progression {
 // mayHoldOld reports whether the array that was last replaced may still be in memory.
 func (f *arrayFinder) mayHoldOld(rt *procstat.Runtime) bool { return rt.GCCycles <= f.cycle+settled }
 
-// grewAt returns the array's new size if it grew in the sample at t, and else 0.
-func (f *arrayFinder) grewAt(t float64) float64 {
-	if f.found.last.at != t {
+// grown returns the array's new size if it has grown since the previous sample, and else 0.
+func (f *arrayFinder) grown() float64 {
+	if f.found.last.at != f.previous {
 		return 0
 	}
 	return f.found.last.size

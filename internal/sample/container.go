@@ -15,7 +15,7 @@ const (
 	// keptPace is the share of its pace that a container must keep over its last steps. A warm-up loses more.
 	keptPace = 0.7
 	// soonest is the share of the shortest expected wait after which a step may come.
-	soonest = 0.9
+	soonest = 0.75
 	// usable is the share of the memory limit that can be counted on at a step.
 	usable = 0.96
 	// retained is the share of its heap goal that the runtime keeps in free pages.
@@ -87,7 +87,7 @@ type containerMeter struct {
 // observe takes the runtime's figures. It returns the size that a growing array has just been copied to, or 0.
 func (m *containerMeter) observe(t float64, rt *procstat.Runtime) float64 {
 	m.arrays.observe(t, rt, m.limit)
-	return m.arrays.grewAt(t)
+	return m.arrays.grown()
 }
 
 // read follows observe, with a sample whose memory and heap are filled in. softLimitFits is set if GOMEMLIMIT holds garbage under the limit.

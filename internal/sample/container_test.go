@@ -111,7 +111,7 @@ func TestTheStepThatWouldNotFitIsForeseen(t *testing.T) {
 			// The step is half made once the heap has gained half of what it should.
 			made := slices.IndexFunc(found[fatal+settled*12:], func(m moment) bool { return m.live > found[fatal+settled*12].live+(c.FatalSize-c.Size)/2 })
 			at := float64(10 * (fatal + settled*12 + made))
-			if made < 0 || c.Array != (kind != "map") || c.Earliest > at || c.Earliest < at-0.3*(at-c.Last) {
+			if made < 0 || c.Array != (kind != "map") || c.Earliest > at || c.Earliest < at-0.45*(at-c.Last) {
 				t.Errorf("a %s %s: the step came at %v s, after %+v", kind, name, at, c)
 			}
 		}
@@ -157,11 +157,23 @@ func TestAnUnevenPaceBringsTheEarliestStepForward(t *testing.T) {
 		return p.forecast(func(_, _ float64) bool { return false }).Earliest
 	}
 	even, uneven := earliest(100, 100, 100, 100), earliest(130, 30, 140, 100, 80, 140)
-	if even < 100 || even > 125 || uneven == 0 || uneven > 0.75*even {
+	if even < 90 || even > 125 || uneven == 0 || uneven > 0.75*even {
 		t.Errorf("the earliest step is at %v for an even pace, and at %v for an uneven one", even, uneven)
 	}
 	if slowing := earliest(170, 130, 100, 80, 65, 50); slowing != 0 {
 		t.Errorf("a warm-up that slows is expected to step at %v", slowing)
+	}
+}
+
+func TestASliceWithAMissedStepIsNoBuffer(t *testing.T) {
+	var f arrayFinder
+	for n, size := 0, 4.0*mib; n < 10; n, size = n+1, 1.25*size {
+		if n != 7 {
+			f.remember(allocation{step: step{at: 60 * size / mib, size: size}})
+		}
+	}
+	if p := f.endingAt(f.count - 1); p.ratio != 1.25 || p.steps != 10 || p.fastestPace > 1.01*p.pace {
+		t.Errorf("got %+v", p)
 	}
 }
 
