@@ -81,12 +81,13 @@ func (d *Detector) evennessNeeded(r *rise, size float64, why reason) float64 {
 		return evenInAnHour // a leak by age alone can wait for the clearest evidence
 	}
 	needed := evenInAnHour / math.Cbrt(clamp(r.span(), hour, day)/hour)
-	if r.afterJobs {
+	if r.afterJobs || why != usesHeadroom {
 		return needed
 	}
+	// No job has come and gone, and the room is running out. A heap has only a point for each collection.
 	needed = min(needed, evenInAnHour/2)
-	if why == usesHeadroom && r.start-d.learnFrom < minor*r.span() {
-		return needed / max(1, size) // it has never been calm, and its room is running out
+	if sinceTheStart := r.start-d.learnFrom < minor*r.span(); sinceTheStart && r.slowing > -mostSlowing {
+		return needed / max(1, size)
 	}
 	return needed
 }
