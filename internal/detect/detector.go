@@ -92,6 +92,7 @@ type Detector struct {
 	pause             pause
 
 	// The approach to the limit.
+	speed     float64 // of the fastest rise, since a leak can quicken at its end
 	debounced float64 // the value, unless it is a burst
 	burst     struct{ first, last float64 }
 	limitHeld float64 // when the limit was last seen at the level that is judged by

@@ -55,7 +55,7 @@ func (d *Detector) explainRise(f *facts) {
 		f.reason = d.leak.reason
 	}
 	switch {
-	case f.reason == slowing, c.stalled, c.flatEnd, c.slowing > mostSlowing, d.value < c.last-minor*c.growth/2:
+	case f.reason == slowing, c.stalled, c.flatEnd, c.slowing > mostSlowing, c.asFloor(d.value) < c.last-minor*c.growth/2:
 		f.reason, f.shape = slowing, inPart
 	case f.reason == multiplied && (first < 0 || f.amount <= first),
 		f.reason == usesHeadroom && (d.limit == 0 || f.amount*c.peaks.scale < minor*(d.limit-c.top)):

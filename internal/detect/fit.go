@@ -132,7 +132,7 @@ func (f *fitter) fitFloor(r *rise, window []trend.Bucket, least float64) bool {
 }
 
 // fitPeaks fits the highs of the window that fitFloor has just passed.
-func (f *fitter) fitPeaks(r *rise, window []trend.Bucket) {
+func (f *fitter) fitPeaks(r *rise, window []trend.Bucket, earlierPeak float64) {
 	n := len(window)
 	x, y := f.x[:n], f.y[:n]
 	for i, b := range window {
@@ -158,7 +158,8 @@ func (f *fitter) fitPeaks(r *rise, window []trend.Bucket) {
 	if speed < r.growth {
 		recent = y[n/3:]
 	}
-	peak := recurring(recent)
+	_, second := twoHighest(recent)
+	peak := recent[second]
 	usual := median(recent)
 
 	// The floor may lag its line, or have stopped. The peaks then stand on it by what they have always given back.
@@ -166,6 +167,8 @@ func (f *fitter) fitPeaks(r *rise, window []trend.Bucket) {
 	for i := n - 2; i >= 0; i-- {
 		f.scratch[i], low = max(0, window[i].High-low), min(low, window[i].Low)
 	}
+	floor := min(window[n-1].Low, r.from+r.growth) // the last low may be inside a burst
+	r.nextBurst = floor + nextBurst(window, f.scratch[:n-1], earlierPeak-r.from, floor)
 	slices.Sort(f.scratch[:n-1])
 	r.top = min(peak, window[n-1].Low+f.scratch[n-3])
 	peak = min(peak, r.top+scale*speed/float64(2*n))
@@ -181,13 +184,28 @@ func (f *fitter) fitPeaks(r *rise, window []trend.Bucket) {
 	}
 }
 
-// recurring returns the highest peak but one. The highest may be a single event, which may straddle two buckets.
-func recurring(peaks []float64) float64 {
-	highest, next := slices.Index(peaks, slices.Max(peaks)), math.Inf(-1)
+// twoHighest returns the places of the highest peak and of the next, which is the highest
+// that recurs. A single event may straddle two buckets, so neighbours are passed over.
+func twoHighest(peaks []float64) (highest, second int) {
+	highest, second = slices.Index(peaks, slices.Max(peaks)), -1
 	for i, p := range peaks {
-		if i < highest-1 || i > highest+1 {
-			next = max(next, p)
+		if (i < highest-1 || i > highest+1) && (second < 0 || p > peaks[second]) {
+			second = i
 		}
+	}
+	return highest, second
+}
+
+// nextBurst returns how far above the floor a burst would now reach, given how far
+// those in the window did, and one before it. A burst that was seen only once does not count.
+func nextBurst(window []trend.Bucket, bursts []float64, earlier, floor float64) float64 {
+	a, b := twoHighest(bursts)
+	next := max(bursts[b], min(bursts[a], earlier))
+	// A relist copies what is held, so bursts can grow with the floor, but no faster.
+	floorA, floorB := window[a].High-bursts[a], window[b].High-bursts[b]
+	if a > b && floorA > floorB && floorB > 0 {
+		onTheLine := bursts[a] + (bursts[a]-bursts[b])*(floor-floorA)/(floorA-floorB)
+		next = max(next, min(onTheLine, bursts[a]*floor/floorA, bursts[b]*floor/floorB))
 	}
 	return next
 }

@@ -64,7 +64,7 @@ func (d *Detector) updateLeak() {
 
 // clearIfFreed ends a rise at once when most of it has been given back, since nothing is then left to wait for.
 func (d *Detector) clearIfFreed() {
-	if c := &d.current; !c.found || d.value >= c.from+minor*c.growth {
+	if c := &d.current; !c.found || c.asFloor(d.value) >= c.from+minor*c.growth {
 		d.lastHeld = d.now
 	} else if d.now-d.lastHeld > longestDip+d.gap {
 		d.clearRises()
@@ -73,15 +73,18 @@ func (d *Detector) clearIfFreed() {
 
 func (d *Detector) clearRises() {
 	d.rises, d.leakTests = [tiers]rise{}, [tiers]leakTest{}
-	d.current, d.leak, d.pause, d.near = rise{}, standingLeak{}, pause{}, false
+	d.current, d.leak, d.pause, d.speed, d.near = rise{}, standingLeak{}, pause{}, 0, false
 }
 
 // follow chooses the rise to report and to forecast from.
 func (d *Detector) follow() {
 	best, c := &rise{}, &d.current
+	d.speed = 0
 	for tier := range d.rises {
-		if r := &d.rises[tier]; r.beats(best) {
-			best = r
+		if r := &d.rises[tier]; r.found {
+			if d.speed = max(d.speed, r.peaks.speed); r.beats(best) {
+				best = r
+			}
 		}
 	}
 	lapsed := d.now > c.end+patience*c.span()
@@ -96,5 +99,12 @@ func (d *Detector) follow() {
 		*c = rise{}
 	default:
 		c.stalled = true
+	}
+	d.speed = max(d.speed, c.peaks.speed)
+	for tier := range d.rises {
+		// Finer buckets of much the same stretch place its bursts better.
+		if r := &d.rises[tier]; r.found && r.span() >= c.span()/2 && r.width < c.width {
+			c.nextBurst = max(c.nextBurst, r.nextBurst)
+		}
 	}
 }

@@ -75,13 +75,13 @@ func (r *rise) evenness() float64 {
 	return float64(r.points) * r.clarity * r.steadiness * r.gained / r.growth
 }
 
-// evennessNeeded falls as a rise lasts, since load that climbs for an hour is common, and for a day rare.
+// evennessNeeded falls as a rise toward a limit lasts, since load that climbs for an hour is common, and for a day rare.
 func (d *Detector) evennessNeeded(r *rise, size float64, why reason) float64 {
-	if why == old {
-		return evenInAnHour // a leak by age alone can wait for the clearest evidence
+	if why != usesHeadroom {
+		return evenInAnHour // no limit is pressing, so there is time to wait for the clearest evidence
 	}
 	needed := evenInAnHour / math.Cbrt(clamp(r.span(), hour, day)/hour)
-	if r.afterJobs || why != usesHeadroom {
+	if r.afterJobs {
 		return needed
 	}
 	// No job has come and gone, and the room is running out. A heap has only a point for each collection.

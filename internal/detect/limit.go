@@ -76,7 +76,7 @@ func (d *Detector) debounceLimit(limit float64) float64 {
 		return limit
 	}
 	left := limit - d.value
-	pressing := d.current.found && left > 0 && left-dangerZone*limit <= d.speed()*(longestDip+d.cfg.Lead+d.gap)
+	pressing := d.current.found && left > 0 && left-dangerZone*limit <= d.speed*(longestDip+d.cfg.Lead+d.gap)
 	if !pressing && d.now-d.limitHeld <= longestDip+d.gap {
 		return d.limit
 	}
@@ -106,17 +106,11 @@ func (d *Detector) debounceValue() float64 {
 // It is measured, not extrapolated, so a rise that stops comes no nearer.
 func (d *Detector) room() float64 {
 	c := &d.current
-	next := c.top + min(surprise*(c.peaks.level-c.peaks.usual), burstOfLimit*d.limit)
-	return d.limit - max(next, d.debounced)
-}
-
-// speed is the fastest of the rises, since a leak can quicken at its end.
-func (d *Detector) speed() float64 {
-	speed := d.current.peaks.speed
-	for i := range d.rises {
-		speed = max(speed, d.rises[i].peaks.speed)
+	if c.afterJobs && c.evenness() < evenInAnHour {
+		return d.limit - d.debounced // a restart for peaks that are only expected takes the clearest evidence
 	}
-	return speed
+	next := c.top + min(surprise*(c.peaks.level-c.peaks.usual), burstOfLimit*d.limit)
+	return d.limit - max(next, c.nextBurst, d.debounced)
 }
 
 // timeToLeave is how long shutting down can still be put off.
@@ -124,7 +118,7 @@ func (d *Detector) timeToLeave() float64 {
 	if d.verdict == model.Leak && !d.threatens(&d.current) {
 		return max(0, harmlessLimitWait-(d.clock-d.since)*d.cfg.Speedup)
 	}
-	return clamp((d.room()-dangerZone*d.limit)/d.speed()-d.cfg.Lead-d.gap, 0, farthest)
+	return clamp((d.room()-dangerZone*d.limit)/d.speed-d.cfg.Lead-d.gap, 0, farthest)
 }
 
 // isNear reports whether the series is rising, and so near its limit that waiting leaves no time.
@@ -143,7 +137,7 @@ func (d *Detector) isNear() bool {
 	// The margin is less where a restart would free little, or the growth is barely more than noise.
 	beyondChance := c.growth * c.peaks.scale * (1 - leastClarity/c.clarity)
 	spare := min(restartMargin*d.limit, beyondChance)
-	return d.room()-d.speed()*d.gap <= spare || d.timeToLeave() == 0
+	return d.room()-d.speed*d.gap <= spare || d.timeToLeave() == 0
 }
 
 func (d *Detector) doomed() bool {

@@ -83,6 +83,21 @@ func TestAFewBurstsOnARisingFloor(t *testing.T) {
 	}
 }
 
+func TestAFewBurstsThatGrowWithTheFloor(t *testing.T) {
+	for _, bursts := range []float64{4, 5, 6} {
+		for _, period := range []float64{hour, 7 * hour, day} {
+			t.Run(fmt.Sprint(bursts, ", ", period, " s apart"), func(t *testing.T) {
+				// Each relist doubles what is held, and the last is the first to meet the limit.
+				end := (bursts - 0.2) * period
+				floor, relist := through(0, 120*mib, 2*end, 900*mib), every(period, burst(0.8*period, 2*minute, 1))
+				life{cfg: inBytes, length: 2 * end, step: 30, limit: constant(1000 * mib), value: func(t float64) float64 {
+					return floor(t) * (1 + relist(t))
+				}}.play().isSaved(t, 0)
+			})
+		}
+	}
+}
+
 func TestFewCollections(t *testing.T) {
 	// The collector runs when the heap has grown by a share of itself, so ever more seldom.
 	for _, growth := range []float64{1.3, 1.5, 2} {
@@ -139,5 +154,41 @@ func TestGrowthInBurstsHasItsMeanRate(t *testing.T) {
 				})
 			})
 		}
+	}
+}
+
+func TestJobsAreNoLeak(t *testing.T) {
+	const limit = 1000 * mib
+	t.Run("tall ones on a floor that the load lifts", func(t *testing.T) {
+		for seed := range uint64(40) {
+			r, floor := rand.New(rand.NewPCG(seed, 7)), through(0, 50*mib, 6*hour, 50*mib, 9*hour, 210*mib, 9.5*hour, 50*mib)
+			life{cfg: inBytes, length: 12 * hour, step: 5 * minute, limit: constant(limit), value: func(t float64) float64 {
+				v := floor(t) * (0.6 + 0.6*r.Float64())
+				if t > 6*hour && t < 9*hour && r.IntN(2) == 0 {
+					v += 550*mib + 100*mib*r.Float64()
+				}
+				return v
+			}}.play().never(t, says(model.Leak), restarts)
+		}
+	})
+	t.Run("the first, after a calm day", func(t *testing.T) {
+		job := through(0, 20*mib, day, 20*mib, day+15*minute, 120*mib, day+25*minute, 600*mib, day+40*minute, 900*mib, day+hour, 20*mib)
+		life{cfg: inBytes, length: 2 * day, step: 5 * minute, limit: constant(limit), value: job}.play().never(t, says(model.Leak), restarts)
+	})
+}
+
+func TestDriftIsNoLeakUntilItAddsUp(t *testing.T) {
+	s := life{cfg: inBytes, length: 30 * day, step: 5 * minute, value: through(0, 2*gib, 30*day, 2.4*gib)}.play()
+	within(t, "the day of the verdict", s.first(t, says(model.Leak)).time/day, 14, 20)
+}
+
+func TestAFastLeakInANoisyHeap(t *testing.T) {
+	// A collection every two minutes gives 15 points before the limit.
+	for seed := range uint64(20) {
+		r, level := rand.New(rand.NewPCG(seed, 8)), through(0, 20*mib, hour, 180*mib)
+		s := life{cfg: inBytes, length: hour, step: 2 * minute, limit: constant(100 * mib), value: func(t float64) float64 {
+			return level(t) + 7*mib*r.Float64()
+		}}.play()
+		within(t, "MiB at the verdict", s.first(t, says(model.Leak)).value/mib, 50, 90)
 	}
 }

@@ -61,9 +61,18 @@ type rise struct {
 	rate, level float64 // of the means, at end
 	peaks       peakTrend
 	top         float64 // the recurring peaks at end, lowered if the floor lags its line
+	nextBurst   float64 // what a burst at end would reach
 }
 
 func (r *rise) span() float64 { return r.end - r.start }
+
+// asFloor makes a sample comparable with the floor. Where means stand in for it, samples swing below it as well as above.
+func (r *rise) asFloor(value float64) float64 {
+	if r.byMeans {
+		return value + max(0, r.top-r.last)
+	}
+	return value
+}
 
 // search returns the cleanest rise in a tier, and its strongest leakTest. step is the time since the sample before.
 func (d *Detector) search(tier int, step float64) (best rise, strongest leakTest) {
@@ -75,6 +84,9 @@ func (d *Detector) search(tier int, step float64) (best rise, strongest leakTest
 	buckets := d.evidence(tier, gap >= width)
 	if len(buckets) < tierSize/2 && tier > firstTier && d.gap < width/2 {
 		return best, strongest // the tier below holds the same stretch in more detail
+	}
+	if !d.standsHigher(buckets) {
+		return best, strongest
 	}
 	byMeans := dropDips(buckets)
 	tried := 0
@@ -119,6 +131,22 @@ func (d *Detector) evidence(tier int, sparse bool) []trend.Bucket {
 		buckets[0].Low = max(buckets[0].Low, buckets[0].Mean-(buckets[1].Mean-buckets[1].Low))
 	}
 	return buckets
+}
+
+// standsHigher reports whether the last bucket is above some earlier one, as the end of a rise is.
+// It spares a calm series all further work.
+func (d *Detector) standsHigher(buckets []trend.Bucket) bool {
+	if len(buckets) < fewestPoints {
+		return false
+	}
+	last := &buckets[len(buckets)-1]
+	least := d.leastGrowth(last.Low) / 2
+	for i := range buckets {
+		if b := &buckets[i]; last.Low > b.Low+least || last.Mean > b.Mean+least {
+			return true
+		}
+	}
+	return false
 }
 
 // dropDips puts the means in place of the lows if those are far more ragged, and reports whether it did.
@@ -218,7 +246,7 @@ func (d *Detector) measure(window []trend.Bucket, tier int, byMeans bool) (r ris
 	if r.gained = r.from + r.growth - max(r.from, earlierFloor); r.gained < least {
 		return rise{}
 	}
-	d.fitter.fitPeaks(&r, window)
+	d.fitter.fitPeaks(&r, window, earlierPeak)
 	last := &window[n-1]
 	r.first, r.last = min(window[0].Low, window[1].Low), max(last.Low, window[n-2].Low)
 	r.flatEnd = last.Count > 1 && last.High-last.Low < keptUp*r.growth/float64(2*n)
