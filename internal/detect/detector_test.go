@@ -140,6 +140,13 @@ func TestFreeingTheLeakCallsOffTheRestart(t *testing.T) {
 	s.never(t, func(m moment) bool { return m.time > 9.5*hour+3*minute && (m.Restart || m.Verdict == model.Leak) })
 }
 
+func TestAStraightLineHasAnExactForecast(t *testing.T) {
+	for _, step := range []float64{10, minute, 5 * minute, 7 * minute} {
+		s := life{cfg: inBytes, length: 14 * hour, step: step, limit: constant(gib), value: through(0, 100*mib, 14*hour, gib)}.play()
+		s.never(t, func(m moment) bool { return m.time > 2*hour && math.Abs(m.LimitAt-14*hour) > 0.005*m.time+step })
+	}
+}
+
 func TestForecastFollowsGrowthThatSpeedsUp(t *testing.T) {
 	s := life{cfg: inBytes, length: 11 * hour, limit: constant(gib), value: garbage(func(t float64) float64 {
 		return gib * (0.2 + 0.8*t*t/(100*hour*hour))

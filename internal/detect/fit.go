@@ -171,7 +171,11 @@ func (f *fitter) fitPeaks(r *rise, window []trend.Bucket, earlierPeak float64) {
 	r.nextBurst = floor + nextBurst(window, f.scratch[:n-1], earlierPeak-r.from, floor)
 	slices.Sort(f.scratch[:n-1])
 	r.top = min(peak, window[n-1].Low+f.scratch[n-3])
-	peak = min(peak, r.top+scale*speed/float64(2*n))
+	lag := scale * speed / float64(2*n) // a low is read half a bucket before its time
+	if r.byMeans {
+		lag = 0
+	}
+	peak = min(peak, r.top+lag)
 
 	for i, b := range window {
 		y[i] = b.Mean - (1+scale)/2*shape(x[i])

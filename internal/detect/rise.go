@@ -158,7 +158,8 @@ func dropDips(buckets []trend.Bucket) bool {
 		lows += math.Abs(a.Low - 2*b.Low + c.Low)
 		means += math.Abs(a.Mean - 2*b.Mean + c.Mean)
 	}
-	if lows <= ragged*means {
+	// Scatter that is less than a bucket's growth hides nothing.
+	if lows <= max(ragged*means, buckets[len(buckets)-1].Mean-buckets[0].Mean) {
 		return false
 	}
 	useMeans(buckets)
