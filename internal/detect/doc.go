@@ -2,16 +2,18 @@
 // and a decision to restart. It is pure: it has no clock, I/O or goroutine, so
 // the live guard and the replay of a recording give the same answers.
 //
-// A significant slope is not a leak. The detector asks five things, each in a
+// A significant slope is not a leak. The detector asks six things, each in a
 // file of its own:
 //
 //   - rise.go: is the floor of the series rising, steadily and to new ground?
-//   - leak.go: has that rise lasted, does it matter, and is it not slowing?
+//   - leak.go: has that rise lasted, does it matter, is it even, and is it not slowing?
 //   - hold.go: does the verdict still stand?
+//   - pause.go: has the growth stopped?
 //   - limit.go: when will the peaks meet the limit, and is it time to leave?
 //   - pressure.go: leak or not, is the series racing to the limit, or living next to it?
 //
-// fit.go and parabola.go take the measurements that those rules use.
+// fit.go and parabola.go take the measurements that those rules use, episode.go gives
+// growth in bursts its mean rate, and explain.go picks a reason that is true of the data.
 //
 // A [Set] has a detector for each resource of a process, and in set.go the rules
 // that span resources. finding.go turns results into findings.

@@ -101,16 +101,6 @@ func TestEachReasonIsTrueOfTheData(t *testing.T) {
 			}
 			if err := p.check(d.Result().Reason(), met); err != nil {
 				t.Errorf("seed %d, sample %d, %+v: %v", seed, i, cfg, err)
-				if testing.Verbose() {
-					l := p.last(p.now())
-					for k := 0; k < 30; k++ {
-						if m := claims[0].pattern.FindStringSubmatch(d.Result().Reason()); m != nil {
-							l = p.last(seconds(m[1]))
-						}
-						fmt.Printf("%.0f ", l[k*(len(l)-1)/29]/unit)
-					}
-					fmt.Println()
-				} //DBG
 				break
 			}
 		}
