@@ -63,10 +63,10 @@ func TestCacheLeak(t *testing.T) {
 	if heap := r.waitForLeak(leakguard.Heap); heap.LimitAt.IsZero() {
 		t.Errorf("the finding is %+v, want a forecast", heap)
 	}
-	// A heap profile shows only a decoder, so the kind has to lead.
+	// A heap profile shows only a decoder, so the kind has to lead, from the census or from the holder.
 	message := r.waitForEvent("LeakDetected", "heap").Message
 	t.Log("Event:", message)
-	if !strings.Contains(message, "batch/v1 Job") {
+	if !strings.Contains(message, "batch/v1 Job") && !containsAll(message, "informer", "*v1.Job") {
 		t.Error("the Event does not name the kind")
 	}
 }
