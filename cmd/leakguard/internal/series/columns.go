@@ -35,6 +35,7 @@ type column struct {
 	rises, falls           int
 	low, high              float64
 	first                  string
+	namesResource          bool // some cell does, so its cells are the names of metrics
 
 	time      *column // that has its times, or nil for rows --step apart
 	hint      hint
@@ -103,7 +104,10 @@ func (c *column) survey(rows []row, marks *decimals) {
 		} else if _, ok := stamps.parse(cell); ok {
 			c.stamps++
 		} else {
-			c.texts++
+			if c.texts++; !seen[cell] && !c.namesResource {
+				h := hintOf(cell)
+				c.namesResource = h.resource != "" && !h.weak
+			}
 		}
 		c.first, seen[cell] = cmp.Or(c.first, cell), true
 	}

@@ -30,20 +30,25 @@ const (
 	// These are no level, even beside a resource's name.
 	tallyWords = "score scores zscore anomaly counter cumulative totalalloc mallocs frees lookups faults failures failcnt pgfault pgmajfault minflt majflt " +
 		"refault oom evictions swapin swapout secondscount bytescount"
-	idWords = "id uid uuid gid ppid tid itemid hostid userid jobid runid taskid nodeid podid containerid inode port checksum hash"
+	// As a name's last word, these count what has happened to a resource, as in threads_created.
+	eventEndings = "created started spawned closed freed allocations collections cycles runs ins outs"
+	idWords      = "id uid uuid gid ppid tid itemid hostid userid jobid runid taskid nodeid podid containerid inode port checksum hash serial"
 	// These are no level, unless a resource or something countable is named too.
 	flowWords = "net network io netio blockio blkio blk block rx tx read reads write writes written sent received recv receive transmit transmitted " +
 		"uploaded downloaded packets syscall errors restarts processed numgc gccount seq sequence iteration " +
 		"requests hits misses views switches transferred traffic ingress egress " +
 		"time timestamp ts date epoch uptime elapsed created started updated lastseen"
-	flowEndings = "in out sum bucket no nr number"
+	flowEndings = "in out up down sum bucket no nr number"
 	// These are levels that cannot leak, even if they are about a resource.
 	otherWords = "cpu rate latency duration seconds network disk fs filesystem volume logsize filesize vsz vms virt virtual " +
 		"limit limits request requests max peak capacity quota free available idle released bandwidth throughput " +
 		"forecast predicted expected baseline threshold delta diff"
+	// With a unit of bytes and no resource, these are of data that is stored or moved.
+	dataWords  = "upload download payload response wal log logs file files storage dbsize"
 	countWords = "count num objects entries items keys rows length depth queue backlog pending buffer buffers sockets connections conns sessions watches active inflight"
 
-	usageWords   = "usage used inuse current size value"
+	inUseWords   = "usage used inuse current"
+	usageWords   = inUseWords + " size value"
 	percentWords = "percent percentage pct perc memperc pmem"
 	shareWords   = "ratio fraction util utilization utilisation"
 )
@@ -95,14 +100,15 @@ func hintOf(name string) hint {
 	i := slices.Index(w, "total")
 	capacity := i > 0 && resourceIn(w[i-1:i]) != "" && !anyAmong(w[i:], usageWords+" rss inactive active")
 	counter := i > 0 && i == len(w)-1 && !capacity && !strings.Contains(name, " ")
+	events := len(w) > 1 && (endsIn(w, eventEndings) || slices.Contains(w, "allocs")) && !anyAmong(w, inUseWords+" live active outstanding")
 	unplaced := h.resource == "" && !h.counted
 	switch {
 	case h.weak:
-	case counter, anyAmong(w, tallyWords), endsIn(w, idWords), unplaced && anyAmong(w, flowWords), unplaced && len(w) > 1 && endsIn(w, flowEndings):
+	case counter, anyAmong(w, tallyWords), endsIn(w, idWords), events, unplaced && anyAmong(w, flowWords), unplaced && len(w) > 1 && endsIn(w, flowEndings):
 		h.kind, h.resource = tally, ""
 	case u.Other, !u.Bytes && anyAmong(w, shareWords):
 		h.measureIn(unit{Other: true, Percent: u.Percent}, u.Percent || !u.Other)
-	case capacity, anyAmong(w, otherWords):
+	case capacity, anyAmong(w, otherWords), unplaced && u.Bytes && anyAmong(w, dataWords):
 		h.kind = other
 	}
 	if inBytes(h.resource) && !u.Bytes && anyAmong(w, "objects entries items count") {

@@ -11,30 +11,29 @@ func logCases() []readCase {
 			"  PID USER PR NI VIRT RES SHR S %CPU %MEM TIME+ COMMAND\n    2 root 20 0 0 0 0 S 0.0 0.0 0:00.01 kthreadd\n"
 		docker = "CONTAINER ID   NAME   CPU %   MEM USAGE / LIMIT   MEM %   NET I/O   BLOCK I/O   PIDS\n"
 		aux    = "USER PID %CPU %MEM VSZ RSS TTY STAT START TIME COMMAND\n"
-		dated  = "api memory 0=100 60=200"
-		daily  = "api memory 86400=100 86460=200"
+		twice  = "api memory 0=100 60=200"
 	)
 	return []readCase{
-		{name: "pidstat", want: daily, in: banner + "12:00:00 AM " + pidstat + "12:00:00 AM 0 77 1.00 0.00 999999 102400 1.00 api\n" +
+		{name: "pidstat", want: twice, in: banner + "12:00:00 AM " + pidstat + "12:00:00 AM 0 77 1.00 0.00 999999 102400 1.00 api\n" +
 			"12:01:00 AM 0 77 1.00 0.00 999999 204800 2.00 api\nAverage: 0 77 1.00 0.00 999999 153600 1.50 api\n"},
-		{name: "pidstat in German", want: daily, in: banner + "00:00:00 " + pidstat + "00:00:00 0 77 1,00 0,00 999999 102400 1,00 api\n\n00:01:00 " + pidstat +
+		{name: "pidstat in German", want: twice, in: banner + "00:00:00 " + pidstat + "00:00:00 0 77 1,00 0,00 999999 102400 1,00 api\n\n00:01:00 " + pidstat +
 			"00:01:00 0 77 1,00 0,00 999999 204800 2,00 api\n\nDurchschn.: " + pidstat + "Durchschn.: 0 77 1,00 0,00 999999 153600 1,50 api\n"},
-		{name: "pidstat -hH --human", want: dated, in: banner + "# Time " + pidstat + "1767225600 0 77 1.00 0.00 1.9G 100.0M 1.0% api\n" +
+		{name: "pidstat -hH --human", want: twice, in: banner + "# Time " + pidstat + "1767225600 0 77 1.00 0.00 1.9G 100.0M 1.0% api\n" +
 			"# Time " + pidstat + "1767225660 0 77 1.00 0.00 1.9G 200.0M 2.0% api\n"},
-		{name: "pidstat -t", want: "api memory 86400=100", in: "00:00:00 UID TGID TID minflt/s majflt/s VSZ RSS %MEM Command\n" +
+		{name: "pidstat -t", want: "api memory 0=100", in: "00:00:00 UID TGID TID minflt/s majflt/s VSZ RSS %MEM Command\n" +
 			"00:00:00 0 77 - 1.00 0.00 999999 102400 1.00 api\n00:00:00 0 - 78 1.00 0.00 999999 102400 1.00 |__api\n"},
 		{name: "ps -o pid,rss", want: "77 memory 0=100", in: "1767225600\n  PID   RSS\n   77 102400\n"},
-		{name: "top -b", want: "api memory 86400=100 86460=1536", in: "top - 00:00:00" + top + "77 app 20 0 2.1g 102400 9000 S 1.0 2.0 0:01.00 api\n" +
+		{name: "top -b", want: "api memory 0=100 60=1536", in: "top - 00:00:00" + top + "77 app 20 0 2.1g 102400 9000 S 1.0 2.0 0:01.00 api\n" +
 			"top - 00:01:00" + top + "77 app 20 0 2.1g 1.5g 9000 S 1.0 2.0 0:02.00 api\n"},
-		{name: "date and top -bn1", want: dated, in: "1767225600\ntop - 00:00:00" + top + "77 app 20 0 2.1g 100m 9000 S 1.0 2.0 0:01.00 api\n" +
+		{name: "date and top -bn1", want: twice, in: "1767225600\ntop - 00:00:00" + top + "77 app 20 0 2.1g 100m 9000 S 1.0 2.0 0:01.00 api\n" +
 			"1767225660\ntop - 00:01:00" + top + "77 app 20 0 2.1g 200m 9000 S 1.0 2.0 0:02.00 api\n"},
-		{name: "ps aux", want: dated, in: "Thu Jan  1 00:00:00 UTC 2026\n" + aux + "app 77 0.1 1.0 999999 102400 ? Ssl 2025 0:01 api --port 80\n" +
+		{name: "ps aux", want: twice, in: "Thu Jan  1 00:00:00 UTC 2026\n" + aux + "app 77 0.1 1.0 999999 102400 ? Ssl 2025 0:01 api --port 80\n" +
 			"Thu Jan  1 00:01:00 UTC 2026\n" + aux + "app 77 0.1 1.0 999999 204800 ? Ssl 2025 0:02 api --port 80\n"},
-		{name: "docker stats", want: dated, in: "2026-01-01T00:00:00Z\n" + docker + "3f2a api 0.4% 100MiB / 1GiB 9.7% 1kB / 2kB 0B / 0B 9\n" +
+		{name: "docker stats", want: twice, in: "2026-01-01T00:00:00Z\n" + docker + "3f2a api 0.4% 100MiB / 1GiB 9.7% 1kB / 2kB 0B / 0B 9\n" +
 			"2026-01-01T00:01:00Z\n" + docker + "3f2a api 0.4% 200MiB / 1GiB 19.5% 1kB / 2kB 0B / 0B 9\n"},
-		{name: "docker stats, streamed", want: dated, opts: Options{Step: time.Minute},
+		{name: "docker stats, streamed", want: twice, opts: Options{Step: time.Minute},
 			in: "\x1b[2J\x1b[H" + docker + "3f2a api 0.4% 100MiB / 1GiB 9.7% 1kB / 2kB 0B / 0B 9\n\x1b[2J\x1b[H" + docker + "3f2a api 0.4% 200MiB / 1GiB 19.5% 1kB / 2kB 0B / 0B 9\n"},
-		{name: "podman stats", want: dated, in: "ID NAME CPU % MEM USAGE / LIMIT MEM % NET IO BLOCK IO PIDS CPU TIME AVG CPU %\n" +
+		{name: "podman stats", want: twice, in: "ID NAME CPU % MEM USAGE / LIMIT MEM % NET IO BLOCK IO PIDS CPU TIME AVG CPU %\n" +
 			"1767225600 3f2a api 0.4% 104.8576MB / 8GB 1% 1kB / 2kB 0B / 0B 9 1.2s 0.4%\n1767225660 3f2a api 0.4% 209.7152MB / 8GB 2% 1kB / 2kB 0B / 0B 9 1.3s 0.4%\n"},
 	}
 }

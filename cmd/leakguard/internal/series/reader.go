@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"math"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -23,6 +24,7 @@ type Reader struct {
 	patterns []*pattern
 	offered  []string // some of the names that the patterns could have matched
 	done     []*draft
+	clocked  []*draft // those of done that have times of day and no dates
 	notes    []string
 
 	series, points       int // so far
@@ -74,10 +76,24 @@ func (r *Reader) Series() (all []Series, notes []string, err error) {
 		return nil, nil, errors.New("no samples in the chosen series")
 	}
 	nameApart(r.done)
+	r.startAtZero()
 	for _, d := range r.done {
 		all = append(all, d.Series)
 	}
 	return all, r.notes, nil
+}
+
+// startAtZero counts times of day from the earliest, as other times without a date are.
+func (r *Reader) startAtZero() {
+	start := math.Inf(1)
+	for _, d := range r.clocked {
+		start = min(start, d.Points[0].Time)
+	}
+	for _, d := range r.clocked {
+		for i := range d.Points {
+			d.Points[i].Time -= start
+		}
+	}
 }
 
 // An input is one file or query while it is being read.
@@ -231,6 +247,9 @@ func (in *input) finish() (err error) {
 	}
 	if in.looseKB && !in.opts.SI {
 		in.note("KB, MB and GB in a column's name or in --unit are read as powers of 1024; --si reads them as powers of 1000")
+	}
+	if in.clock.kind == timeOfDay {
+		in.clocked = append(in.clocked, drafts...)
 	}
 	in.done = append(in.done, drafts...)
 	return nil

@@ -156,7 +156,7 @@ func readCases() []readCase {
 		{name: "serial", in: "time,fds\n46023,10\n46023.000694,11\n", want: twoFDs},
 		{name: "elapsed", in: "minutes,fds\n0,10\n1,11\n", want: twoFDs},
 		{name: "elapsed, no unit", in: "t,fds\n0,10\n60,11\n", want: twoFDs, note: "seconds since"},
-		{name: "midnight", in: "time,fds\n23:59:00,10\n00:00:00,11\n", want: "fds fds 172740=10 172800=11"},
+		{name: "midnight", in: "time,fds\n23:59:00,10\n00:00:00,11\n", want: twoFDs},
 		{name: "--zone", in: "time,fds\n2026-01-01 02:00,10\n2026-01-01T00:01Z,11\n", opts: Options{Zone: time.FixedZone("", 7200)}, want: twoFDs},
 		{name: "--step", in: "fds\n10\n11\n", opts: Options{Step: time.Minute}, want: twoFDs},
 		{name: "--time", in: "time,b,fds\n5,1767225600,10\n5,1767225660,11\n", opts: Options{Time: "b"}, want: twoFDs},
@@ -261,6 +261,13 @@ func TestEncodingsGiveTheSameSamples(t *testing.T) {
 func TestNamesAreUniqueAcrossInputs(t *testing.T) {
 	all, _, err := read(Options{}, "time,pod,fds\n1767225600,a,1\n", "time,pod,fds\n1767225600,b,2\n", "time,pod,fds\n1767225600,b,3\n")
 	if got, want := describe(all), "a fds fds 0=1; in1 b fds fds 0=2; in2 b fds fds 0=3"; err != nil || got != want {
+		t.Errorf("got %s, %v; want %s", got, err, want)
+	}
+}
+
+func TestTimesOfDayCountFromTheEarliest(t *testing.T) {
+	all, _, err := read(Options{}, "time,fds\n14:01:00,1\n", "time,threads\n14:00:00,2\n")
+	if got, want := describe(all), "fds fds 60=1; threads threads 0=2"; err != nil || got != want {
 		t.Errorf("got %s, %v; want %s", got, err, want)
 	}
 }

@@ -50,6 +50,7 @@ func choose[T any](in *input, all []T, about func(T) (name string, h hint, first
 			levels[h.resource] = true
 		}
 	}
+	partOfMemory := levels[leakguard.Heap] || shares[leakguard.Memory]
 	rank := func(_ string, h hint, first float64) int {
 		switch w := words(h.name); {
 		case h.kind == tally:
@@ -63,7 +64,7 @@ func choose[T any](in *input, all []T, about func(T) (name string, h hint, first
 		case h.resource != "" && h.resource == in.opts.Resource:
 			return asked
 		// Beside memory by name, other bytes are more likely traffic or files.
-		case h.resource != "", h.kind == share, h.unit.Bytes && !levels[leakguard.Memory] && (!levels[leakguard.Heap] || anyAmong(w, usageWords)):
+		case h.resource != "", h.kind == share, h.unit.Bytes && !levels[leakguard.Memory] && (!partOfMemory || anyAmong(w, inUseWords)):
 			return resource
 		case is(h.name, genericColumns+" usage used"):
 			return generic
@@ -127,6 +128,9 @@ func (in *input) settleResource(d *draft) (guess string) {
 	}
 	bare := h.kind == level && !h.counted
 	switch {
+	case h.kind == level && d.stated.Bytes:
+		d.Resource = leakguard.Memory
+		return "memory, by the unit alone; --resource says otherwise"
 	case h.kind == level && (h.unit.Bytes || in.unit.Bytes):
 		d.Resource = leakguard.Memory
 		return ""

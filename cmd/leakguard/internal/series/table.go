@@ -166,8 +166,10 @@ func (t *table) findGroup(r row) error {
 // hintFor lets a label such as metric=go_goroutines say what a column named "value" holds.
 func (t *table) hintFor(c *column, r row) hint {
 	h := c.hint
+	headed := slices.ContainsFunc(t.labels, func(c *column) bool { return is(c.name, metricLabels) && !is(c.name, identityLabels) })
 	for _, label := range t.labels {
-		if h.resource != "" || (len(t.values) > 1 && !is(c.name, genericColumns)) || !is(label.name, metricLabels) {
+		namesMetric := is(label.name, metricLabels) || (!headed && label.namesResource && !is(label.name, identityLabels))
+		if h.resource != "" || (len(t.values) > 1 && !is(c.name, genericColumns)) || !namesMetric {
 			continue
 		}
 		// Under "name" or "series" may stand a pod or a container.
