@@ -64,6 +64,29 @@ func TestASlightFallNearTheLimitIsNoRestart(t *testing.T) {
 	}
 }
 
+func TestZerosAtTheEndAreAProcessThatHasGone(t *testing.T) {
+	gone := recorded(720, climb(0, 720, 200, 1015, 0))
+	for minute := 721; minute <= 780; minute++ {
+		gone += fmt.Sprintf("%d,widget,0\n", 1767225600+60*minute)
+	}
+	wantInOrder(t, analyzed(t, gone), "widget", "leak", "died 1h ago", "has not been seen since")
+	wantInOrder(t, analyzed(t, gone, "--series", "widget", "--html", "-"), "<h1>", "died at its limit 1h ago", "<dt>Time left</dt><dd><b>None.")
+	back := analyzed(t, gone+fmt.Sprintf("%d,widget,%d\n", 1767225600+60*781, 200<<20), "--series", "widget", "--events")
+	if events := analyzed(t, gone, "--series", "widget", "--events"); !strings.HasPrefix(back, events) || !strings.Contains(events, `"life":2`) {
+		t.Errorf("the events depend on a later sample:\n%s", events)
+	}
+}
+
+func TestNoForecastOfALimitAlreadyPassed(t *testing.T) {
+	if table := analyzed(t, recorded(720, climb(0, 720, 200, 1300, 0))); !strings.Contains(table, "already at or over its limit of 1 GiB") {
+		t.Error(table)
+	}
+}
+
+func TestGrowthThatStoppedIsNotDenied(t *testing.T) {
+	wantInOrder(t, analyzed(t, recorded(1800, climb(0, 1200, 200, 800, 800)), "--html", "-"), "No lasting growth is under way.", "stopped growing")
+}
+
 func TestSummaryOfASeriesThatHasGone(t *testing.T) {
 	for outlook, lastMiB := range map[string]float64{"last seen 1h ago": 800, "died 1h ago": 1015} {
 		var status leakguard.Status

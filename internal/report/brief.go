@@ -53,7 +53,7 @@ func (s *situation) brief(causes *causeList) brief {
 		return brief{Class: "warn", Left: "No countdown.", LeftDetail: "No leak was found in a series that is still running.",
 			Do: "If the same build still runs, watch it for the same growth."}
 	case rank == describe.RankStable:
-		return brief{Class: "good", Left: "No countdown.", LeftDetail: "No lasting growth has been seen.", Do: "Nothing."}
+		return brief{Class: "good", Left: "No countdown.", LeftDetail: "No lasting growth is under way.", Do: "Nothing."}
 	case rank == describe.RankEnded:
 		return brief{Class: "quiet", Left: "No countdown.", LeftDetail: "None was leaking when last seen.", Do: "If the program should be running, check that it is, and that the query still matches it."}
 	case rank == describe.RankLearning:

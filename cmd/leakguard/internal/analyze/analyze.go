@@ -32,6 +32,7 @@ type Outcome struct {
 	History []leakguard.Point // of the latest lives
 	outline []float64         // of the whole series, for a sparkline
 	step    float64           // the usual seconds between its last samples
+	until   time.Time         // the end of its recording, which may be after that of its last life
 	// justDied is the last life up to a fall from its limit that is too new to be confirmed as a restart.
 	justDied *Life
 	// falls are the times at which the last life fell from its limit, and yet seemed to go on.
@@ -79,8 +80,8 @@ func Status(outcomes []Outcome, notes []string) leakguard.Status {
 			last.Finding.Reason = describe.EndedReason(last.Finding.Reason, last.End)
 		}
 		status.Findings = append(status.Findings, last.Finding)
-		if last.End.After(status.Time) {
-			status.Time = last.End
+		if o.until.After(status.Time) {
+			status.Time = o.until
 		}
 		for _, life := range o.Lives[:len(o.Lives)-1] {
 			status.Lives = append(status.Lives, life.public())

@@ -37,7 +37,7 @@ type present map[bool]time.Time
 func presentOf(outcomes []Outcome, until time.Time) present {
 	p := present{true: until}
 	for _, o := range outcomes {
-		if end := o.Last().End; end.After(p.of(o)) {
+		if end := o.until; end.After(p.of(o)) {
 			p[describe.IsDated(end)] = end
 		}
 	}

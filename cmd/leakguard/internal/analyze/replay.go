@@ -41,8 +41,25 @@ type state struct {
 	warned, restarted time.Time
 }
 
-// replay plays a series, and calls each, if not nil, after every sample.
+// replay plays a series, and calls each, if not nil, after every sample. No running
+// process has no memory, so zeros at the end are how the recorder shows one that has gone.
 func replay(s *series.Series, opts Options, each func(*replayer)) Outcome {
+	running := *s
+	for n := len(s.Points); n > 0 && s.Points[n-1].Value == 0; n-- {
+		running.Points = s.Points[:n-1]
+	}
+	if n := len(running.Points); n == 0 || n == len(s.Points) || s.Resource != leakguard.Memory || opts.OneLife {
+		return play(s, opts, each)
+	}
+	if each != nil {
+		play(s, opts, each) // only later samples tell that the zeros are the last
+	}
+	o := play(&running, opts, nil)
+	o.until = timeAt(s.Points[len(s.Points)-1].Time)
+	return o
+}
+
+func play(s *series.Series, opts Options, each func(*replayer)) Outcome {
 	r := replayer{series: s, limit: opts.Limits[s.Resource]}
 	r.config = detect.Config{Bytes: s.Unit == leakguard.Bytes, Caution: opts.Caution}
 	if first := s.First(); s.UnitInDoubt && first < leastSureBytes {
@@ -85,7 +102,7 @@ func replay(s *series.Series, opts Options, each func(*replayer)) Outcome {
 	}
 	o := Outcome{
 		Labels: s.Labels, Lives: append(r.lives, r.life(r.state)),
-		History: history(s.Points, starts), outline: outline(s.Points), step: usualStep(s.Points),
+		History: history(s.Points, starts), outline: outline(s.Points), step: usualStep(s.Points), until: timeAt(r.state.point.Time),
 	}
 	if falls.low > 0 && beforeFall.result.Doomed {
 		o.justDied = new(r.life(beforeFall))

@@ -94,7 +94,9 @@ func (e Entry) story() []string {
 	if fate := e.Fate(); fate != "" {
 		lines = append(lines, "  "+fate)
 	}
-	if !e.LimitAt.IsZero() {
+	if !e.LimitAt.IsZero() && *f.Value >= *f.Limit {
+		lines = append(lines, "  It is already at or over its limit of "+amount(*f.Limit, f.Unit)+".")
+	} else if !e.LimitAt.IsZero() {
 		line := fmt.Sprintf("  It reaches %s at about %s", amount(*f.Limit, f.Unit), date(f.LimitAt))
 		if soonest, latest := f.LimitAtEarliest.Sub(last.End), f.LimitAtLatest.Sub(last.End); !f.LimitAtLatest.IsZero() && latest > soonest {
 			line += fmt.Sprintf(", %s to %s after the last sample", human.Duration(soonest), human.Duration(latest))
