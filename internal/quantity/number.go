@@ -22,42 +22,24 @@ type Number struct {
 
 // ParseNumber reads a tidy cell, with either decimal mark and any grouping.
 func ParseNumber(s string) (n Number, ok bool) {
-	if v, ok := ParseDigits(s); ok {
+	if v, ok := parseDigits(s); ok {
 		return Number{Value: v}, true
 	}
 	if used, _, ok := strings.Cut(s, "B / "); ok { // docker stats: 195MiB / 1GiB
 		s = s[:len(used)+1]
 	}
-	end := len(s)
-	for end > 0 && !isDigit(s[end-1]) {
-		end--
-	}
-	if end == 0 {
-		return n, false
-	}
-	if n.Unit, ok = ParseUnit(strings.TrimSpace(strings.TrimPrefix(s[end:], "."))); !ok {
-		return n, false
+	end := len(strings.TrimRightFunc(s, notDigit))
+	if n.Unit, ok = ParseUnit(strings.TrimSpace(strings.TrimPrefix(s[end:], "."))); !ok || end == 0 {
+		return Number{}, false
 	}
 	s = s[:end]
-	digits, exponent := strings.TrimLeft(s, "+-"), ""
-	sign := s[:len(s)-len(digits)]
-	points, commas, spaces, last := 0, 0, 0, -1
-	for i := 0; i < len(digits); i++ {
-		switch c := digits[i]; c {
-		case '.':
-			points, last = points+1, i
-		case ',':
-			commas, last = commas+1, i
-		case ' ', '\'':
-			spaces++
-		case 'e', 'E':
-			digits, exponent = digits[:i], digits[i:]
-		default:
-			if !isDigit(c) {
-				return n, false
-			}
-		}
+	digits := strings.TrimLeft(s, "+-")
+	sign, exponent := s[:len(s)-len(digits)], strings.TrimLeft(digits, "0123456789.,' ")
+	if digits = digits[:len(digits)-len(exponent)]; exponent != "" && exponent[0] != 'e' && exponent[0] != 'E' {
+		return n, false
 	}
+	points, commas, spaces := strings.Count(digits, "."), strings.Count(digits, ","), strings.Count(digits, " ")+strings.Count(digits, "'")
+	last := strings.LastIndexAny(digits, ".,")
 
 	whole, fraction := digits, ""
 	switch {
@@ -82,11 +64,11 @@ func ParseNumber(s string) (n Number, ok bool) {
 	return n, err == nil && math.Abs(n.Value) <= MaxValue && !strings.Contains(exponent, "_")
 }
 
-// ParseDigits reads a number that is only digits, as most cells are.
-func ParseDigits(s string) (float64, bool) {
+// parseDigits reads a number that is only digits, as most cells are, faster than strconv does.
+func parseDigits(s string) (float64, bool) {
 	var v int64
 	for i := range len(s) {
-		if !isDigit(s[i]) {
+		if notDigit(rune(s[i])) {
 			return 0, false
 		}
 		v = v*10 + int64(s[i]-'0')
@@ -108,4 +90,4 @@ func ungroup(s string, mark byte) (string, bool) {
 	return strings.Join(groups, ""), ok
 }
 
-func isDigit(c byte) bool { return c-'0' < 10 }
+func notDigit(r rune) bool { return r < '0' || r > '9' }

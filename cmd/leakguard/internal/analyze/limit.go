@@ -7,6 +7,7 @@ import (
 
 	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/series"
 	"github.com/leakguard/go-leakguard/internal/human"
+	"github.com/leakguard/go-leakguard/internal/model"
 	"github.com/leakguard/go-leakguard/internal/quantity"
 	"github.com/leakguard/go-leakguard/leakguard"
 )
@@ -84,7 +85,7 @@ func (l Limit) resources(all []series.Series) ([]leakguard.Resource, error) {
 		list := &counts
 		if s.Unit == leakguard.Bytes {
 			list = &inBytes
-		} else if strings.HasPrefix(string(s.Resource), series.GaugePrefix) {
+		} else if model.Resource(s.Resource).IsGauge() {
 			list = &gauges
 		}
 		if s.Resource == l.resource {

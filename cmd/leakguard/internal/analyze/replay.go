@@ -2,7 +2,6 @@ package analyze
 
 import (
 	"math"
-	"strings"
 	"time"
 
 	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/series"
@@ -132,7 +131,7 @@ func (r *replayer) observe(p series.Point) {
 
 // restarts reports whether a guard would shut down now. It never does for an application's gauge.
 func (r *replayer) restarts() bool {
-	return r.state.result.Restart && !strings.HasPrefix(string(r.series.Resource), series.GaugePrefix)
+	return r.state.result.Restart && !model.Resource(r.series.Resource).IsGauge()
 }
 
 func (r *replayer) life(s state) Life {

@@ -35,7 +35,8 @@ type column struct {
 	rises, falls           int
 	low, high              float64
 	first                  string
-	namesResource          bool // some cell does, so its cells are the names of metrics
+	stamp                  stamp // of the first cell, or zero
+	namesResource          bool  // some cell does, so its cells are the names of metrics
 
 	time      *column // that has its times, or nil for rows --step apart
 	hint      hint
@@ -54,10 +55,8 @@ type plan struct {
 
 func (in *input) columns(l *layout) ([]*column, error) {
 	width := len(l.header)
-	if l.header == nil {
-		for _, r := range l.rows {
-			width = max(width, len(r.cells))
-		}
+	for i := 0; l.header == nil && i < len(l.rows); i++ {
+		width = max(width, len(l.rows[i].cells))
 	}
 	if width > 2*MaxSeries {
 		return nil, in.errTooManySeries()
@@ -111,17 +110,12 @@ func (c *column) survey(rows []row, marks *decimals) {
 		}
 		c.first, seen[cell] = cmp.Or(c.first, cell), true
 	}
-	c.distinct = len(seen)
+	c.distinct, c.stamp = len(seen), stampOf(c.first)
 }
 
 func (c *column) isStamps() bool { return c.stamps > c.numbers+c.texts }
 
-func (c *column) title() string {
-	if c.name == "" {
-		return fmt.Sprint("column ", c.index+1)
-	}
-	return c.name
-}
+func (c *column) title() string { return cmp.Or(c.name, fmt.Sprint("column ", c.index+1)) }
 
 func titles(columns []*column) (names []string) {
 	for _, c := range columns {

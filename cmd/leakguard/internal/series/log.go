@@ -176,7 +176,7 @@ func (l *programLog) memoryIn(cells []string) (float64, bool) {
 
 func (l *programLog) tick(when string) error {
 	// A program's own time of day may follow that of date(1).
-	ownTime := l.clock.kind != 0 && l.clock.kind != timeOfDay && when != l.clock.lastCell && isTimeOfDay(when)
+	ownTime := l.clock.kind != 0 && l.clock.kind != timeOfDay && when != l.clock.lastCell && stampOf(when).clockOnly()
 	if when == "" || ownTime {
 		return nil
 	} else if _, err := l.clock.parse(when); err != nil {
@@ -184,11 +184,6 @@ func (l *programLog) tick(when string) error {
 	}
 	l.round++
 	return nil
-}
-
-func isTimeOfDay(cell string) bool {
-	st, ok := parseStamp(cell)
-	return ok && !st.hasDate()
 }
 
 func (l *programLog) sample(r row, memory float64) error {

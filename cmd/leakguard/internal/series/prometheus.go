@@ -68,15 +68,13 @@ func (in *input) query(ctx context.Context, u url.URL, q Query) error {
 	if steps/perPage >= maxPages {
 		return fmt.Errorf("%w: %d points for each series; take a shorter --since or a longer --step", ErrTooLarge, steps)
 	}
-	seconds := func(n int64) string {
-		return strconv.FormatFloat(float64(q.Start.Add(time.Duration(n)*step).UnixMilli())/1000, 'f', -1, 64)
-	}
+	seconds := func(ms int64) string { return strconv.FormatFloat(float64(ms)/1000, 'f', -1, 64) }
 	params := u.Query()
 	params.Set("query", q.Expr)
-	params.Set("step", strconv.FormatFloat(step.Seconds(), 'f', -1, 64))
+	params.Set("step", seconds(step.Milliseconds()))
 	for first := int64(0); first <= steps; first += perPage {
-		params.Set("start", seconds(first))
-		params.Set("end", seconds(min(first+perPage-1, steps)))
+		params.Set("start", seconds(q.Start.UnixMilli()+first*step.Milliseconds()))
+		params.Set("end", seconds(q.Start.UnixMilli()+min(first+perPage-1, steps)*step.Milliseconds()))
 		u.RawQuery = params.Encode()
 		if err := in.page(ctx, u.String(), q); err != nil {
 			return err
@@ -89,15 +87,13 @@ func (in *input) query(ctx context.Context, u url.URL, q Query) error {
 }
 
 func (in *input) page(ctx context.Context, address string, q Query) error {
-	ctx, cancel := context.WithTimeout(ctx, pageTimeout)
-	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return err
 	}
 	maps.Copy(req.Header, q.Header)
 	req.Host = q.Header.Get("Host")
-	client := http.Client{CheckRedirect: func(next *http.Request, via []*http.Request) error {
+	client := http.Client{Timeout: pageTimeout, CheckRedirect: func(next *http.Request, via []*http.Request) error {
 		// Elsewhere is usually a login page, and no place for the headers.
 		if next.URL.Host != req.URL.Host || next.URL.Scheme != req.URL.Scheme || len(via) > 5 {
 			return fmt.Errorf("the server redirects to %s://%s; give that address to --prometheus, or log in with --token-file", next.URL.Scheme, next.URL.Host)

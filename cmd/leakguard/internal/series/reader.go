@@ -24,7 +24,7 @@ type Reader struct {
 	patterns []*pattern
 	offered  []string // some of the names that the patterns could have matched
 	done     []*draft
-	clocked  []*draft // those of done that have times of day and no dates
+	earliest float64 // of the times of day
 	notes    []string
 
 	series, points       int // so far
@@ -34,12 +34,9 @@ type Reader struct {
 
 // NewReader checks the options and returns a Reader.
 func NewReader(opts Options) (*Reader, error) {
-	r := &Reader{opts: opts, maxSeries: MaxSeries, maxPoints: MaxPoints, maxBytes: MaxBytes}
-	if opts.Unit != "" {
-		var ok bool
-		if r.unit, ok = quantity.ParseUnit(opts.Unit); !ok || !r.unit.Bytes {
-			return nil, fmt.Errorf("--unit %q: want a unit of bytes, such as B, KiB, MiB or GiB", opts.Unit)
-		}
+	r := &Reader{opts: opts, earliest: math.Inf(1), maxSeries: MaxSeries, maxPoints: MaxPoints, maxBytes: MaxBytes}
+	if r.unit, _ = quantity.ParseUnit(opts.Unit); opts.Unit != "" && !r.unit.Bytes {
+		return nil, fmt.Errorf("--unit %q: want a unit of bytes, such as B, KiB, MiB or GiB", opts.Unit)
 	}
 	if f := opts.TimeFormat; secondsIn[f] == 0 && !slices.Contains([]string{"", dayFirst, monthFirst, excel}, f) {
 		return nil, fmt.Errorf("--time-format %q: want dmy, mdy, excel, or one of ns, us, ms, s, m, h, d", f)
@@ -76,24 +73,14 @@ func (r *Reader) Series() (all []Series, notes []string, err error) {
 		return nil, nil, errors.New("no samples in the chosen series")
 	}
 	nameApart(r.done)
-	r.startAtZero()
 	for _, d := range r.done {
+		// Times of day count from the earliest, as other times without a date do.
+		for i := 0; d.clocked && i < len(d.Points); i++ {
+			d.Points[i].Time -= r.earliest
+		}
 		all = append(all, d.Series)
 	}
 	return all, r.notes, nil
-}
-
-// startAtZero counts times of day from the earliest, as other times without a date are.
-func (r *Reader) startAtZero() {
-	start := math.Inf(1)
-	for _, d := range r.clocked {
-		start = min(start, d.Points[0].Time)
-	}
-	for _, d := range r.clocked {
-		for i := range d.Points {
-			d.Points[i].Time -= start
-		}
-	}
 }
 
 // An input is one file or query while it is being read.
@@ -156,12 +143,13 @@ func (in *input) note(format string, args ...any) {
 // A draft is a series while it is being read.
 type draft struct {
 	Series
-	source string // the input's name
-	metric string // the column, or the metric's name
-	column bool   // the metric is a column of a table, so it can name the series
-	hint   hint
-	full   [][]Point // blocks, so that growth copies nothing and wastes little
-	last   []Point
+	source  string // the input's name
+	metric  string // the column, or the metric's name
+	column  bool   // the metric is a column of a table, so it can name the series
+	clocked bool   // it has times of day and no dates
+	hint    hint
+	full    [][]Point // blocks, so that growth copies nothing and wastes little
+	last    []Point
 
 	stated         unit // of a cell that has none
 	bare, withUnit int  // a line with a small number and no unit, and one with a unit of bytes
@@ -237,6 +225,9 @@ func (in *input) finish() (err error) {
 			return err
 		}
 		repeats += n
+		if d.clocked = in.clock.kind == timeOfDay; d.clocked {
+			in.earliest = min(in.earliest, d.Points[0].Time)
+		}
 	}
 	in.identify(drafts)
 	if repeats > 0 {
@@ -247,9 +238,6 @@ func (in *input) finish() (err error) {
 	}
 	if in.looseKB && !in.opts.SI {
 		in.note("KB, MB and GB in a column's name or in --unit are read as powers of 1024; --si reads them as powers of 1000")
-	}
-	if in.clock.kind == timeOfDay {
-		in.clocked = append(in.clocked, drafts...)
 	}
 	in.done = append(in.done, drafts...)
 	return nil

@@ -13,9 +13,6 @@ import (
 	"github.com/leakguard/go-leakguard/leakguard"
 )
 
-// GaugePrefix begins the resource of a series that is none of the built-in ones.
-const GaugePrefix = model.GaugePrefix
-
 // LeastMemory is under the footprint of any process. A smaller figure for
 // memory is probably not in bytes, and a larger one is probably not a count.
 const LeastMemory = 1 << 20
@@ -30,7 +27,7 @@ const (
 // CheckResource returns an error unless r is a built-in resource or a gauge.
 func CheckResource(r leakguard.Resource) error {
 	builtin := model.Builtin()
-	if m := model.Resource(r); slices.Contains(builtin[:], m) || (m.IsGauge() && m != GaugePrefix) {
+	if m := model.Resource(r); slices.Contains(builtin[:], m) || (m.IsGauge() && m != model.GaugePrefix) {
 		return nil
 	}
 	return fmt.Errorf("unknown resource %q: want memory, heap, offheap, fds, goroutines, threads, pids or app:NAME", r)
@@ -144,13 +141,13 @@ func (in *input) settleResource(d *draft) (guess string) {
 	case bare:
 		guess = "a count, as a guess; --resource and --unit say otherwise"
 	}
-	d.Resource = leakguard.Resource(GaugePrefix + d.gaugeName(len(in.byKey) == 1))
+	d.Resource = leakguard.Resource(model.GaugePrefix + d.gaugeName(len(in.byKey) == 1))
 	return guess
 }
 
 func (in *input) settleUnit(d *draft) (guess string) {
 	h := d.hint
-	gaugeInBytes := strings.HasPrefix(string(d.Resource), GaugePrefix) && (h.unit.Bytes || (in.unit.Bytes && h.kind == level))
+	gaugeInBytes := model.Resource(d.Resource).IsGauge() && (h.unit.Bytes || (in.unit.Bytes && h.kind == level))
 	if d.Unit = leakguard.Bytes; !inBytes(d.Resource) && !gaugeInBytes {
 		d.Unit = leakguard.Count
 	}

@@ -24,6 +24,7 @@ type stamp struct {
 
 func (st stamp) date() time.Time { return cmp.Or(st.mdy, st.dmy) }
 func (st stamp) hasDate() bool   { return !st.date().IsZero() }
+func (st stamp) clockOnly() bool { return st.hasClock && !st.hasDate() }
 
 var (
 	// afterClock matches AM or PM, UTC, an offset's hours and minutes, a zone's name, and the rest.
@@ -60,8 +61,13 @@ type stampParser struct {
 	bad           bool
 }
 
-// parseStamp reads RFC 3339 and the spellings of spreadsheets, date(1) and Go.
-func parseStamp(s string) (stamp, bool) { return new(stampParser).parse(s) }
+// stampOf reads RFC 3339 and the spellings of spreadsheets, date(1) and Go. It is zero for anything else.
+func stampOf(s string) stamp {
+	if st, ok := new(stampParser).parse(s); ok {
+		return st
+	}
+	return stamp{}
+}
 
 func (p *stampParser) parse(s string) (stamp, bool) {
 	const longest = 100

@@ -26,16 +26,16 @@ func (c *column) timeScore() int {
 	w := words(c.name)
 	saysTime := anyAmong(w, "time timestamp ts date epoch elapsed zeit") || (len(w) == 1 && secondsIn[w[0]] > 0)
 	named := is(c.name, timeWords) || (saysTime && !c.hint.weak && resourceIn(w) == "" && !anyAmong(w, "cpu gc up response"))
-	switch st, isStamp := parseStamp(c.first); {
+	switch st := c.stamp; {
 	case c.numbers+c.stamps <= c.texts:
 		return notTime
 	case anyAmong(w, otherTimeWords) && (named || c.isStamps()):
 		return otherTime
 	case named && st.hasDate() && st.zone != nil:
 		return zonedStamp
-	case named && isStamp && st.hasDate() && st.hasClock:
+	case named && st.hasDate() && st.hasClock:
 		return namedStamp
-	case named && isStamp && st.hasDate():
+	case named && st.hasDate():
 		return namedDate
 	case named && isTimeLike(c.first):
 		return namedEpoch
@@ -49,34 +49,25 @@ func (c *column) timeScore() int {
 	return notTime
 }
 
-// instant gives a date, or a recent Unix time, to within a day.
-func instant(cell string) (seconds float64, ok bool) {
-	if st, ok := parseStamp(cell); ok {
-		return float64(st.date().Add(st.clock).Unix()), st.hasDate()
+// instant gives a date, or a recent Unix time, to within a day. It is NaN for anything else.
+func instant(cell string) float64 {
+	if st := stampOf(cell); st.hasDate() {
+		return float64(st.date().Add(st.clock).Unix())
 	}
 	n, _ := quantity.ParseNumber(cell)
-	seconds, ok = unixSeconds(n.Value)
-	return seconds, ok && n.Value >= 1e9 && n.Unit == unit{}
+	if seconds, ok := unixSeconds(n.Value); ok && n.Value >= 1e9 && n.Unit == (unit{}) {
+		return seconds
+	}
+	return math.NaN()
 }
 
-func isTimeLike(cell string) bool {
-	_, ok := instant(cell)
-	return ok
-}
-
-func looksLikeTime(cell string) bool {
-	_, ok := parseStamp(cell)
-	return ok || isTimeLike(cell)
-}
+func isTimeLike(cell string) bool    { return !math.IsNaN(instant(cell)) }
+func looksLikeTime(cell string) bool { return stampOf(cell).hasClock || isTimeLike(cell) }
 
 // follows reports whether a column that names no resource begins when the times do, and so holds times too.
 func (c *column) follows(time *column) bool {
-	if time == nil || c.hint.weak || (c.hint.resource != "" && !anyAmong(words(c.name), timeWords)) {
-		return false
-	}
-	a, ok := instant(c.first)
-	b, _ := instant(time.first)
-	return ok && math.Abs(a-b) < day
+	named := c.hint.weak || (c.hint.resource != "" && !anyAmong(words(c.name), timeWords))
+	return time != nil && !named && math.Abs(instant(c.first)-instant(time.first)) < day
 }
 
 // giveTimes gives each column its times. Where metrics were exported side by
@@ -128,11 +119,8 @@ func (in *input) findTime(p *plan, all []*column) error {
 	}
 
 	// The date and the time of day may have a column each.
-	dateOnly := func(c *column) bool {
-		st, ok := parseStamp(c.first)
-		return ok && !st.hasClock
-	}
-	clockOnly := func(c *column) bool { return isTimeOfDay(c.first) }
+	dateOnly := func(c *column) bool { return c.stamp.hasDate() && !c.stamp.hasClock }
+	clockOnly := func(c *column) bool { return c.stamp.clockOnly() }
 	if i := slices.IndexFunc(all, clockOnly); i >= 0 && dateOnly(p.time) {
 		p.date, p.time = p.time, all[i]
 	} else if i := slices.IndexFunc(all, dateOnly); i >= 0 && clockOnly(p.time) {
