@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/go-logr/logr v1.4.2
-	github.com/leakguard/go-leakguard v0.0.0-20261229033216-7ea5df5014c2
+	github.com/leakguard/go-leakguard v0.0.0-20261229044322-ddd808dc7a5e
 	github.com/prometheus/client_golang v1.19.1
 	k8s.io/api v0.31.0
 	k8s.io/apimachinery v0.31.0
