@@ -43,7 +43,7 @@ func (d *Detector) explainRise(f *facts) {
 	switch {
 	case share < 1:
 		f.shape, start, first = inBursts, d.previous.start, d.previous.from
-	case c.length < (1-minor)*c.span(), c.opening < keptUp:
+	case c.length < (1-minor)*c.span(), c.opening < keptUp, c.first > c.from+minor*c.growth:
 		f.shape = inPart
 	}
 	f.reason, f.span, f.amount, f.pace = c.reason, d.now-start, c.last-first, share*c.rate

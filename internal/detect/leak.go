@@ -40,6 +40,8 @@ const (
 	slowingAllowed = 0.2
 	// mostSlowing is allowed however large the rise.
 	mostSlowing = 0.5
+	// outlasts is how many times as long as a faster beginning the straight part must be.
+	outlasts = 2
 	// evenInAnHour is the evenness that a rise of an hour needs. The jobs of real machines seldom reach half of it.
 	evenInAnHour = 160
 
@@ -52,7 +54,7 @@ func (d *Detector) judge(r *rise) reason {
 	size, why := d.size(r)
 	hurry := d.threatens(r) && r.growth*r.peaks.scale >= urgent*(d.limit-r.top)
 	switch {
-	case r.stalled, r.slowing > clamp(slowingAllowed*math.Sqrt(size), slowingAllowed, mostSlowing):
+	case r.stalled, r.slowing > clamp(slowingAllowed*math.Sqrt(size), slowingAllowed, mostSlowing), !hurry && d.isTail(r):
 		return slowing
 	case d.settling() || r.length < shortestLeak, !hurry && d.mayBeAChange(r):
 		return brief
@@ -135,4 +137,14 @@ func (d *Detector) threatens(r *rise) bool { return d.limit > 0 && d.lastUnder >
 // mayBeAChange reports whether a rise is short enough to be a change of load.
 func (d *Detector) mayBeAChange(r *rise) bool {
 	return r.length < min(shareOfCalm*(r.start-d.learnFrom), longestChange)
+}
+
+// isTail reports whether a rise is only the end of a longer one that began
+// faster. Any short piece of a curve looks straight.
+func (d *Detector) isTail(r *rise) bool {
+	before := r.start - d.episode.start
+	if !d.current.found || before <= r.span()/outlasts {
+		return false
+	}
+	return r.growth/r.span() < (1-slowingAllowed)*(r.from-d.episode.from)/before
 }

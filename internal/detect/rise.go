@@ -25,8 +25,6 @@ const (
 	minor = 0.25
 	// memory is how far back a level counts as having been reached before: last week's peak, too.
 	memory = 8 * day
-	// heldTiers up, a bucket is a fair part of a window. A level that was held for less does not excuse a rise.
-	heldTiers = 2
 	// ragged is how many times rougher than the means the lows must be to be put aside.
 	ragged = 2
 )
@@ -54,7 +52,7 @@ type rise struct {
 	steadiness  float64 // the share of its pace that is left without its largest jumps
 	opening     float64 // the pace of its first third, over that of its second
 	slowing     float64 // the share of its slope that it lost, at worst; negative if it speeds up
-	afterJobs   bool    // earlier peaks reached a fair way up it, or its own are more than garbage
+	afterJobs   bool    // earlier peaks were well above its first ones, or its own are more than garbage
 	flatEnd     bool    // nothing moved within the last bucket
 	stalled     bool    // the last few buckets did not keep up
 
@@ -230,7 +228,7 @@ func (d *Detector) measure(window []trend.Bucket, tier int, byMeans bool) (r ris
 
 	// New ground: load that returns to where it has been is no growth.
 	least := d.leastGrowth(window[0].Low)
-	earlierFloor, earlierPeak := d.earlier(r.start, tier+heldTiers, byMeans, d.excusable(window[0].Low), window[n-1].Low-least/2)
+	earlierFloor, earlierPeak := d.earlier(r.start, tier, byMeans, d.excusable(window[0].Low), window[n-1].Low-least/2)
 	if window[n-1].Low < earlierFloor+least/2 {
 		return rise{}
 	}
@@ -252,7 +250,7 @@ func (d *Detector) measure(window []trend.Bucket, tier int, byMeans bool) (r ris
 	r.first, r.last = min(window[0].Low, window[1].Low), max(last.Low, window[n-2].Low)
 	r.flatEnd = last.Count > 1 && last.High-last.Low < keptUp*r.growth/float64(2*n)
 	r.found = true
-	r.afterJobs = earlierPeak > r.from+minor*r.growth || r.top > garbage*(r.from+r.growth)
+	r.afterJobs = earlierPeak > r.peaks.usual-(r.peaks.scale-minor)*r.growth || r.top > garbage*(r.from+r.growth)
 	return r
 }
 
