@@ -125,3 +125,20 @@ func TestChanceSeldomMakesAHolder(t *testing.T) {
 		t.Error("that is over 0.2%")
 	}
 }
+
+func TestATemporaryDoesNotTakeAHoldersGrowth(t *testing.T) {
+	var store track
+	store.begin(reading{entries: 100, size: 100 << 10})
+	for walk := 2; walk <= 4+maxShared; walk++ {
+		r, want := reading{entries: float64(100 * walk), size: float64(100 * walk << 10)}, float64(100*(walk-1)<<10)
+		if walk > 3 {
+			r.size = 1 << 10
+		}
+		if walk > 3+maxShared { // what shares its bytes for so long is no temporary
+			want = 0
+		}
+		if store.observe(r, false); store.growth() != want {
+			t.Errorf("walk %d: the growth is %v, want %v", walk, store.growth(), want)
+		}
+	}
+}

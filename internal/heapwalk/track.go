@@ -14,6 +14,7 @@ const (
 	longRun          = 4 // after so many rises in a row, each further one lowers the growth that is asked for
 	maxMoreInstances = 2 // a node with so many times more containers is not compared with its past
 	maxRun           = 100
+	maxShared        = 4 // walks in a row in which a container's bytes may be shared with a temporary
 
 	// A container must grow by all of these.
 	minGrowth     = 64 << 10 // bytes
@@ -47,6 +48,7 @@ type track struct {
 
 	rises, falls uint8 // in a row, of its entries
 	missed       uint8 // walks in a row that did not see it
+	shared       uint8 // walks in a row that charged most of its bytes to something else
 
 	now     reading
 	start   reading    // before the rises
@@ -71,6 +73,7 @@ func (t *track) observe(r reading, replaced bool) {
 	// What is there in one walk and not in the next, and then is there anew, is a temporary.
 	temporary := t.missed > 0 && replaced
 	t.missed = 0
+	r.size = t.ownSize(r, replaced)
 	switch {
 	case temporary:
 	case r.entries == was.entries && t.rises > 0: // it may grow in bursts that are rarer than the walks
@@ -96,6 +99,20 @@ func (t *track) observe(r reading, replaced bool) {
 		t.loss = max(t.loss, loss)
 	}
 	t.begin(r)
+}
+
+// ownSize is a reading's size, unless a suspect has just lost most of its bytes and none of its entries.
+// A temporary then shares them, as the result of a List does with an informer's store.
+func (t *track) ownSize(r reading, replaced bool) float64 {
+	was, wasSuspect := t.now, t.rises >= minRises
+	if !wasSuspect || replaced || r.entries < was.entries || r.size >= was.size/2 {
+		t.shared = 0
+		return r.size
+	}
+	if t.shared++; t.shared > maxShared {
+		return r.size
+	}
+	return was.size * r.entries / was.entries
 }
 
 func (t *track) growth() float64 { return t.now.size - t.lowest.size }

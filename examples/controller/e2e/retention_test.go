@@ -92,7 +92,7 @@ func wantHolder(t *testing.T, run zootest.Transcript, field string) {
 
 // turnJobsOver fills the namespace with Jobs, and then replaces the oldest at a steady pace until the test ends.
 func (d *deployment) turnJobsOver() {
-	const alive, size, period = 20, 200 << 10, 100 * time.Millisecond
+	const alive, size, period = 20, 200 << 10, 150 * time.Millisecond
 	job := func(i int) *batchv1.Job {
 		return &batchv1.Job{
 			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("batch-", i)},

@@ -79,6 +79,11 @@ func placeHolders(o *Offers, r model.Resource, holders, list []Candidate) []Cand
 	for i := range holders {
 		holders[i].Share = holders[i].Rate / total
 	}
+	// A growing cluster is no fault, so a leak of some size comes before it.
+	if i := slices.IndexFunc(holders, isFault); i > 0 && holders[i].Share >= leadingShare {
+		fault := holders[i]
+		holders = slices.Insert(slices.Delete(holders, i, i+1), 0, fault)
+	}
 	if len(list) > 0 && list[0].Steady {
 		// Leaked goroutines or descriptors say more than the memory that they hold.
 		if best = list[0].Rate; !list[0].kind.isAllocation() && best > leadingShare*total {

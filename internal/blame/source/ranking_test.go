@@ -120,6 +120,17 @@ func TestAnInformersStoreDoesNotHideTheUsersOwnGrowth(t *testing.T) {
 	}
 }
 
+func TestAnInformersStoreComesAfterALeakOfSomeSize(t *testing.T) {
+	for rate, want := range map[float64]string{40: "map", 10: "store"} {
+		holder := func(name string, rate float64) Candidate {
+			return new(holderSource).candidate(model.GrowingHolder{Holder: model.Holder{Name: name, Path: []string{name}, Informer: name == "store"}, Rate: rate}, 0)
+		}
+		if list := placeHolders(newFixture().offers(), heap, []Candidate{holder("store", 100), holder("map", rate)}, nil); list[0].Holder.Name != want {
+			t.Errorf("beside a map that grows by %v, %s is first", rate, list[0].Holder.Name)
+		}
+	}
+}
+
 func TestWhatTheRuntimeHoldsIsNamedByTheUsersClosure(t *testing.T) {
 	for element, want := range map[string]struct{ what, advice string }{
 		"runtime.timerWhen": {"the runtime holds 900 more timers, with closures from main.watch", "stop it"},
