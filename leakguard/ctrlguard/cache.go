@@ -24,6 +24,7 @@ import (
 // Holders name a store by its Go type, so this adds the most where objects are
 // unstructured, or where the search for holders is off. It needs no list of kinds,
 // sees the informers that a stray Get starts, and starts none itself. Nil means [cache.New].
+// If the cache has other wrappers, this must be the outermost.
 func CountObjects(newCache cache.NewCacheFunc) cache.NewCacheFunc {
 	if newCache == nil {
 		newCache = cache.New
@@ -105,6 +106,9 @@ func (c *countedCache) note(kind cachedKind, namespace string) {
 		named = c.defaultNamespaces
 	}
 	if _, own := named[namespace]; !own {
+		if _, others := named[cache.AllNamespaces]; others && len(named) > 1 && namespace != "" {
+			return // listing the other namespaces would start the informers of the named ones
+		}
 		namespace = ""
 	}
 	key := informerKey{kind, namespace}

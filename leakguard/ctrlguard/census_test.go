@@ -101,3 +101,13 @@ func TestCensusStartsNoInformerInAnotherNamespace(t *testing.T) {
 	must(t, c.List(ctx, &corev1.PodList{}))
 	c.wantCounts(map[string]float64{"v1 Pod": 6})
 }
+
+func TestCensusStartsNoInformerBesideThatOfTheOtherNamespaces(t *testing.T) {
+	ctx, c := t.Context(), startCache(t, cache.Options{DefaultNamespaces: map[string]cache.Config{"a": {}, cache.AllNamespaces: {}}})
+	must(t, client.IgnoreNotFound(c.Get(ctx, client.ObjectKey{Namespace: "other", Name: "o1"}, &corev1.Pod{})))
+	if keys := c.keys(); len(keys) > 0 {
+		t.Errorf("the census would list %v, and so start the informer of namespace a", keys)
+	}
+	must(t, c.List(ctx, &corev1.PodList{}))
+	c.wantCounts(map[string]float64{"v1 Pod": 6})
+}
