@@ -37,7 +37,8 @@ type Options struct {
 
 	// OnStart is given the guard before the manager starts, for otelguard.Register or a
 	// use of your own. Its stop, which may be nil, is called after the manager has
-	// stopped. Errors are logged.
+	// stopped. Errors are logged. Run waits for both, so neither may block. OnStart is
+	// not called if Guard is invalid or LEAKGUARD_DISABLE has switched the guard off.
 	OnStart func(*leakguard.Guard) (stop func() error, err error)
 }
 
@@ -49,6 +50,7 @@ const (
 	// Metrics registers the guard's metrics.
 	Metrics Part = "metrics"
 	// SeriesCensus counts the registry's series, to name a metric whose labels leak.
+	// It runs the registry's collectors as a scrape does, even if nothing scrapes.
 	SeriesCensus Part = "series census"
 	// Holders searches for what holds a growing heap. Without it, the growth of an
 	// informer's store cannot be told from a leak.

@@ -105,8 +105,12 @@ func (r *run) startGuard(ctx context.Context, stopManager context.CancelCauseFun
 	r.check("Events and turns", err)
 	var turn *turns
 	if api != nil && r.has(Turns) && opts.Restart.Shutdown != nil && opts.Restart.Permit == nil {
-		turn = newTurns(api, cmp.Or(r.Lease, defaultLease), opts.Speedup)
-		opts.Restart.Permit = turn.permit
+		lease := cmp.Or(r.Lease, defaultLease)
+		err := checkLease(lease)
+		if r.check("turns to restart", err); err == nil {
+			turn = newTurns(api, lease, opts.Speedup)
+			opts.Restart.Permit = turn.permit
+		}
 	}
 
 	if r.guard, err = leakguard.Start(ctx, opts); err != nil {
@@ -219,7 +223,7 @@ func (r *run) runManager(ctx context.Context) error {
 	var err error
 	select {
 	case err = <-stopped:
-		return errors.Join(err, r.guard.Err())
+		return r.withRestart(err)
 	case <-ctx.Done():
 	}
 	var overdue <-chan time.Time // after a signal, the kubelet bounds the wait
@@ -232,5 +236,13 @@ func (r *run) runManager(ctx context.Context) error {
 	case <-overdue:
 		err = fmt.Errorf("ctrlguard: the manager has not stopped in %v", patience)
 	}
-	return errors.Join(err, r.guard.Err())
+	return r.withRestart(err)
+}
+
+// withRestart adds a restart's cause to the manager's error, which is otherwise left as mgr.Start gave it.
+func (r *run) withRestart(err error) error {
+	if cause := r.guard.Err(); cause != nil {
+		return errors.Join(err, cause)
+	}
+	return err
 }

@@ -184,6 +184,8 @@ func TestNothingKeepsTheManagerFromStarting(t *testing.T) {
 		`Report is \"/{x\"`:      {Report: "/{x"},
 		`Report is \"8082\"`:     {Report: "8082"},
 		"address already in use": {Report: taken.Addr().String()},
+		`Lease is \"ns/turn\"`:   {Restart: true, Lease: "ns/turn"},
+		`Lease is \"My Turn\"`:   {Restart: true, Lease: "My Turn"},
 		"no exporter":            {OnStart: func(*leakguard.Guard) (func() error, error) { return nil, errors.New("no exporter") }},
 	} {
 		t.Run(want, func(t *testing.T) {
@@ -194,6 +196,21 @@ func TestNothingKeepsTheManagerFromStarting(t *testing.T) {
 	}
 	if Run(t.Context(), nil, Options{}) == nil {
 		t.Error("no error for a nil manager")
+	}
+}
+
+// failing is a manager that stops with an error of its own.
+type failing struct {
+	manager.Manager
+	err error
+}
+
+func (f failing) Start(context.Context) error { return f.err }
+
+func TestTheManagersErrorIsReturnedAsItIs(t *testing.T) {
+	h, lost := newHost(t), errors.New("leader election lost")
+	if err := Run(t.Context(), failing{h, lost}, Options{Restart: true, Registry: h.registry}); err != lost { //nolint:errorlint // callers may compare it too
+		t.Errorf("Run = %#v, want the manager's own error", err)
 	}
 }
 

@@ -3,12 +3,14 @@ package ctrlguard
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -45,6 +47,14 @@ func newTurns(c *cluster, lease string, speedup float64) *turns {
 		cluster: c, lease: lease, settle: time.Duration(float64(turnSettle) / max(speedup, 1)),
 		permission: &permission{without: "turns to restart", group: coordinationv1.GroupName, resource: "leases", name: lease},
 	}
+}
+
+// checkLease finds a bad name at the start. The API server would only at a restart.
+func checkLease(name string) error {
+	if problems := validation.IsDNS1123Subdomain(name); len(problems) > 0 {
+		return fmt.Errorf("Options.Lease is %q: %s", name, strings.Join(problems, "; "))
+	}
+	return nil
 }
 
 // permit takes the turn, or says why not. Where turns cannot be taken at all, it does not hold the restart up.
