@@ -38,7 +38,11 @@ func TestOtherLimits(t *testing.T) {
 			guest: vm.Config{Env: []string{"GOMEMLIMIT=115MiB"}}, resource: leakguard.Heap, reason: "one slice or buffer was reallocated",
 		},
 		{name: "buffer", leak: "buffer", twin: "buffer-levels", twinLength: 35 * minute, resource: leakguard.Heap, reason: "the copy to 64 MiB"},
-		{name: "map", leak: "big-map", twin: "big-map-levels", twinLength: 65 * minute, resource: leakguard.Heap, reason: "as a map does"},
+		{
+			// A step is seen at a collection. Without GOMEMLIMIT, this one can kill between two.
+			name: "map", leak: "big-map", twin: "big-map-levels", twinLength: 65 * minute,
+			guest: vm.Config{Env: []string{"GOMEMLIMIT=129MiB"}, Container: vm.Limits{Memory: 144 * miB}}, resource: leakguard.Heap, reason: "as a map does",
+		},
 		{
 			name: "memory.high", leak: "mmap", twin: "page-cache", twinLength: 25 * minute, resource: leakguard.Memory, reason: "passes memory.high, 96 MiB",
 			guest: vm.Config{Cgroup: vm.V2, Swap: 256 * miB, Container: vm.Limits{Memory: 256 * miB, MemoryHigh: 96 * miB}},
