@@ -144,6 +144,7 @@ func TestAStraightLineHasAnExactForecast(t *testing.T) {
 	for _, step := range []float64{10, minute, 5 * minute, 7 * minute} {
 		s := life{cfg: inBytes, length: 14 * hour, step: step, limit: constant(gib), value: through(0, 100*mib, 14*hour, gib)}.play()
 		s.never(t, func(m moment) bool { return m.time > 2*hour && math.Abs(m.LimitAt-14*hour) > 0.005*m.time+step })
+		within(t, "the hour of the onset", s.at(11*hour).Onset/hour, 0, 1)
 	}
 }
 

@@ -17,7 +17,8 @@ const (
 	// curved is never clipped: a true curve strays from its line by up to this share of the growth.
 	curved = 0.2
 	// finest is the least noise assumed, as a share of the growth, so that exact lines compare by length.
-	finest = 1e-3
+	// The lows of an exact line still scatter a little, since buckets do not end on samples.
+	finest = 4e-3
 	// jumps is how many steps a healthy process may take within one window.
 	jumps = 4
 	// doubt is how many standard errors count against a rise when its slowing is judged.
