@@ -170,8 +170,9 @@ func (f *fitter) fitPeaks(r *rise, window []trend.Bucket, earlierPeak float64) {
 	}
 	floor := min(window[n-1].Low, r.from+r.growth) // the last low may be inside a burst
 	r.nextBurst = floor + nextBurst(window, f.scratch[:n-1], earlierPeak-r.from, floor)
-	slices.Sort(f.scratch[:n-1])
-	r.top = min(peak, window[n-1].Low+f.scratch[n-3])
+	bursts := f.scratch[:n-1]
+	bursts[slices.Index(bursts, slices.Max(bursts))] = 0
+	r.top = min(peak, window[n-1].Low+slices.Max(bursts))
 	lag := scale * speed / float64(2*n) // a low is read half a bucket before its time
 	if r.byMeans {
 		lag = 0
