@@ -35,7 +35,7 @@ func oneSlice() host {
 	var s [][64]byte
 	return filling(func() {
 		for range piece / 64 {
-			s = append(s, [64]byte{}) //nolint:staticcheck // Holding them is the point.
+			s = append(s, [64]byte{})
 		}
 	})
 }
@@ -95,7 +95,7 @@ func TestTheStepThatWouldNotFitIsForeseen(t *testing.T) {
 	var kept []string
 	for name, beside := range map[string]host{
 		"alone":                 func(float64) {},
-		"beside large garbage":  func(t float64) { garbage = make([]byte, 40<<10) },
+		"beside large garbage":  func(float64) { garbage = make([]byte, 40<<10) },
 		"beside a slower creep": func(float64) { kept = append(kept, strings.Repeat("x", 60)) },
 	} {
 		for kind, newHost := range map[string]func() host{"slice": oneSlice, "buffer": oneBuffer, "map": oneMap} {

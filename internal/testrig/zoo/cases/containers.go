@@ -13,8 +13,8 @@ import (
 
 // A reading is 128 bytes without pointers.
 type reading struct {
-	at     int64
-	values [15]float64
+	at int64
+	_  [15]float64
 }
 
 func containers() []zoo.Case {
@@ -59,7 +59,7 @@ func growingSlice() func() {
 	var history []reading
 	return func() {
 		for range 128 {
-			history = append(history, reading{at: 1}) //nolint:staticcheck // Holding them is the point.
+			history = append(history, reading{at: 1})
 		}
 	}
 }
