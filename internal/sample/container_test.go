@@ -1,3 +1,7 @@
+// Under the race detector a bytes.Buffer allocates each array twice, which no production build does.
+
+//go:build !race
+
 package sample
 
 import (
