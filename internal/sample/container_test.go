@@ -201,6 +201,20 @@ func TestAFastMapIsFoundWhereverTheCollectionsFall(t *testing.T) {
 	}
 }
 
+func TestAMapsStepThatBeginsSlowlyIsOneStep(t *testing.T) {
+	// The live heap of a real map, in levels, at each collection. A few tables split well before the rest.
+	live := slices.Concat([]float64{1, 5, 10, 10, 18, 18, 18, 24}, slices.Repeat([]float64{35}, 6), []float64{49},
+		slices.Repeat([]float64{69}, 10), []float64{70, 72, 74, 106, 130, 134}, slices.Repeat([]float64{137}, 9))
+	const height = memoryLimit / levels
+	var f mapFinder
+	for i, level := range live {
+		f.observe(120*float64(i), level*height, memoryLimit)
+	}
+	if last := f.found.last; last.at != 3360 || last.size != 2*(137-69)*height {
+		t.Errorf("got %+v", f.found)
+	}
+}
+
 func TestOtherGrowthIsNoContainer(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var kept [][]byte

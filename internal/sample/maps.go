@@ -86,14 +86,14 @@ func (f *mapFinder) search(t float64) progression {
 // stepUpTo returns the first level of the step that ends at top, or 0 if there is none.
 // A step begins after a pause that is far longer than the step, and longer than the wait for a collection.
 func (f *mapFinder) stepUpTo(top int) int {
+	// The rest of the heap, or the first tables to split, may have climbed a few levels during the pause.
+	below := func(bottom int) int { return max(0, bottom-1-(top-bottom)/8) }
 	for bottom := top - leastStep + 1; bottom > 0; bottom-- {
-		// The rest of the heap may have crept up by a few levels during the pause.
-		below := max(0, bottom-1-(top-bottom)/8)
-		if f.passed[bottom]-f.passed[below] <= pauseRatio*f.duration(bottom, top)+1.25*f.gap {
+		if f.passed[bottom]-f.passed[below(bottom)] <= pauseRatio*f.duration(bottom, top)+1.25*f.gap {
 			continue
 		}
 		longest := bottom
-		for i := bottom; i > below; i-- {
+		for i := bottom; i > below(longest); i-- {
 			if f.passed[i]-f.passed[i-1] > f.passed[longest]-f.passed[longest-1] {
 				longest = i
 			}
