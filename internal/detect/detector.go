@@ -86,6 +86,7 @@ type Detector struct {
 	// What is made of it.
 	current           rise    // the one that is reported
 	episode, previous episode // the one that it is part of, and the one before
+	freed             episode // the highest of late that was given back
 	lastRose          float64 // when current was last confirmed
 	lastHeld          float64 // when the value last kept a fair part of its growth
 	leak              standingLeak
@@ -154,7 +155,7 @@ func (d *Detector) Observe(t, value, limit float64) {
 	if closed > firstTier {
 		d.points = min(d.points+1, fewestPoints)
 	}
-	if math.Abs(d.limit-d.judgedLimit) > resized*d.judgedLimit {
+	if math.Abs(d.limit-d.judgedLimit) > resized*d.judgedLimit || (d.near && d.current.reason == recurring) {
 		closed, d.judgedLimit = tiers, d.limit
 	}
 	if closed > firstTier {
@@ -165,6 +166,7 @@ func (d *Detector) Observe(t, value, limit float64) {
 		d.follow()
 		d.watchPause(closed)
 	}
+	d.rememberIfFreed()
 	d.clearIfFreed()
 	d.spike.observe(now, value, limit)
 	d.tightness.observe(now, value, cmp.Or(d.burstLimit, d.limit))
@@ -184,7 +186,7 @@ func (d *Detector) Relearn(t float64) {
 	t = clamp(t, d.clock, huge)
 	d.learnFrom, d.points, d.lastRose = (t-d.origin)*d.cfg.Speedup, 0, 0
 	d.clearRises()
-	d.episode = episode{}
+	d.episode, d.freed = episode{}, episode{}
 	if v := d.decide(); v != d.verdict {
 		d.verdict, d.since = v, t
 	}

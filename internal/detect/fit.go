@@ -206,7 +206,10 @@ func twoHighest(peaks []float64) (highest, second int) {
 // those in the window did, and one before it. A burst that was seen only once does not count.
 func nextBurst(window []trend.Bucket, bursts []float64, earlier, floor float64) float64 {
 	a, b := twoHighest(bursts)
-	next := max(bursts[b], min(bursts[a], earlier))
+	next := bursts[b]
+	if a > 0 { // in the first bucket, it may be the end of the earlier one
+		next = max(next, min(bursts[a], earlier))
+	}
 	// A relist copies what is held, so bursts can grow with the floor, but no faster.
 	floorA, floorB := window[a].High-bursts[a], window[b].High-bursts[b]
 	if a > b && floorA > floorB && floorB > 0 {

@@ -62,6 +62,8 @@ func (d *Detector) judge(r *rise) reason {
 		return small
 	case r.evenness() < d.evennessNeeded(r, size, why):
 		return uneven
+	case !d.near && d.recurs(r):
+		return recurring
 	case size >= 1:
 		return why
 	case d.cfg.Precedent:

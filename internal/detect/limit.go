@@ -129,9 +129,11 @@ func (d *Detector) isNear() bool {
 		return false
 	case !c.found:
 		return d.spike.on && d.limit-d.value <= restartMargin*d.limit
+	case d.near && d.pause.on:
+		return d.limit-max(c.top, d.debounced) <= restartMargin*d.limit
 	case d.near && d.room() <= 2*restartMargin*d.limit:
 		return true // a wobble of the value or the limit does not call it off
-	case c.stalled || d.pause.on:
+	case c.stalled || d.pause.on || d.lastHeld < d.now:
 		return d.limit-d.debounced <= dangerZone*d.limit
 	}
 	// The margin is less where a restart would free little, or the growth is barely more than noise.

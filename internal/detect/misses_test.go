@@ -130,6 +130,12 @@ func TestALeakThatStops(t *testing.T) {
 			}, func(m moment) bool { return m.time > 1.25*lasts && m.Verdict != model.Stable })
 		})
 	}
+	t.Run("under tall bursts, once a restart was due", func(t *testing.T) {
+		value := plus(through(0, 150*mib, 10*hour, 290*mib), every(hour, burst(0.8*hour, 2*minute, 600*mib)))
+		s := life{cfg: inBytes, length: day, step: minute, limit: constant(1000 * mib), value: value}.play()
+		s.first(t, restarts)
+		s.never(t, func(m moment) bool { return m.time > 13*hour && (m.Restart || m.HasForecast) })
+	})
 	t.Run("and goes on", func(t *testing.T) {
 		s := life{cfg: inBytes, length: day, limit: constant(gib), value: garbage(through(0, 150*mib, 9*hour, 750*mib, 11*hour, 750*mib, 20*hour, 1350*mib))}.play()
 		if m := s.at(12.5 * hour); m.Verdict != model.Leak || !m.HasForecast {
@@ -175,6 +181,36 @@ func TestJobsAreNoLeak(t *testing.T) {
 		job := through(0, 20*mib, day, 20*mib, day+15*minute, 120*mib, day+25*minute, 600*mib, day+40*minute, 900*mib, day+hour, 20*mib)
 		life{cfg: inBytes, length: 2 * day, step: 5 * minute, limit: constant(limit), value: job}.play().never(t, says(model.Leak), restarts)
 	})
+}
+
+func TestARiseThatWasGivenBackIsNoLeakAgain(t *testing.T) {
+	for name, c := range map[string]struct {
+		period float64
+		cycle  curve
+	}{
+		"a nightly job":      {day, through(0, 250*mib, 8*hour, 250*mib, 9.5*hour, 700*mib, 9.51*hour, 250*mib)},
+		"one that lingers":   {day, through(0, 100*mib, 5*hour, 100*mib, 7*hour, 800*mib, 8*hour, 800*mib, 9*hour, 100*mib)},
+		"a flush at 87%":     {7.8 * hour, through(0, 250*mib, 7.8*hour, 870*mib)},
+		"a quick flush":      {1.1 * hour, through(0, 300*mib, 1.1*hour, 850*mib)},
+		"a job every 3 days": {3 * day, through(0, 250*mib, 8*hour, 250*mib, 12*hour, 750*mib, 12.1*hour, 250*mib)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := life{cfg: inBytes, length: 12 * day, step: 2 * minute, limit: constant(1000 * mib), value: every(c.period, c.cycle)}.play()
+			s.never(t, restarts, func(m moment) bool { return m.time > c.period+hour && m.Verdict == model.Leak })
+		})
+	}
+	for _, top := range []float64{600, 870} {
+		t.Run(fmt.Sprint("until one goes on past ", top, " MiB"), func(t *testing.T) {
+			const pace, onset = 100 * mib / hour, 3 * day
+			job := through(0, 250*mib, (top-250)*mib/pace, top*mib, (top-250)*mib/pace+minute, 250*mib)
+			life{cfg: inBytes, length: 4 * day, step: minute, limit: constant(1000 * mib), value: func(t float64) float64 {
+				if t > onset {
+					return 250*mib + pace*(t-onset)
+				}
+				return every(day, job)(t)
+			}}.play().isSaved(t, onset)
+		})
+	}
 }
 
 func TestDriftIsNoLeakUntilItAddsUp(t *testing.T) {

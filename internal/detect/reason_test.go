@@ -51,6 +51,14 @@ var claims = []claim{
 	{regexp.MustCompile(`^has risen by ` + anAmount + ` within the last ` + aSpan), func(p past, said []string) bool {
 		return amount(said[0]) > 0 && p.mostGained(1.1*seconds(said[1]))+5*noise*p.ago(0) > amount(said[0])/1.2
 	}},
+	{regexp.MustCompile(`the last ` + aSpan + `,.* was given back before`), func(p past, said []string) bool {
+		high, lost := 0.0, 0.0
+		for _, v := range p.levels {
+			high = max(high, v)
+			lost = max(lost, high-v)
+		}
+		return lost > p.gain(seconds(said[0]), 0)/3
+	}},
 	{regexp.MustCompile(`long after a warm-up`), func(p past, _ []string) bool { return p.now() > day }},
 	{regexp.MustCompile(`^rose by ` + anAmount + `, but stopped growing ` + aSpan + ` ago`), func(p past, said []string) bool {
 		rose, s := amount(said[0]), seconds(said[1])

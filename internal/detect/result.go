@@ -60,6 +60,7 @@ const (
 	brief
 	uneven
 	small
+	recurring
 
 	// Why it is.
 	usesHeadroom
@@ -134,6 +135,8 @@ func (r Result) Reason() string {
 		return rise + "but too unevenly, so far, to tell from a change of load"
 	case small:
 		return rise + "but not yet by enough to tell from a cache that is filling"
+	case recurring:
+		return rise + "but a rise like it was given back before"
 	case usesHeadroom:
 		return rise + "is not slowing, and has used up much of the room below the limit"
 	case multiplied:
