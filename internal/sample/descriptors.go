@@ -12,8 +12,6 @@ const (
 	// A leak ends when the call that leaks finds too few slots: two for a pipe, and about eight to start a child.
 	// So a table is full with fewFree left, or with fullShare of it up to mostFree.
 	fewFree, mostFree, fullShare = 2, 8, 0.01
-	// It stays so with freedByGuard more, which may be the files of evidence that were open as it filled.
-	freedByGuard = 6
 	// turnoverGap is the seconds, before Speedup, between two looks at a full table.
 	turnoverGap = 60
 	// A look covers lookedAt descriptors. They have turned over once more than turnedOver of them have changed.
@@ -54,11 +52,9 @@ type turnoverMeter struct {
 }
 
 // fullFor returns the seconds for which the table has been seen full of the same descriptors.
+// Any sample with room starts the count again: a leak soon takes the slots that the guard's own files leave.
 func (m *turnoverMeter) fullFor(t float64, open, limit int) float64 {
 	full := min(max(fewFree, int(fullShare*float64(limit))), mostFree)
-	if m.targets != nil {
-		full += freedByGuard
-	}
 	if open == 0 || limit-open > full {
 		m.targets = nil
 		return 0
@@ -96,5 +92,5 @@ func sameTargets(before, now []string) bool {
 			unread++
 		}
 	}
-	return unread <= mostFree+freedByGuard && float64(changed) <= max(fewFree, turnedOver*float64(len(now)))
+	return unread <= mostFree && float64(changed) <= max(fewFree, turnedOver*float64(len(now)))
 }

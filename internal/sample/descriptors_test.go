@@ -15,11 +15,13 @@ func TestOnlyAFullTableOfTheSameDescriptorsIsStuck(t *testing.T) {
 		replaced int // each minute
 		stuck    bool
 	}{
-		"full":                       {func(int) int { return limit }, 0, true},
-		"the guard closes its files": {func(minute int) int { return limit - min(4, 4*minute) }, 0, true},
-		"turning over":               {func(int) int { return limit }, 1, false},
-		"nearly full":                {func(int) int { return limit - 4 }, 0, false},
-		"full now and then":          {func(minute int) int { return limit - 20*(minute%5/4) }, 0, false},
+		"full": {func(int) int { return limit }, 0, true},
+		"refilled after the guard closes its files": {func(minute int) int { return limit - map[int]int{2: 4, 3: 3}[minute] }, 0, true},
+		"one burst beside a fixed pool":             {func(minute int) int { return limit - min(7, 7*minute) }, 0, false},
+		"bursts beside a fixed pool":                {func(minute int) int { return limit - 4*(minute%2) }, 0, false},
+		"turning over":                              {func(int) int { return limit }, 1, false},
+		"nearly full":                               {func(int) int { return limit - 4 }, 0, false},
+		"full now and then":                         {func(minute int) int { return limit - 20*(minute%5/4) }, 0, false},
 	} {
 		m, inodes := turnoverMeter{dir: t.TempDir(), gap: turnoverGap}, 0
 		reopen := func() {
