@@ -92,7 +92,15 @@ func (s *Snapshot) explainThrashing(f *model.Finding) {
 		// What an operator can set is GOMEMLIMIT, which also covers the runtime's other memory.
 		const mib = 1 << 20
 		enough := math.Ceil((s.States[model.HeapIndex].Result.SuggestedLimit + s.Collector.GOMEMLIMIT - heap.Limit) / mib)
-		f.Reason, f.SuggestedLimit = fmt.Sprintf("is not leaking, but %s; GOMEMLIMIT=%.0fMiB would leave room", state, enough), nil
+		remedy := fmt.Sprintf("GOMEMLIMIT=%.0fMiB", enough)
+		f.SuggestedLimit = nil
+		// Garbage may fill all of GOMEMLIMIT, and that must not bring memory near its limit.
+		needed := (enough*mib + s.States[model.OffheapIndex].Reading.Value) / (1 - restartMargin)
+		if memory := s.States[model.MemoryIndex].Reading.Limit; memory > 0 && needed > memory {
+			f.SuggestedLimit = new(math.Ceil(needed/mib) * mib)
+			remedy = fmt.Sprintf("the memory limit of %s must rise too: %s in %s", human.Bytes(memory), remedy, human.Bytes(*f.SuggestedLimit))
+		}
+		f.Reason = fmt.Sprintf("is not leaking, but %s; %s would leave room", state, remedy)
 	case f.Verdict.Rising():
 		f.Reason = state + "; " + f.Reason
 	}

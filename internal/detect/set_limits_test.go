@@ -90,3 +90,33 @@ func TestLimitsThatOneSeriesDoesNotShow(t *testing.T) {
 		}
 	}
 }
+
+func TestAdviceOnGOMEMLIMITFitsTheMemoryLimit(t *testing.T) {
+	const mib = 1 << 20
+	for name, c := range map[string]struct {
+		memory, offheap float64
+		advice          string
+		suggested       float64
+	}{
+		"room to spare":              {256, 4, "; GOMEMLIMIT=140MiB would leave room", 0},
+		"no memory limit":            {0, 4, "; GOMEMLIMIT=140MiB would leave room", 0},
+		"above the limit":            {128, 4, "; the memory limit of 128 MiB must rise too: GOMEMLIMIT=140MiB in 155 MiB would leave room", 155},
+		"just under the limit":       {144, 4, "must rise too", 155},
+		"other memory is in the way": {256, 120, "must rise too", 280},
+	} {
+		f, _ := playLimits(model.HeapIndex, 30, func(_ float64, s *model.Sample) {
+			s.Collector.GOMEMLIMIT = 100 * mib
+			s.Readings[model.MemoryIndex] = model.NewReading((96+c.offheap)*mib, c.memory*mib)
+			s.Readings[model.OffheapIndex] = model.NewReading(c.offheap*mib, 0)
+			s.Readings[model.HeapIndex] = model.NewReading(88*mib, 88*mib)
+			s.Readings[model.HeapIndex].Bound = model.BoundGOMEMLIMIT
+		})
+		suggested := 0.0
+		if f.SuggestedLimit != nil {
+			suggested = *f.SuggestedLimit / mib
+		}
+		if !strings.Contains(f.Reason, c.advice) || suggested != c.suggested {
+			t.Errorf("%s: suggests %v MiB: %s", name, suggested, f.Reason)
+		}
+	}
+}
