@@ -52,7 +52,10 @@ func TestOtherLimits(t *testing.T) {
 			name: "inotify", leak: "inotify", twin: "watchers", twinLength: 20 * minute, size: 3,
 			resource: leakguard.FDs, reason: "of the 128 that fs.inotify.max_user_instances", twinEnds: leakguard.Tight,
 		},
-		{name: "inotify-shared", leak: "inotify-shared", resource: leakguard.FDs, reason: "other processes hold the rest"},
+		{
+			name: "inotify-shared", leak: "inotify-shared", twin: "watchers-shared", twinLength: 60 * minute,
+			resource: leakguard.FDs, reason: "other processes hold the rest", twinEnds: leakguard.Tight,
+		},
 		{
 			name: "full-table", leak: "table-filled", twin: "table-busy", twinLength: 35 * minute, guest: vm.Config{NoFile: 1024},
 			resource: leakguard.FDs, reason: "do not turn over", twinEnds: leakguard.Tight,

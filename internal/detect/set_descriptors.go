@@ -23,17 +23,21 @@ func (s *Set) judgeInotify(now *Snapshot, instances model.Inotify) {
 		s.inotify.observe(now.Time, &instances.Reading, instances.Limit, now.Lead.Seconds())
 	}
 	r, own := s.inotify.current.Result(), &fds.Result
-	others := fds.Reading.Value - instances.Value
+	others, limit := fds.Reading.Value-instances.Value, instances.Limit
+	// What the neighbours have used up is no leak of this process, and a restart would not bring it back.
+	if instances.Exhausted && rank(r.Verdict) <= rank(model.Tight) {
+		r, limit = Result{Verdict: model.Tight, StartPeak: r.StartPeak}, instances.Value
+	}
 	sooner := r.HasForecast && (!own.HasForecast || r.LimitAt < own.LimitAt)
 	worse := rank(r.Verdict) > rank(own.Verdict) || (r.Verdict == own.Verdict && sooner) || r.Restart || instances.FullFor > 0
-	if !worse || own.Restart || others+instances.Limit >= fds.Reading.Limit {
+	if !worse || own.Restart || others+limit >= fds.Reading.Limit {
 		return
 	}
 	if r.HasRate {
 		r.Level += others
 	}
 	fds.Result, now.limits.inotify = r, instances
-	fds.Reading.Limit, fds.Reading.Bound, fds.Reading.FullFor = others+instances.Limit, model.BoundInotify, instances.FullFor
+	fds.Reading.Limit, fds.Reading.Bound, fds.Reading.FullFor = others+limit, model.BoundInotify, instances.FullFor
 }
 
 // judgeFullTable calls descriptors a leak if they have long been full and the same. They can rise no further to show it.
@@ -53,6 +57,8 @@ func (s *Snapshot) explainDescriptors(f *model.Finding) {
 		f.Reason = "has had no inotify instance left for " + human.Seconds(reading.FullFor)
 	case s.limits.stuck:
 		f.Reason = fmt.Sprintf("the table has been full for %s, and its descriptors do not turn over", human.Seconds(reading.FullFor))
+	case instances.Exhausted && f.Verdict == model.Tight:
+		f.Reason = "no inotify instance is left"
 	case instances.Known && f.Verdict == model.Tight:
 		f.Reason, f.SuggestedLimit = "is not leaking, but few inotify instances are left", nil
 	case instances.Known:
@@ -61,7 +67,7 @@ func (s *Snapshot) explainDescriptors(f *model.Finding) {
 	if instances.Known {
 		f.Reason += fmt.Sprintf("; it holds %.0f of the %.0f that fs.inotify.max_user_instances allows a user", instances.Value, instances.UserLimit)
 	}
-	if instances.Limit < instances.UserLimit {
+	if instances.Exhausted {
 		f.Reason += ", and other processes hold the rest"
 	}
 }

@@ -55,6 +55,13 @@ func TestLimitsThatOneSeriesDoesNotShow(t *testing.T) {
 			s.Inotify = model.Inotify{Reading: model.NewReading(count(m), 128), UserLimit: 128}
 		}
 	}
+	// crowded opens 26 instances in a warm-up of an hour, after which a neighbour takes the rest.
+	crowded := func(table float64) func(float64, *model.Sample) {
+		return func(m float64, s *model.Sample) {
+			watchers(func(m float64) float64 { return min(26, 8+0.3*m) })(m, s)
+			s.Readings[model.FDsIndex].Limit, s.Inotify.Exhausted = table, m >= 60
+		}
+	}
 	fullTable := func(stuck bool) func(float64, *model.Sample) {
 		return func(m float64, s *model.Sample) {
 			s.Readings[model.FDsIndex] = model.NewReading(min(1024, 20+500*max(0, m-20)), 1024)
@@ -76,13 +83,15 @@ func TestLimitsThatOneSeriesDoesNotShow(t *testing.T) {
 		"a map that begins a fatal step":    {heap, container(false, true, 58), model.Leak, "as a map does", 58, 58.5},
 		"a map that does not begin it":      {heap, container(false, true, never), model.Growing, "at 128 MiB it would not fit", 0, 0},
 
-		"a leak past GOMEMLIMIT":    {heap, underSoftLimit(func(m float64) float64 { return 10 + m }), model.Leak, "so the collector thrashes", 50, 52},
-		"a cache just under it":     {heap, underSoftLimit(func(m float64) float64 { return min(58, 10+m) }), model.Tight, "would leave room", 0, 0},
-		"a heap that starts above":  {heap, underSoftLimit(func(float64) float64 { return 80 }), model.Tight, "so the collector thrashes", 0, 0},
-		"inotify instances leak":    {fds, watchers(func(m float64) float64 { return 10 + 2*m }), model.Leak, "max_user_instances", 45, 58},
-		"many inotify instances":    {fds, watchers(func(float64) float64 { return 120 }), model.Tight, "it holds 120 of the 128", 0, 0},
-		"a table that stays full":   {fds, fullTable(true), model.Leak, "has been full for 10m", 32, 32.5},
-		"a full table that is used": {fds, fullTable(false), model.Tight, "not leaking", 0, 0},
+		"a leak past GOMEMLIMIT":     {heap, underSoftLimit(func(m float64) float64 { return 10 + m }), model.Leak, "so the collector thrashes", 50, 52},
+		"a cache just under it":      {heap, underSoftLimit(func(m float64) float64 { return min(58, 10+m) }), model.Tight, "would leave room", 0, 0},
+		"a heap that starts above":   {heap, underSoftLimit(func(float64) float64 { return 80 }), model.Tight, "so the collector thrashes", 0, 0},
+		"inotify instances leak":     {fds, watchers(func(m float64) float64 { return 10 + 2*m }), model.Leak, "max_user_instances", 45, 58},
+		"many inotify instances":     {fds, watchers(func(float64) float64 { return 120 }), model.Tight, "it holds 120 of the 128", 0, 0},
+		"a neighbour takes the rest": {fds, crowded(1 << 20), model.Tight, "other processes hold the rest", 0, 0},
+		"that, with a small table":   {fds, crowded(100), model.Tight, "no inotify instance is left", 0, 0},
+		"a table that stays full":    {fds, fullTable(true), model.Leak, "has been full for 10m", 32, 32.5},
+		"a full table that is used":  {fds, fullTable(false), model.Tight, "not leaking", 0, 0},
 	} {
 		f, at := playLimits(c.index, 120, c.host)
 		if f.Verdict != c.verdict || !strings.Contains(f.Reason, c.reason) || at < c.from || at > c.to {

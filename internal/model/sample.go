@@ -52,10 +52,12 @@ type Sample struct {
 
 // Inotify is the inotify instances among the descriptors. It is not Known until there are many.
 type Inotify struct {
-	// Reading has UserLimit as its Limit, or Value once the user's other processes hold the rest.
+	// Reading has UserLimit as its Limit, or Value once this process has taken the last and holds most.
 	Reading
 	// UserLimit is fs.inotify.max_user_instances.
 	UserLimit float64
+	// Exhausted is set if the user's other processes hold the rest.
+	Exhausted bool
 }
 
 // A Container is a slice, buffer or map that fills steadily, and so grows in ever

@@ -73,23 +73,24 @@ func (n *node) noneLeft() bool             { return n.own+n.neighbours >= 128 }
 
 func TestInotifyInstancesAreSharedWithTheUsersOtherProcesses(t *testing.T) {
 	for name, c := range map[string]struct {
-		at    func(minute int) node
-		limit float64
-		stuck bool
+		at               func(minute int) node
+		limit            float64
+		exhausted, stuck bool
 	}{
-		"a few":                       {func(int) node { return node{3, 125} }, 0, false},
-		"many":                        {func(int) node { return node{100, 10} }, 128, false},
-		"a leak":                      {func(m int) node { return node{min(128, 20*m), 0} }, 128, true},
-		"a leak beside neighbours":    {func(m int) node { return node{min(90, 20*m), 38} }, 90, true},
-		"a neighbour's leak":          {func(m int) node { return node{70, min(58, 10*m)} }, 70, false},
-		"the last few on a full node": {func(m int) node { return node{min(20, 10*m), 108} }, 20, false},
+		"a few":                       {func(int) node { return node{3, 125} }, 0, false, false},
+		"many":                        {func(int) node { return node{100, 10} }, 128, false, false},
+		"a leak":                      {func(m int) node { return node{min(128, 20*m), 0} }, 128, false, true},
+		"a leak beside neighbours":    {func(m int) node { return node{min(90, 20*m), 38} }, 90, true, true},
+		"a neighbour's leak":          {func(m int) node { return node{70, min(58, 10*m)} }, 128, true, false},
+		"a warm-up, then a neighbour": {func(m int) node { return node{min(26, 2*m), 102 * (m / 15)} }, 128, true, false},
+		"the last few on a full node": {func(m int) node { return node{min(20, 10*m), 108} }, 128, true, false},
 	} {
 		var n node
 		m := inotifyMeter{pacer: pacer{speedup: 1}, gap: probeGap, noneLeft: n.noneLeft}
 		for second := 0; second <= 1200; second += 10 {
 			n = c.at(second / 60)
 			got := m.read(float64(second), &n, float64(20+n.own), 1000)
-			if second == 1200 && (got.Limit != c.limit || (got.FullFor >= 600) != c.stuck) {
+			if second == 1200 && (got.Limit != c.limit || got.Exhausted != c.exhausted || (got.FullFor >= 600) != c.stuck) {
 				t.Errorf("%s: %+v", name, got)
 			}
 		}

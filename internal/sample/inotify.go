@@ -57,14 +57,14 @@ func (m *inotifyMeter) read(t float64, p inotifyCounter, descriptors float64, fr
 		m.probed, m.exhausted = t, m.noneLeft()
 		m.rose = m.rose && m.exhausted
 	}
-	if m.exhausted && r.Value > 0 {
+	// A lower limit would make a leak of any recent rise, so a want that is the neighbours' doing leaves it alone.
+	if tookTheLast := m.exhausted && m.rose && r.Value >= mostInotify*limit; tookTheLast {
 		r.Limit = min(limit, r.Value)
-	}
-	if tookTheLast := m.exhausted && m.rose && r.Value >= mostInotify*limit; r.Value < limit && !tookTheLast {
+	} else if r.Value < limit {
 		m.lastFree = t
 	}
 	r.FullFor = t - m.lastFree
-	return model.Inotify{Reading: r, UserLimit: limit}
+	return model.Inotify{Reading: r, UserLimit: limit, Exhausted: m.exhausted && r.Value > 0}
 }
 
 func (m *inotifyMeter) count(t float64, p inotifyCounter, descriptors, limit float64) model.Reading {

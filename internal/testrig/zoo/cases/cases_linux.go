@@ -5,7 +5,7 @@ import "github.com/leakguard/go-leakguard/internal/testrig/zoo"
 func linuxCases() []zoo.Case {
 	return []zoo.Case{
 		inotifyWatcher(), watchersBesideNeighbours(), zombies(), mappings(), tmpfsFiles(),
-		pageCache(), manyWatchers(), swappedLeak(), swappedCache(), filledTable(), busyTable(),
+		pageCache(), manyWatchers(), watchersCrowdedOut(), swappedLeak(), swappedCache(), filledTable(), busyTable(),
 		socketLeak(), crowdedDump(), fullTableDump(), fullDisk(), supervisor(),
 	}
 }

@@ -53,6 +53,35 @@ func watchersBesideNeighbours() zoo.Case {
 	}
 }
 
+func watchersCrowdedOut() zoo.Case {
+	return zoo.Case{
+		Name:  "watchers-shared",
+		About: "no leak: 26 watchers are made in a warm-up, and then the user's other instances are taken outside this process's table",
+		Guest: true,
+		Setup: func(e *zoo.Env) error {
+			const wanted, warmUp = 26, 20 * time.Minute
+			e.Garbage(lightGarbage)
+			watchers, crowded := 0, false
+			e.Every(time.Second, func(context.Context) error {
+				for ; float64(watchers) < wanted*ramp(e.Age(), 0, warmUp); watchers++ {
+					if _, err := watchCertificate(e.Scratch, io.Discard); err != nil {
+						return err
+					}
+				}
+				if crowded || watchers < wanted {
+					return nil
+				}
+				crowded = true
+				if err := holdElsewhere(128); !errors.Is(err, unix.EMFILE) {
+					return err
+				}
+				return nil
+			})
+			return nil
+		},
+	}
+}
+
 // holdElsewhere uses up inotify instances as another process would, by leaving them in a message that is never read.
 func holdElsewhere(instances int) error {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
