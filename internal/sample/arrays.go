@@ -17,8 +17,8 @@ const (
 	sameSize = 0.06
 	// A step at a pace this many times higher or lower than the last one's is of another episode, such as a start-up.
 	otherPace = 3
-	// keptShare of an array must stay in the live heap. One that replaces another adds a fifth of its size at least.
-	keptShare = 1.0 / 16
+	// keptShare of what an array adds to the one it replaces must stay in the live heap.
+	keptShare = 1.0 / 3
 	// settled is the collections after which a replaced array is out of the live heap. One more has swept it.
 	settled = 2
 )
@@ -37,9 +37,15 @@ var growths = [...]growth{{1.25, 3, 5}, {1.5, 2, 5}, {2, 1, 3}}
 type allocation struct {
 	step
 	// doubt is how far off its size may be, for the other large objects in the same sample.
-	doubt      float64
-	cycle      uint64
-	liveBefore float64
+	doubt float64
+	cycle uint64
+	// liveBefore is the live heap before it, and liveAfter the least since it settled, or 0.
+	liveBefore, liveAfter float64
+}
+
+// mayHaveGrownBy reports whether the live heap has gained enough for an array that grew by a ratio, as far as is known.
+func (a *allocation) mayHaveGrownBy(ratio float64) bool {
+	return a.liveAfter == 0 || a.liveAfter >= max(a.liveBefore+keptShare*(1-1/ratio)*a.size, (1-sameSize)*a.size-a.doubt)
 }
 
 // An arrayFinder looks among the very large allocations for one array that is copied into ever larger ones.
@@ -54,6 +60,8 @@ type arrayFinder struct {
 
 	kept  [32]allocation // oldest first
 	count int
+	// dropped has the latest of each size of those that were let go.
+	dropped [64]allocation
 
 	// bytes and objects are the runtime's counts of large objects at the last sample, and usual is their usual size.
 	bytes, objects uint64
@@ -74,20 +82,44 @@ func (f *arrayFinder) observe(t float64, rt *procstat.Runtime, limit float64) {
 	f.previous, f.now = f.now, t
 	if allocated {
 		// A long copy can hold the sample up, so the step is put at the one before.
-		f.remember(allocation{step{f.previous, size}, doubt, rt.GCCycles, slices.Min(f.live[:])})
+		f.remember(allocation{step: step{f.previous, size}, doubt: doubt, cycle: rt.GCCycles, liveBefore: slices.Min(f.live[:])})
 	}
 	if collected {
 		f.live = [...]float64{f.live[1], f.live[2], live}
-		f.count = len(slices.DeleteFunc(f.kept[:f.count], func(a allocation) bool {
-			gone := rt.GCCycles >= a.cycle+settled && live < max(a.liveBefore+keptShare*a.size, (1-sameSize)*a.size-a.doubt)
-			if gone && a.step == f.found.last {
-				f.freed, f.freedAfter = a.size, t-a.at
-			}
-			return gone
-		}))
+		f.settle(t, live)
 	}
 	if allocated || collected {
 		f.search(t)
+	}
+}
+
+// settle takes the live heap after a collection, and drops the allocations that it has no room for.
+func (f *arrayFinder) settle(t, live float64) {
+	for i := range f.count {
+		if a := &f.kept[i]; f.collections >= a.cycle+settled {
+			a.liveAfter = min(cmp.Or(a.liveAfter, live), live)
+		}
+	}
+	f.count = len(slices.DeleteFunc(f.kept[:f.count], func(a allocation) bool {
+		if a.mayHaveGrownBy(growths[0].ratio) {
+			return false
+		}
+		if a.step == f.found.last {
+			f.freed, f.freedAfter = a.size, t-a.at
+		}
+		f.drop(a)
+		return true
+	}))
+}
+
+// drop notes an allocation that was let go, in place of one of its size or else of the oldest.
+func (f *arrayFinder) drop(a allocation) {
+	i := slices.IndexFunc(f.dropped[:], func(d allocation) bool { return math.Abs(d.size-a.size) <= exactSize*a.size })
+	if i < 0 {
+		i = slices.Index(f.dropped[:], slices.MinFunc(f.dropped[:], func(a, b allocation) int { return cmp.Compare(a.at, b.at) }))
+	}
+	if a.at > f.dropped[i].at {
+		f.dropped[i] = a
 	}
 }
 
@@ -137,7 +169,7 @@ func (f *arrayFinder) endingAt(last int) (best progression) {
 	for _, g := range growths {
 		// Another array of the same kind passes through the same sizes, so each allocation that fits is tried.
 		for i := range last {
-			if !f.kept[i].mayBe(head, 1/g.ratio) {
+			if !f.kept[i].mayBe(head, 1/g.ratio, g) || !head.mayHaveGrownBy(g.ratio) {
 				continue
 			}
 			if p := f.follow(last, i, g); p.steps > 0 && (best.steps == 0 || p.fastestPace/p.pace < best.fastestPace/best.pace) {
@@ -157,29 +189,34 @@ func (f *arrayFinder) follow(last, i int, g growth) progression {
 	var room [len(f.kept) + 1]step
 	head, share := &f.kept[last], 1/g.ratio
 	steps, bridged := append(room[:0], head.step, step{f.kept[i].at, share * head.size}), false
+	var indexes [len(f.kept)]int
+	picked := append(indexes[:0], last, i)
 	for {
 		at := f.kept[i].at
 		expected := at - (steps[len(steps)-2].at-at)/g.ratio
 		share /= g.ratio
-		next := nearest(f.kept[:i], head, share, expected)
+		next := nearest(f.kept[:i], head, share, expected, g)
 		if next < 0 && !bridged && g.perDoubling > 2 {
-			if next, bridged = nearest(f.kept[:i], head, share/g.ratio, expected), true; next >= 0 {
+			if next, bridged = nearest(f.kept[:i], head, share/g.ratio, expected, g), true; next >= 0 {
 				steps = append(steps, step{(at + g.ratio*f.kept[next].at) / (1 + g.ratio), share * head.size})
 				share /= g.ratio
 			}
 		}
 		if i = next; i < 0 {
+			if len(picked) < g.leastSteps || !f.oneArray(picked[:g.leastSteps], g) {
+				return progression{}
+			}
 			return steadyProgression(steps, g)
 		}
-		steps = append(steps, step{f.kept[i].at, share * head.size})
+		steps, picked = append(steps, step{f.kept[i].at, share * head.size}), append(picked, i)
 	}
 }
 
 // nearest returns the index of the allocation nearest to a time that may have been a share of head, or -1.
-func nearest(all []allocation, head *allocation, share, at float64) int {
+func nearest(all []allocation, head *allocation, share, at float64, g growth) int {
 	best := -1
 	for i := range all {
-		if all[i].mayBe(head, share) && (best < 0 || math.Abs(all[i].at-at) < math.Abs(all[best].at-at)) {
+		if all[i].mayBe(head, share, g) && (best < 0 || math.Abs(all[i].at-at) < math.Abs(all[best].at-at)) {
 			best = i
 		}
 	}
@@ -187,8 +224,8 @@ func nearest(all []allocation, head *allocation, share, at float64) int {
 }
 
 // mayBe reports whether a may have been that share of a later allocation's size.
-func (a *allocation) mayBe(later *allocation, share float64) bool {
-	return math.Abs(a.size-share*later.size) <= a.doubt+share*(sameSize*later.size+later.doubt)
+func (a *allocation) mayBe(later *allocation, share float64, g growth) bool {
+	return a.mayHaveGrownBy(g.ratio) && math.Abs(a.size-share*later.size) <= a.doubt+share*(sameSize*later.size+later.doubt)
 }
 
 // steadyProgression takes steps, newest first. It is zero if the recent ones are too few, uneven or slowing.
