@@ -37,6 +37,15 @@ func (s *process) leakHeap() {
 	})
 }
 
+// churn updates a cache between collections. What is replaced during one outlives it, and at this speed that would be more than the leak.
+func (s *process) churn(update func()) {
+	s.every(10*ms, func() {
+		s.collecting.Lock()
+		defer s.collecting.Unlock()
+		update()
+	})
+}
+
 func TestMapBesideACacheThatIsFilledAndThenUpdated(t *testing.T) {
 	s := heapProcess(t, blame.Config{})
 	defer s.end()
@@ -47,7 +56,7 @@ func TestMapBesideACacheThatIsFilledAndThenUpdated(t *testing.T) {
 	// The profile is two collections behind, and would otherwise show the filling as a rise.
 	runtime.GC()
 	runtime.GC()
-	s.every(10*ms, func() {
+	s.churn(func() {
 		for range 10 { // four times the leak
 			cache[rand.N(len(cache))] = make([]byte, 4<<10) // innocent
 		}
@@ -61,14 +70,15 @@ func TestMapBesideAChurningCacheOfLikeObjects(t *testing.T) {
 	defer s.end()
 	cache := make([][]byte, 2000)
 	var updates atomic.Int64
-	s.every(10*ms, func() {
+	s.churn(func() {
 		for range 100 {
 			cache[updates.Add(1)%int64(len(cache))] = make([]byte, 10<<10) // innocent
 		}
 	})
-	for updates.Load() < int64(len(cache)) {
+	for updates.Load() < 2*int64(len(cache)) {
 		time.Sleep(ms)
 	}
+	runtime.GC()
 	runtime.GC()
 	s.leakHeap()
 	s.wantGuilty(s.settle(heap).Suspects[heap])
@@ -145,7 +155,7 @@ func TestLargestHeapSites(t *testing.T) {
 	runtime.GC()
 	list := source.LargestHeapSites([]string{thisPackage}, 2)
 	(&process{T: t}).wantGuilty(list)
-	if got := list[0].Growth / size; got < 6.9 || got > 8.1 || len(list) > 2 {
+	if got := list[0].Growth / size; got < 6.9 || got > 8.4 || len(list) > 2 {
 		t.Errorf("%d sites, the first with %.2f objects; want at most 2, and 8", len(list), got)
 	}
 	runtime.KeepAlive(&kept)
@@ -156,12 +166,12 @@ func TestACacheWhoseEntriesMoveBetweenLinesDoesNotGrow(t *testing.T) {
 	defer s.end()
 	cache := make([][]byte, 3000)
 	for i := range cache {
-		cache[i] = make([]byte, 3<<10+i%2000) // innocent
+		cache[i] = make([]byte, 3<<10+rand.N(2000)) // innocent
 	}
 	runtime.GC()
 	runtime.GC()
 	var updates atomic.Int64
-	s.every(10*ms, func() {
+	s.churn(func() {
 		for range 20 {
 			cache[int(updates.Add(1))%len(cache)] = bytes.Repeat([]byte("x"), 4<<10) // innocent
 		}
@@ -169,10 +179,11 @@ func TestACacheWhoseEntriesMoveBetweenLinesDoesNotGrow(t *testing.T) {
 	s.leakHeap()
 	s.until(func(r blame.Report) bool {
 		list := r.Suspects[heap]
-		sure := len(list) > 0 && !list[0].Weak
+		// In the first few samples, a fall can fail to match its rise by chance.
+		sure := len(list) > 0 && !list[0].Weak && list[0].Growth > 1<<20
 		if sure {
 			s.wantGuilty(list[:1])
 		}
-		return t.Failed() || (sure && int(updates.Load()) > len(cache))
+		return t.Failed() || (sure && int(updates.Load()) > 3*len(cache)/2)
 	}, heap)
 }

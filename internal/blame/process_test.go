@@ -33,6 +33,8 @@ type process struct {
 	stop context.CancelFunc
 	mu   sync.Mutex
 	undo []func()
+	// collecting is held during each of collect's collections.
+	collecting sync.Mutex
 }
 
 func newProcess(t *testing.T, config blame.Config) *process {
@@ -155,7 +157,13 @@ func (s *process) wantWords(suspect model.Suspect, words ...string) {
 }
 
 // collect keeps the heap profile moving, as a real program's garbage does.
-func (s *process) collect() { s.every(50*time.Millisecond, runtime.GC) }
+func (s *process) collect() {
+	s.every(50*time.Millisecond, func() {
+		s.collecting.Lock()
+		defer s.collecting.Unlock()
+		runtime.GC()
+	})
+}
 
 func noted(words string) func(blame.Report) bool {
 	return func(r blame.Report) bool { return r.Settled && strings.Contains(strings.Join(r.Notes, "\n"), words) }

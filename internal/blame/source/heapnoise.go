@@ -23,7 +23,7 @@ func (c *heapSource) discount(sites counter[heapRecord]) {
 	if len(c.grown) == 0 {
 		return
 	}
-	replaced := c.replaced(sites)
+	replaced, compared := c.replaced(sites)
 	sample := float64(runtime.MemProfileRate)
 	insignificant := make(map[uint64]bool)
 	var explained float64
@@ -35,7 +35,11 @@ func (c *heapSource) discount(sites counter[heapRecord]) {
 		if g.group.churns || replaced[g.Key] > 0 {
 			// A churning cache of 100 MiB is 200 samples, and wanders by 10 MiB.
 			const deviations = 3
-			noise = max(noise, deviations*math.Sqrt((2*g.Now-net)*sample))
+			variance := (2*g.Now - net) * sample
+			if part := compared[g.Key]; part > 0 && part < change {
+				variance *= change / part // the part that was replaced is known only from those samples
+			}
+			noise = max(noise, deviations*math.Sqrt(variance))
 		}
 		// Growth before the window counts too, unless it was only replacement.
 		if replaced[g.Key] > 0 {
@@ -81,6 +85,7 @@ func (c *heapSource) discount(sites counter[heapRecord]) {
 // A siteState is a large site's totals at the last census.
 type siteState struct {
 	live, made float64
+	size       float64 // of its objects
 	// draining is set while it loses objects and makes hardly any. A cache that
 	// churns at one line also shrinks at times, but only by chance.
 	draining bool
@@ -93,26 +98,45 @@ func (c *heapSource) followLargest(sites counter[heapRecord]) {
 	next := make(map[uint64]siteState, followed)
 	for _, key := range keys[:min(len(keys), followed)] {
 		before, live := c.largest[key], sites.amounts[key]
-		now := siteState{live, live + sites.samples[key].freed, before.draining}
+		now := siteState{live, live + sites.samples[key].freed, sites.samples[key].size, before.draining}
 		if now.live != before.live || now.made != before.made {
 			now.draining = now.live < before.live && now.made-before.made < (before.live-now.live)/2
 		}
 		next[key] = now
 	}
+	// One that has drained away is no longer among them, or in the profile at all, but its fall still explains a rise.
+	for _, key := range c.draining() {
+		if _, large := next[key]; !large && len(next) < 2*followed && c.history.Change(key) < 0 {
+			next[key] = c.largest[key]
+		}
+	}
 	c.largest = next
 }
 
-// replaced returns the part of each site's growth that took the place of another's.
+// draining returns the sites that are, largest first.
+func (c *heapSource) draining() (keys []uint64) {
+	for key, site := range c.largest {
+		if site.draining {
+			keys = append(keys, key)
+		}
+	}
+	slices.SortFunc(keys, func(a, b uint64) int {
+		return cmp.Or(cmp.Compare(c.largest[b].live, c.largest[a].live), cmp.Compare(a, b))
+	})
+	return keys
+}
+
+// replaced returns the part of each site's growth that took the place of another's, and how much of its growth that was found from.
 // A cache is often filled at one line and updated at another, as an informer's
 // is by a list and a watch: the second grows just as fast as the first drains.
-func (c *heapSource) replaced(sites counter[heapRecord]) map[uint64]float64 {
+func (c *heapSource) replaced(sites counter[heapRecord]) (replaced, compared map[uint64]float64) {
 	const outgrown = 1.5
-	replaced := make(map[uint64]float64)
+	replaced, compared = make(map[uint64]float64), make(map[uint64]float64)
 	largest := sites.largestFirst()
 	largest = largest[:min(len(largest), growth.MaxGroups)]
-	for _, from := range largest {
+	for _, from := range c.draining() {
 		lost, gained := c.history.Drain(from)
-		if !c.largest[from].draining || lost < c.history.Grain {
+		if lost < c.history.Grain {
 			continue
 		}
 		var successor uint64
@@ -120,7 +144,7 @@ func (c *heapSource) replaced(sites counter[heapRecord]) map[uint64]float64 {
 		for _, key := range largest {
 			site := sites.samples[key]
 			likeness := similarity(gained(key)*(1-replaced[key]), lost)
-			switch same, churns := site.size == sites.samples[from].size, site.churns(sites.amounts[key]); {
+			switch same, churns := site.size == c.largest[from].size, site.churns(sites.amounts[key]); {
 			case key == from, key == wholeHeap:
 				likeness = 0
 			case same && churns && sites.amounts[key] >= lost:
@@ -136,7 +160,8 @@ func (c *heapSource) replaced(sites counter[heapRecord]) map[uint64]float64 {
 		}
 		if successor != wholeHeap {
 			replaced[successor] = min(1, replaced[successor]+lost/max(gained(successor), lost))
+			compared[successor] = max(compared[successor], gained(successor))
 		}
 	}
-	return replaced
+	return replaced, compared
 }
