@@ -215,6 +215,20 @@ func TestAMapsStepThatBeginsSlowlyIsOneStep(t *testing.T) {
 	}
 }
 
+func TestAMapsStepBeginsAtThePauseBeforeItsFirstTables(t *testing.T) {
+	// Here the first tables to split take three collections, and make more than an eighth of the step.
+	live := slices.Concat([]float64{1, 6, 10, 10, 19, 19, 19, 28}, slices.Repeat([]float64{36}, 5), []float64{37, 53},
+		slices.Repeat([]float64{71}, 10), []float64{72, 74, 79, 103, 132, 138}, slices.Repeat([]float64{140}, 9))
+	const height = memoryLimit / levels
+	var f mapFinder
+	for i, level := range live {
+		f.observe(120*float64(i), level*height, memoryLimit)
+	}
+	if last := f.found.last; last.at != 3480 || last.size != 2*(140-71)*height {
+		t.Errorf("got %+v", f.found)
+	}
+}
+
 func TestOtherGrowthIsNoContainer(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var kept [][]byte

@@ -98,6 +98,13 @@ func (f *mapFinder) stepUpTo(top int) int {
 				longest = i
 			}
 		}
+		// If the first tables split at each collection, the pause is a little further down.
+		paused := func(i int) bool { return f.passed[i]-f.passed[i-1] > pauseRatio*f.gap }
+		for i := longest; i > max(0, longest-(top-longest)/4); i-- {
+			if paused(i) {
+				return i
+			}
+		}
 		return longest
 	}
 	return 0
