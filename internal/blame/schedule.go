@@ -145,7 +145,7 @@ func (v *Investigator) record(s *scheduledSource, r slowResult) {
 	v.pace.charge(now, r.cost)
 	s.pending, s.note, s.conclusive = nil, "", r.census.Record(r.err)
 	s.due = now + v.pace.restAfter(r.cost, r.baseline, v.leak)
-	if !r.census.Pressing || !v.leak {
+	if hurry := r.census.Opening || (r.census.Pressing && v.leak); !hurry {
 		s.due = max(s.due, now+v.config.Allowance.Repayment(r.cost))
 	}
 	if r.err != nil {

@@ -6,9 +6,9 @@ import (
 )
 
 const (
-	// steadyPoints is the fewest censuses that can show steady growth: with
+	// SteadyPoints is the fewest censuses that can show steady growth: with
 	// three, one noisy group in six rises twice by chance.
-	steadyPoints = 4
+	SteadyPoints = 4
 	// lowQuantile picks a pessimistic slope among all pairs of censuses. It is
 	// positive only if the group rose between most of them.
 	lowQuantile = 0.25
@@ -99,7 +99,7 @@ func (h *History) windowStart() int {
 	if h.thin {
 		n--
 	}
-	return max(0, min(h.baselines, n-steadyPoints))
+	return max(0, min(h.baselines, n-SteadyPoints))
 }
 
 // Change returns by how much a group changed over the censuses that are judged.
@@ -175,13 +175,13 @@ func judge(t, v []float64, late int) Growth {
 	slices.Sort(slopes)
 	low := slopes[int(lowQuantile*float64(len(slopes)))]
 	g.Score = max(low, burstWeight*(held-jump)/span)
-	if len(v) < steadyPoints {
+	if len(v) < SteadyPoints {
 		g.Score = max(g.Score, jumpWeight*held/span)
 	}
 	// A group that has stopped growing was filling, not leaking.
 	pace := min(1, 2*lately/overall)
 	g.Score *= max(pace, 0)
-	g.Steady = len(v) >= steadyPoints && low > 0 && pace > 0.5 && spread
+	g.Steady = len(v) >= SteadyPoints && low > 0 && pace > 0.5 && spread
 	g.Unbroken = g.Steady && slopes[0] > 0
 	return g
 }

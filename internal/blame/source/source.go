@@ -95,6 +95,9 @@ type Census struct {
 	Duty float64
 	// Pressing asks that, while a leak stands, the next slow census need not wait until its processor time is earned back.
 	Pressing bool
+	// Opening is set while a slow census needs another before it can show steady growth. That one
+	// follows soon, since a census of what leaks gets dearer, until the allowance refuses it.
+	Opening bool
 	// Record is called after a slow Take, with its error. It reports whether the census
 	// has found its answer, and is too costly to repeat soon.
 	Record func(error) (conclusive bool)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/blame/code"
+	"github.com/leakguard/go-leakguard/internal/blame/growth"
 	"github.com/leakguard/go-leakguard/internal/describe"
 	"github.com/leakguard/go-leakguard/internal/model"
 )
@@ -36,6 +37,8 @@ type userSource struct {
 	last userTake
 	// skips counts the censuses that were planned since then, and not taken.
 	skips int
+	// judged counts those that were taken since the last baseline.
+	judged int
 }
 
 // A userTake is what one census cost.
@@ -62,13 +65,16 @@ func (s *userSource) Plan(round Round) *Census {
 	s.skips++
 	var tallies []model.Tally
 	return &Census{
-		Name: s.census.Name, Price: price, Slow: true,
+		Name: s.census.Name, Price: price, Slow: true, Opening: !round.Baseline() && s.judged < growth.SteadyPoints-2,
 		Take: func(ctx context.Context) (err error) {
 			last = last.measure(live, func() { tallies, err = s.census.Take(model.WatchForSeries(ctx, &s.countsSeries)) })
 			return err
 		},
 		Record: func(err error) bool {
-			s.last, s.skips = last, 0
+			s.last, s.skips, s.judged = last, 0, s.judged+1
+			if round.Baseline() {
+				s.judged = 0
+			}
 			if err != nil {
 				return false
 			}
