@@ -43,6 +43,7 @@ e2e-full: export LEAKGUARD_E2E_FULL := 1
 e2e-full:
 	$(call each-target,go vet ./...)
 	$(GOTEST) -count=1 -timeout 2h ./...
+	$(MAKE) test-newest TESTFLAGS=-race
 	$(MAKE) e2e TIMEOUT=2h
 
 lint:
