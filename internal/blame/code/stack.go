@@ -58,7 +58,7 @@ func (s *Stack) Calls(part string) bool {
 
 // Stack judges frames, which it copies.
 func (m *Map) Stack(frames []Frame) *Stack {
-	s := &Stack{Owner: Standard}
+	s := &Stack{Owner: Standard, Rest: Rest(frames)}
 	kept := make([]Frame, 0, len(frames))
 	for _, f := range frames {
 		if f.Function == "runtime.goexit" || f.Function == "runtime.main" {
@@ -72,9 +72,6 @@ func (m *Map) Stack(frames []Frame) *Stack {
 		}
 		if owner == User && len(s.Callers) < maxFrames/2 {
 			s.Callers = append(s.Callers, f)
-		}
-		if s.Rest.Function == "" && !waits(Package(f.Function)) {
-			s.Rest = f
 		}
 		s.Entry = f.Function
 		kept = append(kept, f)
@@ -109,6 +106,16 @@ func (m *Map) Key(frames []Frame) (key uint64, owner Owner) {
 		m.noteCallers(chain)
 	}
 	return Hash("", chain...), owner
+}
+
+// Rest returns what [Stack.Rest] would be, without making a Stack.
+func Rest(frames []Frame) Frame {
+	for _, f := range frames {
+		if !waits(Package(f.Function)) {
+			return f
+		}
+	}
+	return Frame{}
 }
 
 // waits reports whether pkg holds only the means of blocking, not a reason to.

@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"runtime"
+	"slices"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/blame/code"
@@ -86,15 +87,16 @@ func (c *heapSource) take(ctx context.Context, round Round) error {
 	c.history.Grain = 2 * float64(runtime.MemProfileRate) // two samples
 
 	before := c.grown
-	sites, symbols := groupHeap(records, m)
+	symbols := new(code.Symbols)
+	records = slices.DeleteFunc(records, func(r heapRecord) bool { return listsChildren(symbols.Frames(r.stack)) })
+	sites := groupHeap(records, m, symbols)
 	c.followLargest(sites)
 	sites.amounts[wholeHeap] = float64(now.LiveHeap)
 	c.update(round, sites.amounts, func(key uint64) heapSite {
 		r := sites.samples[key]
 		s := m.Stack(symbols.Frames(r.stack))
-		const nearlyAll = 20
 		return heapSite{
-			stack: s, churns: r.churns(sites.amounts[key]), fleeting: r.freed > nearlyAll*sites.amounts[key],
+			stack: s, churns: r.churns(sites.amounts[key]), fleeting: isFleeting(sites.amounts[key], r.freed),
 			cut: !c.deep && len(r.stack) == shallowFrames && s.Owner != code.User,
 		}
 	})
@@ -111,4 +113,10 @@ func (c *heapSource) take(ctx context.Context, round Round) error {
 		c.history.Reset()
 	}
 	return nil
+}
+
+// listsChildren reports whether frames enlarge a context's map of its children. That falls to whoever
+// adds the next child, so mostly to the busiest caller. The children are larger, and show who leaks them.
+func listsChildren(frames []model.Frame) bool {
+	return code.Rest(frames).Function == "context.(*cancelCtx).propagateCancel"
 }

@@ -11,8 +11,8 @@ import (
 // LargestHeapSites returns up to n places where most of the live heap was
 // allocated, with the bytes in use as Growth. It may be called from any goroutine.
 func LargestHeapSites(modules []string, n int) []model.Suspect {
-	m := code.NewMap(modules)
-	sites, symbols := groupHeap(readHeap(), m)
+	m, symbols := code.NewMap(modules), new(code.Symbols)
+	sites := groupHeap(readHeap(), m, symbols)
 	var total float64
 	for _, amount := range sites.amounts {
 		total += amount

@@ -99,7 +99,9 @@ func (c *heapSource) followLargest(sites counter[heapRecord]) {
 	for _, key := range keys[:min(len(keys), followed)] {
 		before, live := c.largest[key], sites.amounts[key]
 		now := siteState{live, live + sites.samples[key].freed, sites.samples[key].size, before.draining}
-		if now.live != before.live || now.made != before.made {
+		// A record with nothing live leaves the profile, and takes its total along. Garbage does so all the time.
+		unknown := now.made < before.made && isFleeting(before.live, before.made-before.live)
+		if !unknown && (now.live != before.live || now.made != before.made) {
 			now.draining = now.live < before.live && now.made-before.made < (before.live-now.live)/2
 		}
 		next[key] = now

@@ -27,6 +27,12 @@ func (r heapRecord) churns(live float64) bool {
 	return r.freed > live/4 && (!r.kept || r.live < bulk*live)
 }
 
+// isFleeting reports whether nearly all that a site made has been freed.
+func isFleeting(live, freed float64) bool {
+	const nearlyAll = 20
+	return freed > nearlyAll*live
+}
+
 // scaled undoes the sampling as pprof does: an object of a given size is
 // sampled with probability 1-exp(-size/rate).
 func scaled(stack []uintptr, liveBytes, allocBytes, allocObjects int64) heapRecord {
@@ -80,9 +86,9 @@ func readDeepHeap(ctx context.Context) ([]heapRecord, error) {
 
 // groupHeap sums records by the place to blame. A group's sample has the stack
 // of its largest record.
-func groupHeap(records []heapRecord, m *code.Map) (counter[heapRecord], *code.Symbols) {
+func groupHeap(records []heapRecord, m *code.Map, symbols *code.Symbols) counter[heapRecord] {
 	slices.SortFunc(records, func(a, b heapRecord) int { return cmp.Compare(b.live, a.live) })
-	sites, symbols := newCounter[heapRecord](), new(code.Symbols)
+	sites := newCounter[heapRecord]()
 	for _, r := range records {
 		key, owner := m.Key(symbols.Frames(r.stack))
 		if owner == code.Guard {
@@ -95,5 +101,5 @@ func groupHeap(records []heapRecord, m *code.Map) (counter[heapRecord], *code.Sy
 			sites.samples[key] = first
 		}
 	}
-	return sites, symbols
+	return sites
 }

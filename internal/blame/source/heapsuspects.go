@@ -17,15 +17,9 @@ func (c *heapSource) Offer(o *Offers) bool {
 	if runtime.MemProfileRate <= 0 && slices.ContainsFunc(slices.Collect(maps.Keys(o.Targets)), c.Explains) {
 		o.Notes = append(o.Notes, "the heap has no profile, because runtime.MemProfileRate is 0")
 	}
-	contextsLeak := slices.ContainsFunc(c.grown, func(g grownGroup[heapSite]) bool {
-		return derivesContext(g.group.stack) && !listsChildren(g.group.stack)
-	})
 	var all []Candidate
 	for _, g := range c.grown {
 		stack := g.group.stack
-		if contextsLeak && listsChildren(stack) {
-			continue // the contexts themselves say better who leaks them
-		}
 		s := newCandidate(g.Growth, heapWhat(stack), model.Bytes)
 		s.setSite(stack)
 		s.Advice = heapAdvice(stack)
@@ -45,12 +39,6 @@ func (c *heapSource) Offer(o *Offers) bool {
 	o.Add(model.Heap, mergeByLine(all)...)
 	// Whole stacks are being read, and will replace the ones that were cut short.
 	return c.deep && len(c.grown) > 0 && c.grown[0].group.cut
-}
-
-// listsChildren reports whether a site enlarges a context's map of its children.
-// That falls to whoever adds the next child, so mostly to the busiest caller.
-func listsChildren(site *code.Stack) bool {
-	return site.Rest.Function == "context.(*cancelCtx).propagateCancel"
 }
 
 // heapOwner returns the leaked goroutines that a site allocates for, if any.

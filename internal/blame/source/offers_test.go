@@ -126,17 +126,6 @@ func TestAGroupTooSmallForTheLeakIsWeak(t *testing.T) {
 	}
 }
 
-func TestABusyCallerIsNotBlamedForAContextsMapOfChildren(t *testing.T) {
-	v := newFixture()
-	v.heap.grown = []grownGroup[heapSite]{
-		{grew(1, 4<<20), heapSite{stack: stackOf("runtime.mapassign", "context.(*cancelCtx).propagateCancel", "context.WithCancel", "main.busy")}},
-		{grew(2, 12<<20), heapSite{stack: stackOf("context.withCancel", "context.WithCancel", "main.leak")}},
-	}
-	if list := v.offers().Of(heap); len(list) != 1 || list[0].Function != "main.leak" {
-		t.Errorf("got %+v", list)
-	}
-}
-
 func TestARoutineCheckLeavesALineSureForAWhile(t *testing.T) {
 	for _, c := range []struct {
 		times, pace float64
