@@ -159,17 +159,23 @@ func (a *Announcer) announceLeak(r *announced) {
 	a.announceVerdict(r, n)
 }
 
-// announceSuspects announces a line or a holder that was found, or changed, after the warning.
+// announceSuspects announces what came after the warning: a new line or holder, or a count of the items that leak.
 func (a *Announcer) announceSuspects(r *announced, f *model.Finding) {
 	newLine := f.Site() != (model.Frame{}) && f.Site() != r.leak.Site()
 	newHolder := f.HolderName() != "" && f.HolderName() != r.leak.HolderName()
-	if (!newLine && !newHolder) || r.corrections == maxCorrections {
+	newGroup := countsItems(f) && !countsItems(r.leak)
+	if (!newLine && !newHolder && !newGroup) || r.corrections == maxCorrections {
 		return
 	}
 	r.leak = nil // so that it is not its own cause
 	e := model.Event{Kind: model.EventSuspects, Finding: *f, SameCause: a.sameCause(f)}
 	r.leak, r.corrections = f, r.corrections+1
 	a.notices = append(a.notices, Notice{slog.LevelInfo, e, e.SameCause == ""})
+}
+
+// countsItems reports whether a leak of memory is firmly put down to items, such as the series of one metric.
+func countsItems(f *model.Finding) bool {
+	return f.Unit == model.Bytes && len(f.Suspects) > 0 && f.Suspects[0].Unit == model.Count && !f.Suspects[0].Weak
 }
 
 // sameCause returns the resource under which f's cause has been reported, if it has.

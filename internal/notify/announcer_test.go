@@ -69,3 +69,24 @@ func TestAWarningWaitsForItsLineAndALateLineIsAnnounced(t *testing.T) {
 		}
 	}
 }
+
+func TestAMetricThatIsNamedLateAtTheSameLineIsAnnouncedOnce(t *testing.T) {
+	snap := snapshotWithLeaks(model.Heap)
+	snap.States[model.HeapIndex].Unit = model.Bytes
+	first := func(unit model.Unit, weak bool) model.Suspects {
+		list := at("record")
+		list[0].Unit, list[0].Weak = unit, weak
+		return model.Suspects{model.Heap: list}
+	}
+	site, series := first(model.Bytes, false), first(model.Count, false)
+	a := NewAnnouncer(snap, 1)
+	a.Changes(snap, site)
+	for i, step := range []struct {
+		suspects model.Suspects
+		notices  int
+	}{{site, 1}, {first(model.Count, true), 0}, {series, 1}, {series, 0}, {site, 0}, {series, 0}} {
+		if notices, _ := a.Due(snap, step.suspects, true, float64(i)); len(notices) != step.notices {
+			t.Errorf("step %d: got %v, want %d notices", i, notices, step.notices)
+		}
+	}
+}
