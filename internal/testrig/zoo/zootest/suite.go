@@ -50,14 +50,23 @@ func (s Suite) Run(t *testing.T) {
 		Suite: s, markers: markers, bin: t.TempDir(), built: make(map[string]error),
 		hosts: make(chan struct{}, hostsAtOnce), guests: make(chan struct{}, guestsAtOnce),
 	}
-	// t.Parallel would allow only one run for each core.
-	var running sync.WaitGroup
-	for _, v := range []variant{
+	variants := []variant{
 		{name: "plain", traced: true},
 		{name: "stripped", traced: true, buildFlags: []string{"-trimpath", "-ldflags=-s -w"}},
 		{name: "untraced"},
 		{name: "holders", traced: true, holders: true},
-	} {
+	}
+	// A compiler takes every core, and would starve the first stories.
+	for _, v := range variants {
+		for _, a := range s.Answers {
+			if v.runs(a) > 0 {
+				_, _ = r.build(t.Context(), v, a.Guest != nil) // each run reports the error of its own build
+			}
+		}
+	}
+	// t.Parallel would allow only one run for each core.
+	var running sync.WaitGroup
+	for _, v := range variants {
 		for _, a := range s.Answers {
 			for i := range v.runs(a) {
 				running.Go(func() {
