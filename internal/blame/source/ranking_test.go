@@ -189,3 +189,11 @@ func TestAStoreThatHasSettledGivesWayToWhatStillGrows(t *testing.T) {
 		}
 	}
 }
+
+func TestAFewThreadsDoNotClearTheGoroutines(t *testing.T) {
+	for threads, weak := range map[float64]bool{4: true, 100: false} {
+		if got := threadCandidate(grew(0, threads), nil); got.Weak != weak {
+			t.Errorf("%v threads: weak is %t", threads, got.Weak)
+		}
+	}
+}

@@ -64,6 +64,9 @@ func threadCandidate(g growth.Growth, leaked []Candidate) Candidate {
 		}
 	}
 	if best == nil {
+		// The runtime adds and reuses a few threads of its own, so the rate of a few rules nothing out.
+		const few = 16
+		s.Weak = g.Amount < few
 		return s
 	}
 	s.setCause(best)
