@@ -1,0 +1,82 @@
+package source
+
+import (
+	"context"
+	"math"
+	"runtime/metrics"
+	"time"
+
+	"github.com/leakguard/go-leakguard/internal/allowance"
+	"github.com/leakguard/go-leakguard/internal/model"
+)
+
+// costlyBytes is the allocation from which a census is taken only as often as
+// it must be. Gathering a leaking registry takes several times its own size.
+const costlyBytes = 4 << 20
+
+// A userCost prices one of the user's censuses by what its last take cost.
+type userCost struct {
+	last userTake
+	// skips counts the censuses that were planned since then, and not taken.
+	skips int
+}
+
+// A userTake is one take of a census, and what it cost.
+type userTake struct {
+	price allowance.Price
+	// allocated is an estimate, and liveHeap the live heap when it was planned.
+	allocated, liveHeap float64
+	// ended is when it ended, and processTotal what the process had allocated by then.
+	// Until it is measured, they are those of the take before.
+	ended        time.Time
+	processTotal float64
+}
+
+// plan prices the next take.
+func (c *userCost) plan(round Round) *userTake {
+	live := float64(round.Runtime.LiveHeap)
+	take := &userTake{price: c.price(live), liveHeap: live, ended: c.last.ended, processTotal: c.last.processTotal}
+	c.skips++
+	return take
+}
+
+func (c *userCost) record(take *userTake) { c.last, c.skips = *take, 0 }
+
+func (c *userCost) isHigh() bool { return c.last.allocated > costlyBytes }
+
+// price estimates the memory that a take needs. What the last one allocated says
+// nothing of what the heap has gained since, which it may copy in full.
+func (c *userCost) price(liveHeap float64) allowance.Price {
+	// A gather of Prometheus metrics allocates twice what they hold.
+	const least, worstCopies = 256 << 10, 2
+	// Some of the allocation may have been the host's, so skips discount it a little.
+	const leastTrust = 0.75
+	last, gained := c.last.allocated*max(math.Pow(0.9, float64(c.skips)), leastTrust), max(0, liveHeap-c.last.liveHeap)
+	// Half of what it allocates, or more, is garbage at once.
+	return allowance.Price{Heap: max(last/2+gained, least), Other: last / 2, WorstHeap: last/2 + worstCopies*gained}
+}
+
+// measure takes the census. Only the whole process's allocation
+// is known, so its usual pace is taken off.
+func (t *userTake) measure(ctx context.Context, census model.Census) ([]model.Tally, error) {
+	began, before := time.Now(), allocatedBytes()
+	var usual float64
+	if idle := began.Sub(t.ended); !t.ended.IsZero() && idle > 0 {
+		usual = (before - t.processTotal) / idle.Seconds()
+	}
+	tallies, err := census.Take(ctx)
+	const leastPart = 0.1
+	after := allocatedBytes()
+	t.allocated = max(after-before-usual*time.Since(began).Seconds(), leastPart*(after-before))
+	t.ended, t.processTotal = time.Now(), after
+	return tallies, err
+}
+
+func allocatedBytes() float64 {
+	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(sample)
+	if sample[0].Value.Kind() != metrics.KindUint64 {
+		return 0
+	}
+	return float64(sample[0].Value.Uint64())
+}
