@@ -9,7 +9,6 @@ package allowance
 import (
 	"errors"
 	"fmt"
-	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -41,9 +40,8 @@ var ErrNoRoom = errors.New("not enough memory")
 
 // An Outlook is where the host's memory stands and is heading, in bytes.
 type Outlook struct {
-	// Limit is 0 if none is known. Budget says that it is the user's, and not the kernel's.
-	Limit  float64
-	Budget bool
+	// Limit is the tighter of KernelLimit and the user's budget. Each is 0 if none is known.
+	Limit, KernelLimit float64
 	// Used is the usage now, and Peak what the host is expected to reach at its present size.
 	Used, Peak float64
 	// Growth is what Peak gained lately, and so may gain again before some work is over.
@@ -185,6 +183,15 @@ func (a *Allowance) refreshOutlook() Outlook {
 	return o
 }
 
+// free is the memory that is not in use now.
+func (o Outlook) free() float64 {
+	free := max(o.Limit-o.Used, budgetRoom)
+	if o.KernelLimit > 0 {
+		free = min(free, o.KernelLimit-o.Used)
+	}
+	return free
+}
+
 func (o Outlook) cost(heap, other float64) float64 { return heap*max(1, o.HeapWeight) + other }
 
 func (a *Allowance) check(p Price, o Outlook) error {
@@ -212,11 +219,7 @@ func (a *Allowance) check(p Price, o Outlook) error {
 }
 
 func (a *Allowance) checkEssential(p Price, o Outlook) error {
-	free := o.Limit - o.Used
-	if o.Budget {
-		free = math.Max(free, budgetRoom)
-	}
-	if need, spare := p.Heap+p.Other, essentialShare*free-a.running; need > spare {
+	if need, spare := p.Heap+p.Other, essentialShare*o.free()-a.running; need > spare {
 		return o.refusal("needs about", need, spare)
 	}
 	if cost, room := o.cost(p.Heap, p.Other), o.Limit-o.Peak-a.running; a.mayRaiseGoal(p, o) && cost > room {

@@ -10,10 +10,10 @@ import (
 const mib = 1 << 20
 
 func TestWhatIsGranted(t *testing.T) {
-	calm := Outlook{Limit: 128 * mib, Used: 40 * mib, Peak: 78 * mib, HeapWeight: 2}
-	racing := Outlook{Limit: 128 * mib, Used: 40 * mib, Peak: 78 * mib, Growth: 60 * mib, HeapWeight: 2}
-	quiet := Outlook{Limit: 128 * mib, Used: 75 * mib, Peak: 78 * mib, HeapWeight: 1, Quiet: true}
-	small := Outlook{Limit: 128 * mib, Used: 10 * mib, Peak: 20 * mib, HeapWeight: 2}
+	calm := Outlook{Limit: 128 * mib, KernelLimit: 128 * mib, Used: 40 * mib, Peak: 78 * mib, HeapWeight: 2}
+	racing := Outlook{Limit: 128 * mib, KernelLimit: 128 * mib, Used: 40 * mib, Peak: 78 * mib, Growth: 60 * mib, HeapWeight: 2}
+	quiet := Outlook{Limit: 128 * mib, KernelLimit: 128 * mib, Used: 75 * mib, Peak: 78 * mib, HeapWeight: 1, Quiet: true}
+	small := Outlook{Limit: 128 * mib, KernelLimit: 128 * mib, Used: 10 * mib, Peak: 20 * mib, HeapWeight: 2}
 	profile, leak := Price{Heap: 2 * mib, Essential: true}, Conditions{Rising: true, Leak: true}
 	for name, c := range map[string]struct {
 		outlook    Outlook
@@ -33,12 +33,12 @@ func TestWhatIsGranted(t *testing.T) {
 		"the same, with nothing to explain": {small, Conditions{}, Price{Heap: 20 * mib}, false},
 		"racing":                            {racing, Conditions{}, Price{Heap: 1 << 10}, false},
 		"the heap profile while racing":     {racing, Conditions{}, profile, true},
-		"the heap profile of a spike":       {Outlook{Limit: 128 * mib, Used: 100 * mib, Peak: 190 * mib, HeapWeight: 2}, Conditions{}, profile, true},
-		"one that would tip a healthy host": {Outlook{Limit: 128 * mib, Used: 100 * mib, Peak: 125 * mib, HeapWeight: 2}, Conditions{}, profile, false},
-		"the same, between collections":     {Outlook{Limit: 128 * mib, Used: 100 * mib, Peak: 125 * mib, HeapWeight: 2, BeforeCollection: 20 * mib}, Conditions{}, profile, true},
-		"one with no memory free":           {Outlook{Limit: 128 * mib, Used: 125 * mib, Peak: 190 * mib, HeapWeight: 2}, leak, profile, false},
-		"work that takes nothing":           {Outlook{Limit: 128 * mib, Used: 130 * mib, Peak: 190 * mib}, Conditions{}, Price{}, true},
-		"one above a budget":                {Outlook{Limit: 128 * mib, Budget: true, Used: 150 * mib, Peak: 190 * mib}, leak, profile, true},
+		"the heap profile of a spike":       {Outlook{Limit: 128 * mib, KernelLimit: 128 * mib, Used: 100 * mib, Peak: 190 * mib, HeapWeight: 2}, Conditions{}, profile, true},
+		"one that would tip a healthy host": {Outlook{Limit: 128 * mib, KernelLimit: 128 * mib, Used: 100 * mib, Peak: 125 * mib, HeapWeight: 2}, Conditions{}, profile, false},
+		"the same, between collections":     {Outlook{Limit: 128 * mib, KernelLimit: 128 * mib, Used: 100 * mib, Peak: 125 * mib, HeapWeight: 2, BeforeCollection: 20 * mib}, Conditions{}, profile, true},
+		"one with no memory free":           {Outlook{Limit: 128 * mib, KernelLimit: 128 * mib, Used: 125 * mib, Peak: 190 * mib, HeapWeight: 2}, leak, profile, false},
+		"work that takes nothing":           {Outlook{Limit: 128 * mib, KernelLimit: 128 * mib, Used: 130 * mib, Peak: 190 * mib}, Conditions{}, Price{}, true},
+		"one above a budget":                {Outlook{Limit: 128 * mib, Used: 150 * mib, Peak: 190 * mib}, leak, profile, true},
 	} {
 		a := New(func() Outlook { return c.outlook })
 		a.Update(c.conditions)
@@ -49,7 +49,7 @@ func TestWhatIsGranted(t *testing.T) {
 }
 
 func TestWorkCountsUntilTwoCollectionsAfterItsEnd(t *testing.T) {
-	o, price := Outlook{Limit: 128 * mib, Peak: 78 * mib}, Price{Heap: 6 * mib}
+	o, price := Outlook{Limit: 128 * mib, KernelLimit: 128 * mib, Peak: 78 * mib}, Price{Heap: 6 * mib}
 	a := New(func() Outlook { return o })
 	done, err := a.Ask(price)
 	if err != nil {
@@ -100,7 +100,7 @@ func TestProcessorTimeInTheWorstMinute(t *testing.T) {
 
 func TestGarbageAddsUpOnlyInAHostThatDoesNotReachItsGoal(t *testing.T) {
 	for _, reaches := range []bool{false, true} {
-		a := New(func() Outlook { return Outlook{Limit: 128 * mib, Peak: 78 * mib, ReachesGoal: reaches} })
+		a := New(func() Outlook { return Outlook{Limit: 128 * mib, KernelLimit: 128 * mib, Peak: 78 * mib, ReachesGoal: reaches} })
 		var err error
 		for range 20 {
 			err = a.Do(Price{Heap: mib}, func() error { return nil })
@@ -116,7 +116,7 @@ func TestEssentialWorkOnAFullHostWaitsForTheCollectionToEnd(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			began := time.Now()
 			a := New(func() Outlook {
-				o := Outlook{Limit: 128 * mib, Used: 110 * mib, Peak: 130 * mib, HeapWeight: 2}
+				o := Outlook{Limit: 128 * mib, KernelLimit: 128 * mib, Used: 110 * mib, Peak: 130 * mib, HeapWeight: 2}
 				if time.Since(began) >= collection {
 					o.BeforeCollection = 30 * mib
 				}

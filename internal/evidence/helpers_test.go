@@ -19,7 +19,7 @@ var epoch = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
 func roomOf(free, atPeak float64) *allowance.Allowance {
 	const limit = 1 << 30
 	return allowance.New(func() allowance.Outlook {
-		return allowance.Outlook{Limit: limit, Used: limit - free, Peak: limit - atPeak}
+		return allowance.Outlook{Limit: limit, KernelLimit: limit, Used: limit - free, Peak: limit - atPeak}
 	})
 }
 

@@ -50,14 +50,12 @@ func (s *Sampler) memory(t float64, out *model.Sample) {
 		parts.Tmpfs = max(0, float64(group.Tmpfs)-float64(own.Shared))
 		parts.OtherProcesses = max(0, float64(group.Anon+group.Swap)-private)
 	}
-	outlook := allowance.Outlook{Limit: s.budgets[model.MemoryIndex], Budget: true, Used: used}
 	if group.Limited {
 		limit = float64(group.Limit)
-		outlook.Limit, outlook.Budget = limit, false
 	}
-	s.updatePeaks(t, outlook, out)
 	out.Offheap = parts
 	r[model.MemoryIndex] = model.NewReading(used, tighter(limit, s.budgets[model.MemoryIndex]))
+	s.updatePeaks(t, allowance.Outlook{Limit: r[model.MemoryIndex].Limit, KernelLimit: limit, Used: used}, out)
 	r[model.OffheapIndex] = model.NewReading(parts.Kernel+parts.Tmpfs+parts.OtherProcesses+parts.Mappings, s.budgets[model.OffheapIndex])
 	if group.Throttles && r[model.MemoryIndex].Limit == limit {
 		r[model.MemoryIndex].Bound = model.BoundMemoryHigh

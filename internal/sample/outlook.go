@@ -93,11 +93,16 @@ func (s *Sampler) Outlook() allowance.Outlook {
 	m.mu.Unlock()
 
 	o := h.last
-	byProcess := o.Budget
-	if o.Limit > 0 && !o.Budget {
+	byProcess := o.KernelLimit == 0
+	if !byProcess {
 		group, err := s.group.MemoryWithDescriptors(h.descriptors)
 		if byProcess = group.CacheIncluded; err == nil && group.Limited && !byProcess {
-			o.Limit, o.Used = float64(group.Limit), float64(group.Used)
+			var budget float64
+			if o.Limit < o.KernelLimit {
+				budget = o.Limit
+			}
+			o.KernelLimit, o.Used = float64(group.Limit), float64(group.Used)
+			o.Limit = tighter(o.KernelLimit, budget)
 		}
 	}
 	if byProcess && s.process != nil {
