@@ -73,6 +73,11 @@ type Finding struct {
 
 	// Suspects are the likely causes, most likely first.
 	Suspects []Suspect `json:"suspects,omitempty"`
+	// Unexplained is the part of the growth, from 0 to 1, that the suspects leave
+	// unexplained. It is 0 while that is within the error of the estimates.
+	Unexplained float64 `json:"unexplained,omitempty"`
+	// SearchNote says why growth is unexplained, or why the first suspect lacks its line. Its wording may change.
+	SearchNote string `json:"search_note,omitempty"`
 }
 
 // A Suspect is something that grew along with a resource.

@@ -44,8 +44,8 @@ type Situation struct {
 
 // A Report is the outcome of a step. It is never changed once returned.
 type Report struct {
-	// Suspects has a key for each target.
-	Suspects model.Suspects
+	// Found has a key for each target.
+	Found model.Explanations
 	// Notes say why blame is limited.
 	Notes []string
 	// Settled reports that waiting is unlikely to name a better line.

@@ -25,9 +25,9 @@ func TestSocketsGoroutinesAndMemoryHaveOneCause(t *testing.T) {
 	defer s.end()
 	url := s.leakBodies()
 	r := s.settle(fds, goroutines, memory)
-	s.wantGuilty(r.Suspects[fds], "TCP sockets to "+strings.TrimPrefix(url, "http://"), "close the response body")
-	s.wantGuilty(r.Suspects[goroutines])
-	s.wantGuilty(r.Suspects[memory], "close the response body")
+	s.wantGuilty(r.Found[fds].Suspects, "TCP sockets to "+strings.TrimPrefix(url, "http://"), "close the response body")
+	s.wantGuilty(r.Found[goroutines].Suspects)
+	s.wantGuilty(r.Found[memory].Suspects, "close the response body")
 }
 
 func openLog(path string) *os.File {
@@ -56,7 +56,7 @@ func TestFilesAmongNeighboursWhoClose(t *testing.T) {
 		tidy()
 		closeLater()
 	})
-	list := s.settle(fds).Suspects[fds]
+	list := s.settle(fds).Found[fds].Suspects
 	s.wantGuilty(list[:1], "/part-*.log", "deleted", "close each file")
 	for _, f := range list[0].Stack {
 		if strings.Contains(sourceLine(model.Suspect{File: f.File, Line: f.Line}), "tidy") {
@@ -77,7 +77,7 @@ func TestFilesWithRandomNames(t *testing.T) {
 		f := openLog(filepath.Join(dir, string(name)))
 		s.keep(func() { f.Close() })
 	})
-	s.wantGuilty(s.settle(fds).Suspects[fds], "open files in ", t.Name())
+	s.wantGuilty(s.settle(fds).Found[fds].Suspects, "open files in ", t.Name())
 }
 
 func TestConnectionsWithNoGoroutines(t *testing.T) {
@@ -104,7 +104,7 @@ func TestConnectionsWithNoGoroutines(t *testing.T) {
 			s.keep(func() { c.Close() })
 		}
 	})
-	s.wantGuilty(s.settle(fds).Suspects[fds], "TCP sockets to "+address, "closed by the peer")
+	s.wantGuilty(s.settle(fds).Found[fds].Suspects, "TCP sockets to "+address, "closed by the peer")
 }
 
 func TestRefusedSockets(t *testing.T) {
@@ -130,7 +130,7 @@ func TestRefusedSockets(t *testing.T) {
 	s.every(10*ms, func() {
 		_ = syscall.Connect(socket(), address) // guilty
 	})
-	s.wantGuilty(s.settle(fds).Suspects[fds], "TCP sockets")
+	s.wantGuilty(s.settle(fds).Found[fds].Suspects, "TCP sockets")
 }
 
 func TestPipes(t *testing.T) {
@@ -142,7 +142,7 @@ func TestPipes(t *testing.T) {
 			s.keep(func() { r.Close() })
 		}
 	})
-	s.wantGuilty(s.settle(fds).Suspects[fds], "pipes")
+	s.wantGuilty(s.settle(fds).Found[fds].Suspects, "pipes")
 }
 
 func TestZombies(t *testing.T) {
@@ -158,7 +158,7 @@ func TestZombies(t *testing.T) {
 			s.keep(func() { _ = cmd.Wait() })
 		}
 	})
-	s.wantGuilty(s.settle(pids).Suspects[pids], "zombie", "true", "Wait")
+	s.wantGuilty(s.settle(pids).Found[pids].Suspects, "zombie", "true", "Wait")
 }
 
 func TestLockedThreadsBesideAFasterGoroutineLeak(t *testing.T) {
@@ -175,7 +175,7 @@ func TestLockedThreadsBesideAFasterGoroutineLeak(t *testing.T) {
 			}()
 		}
 	})
-	s.wantGuilty(s.settle(threads).Suspects[threads], "OS threads", "LockOSThread")
+	s.wantGuilty(s.settle(threads).Found[threads].Suspects, "OS threads", "LockOSThread")
 }
 
 func TestMappings(t *testing.T) {
@@ -197,8 +197,8 @@ func TestMappings(t *testing.T) {
 		}
 	})
 	r := s.settle(offheap, memory)
-	s.wantGuilty(r.Suspects[offheap], "no Go profile")
-	s.wantGuilty(r.Suspects[memory], "mmap")
+	s.wantGuilty(r.Found[offheap].Suspects, "no Go profile")
+	s.wantGuilty(r.Found[memory].Suspects, "mmap")
 }
 
 func TestKernelMemoryGoesToTheSockets(t *testing.T) {
@@ -213,7 +213,7 @@ func TestKernelMemoryGoesToTheSockets(t *testing.T) {
 	}})
 	defer s.end()
 	s.leakBodies()
-	s.wantGuilty(s.settle(offheap).Suspects[offheap], "kernel memory for TCP sockets to")
+	s.wantGuilty(s.settle(offheap).Found[offheap].Suspects, "kernel memory for TCP sockets to")
 }
 
 func TestDescriptorCensusCountsEachOnce(t *testing.T) {

@@ -52,7 +52,7 @@ func TestUnclosedBodyOnASharedTransport(t *testing.T) {
 	s := newProcess(t, blame.Config{})
 	defer s.end()
 	s.leakBodies()
-	list := s.settle(goroutines).Suspects[goroutines]
+	list := s.settle(goroutines).Found[goroutines].Suspects
 	s.wantGuilty(list, "readLoop", "writeLoop", "close the response body")
 	if len(list) > 1 {
 		t.Errorf("%d suspects; the server's ends of the connections are no suspect", len(list))
@@ -73,10 +73,10 @@ func TestUnclosedBodyBesideALargeIdlePool(t *testing.T) {
 	})
 	s.every(15*ms, func() { s.probe(client, url) })
 	r := s.until(func(r blame.Report) bool {
-		list := r.Suspects[goroutines]
+		list := r.Found[goroutines].Suspects
 		return r.Settled && len(list) > 0 && !list[0].Weak && strings.HasPrefix(list[0].Advice, "close the response body")
 	}, goroutines)
-	s.wantGuilty(r.Suspects[goroutines])
+	s.wantGuilty(r.Found[goroutines].Suspects)
 }
 
 func TestTransportForEachCall(t *testing.T) {
@@ -91,7 +91,7 @@ func TestTransportForEachCall(t *testing.T) {
 			resp.Body.Close()
 		}
 	})
-	s.wantGuilty(s.settle(goroutines).Suspects[goroutines], "reuse one http.Transport")
+	s.wantGuilty(s.settle(goroutines).Found[goroutines].Suspects, "reuse one http.Transport")
 }
 
 // A foreignContext makes package context start a goroutine for each child.
@@ -112,7 +112,7 @@ func TestBusierCallerWhoseGoroutinesAreSlowToEnd(t *testing.T) {
 		_, cancel := context.WithCancel(parent) // guilty
 		s.keep(cancel)
 	})
-	s.wantGuilty(s.settle(goroutines).Suspects[goroutines][:1], "cancel the context")
+	s.wantGuilty(s.settle(goroutines).Found[goroutines].Suspects[:1], "cancel the context")
 }
 
 func TestPublisherIsNotBlamedForSubscribers(t *testing.T) {
@@ -131,7 +131,7 @@ func TestPublisherIsNotBlamedForSubscribers(t *testing.T) {
 			_, _ = (<-subscribers).Write([]byte("event")) // innocent
 		}
 	})
-	s.wantGuilty(s.settle(goroutines).Suspects[goroutines], "io.Copy")
+	s.wantGuilty(s.settle(goroutines).Found[goroutines].Suspects, "io.Copy")
 }
 
 func TestBlockedLineAndLabelsNeedNoTrace(t *testing.T) {
@@ -162,7 +162,7 @@ func TestBlockedLineAndLabelsNeedNoTrace(t *testing.T) {
 	}
 	n := 0
 	s.every(10*ms, func() { n++; start("nodes", n) })
-	s.wantGuilty(s.settle(goroutines).Suspects[goroutines], "channel send", `(controller="nodes")`)
+	s.wantGuilty(s.settle(goroutines).Found[goroutines].Suspects, "channel send", `(controller="nodes")`)
 	if s.v.TraceReadings() > 0 {
 		t.Error("a trace was taken")
 	}
@@ -178,7 +178,7 @@ func TestTwoLinesThatLeakAlike(t *testing.T) {
 		_, cancel = context.WithTimeout(parent, time.Hour) // guilty
 		s.keep(cancel)
 	})
-	list := s.settle(goroutines).Suspects[goroutines]
+	list := s.settle(goroutines).Found[goroutines].Suspects
 	if len(list) != 2 {
 		t.Fatalf("%d suspects, want 2", len(list))
 	}

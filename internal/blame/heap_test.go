@@ -62,7 +62,7 @@ func TestMapBesideACacheThatIsFilledAndThenUpdated(t *testing.T) {
 		}
 	})
 	s.leakHeap()
-	s.wantGuilty(s.settle(heap).Suspects[heap], "where the memory was made")
+	s.wantGuilty(s.settle(heap).Found[heap].Suspects, "where the memory was made")
 }
 
 func TestMapBesideAChurningCacheOfLikeObjects(t *testing.T) {
@@ -81,7 +81,7 @@ func TestMapBesideAChurningCacheOfLikeObjects(t *testing.T) {
 	runtime.GC()
 	runtime.GC()
 	s.leakHeap()
-	s.wantGuilty(s.settle(heap).Suspects[heap])
+	s.wantGuilty(s.settle(heap).Found[heap].Suspects)
 }
 
 func TestAllocationDeepInsideALibrary(t *testing.T) {
@@ -95,8 +95,8 @@ func TestAllocationDeepInsideALibrary(t *testing.T) {
 		_ = json.NewDecoder(bytes.NewReader(document)).Decode(&value) // guilty
 		kept = append(kept, value)
 	})
-	r := s.until(func(r blame.Report) bool { return len(r.Suspects[heap]) > 0 && r.Settled }, heap)
-	s.wantGuilty(r.Suspects[heap], "json.(*Decoder).Decode")
+	r := s.until(func(r blame.Report) bool { return len(r.Found[heap].Suspects) > 0 && r.Settled }, heap)
+	s.wantGuilty(r.Found[heap].Suspects, "json.(*Decoder).Decode")
 }
 
 func counting(name string, step float64, resources ...model.Resource) model.Census {
@@ -116,12 +116,12 @@ func TestUsersCensusesArePlacedByWhatTheyExplain(t *testing.T) {
 	defer s.end()
 	s.leakHeap()
 	s.until(func(r blame.Report) bool {
-		return slices.ContainsFunc(r.Suspects[heap], func(s model.Suspect) bool { return strings.HasPrefix(s.What, "sessions") })
+		return slices.ContainsFunc(r.Found[heap].Suspects, func(s model.Suspect) bool { return strings.HasPrefix(s.What, "sessions") })
 	}, heap, "app:nodes")
 	r := s.settle(heap, "app:nodes")
-	s.wantGuilty(r.Suspects[heap])
+	s.wantGuilty(r.Found[heap].Suspects)
 	var whats []string
-	for _, suspect := range slices.Concat(r.Suspects[heap][1:], r.Suspects["app:nodes"]) {
+	for _, suspect := range slices.Concat(r.Found[heap].Suspects[1:], r.Found["app:nodes"].Suspects) {
 		if !strings.HasPrefix(suspect.What, "heap") {
 			whats = append(whats, suspect.What)
 		}
@@ -138,8 +138,8 @@ func TestBrokenCensusesHoldNothingUp(t *testing.T) {
 	}})
 	defer s.end()
 	s.leakHeap()
-	r := s.until(func(r blame.Report) bool { return len(r.Suspects[heap]) > 0 && !r.Suspects[heap][0].Weak }, heap)
-	s.wantGuilty(r.Suspects[heap])
+	r := s.until(func(r blame.Report) bool { return len(r.Found[heap].Suspects) > 0 && !r.Found[heap].Suspects[0].Weak }, heap)
+	s.wantGuilty(r.Found[heap].Suspects)
 	if want := []string{"the census of broken things: no cache"}; !slices.Equal(r.Notes, want) {
 		t.Errorf("the notes are %q, want %q", r.Notes, want)
 	}
@@ -178,7 +178,7 @@ func TestACacheWhoseEntriesMoveBetweenLinesDoesNotGrow(t *testing.T) {
 	})
 	s.leakHeap()
 	s.until(func(r blame.Report) bool {
-		list := r.Suspects[heap]
+		list := r.Found[heap].Suspects
 		// In the first few samples, a fall can fail to match its rise by chance.
 		sure := len(list) > 0 && !list[0].Weak && list[0].Growth > 1<<20
 		if sure {

@@ -61,9 +61,9 @@ func parkedIn(function string) bool {
 func (s *process) first(resource model.Resource, words string) []model.Suspect {
 	s.Helper()
 	return s.until(func(r blame.Report) bool {
-		list := r.Suspects[resource]
+		list := r.Found[resource].Suspects
 		return len(list) > 0 && !list[0].Weak && strings.Contains(list[0].What+": "+list[0].Advice, words)
-	}, resource).Suspects[resource]
+	}, resource).Found[resource].Suspects
 }
 
 func TestALocksHolderIsNamedBeforeItsWaiters(t *testing.T) {
@@ -100,7 +100,7 @@ func TestALockThatNobodyHoldsOnTo(t *testing.T) {
 	b.mu.Lock()
 	s.keep(b.mu.Unlock)
 	s.every(10*ms, func() { go b.subscribed() })
-	s.wantGuilty(s.settle(goroutines).Suspects[goroutines], "returns without Unlock")
+	s.wantGuilty(s.settle(goroutines).Found[goroutines].Suspects, "returns without Unlock")
 }
 
 func fanOut(results chan<- int, done <-chan struct{}) {
@@ -122,5 +122,5 @@ func TestThoseWhoWaitForStuckGoroutinesAreNoSecondCause(t *testing.T) {
 	s := newProcess(t, blame.Config{})
 	defer s.end()
 	s.every(10*ms, func() { go fanOut(make(chan int), s.ctx.Done()) })
-	s.wantGuilty(s.settle(goroutines).Suspects[goroutines])
+	s.wantGuilty(s.settle(goroutines).Found[goroutines].Suspects)
 }

@@ -86,7 +86,7 @@ func (s *process) settle(resources ...model.Resource) blame.Report {
 	s.Helper()
 	return s.until(func(r blame.Report) bool {
 		for _, resource := range resources {
-			if list := r.Suspects[resource]; len(list) == 0 || list[0].Weak {
+			if list := r.Found[resource].Suspects; len(list) == 0 || list[0].Weak {
 				return false
 			}
 		}
@@ -115,8 +115,9 @@ func (s *process) until(done func(blame.Report) bool, resources ...model.Resourc
 
 func brief(r blame.Report) string {
 	text := fmt.Sprintf("settled %t, notes %q", r.Settled, r.Notes)
-	for resource, list := range r.Suspects {
-		for _, s := range list {
+	for resource, found := range r.Found {
+		text += fmt.Sprintf("\n%s: %.2f unexplained: %s", resource, found.Unexplained, found.SearchNote)
+		for _, s := range found.Suspects {
 			text += fmt.Sprintf("\n%s: %s at %s:%d (growth %.0f, share %.2f, weak %t): %s",
 				resource, s.What, filepath.Base(s.File), s.Line, s.Growth, s.Share, s.Weak, s.Advice)
 		}

@@ -50,16 +50,17 @@ func (v *Investigator) shortlists(offers *source.Offers) shortlists {
 }
 
 func (v *Investigator) report(lists shortlists, offers offered) Report {
-	r := Report{Suspects: model.Suspects{}, Settled: true}
+	r := Report{Found: model.Explanations{}, Settled: true}
 	for resource, list := range lists {
-		r.Suspects[resource] = nil // looked at, whatever was found
+		var found model.Explanation
 		for _, c := range list {
 			if c.Seen < offers.StaleBefore {
 				seen := v.began.Add(time.Duration(c.Seen * float64(time.Second)))
 				c.What += " (an old count, of " + seen.UTC().Format("2006-01-02 15:04 MST") + ")"
 			}
-			r.Suspects[resource] = append(r.Suspects[resource], c.Suspect)
+			found.Suspects = append(found.Suspects, c.Suspect)
 		}
+		r.Found[resource] = found
 		// A leak's warning does not wait for what is only growing.
 		if v.round.Targets[resource].Leak == v.leak && !v.settled(resource, list, offers.inconclusive) {
 			r.Settled = false

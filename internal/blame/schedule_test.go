@@ -164,8 +164,8 @@ func TestOnlyALeakKeepsItsSuspectThroughAPauseOrAChangeOfWorkload(t *testing.T) 
 			run(t, v, time.Minute, targets)
 			f.candidates = nil
 			r := v.Step(t.Context(), Situation{Targets: targets, WorkloadChanged: true})
-			if kept := len(r.Suspects[model.FDs]) == 1; kept != leak || (f.resets == 0) != leak {
-				t.Errorf("leak %t: %d resets, and the suspects %v", leak, f.resets, r.Suspects)
+			if kept := len(r.Found[model.FDs].Suspects) == 1; kept != leak || (f.resets == 0) != leak {
+				t.Errorf("leak %t: %d resets, and the suspects %v", leak, f.resets, r.Found)
 			}
 		})
 	}
@@ -209,7 +209,7 @@ func TestASuspectFromAnOldCensusSaysSo(t *testing.T) {
 		defer v.Close()
 		targets := Targets{model.FDs: {Leak: true}}
 		for _, want := range []string{"sockets", "sockets (an old count, of 2000-01-01 00:00 UTC)"} {
-			if got := run(t, v, 90*time.Minute, targets).Suspects[model.FDs][0].What; got != want {
+			if got := run(t, v, 90*time.Minute, targets).Found[model.FDs].Suspects[0].What; got != want {
 				t.Errorf("got %q, want %q", got, want)
 			}
 		}

@@ -18,8 +18,8 @@ import (
 // wantCensusOnly checks for the suspect that needs no trace, and for no guess at a line.
 func (s *process) wantCensusOnly(note string) {
 	s.Helper()
-	r := s.until(func(r blame.Report) bool { return noted(note)(r) && len(r.Suspects[goroutines]) > 0 }, goroutines)
-	first := r.Suspects[goroutines][0]
+	r := s.until(func(r blame.Report) bool { return noted(note)(r) && len(r.Found[goroutines].Suspects) > 0 }, goroutines)
+	first := r.Found[goroutines].Suspects[0]
 	s.wantWords(first, "readLoop", "close the response body")
 	if first.Function != "" {
 		s.Errorf("the suspect is placed in %s", first.Function)
@@ -49,9 +49,9 @@ func TestWhileTheHostHoldsTheRecorder(t *testing.T) {
 
 	hosts.Stop()
 	r := s.until(func(r blame.Report) bool {
-		return len(r.Suspects[goroutines]) > 0 && r.Suspects[goroutines][0].Line != 0
+		return len(r.Found[goroutines].Suspects) > 0 && r.Found[goroutines].Suspects[0].Line != 0
 	}, goroutines)
-	s.wantGuilty(r.Suspects[goroutines])
+	s.wantGuilty(r.Found[goroutines].Suspects)
 }
 
 func TestBesideTheHostsOwnTrace(t *testing.T) {
@@ -62,7 +62,7 @@ func TestBesideTheHostsOwnTrace(t *testing.T) {
 	s := newProcess(t, blame.Config{})
 	defer s.end()
 	s.leakBodies()
-	s.wantGuilty(s.settle(goroutines).Suspects[goroutines])
+	s.wantGuilty(s.settle(goroutines).Found[goroutines].Suspects)
 }
 
 func TestWithAnUnreadableTrace(t *testing.T) {
@@ -122,7 +122,7 @@ func TestALeakThatBeginsAfterLongHarmlessGrowth(t *testing.T) {
 		time.Sleep(ms)
 	}
 	s.v.Step(t.Context(), blame.Situation{Targets: blame.Targets{goroutines: {Leak: true, Rate: 100}}})
-	s.wantGuilty(s.settle(goroutines).Suspects[goroutines])
+	s.wantGuilty(s.settle(goroutines).Found[goroutines].Suspects)
 }
 
 func TestLittleIsHeldBetweenCensuses(t *testing.T) {

@@ -36,7 +36,7 @@ func positive(v float64) *float64 {
 }
 
 // Finding describes the resource at index i. If it is rising, it gets its suspects.
-func (s *Snapshot) Finding(i int, suspects model.Suspects) model.Finding {
+func (s *Snapshot) Finding(i int, found model.Explanations) model.Finding {
 	st := &s.States[i]
 	reading := &st.Reading
 	f := model.Finding{Resource: st.Resource, Unit: st.Unit, Verdict: st.Verdict, Limit: positive(reading.Limit)}
@@ -60,7 +60,8 @@ func (s *Snapshot) Finding(i int, suspects model.Suspects) model.Finding {
 	s.explainLimit(i, &f)
 	f.VerdictSince = s.At(st.since)
 	if st.Verdict.Rising() {
-		f.Suspects = suspects[st.Resource]
+		e := found[st.Resource]
+		f.Suspects, f.Unexplained, f.SearchNote = e.Suspects, e.Unexplained, e.SearchNote
 	}
 	return f
 }

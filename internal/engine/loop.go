@@ -111,7 +111,7 @@ func (e *Engine) onSample(s sampled) {
 	e.reportFailedReads(before, now)
 
 	if now.VerdictChanged(before) {
-		e.publish(e.announcer.Changes(now, e.state.blame.Suspects))
+		e.publish(e.announcer.Changes(now, e.state.blame.Found))
 		e.announceDue(e.Now())
 	}
 	if hasNewTarget(before, now) {
@@ -133,7 +133,7 @@ func (e *Engine) onBlame(report blame.Report) {
 
 // announceDue publishes the leaks and suspects that are due at a time.
 func (e *Engine) announceDue(now float64) {
-	notices, wait := e.announcer.Due(e.state.snapshot, e.state.blame.Suspects, e.state.blame.Settled, now)
+	notices, wait := e.announcer.Due(e.state.snapshot, e.state.blame.Found, e.state.blame.Settled, now)
 	e.holdTimer.Reset(wait)
 	e.publish(notices)
 }

@@ -13,7 +13,7 @@ import (
 // Situation implements [restart.Engine].
 func (e *Engine) Situation() restart.Situation {
 	st := e.read()
-	return restart.Situation{Snapshot: st.snapshot, Suspects: st.blame.Suspects, RecentRestarts: len(e.RecentRestarts()), OwnTasks: e.ownTasks}
+	return restart.Situation{Snapshot: st.snapshot, Suspects: st.blame.Found, RecentRestarts: len(e.RecentRestarts()), OwnTasks: e.ownTasks}
 }
 
 // SaveEvidence implements [restart.Engine]. The leak is announced first, so that its event comes before the bundle's.

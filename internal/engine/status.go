@@ -16,7 +16,7 @@ func (e *Engine) Status() model.Status {
 	}
 	s.Health.Failures, s.Health.DroppedEvents = e.Counts()
 	for i := range snap.States {
-		s.Findings = append(s.Findings, snap.Finding(i, st.blame.Suspects))
+		s.Findings = append(s.Findings, snap.Finding(i, st.blame.Found))
 		if r := &snap.States[i]; r.Verdict == model.Unavailable && r.EverKnown {
 			s.Health.Blind = append(s.Health.Blind, r.Resource)
 		}

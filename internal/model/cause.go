@@ -5,8 +5,15 @@ import (
 	"slices"
 )
 
-// Suspects are the suspects of each resource, the most likely first.
-type Suspects map[Resource][]Suspect
+// An Explanation is what is known of the causes of one resource's growth. Its fields go into the [Finding].
+type Explanation struct {
+	Suspects    []Suspect
+	Unexplained float64
+	SearchNote  string
+}
+
+// Explanations has one for each resource that has been looked at.
+type Explanations map[Resource]Explanation
 
 // Site is the suspect's line. It is zero if that is unknown.
 func (s Suspect) Site() Frame { return Frame{Function: s.Function, File: s.File, Line: s.Line} }
@@ -40,22 +47,19 @@ func (f Finding) Site() Frame {
 	return f.Suspects[i].Site()
 }
 
-// SameCause reports whether two findings lead to one line. Where a line is
+// SameCause reports whether two findings lead to one holder or line. Where a firm line is
 // missing, it reports whether one resource is by definition part of the other.
 func (f Finding) SameCause(other Finding) bool {
+	if len(f.Suspects) > 0 && len(other.Suspects) > 0 {
+		if first := f.Suspects[0]; (first.Function != "" || first.Holder != nil) && first.SameCause(other.Suspects[0]) {
+			return true
+		}
+	}
 	if a, b := f.Site(), other.Site(); a != (Frame{}) && b != (Frame{}) {
 		return a == b
 	}
 	partOf := map[Resource]Resource{Heap: Memory, Offheap: Memory, Threads: PIDs}
 	return f.Resource == other.Resource || partOf[f.Resource] == other.Resource || partOf[other.Resource] == f.Resource
-}
-
-// HolderName is that of the first suspect's holder, or "".
-func (f Finding) HolderName() string {
-	if len(f.Suspects) == 0 || f.Suspects[0].Holder == nil {
-		return ""
-	}
-	return f.Suspects[0].Holder.Name
 }
 
 // CompareSpecific orders resources by how much they say about a cause: a leak of

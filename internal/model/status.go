@@ -32,6 +32,8 @@ type Finding struct {
 	LimitAtEarliest time.Time `json:"limit_at_earliest,omitzero"`
 	LimitAtLatest   time.Time `json:"limit_at_latest,omitzero"`
 	Suspects        []Suspect `json:"suspects,omitempty"`
+	Unexplained     float64   `json:"unexplained,omitempty"`
+	SearchNote      string    `json:"search_note,omitempty"`
 }
 
 // Suspect mirrors the public type.

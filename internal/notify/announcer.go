@@ -49,7 +49,9 @@ type announced struct {
 	held     *model.Finding
 	holdEnds float64
 	// leak is the announced leak. It outlasts a spell of being unavailable.
-	leak        *model.Finding
+	leak *model.Finding
+	// told are the firm first suspects that the leak has had, each of which is announced once.
+	told        []model.Suspect
 	corrections int
 	warnedTight bool
 	// nextSpike is the earliest time for another warning of a spike.
@@ -67,7 +69,7 @@ func NewAnnouncer(first *detect.Snapshot, speedup model.Speedup) *Announcer {
 }
 
 // Changes returns the notices for the verdicts that changed in a snapshot. It holds new leaks back for [Announcer.Due].
-func (a *Announcer) Changes(snap *detect.Snapshot, suspects model.Suspects) []Notice {
+func (a *Announcer) Changes(snap *detect.Snapshot, suspects model.Explanations) []Notice {
 	a.notices = nil
 	for i := range snap.States {
 		r, verdict := &a.resources[i], snap.States[i].Verdict
@@ -98,7 +100,7 @@ func (a *Announcer) Changes(snap *detect.Snapshot, suspects model.Suspects) []No
 // Due returns the notices for the held leaks whose suspects are settled or whose time
 // is up at now, and for lines that were found later. wait is the time until more is due.
 // With a now of +Inf, nothing is held back.
-func (a *Announcer) Due(snap *detect.Snapshot, suspects model.Suspects, settled bool, now float64) (notices []Notice, wait time.Duration) {
+func (a *Announcer) Due(snap *detect.Snapshot, suspects model.Explanations, settled bool, now float64) (notices []Notice, wait time.Duration) {
 	a.notices, wait = nil, model.Forever
 	for _, i := range a.order {
 		r, leaking := &a.resources[i], snap.States[i].Verdict == model.Leak
@@ -153,18 +155,16 @@ func (a *Announcer) announceLeak(r *announced) {
 		n.Level, n.WantsBundle = slog.LevelWarn, true
 	}
 	if r.leak == nil {
-		r.corrections = 0
+		r.told, r.corrections = nil, 0
 	}
 	r.held, r.leak = nil, r.held
+	r.isNews(r.leak)
 	a.announceVerdict(r, n)
 }
 
-// announceSuspects announces what came after the warning: a new line or holder, or a count of the items that leak.
+// announceSuspects announces a cause that was found after the warning.
 func (a *Announcer) announceSuspects(r *announced, f *model.Finding) {
-	newLine := f.Site() != (model.Frame{}) && f.Site() != r.leak.Site()
-	newHolder := f.HolderName() != "" && f.HolderName() != r.leak.HolderName()
-	newGroup := countsItems(f) && !countsItems(r.leak)
-	if (!newLine && !newHolder && !newGroup) || r.corrections == maxCorrections {
+	if r.corrections == maxCorrections || !r.isNews(f) {
 		return
 	}
 	r.leak = nil // so that it is not its own cause
@@ -173,9 +173,42 @@ func (a *Announcer) announceSuspects(r *announced, f *model.Finding) {
 	a.notices = append(a.notices, Notice{slog.LevelInfo, e, e.SameCause == ""})
 }
 
-// countsItems reports whether a leak of memory is firmly put down to items, such as the series of one metric.
-func countsItems(f *model.Finding) bool {
-	return f.Unit == model.Bytes && len(f.Suspects) > 0 && f.Suspects[0].Unit == model.Count && !f.Suspects[0].Weak
+// isNews remembers a leak's first suspect, and reports whether it is firm and says more than all before it.
+func (r *announced) isNews(f *model.Finding) bool {
+	if len(f.Suspects) == 0 || f.Suspects[0].Weak {
+		return false
+	}
+	first := f.Suspects[0]
+	news := detail(f, first) > namesNothing && !slices.ContainsFunc(r.told, func(told model.Suspect) bool {
+		unplaced := told.Function == "" && told.Holder == nil
+		return detail(f, told) >= detail(f, first) && (told.SameCause(first) || (unplaced && detail(f, told) == detail(f, first)))
+	})
+	// A holder's other lines are remembered too, in case the holder is lost for a while.
+	const most = 16
+	if len(r.told) < most && (news || !slices.ContainsFunc(r.told, func(told model.Suspect) bool { return told.Site() == first.Site() })) {
+		r.told = append(r.told, first)
+	}
+	return news
+}
+
+// How much a suspect says of a cause.
+const (
+	namesNothing = iota
+	namesLine
+	namesHolder
+	namesItems // that fill memory, such as the series of one metric
+)
+
+func detail(f *model.Finding, s model.Suspect) int {
+	switch {
+	case f.Unit == model.Bytes && s.Unit == model.Count:
+		return namesItems
+	case s.Holder != nil:
+		return namesHolder
+	case s.Function != "":
+		return namesLine
+	}
+	return namesNothing
 }
 
 // sameCause returns the resource under which f's cause has been reported, if it has.

@@ -23,19 +23,36 @@ func snapshotWithLeaks(leaks ...model.Resource) *detect.Snapshot {
 	return snap
 }
 
-func at(function string) []model.Suspect {
-	return []model.Suspect{{What: "things", Function: function, File: "/src/main.go", Line: 88}}
+func at(function string) model.Explanation {
+	return model.Explanation{Suspects: []model.Suspect{{What: "things", Function: function, File: "/src/main.go", Line: 88}}}
+}
+
+func weak(e model.Explanation) model.Explanation {
+	e.Suspects[0].Weak = true
+	return e
+}
+
+func heldBy(name string, e model.Explanation) model.Explanation {
+	e.Suspects[0].Holder = &model.Holder{Name: name}
+	return e
 }
 
 func TestOneCauseIsOneWarning(t *testing.T) {
 	type resources = []model.Resource
 	for name, c := range map[string]struct {
-		suspects model.Suspects
+		suspects model.Explanations
 		warnings resources
 	}{
-		"one line":  {model.Suspects{"fds": at("probe"), "goroutines": at("probe"), "memory": at("probe"), "heap": at("probe")}, resources{"fds"}},
-		"two lines": {model.Suspects{"fds": at("probe"), "goroutines": at("probe"), "memory": at("cache"), "heap": at("cache")}, resources{"fds", "heap"}},
-		"no line":   {nil, resources{"fds", "goroutines", "heap"}},
+		"one line":  {model.Explanations{"fds": at("probe"), "goroutines": at("probe"), "memory": at("probe"), "heap": at("probe")}, resources{"fds"}},
+		"two lines": {model.Explanations{"fds": at("probe"), "goroutines": at("probe"), "memory": at("cache"), "heap": at("cache")}, resources{"fds", "heap"}},
+		"one line, which is under half of the heap's growth": {
+			model.Explanations{"fds": at("probe"), "goroutines": at("probe"), "memory": at("probe"), "heap": weak(at("probe"))}, resources{"fds"},
+		},
+		"one holder, filled at two lines": {
+			model.Explanations{"fds": at("probe"), "goroutines": at("probe"), "memory": heldBy("jobs", at("add")), "heap": heldBy("jobs", at("copy"))},
+			resources{"fds", "heap"},
+		},
+		"no line": {nil, resources{"fds", "goroutines", "heap"}},
 	} {
 		snap := snapshotWithLeaks(model.Memory, model.Heap, model.FDs, model.Goroutines)
 		a := NewAnnouncer(snap, 1)
@@ -54,7 +71,7 @@ func TestOneCauseIsOneWarning(t *testing.T) {
 }
 
 func TestAWarningWaitsForItsLineAndALateLineIsAnnounced(t *testing.T) {
-	snap, found := snapshotWithLeaks(model.FDs), model.Suspects{model.FDs: at("probe")}
+	snap, found := snapshotWithLeaks(model.FDs), model.Explanations{model.FDs: at("probe")}
 	a := NewAnnouncer(snap, 1)
 	a.Changes(snap, nil)
 	if notices, wait := a.Due(snap, found, false, 30); len(notices) > 0 || wait != longestHold-30*time.Second {
@@ -73,19 +90,36 @@ func TestAWarningWaitsForItsLineAndALateLineIsAnnounced(t *testing.T) {
 func TestAMetricThatIsNamedLateAtTheSameLineIsAnnouncedOnce(t *testing.T) {
 	snap := snapshotWithLeaks(model.Heap)
 	snap.States[model.HeapIndex].Unit = model.Bytes
-	first := func(unit model.Unit, weak bool) model.Suspects {
+	first := func(unit model.Unit, weak bool) model.Explanations {
 		list := at("record")
-		list[0].Unit, list[0].Weak = unit, weak
-		return model.Suspects{model.Heap: list}
+		list.Suspects[0].Unit, list.Suspects[0].Weak = unit, weak
+		return model.Explanations{model.Heap: list}
 	}
 	site, series := first(model.Bytes, false), first(model.Count, false)
 	a := NewAnnouncer(snap, 1)
 	a.Changes(snap, site)
 	for i, step := range []struct {
-		suspects model.Suspects
+		suspects model.Explanations
 		notices  int
 	}{{site, 1}, {first(model.Count, true), 0}, {series, 1}, {series, 0}, {site, 0}, {series, 0}} {
 		if notices, _ := a.Due(snap, step.suspects, true, float64(i)); len(notices) != step.notices {
+			t.Errorf("step %d: got %v, want %d notices", i, notices, step.notices)
+		}
+	}
+}
+
+func TestACauseIsAnnouncedOnceHoweverItsEvidenceFlips(t *testing.T) {
+	snap := snapshotWithLeaks(model.Heap)
+	a := NewAnnouncer(snap, 1)
+	a.Changes(snap, nil)
+	for i, step := range []struct {
+		first   model.Explanation
+		notices int
+	}{
+		{heldBy("jobs", at("add")), 1}, {heldBy("jobs", at("copy")), 0}, {at("add"), 0}, {at("copy"), 0}, {weak(at("other")), 0},
+		{heldBy("nodes", at("join")), 1}, {heldBy("jobs", at("add")), 0}, {heldBy("nodes", at("join")), 0},
+	} {
+		if notices, _ := a.Due(snap, model.Explanations{model.Heap: step.first}, true, float64(i)); len(notices) != step.notices {
 			t.Errorf("step %d: got %v, want %d notices", i, notices, step.notices)
 		}
 	}

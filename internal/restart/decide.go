@@ -58,7 +58,7 @@ func (o *Options) Lead(delay time.Duration) time.Duration {
 // A Situation is all that a decision rests on.
 type Situation struct {
 	Snapshot *detect.Snapshot
-	Suspects model.Suspects
+	Suspects model.Explanations
 	// RecentRestarts counts those within the window, over all lives.
 	RecentRestarts int
 	// OwnTasks counts this container's tasks, if the limit on them covers others too.

@@ -14,9 +14,9 @@ func refuseRefill(n candidate) refusal {
 	if n.index != model.HeapIndex && (n.index != model.MemoryIndex || n.Snapshot.States[model.OffheapIndex].Verdict == model.Leak) {
 		return refusal{}
 	}
-	suspects := n.Suspects[n.state().Resource]
+	suspects := n.Suspects[n.state().Resource].Suspects
 	if len(suspects) == 0 {
-		suspects = n.Suspects[model.Heap]
+		suspects = n.Suspects[model.Heap].Suspects
 	}
 	store, ok := refilledStore(suspects)
 	if !ok {
@@ -32,7 +32,7 @@ func refilledStore(suspects []model.Suspect) (largest model.Suspect, ok bool) {
 	var stored, total, otherShare float64
 	for _, s := range suspects {
 		switch {
-		case s.Weak:
+		case s.Weak && s.Holder == nil: // a holder is weak only for being one of several
 		case s.Holder != nil && s.Holder.Informer:
 			stored, total = stored+s.Growth, total+s.Growth
 			if s.Growth > largest.Growth {

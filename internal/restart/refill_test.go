@@ -44,7 +44,7 @@ func TestARestartIsRefusedOnlyForWhatInformersHold(t *testing.T) {
 		if tc.offheapLeaks {
 			snap.States[model.OffheapIndex].Verdict = model.Leak
 		}
-		got := refuseRefill(candidate{index: tc.index, Situation: Situation{Snapshot: &snap, Suspects: model.Suspects{model.Heap: tc.suspects}}})
+		got := refuseRefill(candidate{index: tc.index, Situation: Situation{Snapshot: &snap, Suspects: model.Explanations{model.Heap: {Suspects: tc.suspects}}}})
 		if (got != refusal{}) != tc.refused || (tc.refused && !strings.HasPrefix(got.reason, pods.What)) {
 			t.Errorf("%s: the refusal is %+v", name, got)
 		}

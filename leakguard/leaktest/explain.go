@@ -85,7 +85,7 @@ func (s *soak) explain(leaks []leak, modules []string) blame.Report {
 		}
 		runtime.GC()
 		report = investigator.Step(ctx, situation)
-		found := !slices.ContainsFunc(leaks, func(l leak) bool { return len(report.Suspects[name(l.resource)]) == 0 })
+		found := !slices.ContainsFunc(leaks, func(l leak) bool { return len(report.Found[name(l.resource)].Suspects) == 0 })
 		if report.Settled && found {
 			break
 		}
@@ -103,7 +103,7 @@ func describe(calls int, cutShort bool, leaks []leak, report blame.Report) strin
 			goroutines: counted(l.perCall, "goroutine"),
 			heap:       human.Bytes(l.perCall) + " of heap",
 		}[l.resource])
-		for rank, s := range report.Suspects[name(l.resource)] {
+		for rank, s := range report.Found[name(l.resource)].Suspects {
 			if rank == 0 || !s.Weak {
 				suspects = append(suspects, s)
 			}
