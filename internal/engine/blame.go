@@ -71,15 +71,18 @@ func (e *Engine) blameConfig() blame.Config {
 
 // beginWalk notes a walk in the flight record, so that one which ends the process is not repeated in the next life.
 func (e *Engine) beginWalk(ctx context.Context) (end func(), err error) {
-	if e.read().past.DiedWalking {
-		return nil, errors.New("it is off for this life, because the last one ended abruptly during a walk")
-	}
 	if e.writer == nil {
 		return func() {}, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, recordWait)
 	defer cancel()
-	e.writer.BeginWalk(ctx)
+	wake.Wait(ctx, e.writer.Opened(), model.Forever) // the last life is known only then
+	if e.read().past.DiedWalking {
+		return nil, errors.New("it is off for this life, because the last one ended abruptly during a walk")
+	}
+	if err := e.writer.BeginWalk(ctx); err != nil {
+		return nil, err
+	}
 	return e.writer.EndWalk, nil
 }
 

@@ -78,9 +78,11 @@ type Writer struct {
 	// A bundle has every finding, so one incident in the queue is enough.
 	incidents, restarts, dumps chan job
 	opened, stopped            chan struct{}
-	// walking goes into the record. Each channel from walks is closed once it has.
+	// walking goes into the record. Each channel from walks gets the outcome of that.
 	walking atomic.Bool
-	walks   chan chan<- struct{}
+	walks   chan chan<- error
+	// hasRecord is set once a record has been saved.
+	hasRecord atomic.Bool
 	// hung is set while the disk is not answering.
 	hung atomic.Bool
 
@@ -126,7 +128,7 @@ func newJob(ctx context.Context, reason string, f model.Finding) job {
 func NewWriter(config WriterConfig, engine Engine) *Writer {
 	return &Writer{
 		config: config, engine: engine, wake: wake.NewSignal(), skipped: map[string]string{},
-		incidents: make(chan job, 1), restarts: make(chan job, 1), dumps: make(chan job), walks: make(chan chan<- struct{}),
+		incidents: make(chan job, 1), restarts: make(chan job, 1), dumps: make(chan job), walks: make(chan chan<- error),
 		opened: make(chan struct{}), stopped: make(chan struct{}),
 	}
 }
@@ -167,14 +169,28 @@ func (w *Writer) WriteForRestart(ctx context.Context, d *model.RestartDecision, 
 }
 
 // BeginWalk has the flight record say that the heap is being walked, and waits for that until ctx ends.
-func (w *Writer) BeginWalk(ctx context.Context) {
+// After an error there is no such mark, and must be no walk. A directory that has failed
+// without ever holding a record is like none, and holds up no walk.
+func (w *Writer) BeginWalk(ctx context.Context) error {
 	w.walking.Store(true)
-	recorded := make(chan struct{})
+	recorded := make(chan error, 1)
+	err := errors.New("the directory did not answer in time")
+	failed := w.hung.Load()
 	select {
 	case w.walks <- recorded:
-		wake.Wait(ctx, recorded, model.Forever)
+		select {
+		case err = <-recorded:
+			failed = true
+		case <-ctx.Done():
+		}
 	case <-ctx.Done():
 	}
+	// ErrVanished says that the record was saved in a new directory.
+	if err == nil || errors.Is(err, ErrVanished) || (failed && !w.hasRecord.Load()) {
+		return nil
+	}
+	w.EndWalk()
+	return fmt.Errorf("the flight record could not note the walk: %w", err)
 }
 
 // EndWalk takes that out of the record again, and does not wait.
@@ -216,8 +232,7 @@ func (w *Writer) Run(ctx context.Context) {
 		case j := <-w.dumps:
 			w.writeBundle(j)
 		case recorded := <-w.walks:
-			_ = w.withStore(w.saveRecord)
-			close(recorded)
+			recorded <- w.withStore(w.saveRecord)
 		case <-w.wake:
 			w.doTasks(ctx)
 		case <-ctx.Done():
@@ -298,6 +313,9 @@ func (w *Writer) saveRecord() error {
 	}
 	err := w.store.SaveRecord(w.record(""))
 	w.leavingSaved = err == nil && w.leaving != nil
+	if err == nil {
+		w.hasRecord.Store(true)
+	}
 	return err
 }
 
