@@ -38,18 +38,22 @@ type Dispatcher struct {
 
 	mu        sync.Mutex
 	listeners []*contain.Queue[model.Event]
-	failures  map[string]failure
+	failures  map[string]*failure
 }
 
 // A failure is the state of one kind of the guard's own failures.
 type failure struct {
 	note     string // empty once it has ended
 	reported time.Time
+	// unreported is its error while it is back too soon to be reported. The timer
+	// then reports it, since whoever set it may not do so again.
+	unreported error
+	timer      *time.Timer
 }
 
 // NewDispatcher returns one that logs to logger, or to the default if that is nil.
 func NewDispatcher(ctx context.Context, logger *slog.Logger) *Dispatcher {
-	d := &Dispatcher{failures: map[string]failure{}}
+	d := &Dispatcher{failures: map[string]*failure{}}
 	d.ctx, d.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	logged := func(err error) {
 		if err != nil {
@@ -118,27 +122,50 @@ func (d *Dispatcher) Log(level slog.Level, msg string, attrs ...slog.Attr) {
 	}
 }
 
-// SetFailure counts a failure, and reports it unless that kind is already known.
+// SetFailure counts a failure, and reports it unless that kind is already known. One that
+// ends and returns is reported again once repeatAfter has passed, if it stands then.
 // With a nil error, it withdraws the note of a failure that has ended.
 func (d *Dispatcher) SetFailure(kind string, err error) {
 	d.mu.Lock()
-	f, known := d.failures[kind]
-	recurs := f.note == "" && time.Since(f.reported) > repeatAfter
-	report := err != nil && (!known || recurs)
-	f.note = ""
-	if err != nil {
+	f := d.failures[kind]
+	switch {
+	case err != nil:
 		d.failed.Add(1)
+		if f == nil {
+			f = new(failure)
+			d.failures[kind] = f
+		}
+		if f.note == "" || f.unreported != nil {
+			f.unreported = err
+		}
 		f.note = describe.Clip(err.Error(), describe.MaxMessage)
-	}
-	if report {
-		f.reported = time.Now()
-	}
-	if known || report {
-		d.failures[kind] = f
+	case f != nil:
+		f.note, f.unreported = "", nil
 	}
 	d.mu.Unlock()
-	if report {
-		d.Emit(slog.LevelError, model.Event{Kind: model.EventFailure, Message: f.note, Err: err})
+	if err != nil {
+		d.reportWhenDue(f)
+	}
+}
+
+// reportWhenDue reports a failure that is unreported, now or by its timer.
+func (d *Dispatcher) reportWhenDue(f *failure) {
+	d.mu.Lock()
+	event := model.Event{Kind: model.EventFailure, Message: f.note, Err: f.unreported}
+	wait := time.Until(f.reported.Add(repeatAfter))
+	switch {
+	case event.Err == nil:
+	case wait <= 0:
+		f.reported, f.unreported = time.Now(), nil
+	case d.ctx.Err() != nil:
+	case f.timer == nil:
+		f.timer = time.AfterFunc(wait, func() { d.reportWhenDue(f) })
+	default:
+		f.timer.Reset(wait)
+	}
+	d.mu.Unlock()
+	if event.Err != nil && wait <= 0 {
+		d.Emit(slog.LevelError, event)
 	}
 }
 
@@ -179,6 +206,11 @@ func (d *Dispatcher) DropListeners() {
 	d.mu.Lock()
 	for _, q := range d.listeners {
 		q.Close()
+	}
+	for _, f := range d.failures {
+		if f.timer != nil {
+			f.timer.Stop()
+		}
 	}
 	d.mu.Unlock()
 	d.Flush(cancelWait)
