@@ -1,6 +1,7 @@
 package leakguard
 
 import (
+	"context"
 	"log/slog"
 	"time"
 
@@ -68,3 +69,7 @@ type RestartError struct {
 }
 
 func (e *RestartError) Error() string { return "leakguard: restarting: " + e.Finding.String() }
+
+// Is reports that the error is [context.Canceled]. As a context's cause it is what
+// requests in flight fail with, and they were cancelled like any others at a shutdown.
+func (e *RestartError) Is(target error) bool { return target == context.Canceled }

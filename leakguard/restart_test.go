@@ -52,6 +52,9 @@ func TestRestartTakesItsStepsInOrder(t *testing.T) {
 					if !errors.Is(guard.Load().Err(), cause) || !errors.As(cause, &restart) || restart.Finding.Resource != FDs {
 						t.Errorf("cause %v, Err %v", cause, guard.Load().Err())
 					}
+					if !errors.Is(cause, context.Canceled) || errors.Is(cause, context.DeadlineExceeded) {
+						t.Error("the cause does not pass for a cancellation")
+					}
 					message, _ := os.ReadFile(termination)
 					wantText(t, string(message), "fds: leak at ", "of 1024")
 				},
