@@ -103,7 +103,8 @@ type RestartOptions struct {
 	// Permit is asked before a restart, for example so that replicas take turns.
 	// Nil means go. An error means not yet, and it is asked again. It delays and
 	// cannot veto: at the context's deadline, the last safe moment, the restart
-	// goes ahead and the event says so.
+	// goes ahead and the event says so. A restart that is foreseen asks a few
+	// minutes before that, which leaves time for one other replica's turn.
 	Permit func(context.Context) error
 
 	// DryRun only says when the guard would have restarted. It needs no

@@ -248,8 +248,8 @@ func (d *Detector) Result() Result {
 			r.Latest = d.real(d.now + latest)
 		}
 	}
-	if d.near && d.leak.proven {
-		r.Restart, r.Deadline = true, d.clock+d.timeToLeave()/d.cfg.Speedup
+	if d.leak.proven && (d.near || (d.limit > 0 && d.goesOn())) {
+		r.Restart, r.Foreseen, r.Deadline = d.near, true, d.clock+d.timeToLeave()/d.cfg.Speedup
 	}
 	return r
 }

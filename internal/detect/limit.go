@@ -121,6 +121,9 @@ func (d *Detector) timeToLeave() float64 {
 	return clamp((d.room()-dangerZone*d.limit)/d.speed-d.cfg.Lead-d.gap, 0, farthest)
 }
 
+// goesOn reports whether the rise has kept up to the last sample.
+func (d *Detector) goesOn() bool { return !d.current.stalled && !d.pause.on && d.lastHeld == d.now }
+
 // isNear reports whether the series is rising, and so near its limit that waiting leaves no time.
 func (d *Detector) isNear() bool {
 	c := &d.current
@@ -133,7 +136,7 @@ func (d *Detector) isNear() bool {
 		return d.limit-max(c.top, d.debounced) <= restartMargin*d.limit
 	case d.near && d.room() <= 2*restartMargin*d.limit:
 		return true // a wobble of the value or the limit does not call it off
-	case c.stalled || d.pause.on || d.lastHeld < d.now:
+	case !d.goesOn():
 		return d.limit-d.debounced <= dangerZone*d.limit
 	}
 	// The margin is less where a restart would free little, or the growth is barely more than noise.

@@ -30,8 +30,10 @@ type Result struct {
 	Near bool
 	// Restart is set for a Leak that is Near, by this life's own evidence.
 	Restart bool
+	// Foreseen is set with Restart, and before it for as long as the growth would lead there.
+	Foreseen bool
 	// Deadline is the last safe moment to begin shutting down. It is set with
-	// Restart, moves with each sample, and is never before the last one.
+	// Foreseen, moves with each sample, and is never before the last one.
 	Deadline float64
 	// Doomed is set if this life, should it end now, would be a precedent.
 	Doomed bool
@@ -40,6 +42,9 @@ type Result struct {
 
 	why facts
 }
+
+// spare takes back all that calls for a restart.
+func (r *Result) spare() { r.Near, r.Restart, r.Foreseen, r.Deadline = false, false, false, 0 }
 
 // A reason picks the sentence that explains a verdict.
 type reason uint8

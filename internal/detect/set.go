@@ -82,7 +82,7 @@ func (s *Set) Observe(o *Observation) *Snapshot {
 		now.feed(i, d)
 	}
 	if heap := &now.States[model.HeapIndex].Result; heap.Restart && !before.States[model.HeapIndex].Result.Restart && now.quietHeapHasRoom() {
-		heap.Restart, heap.Deadline = false, 0
+		heap.Restart = false
 	}
 	now.limits = limitFacts{}
 	now.judgeThrashing()

@@ -38,8 +38,11 @@ func (s *Set) judgeContainer(now *Snapshot, c model.Container) {
 	if !c.Array {
 		deadline, due = now.Time, true
 	}
-	if due && (!r.Restart || deadline < r.Deadline) {
-		r.Near, r.Restart, r.Doomed, r.Deadline = true, true, true, max(now.Time, deadline)
+	if !r.Foreseen || deadline < r.Deadline {
+		r.Foreseen, r.Deadline = true, max(now.Time, deadline)
+	}
+	if due {
+		r.Near, r.Restart, r.Doomed = true, true, true
 	}
 }
 
@@ -71,7 +74,7 @@ func (s *Snapshot) judgeThrashing() {
 	tooLarge := r.HasRate && r.Level-r.Rate*(s.Time-r.Onset) >= reading.Limit
 	switch {
 	case reading.Value < reading.Limit || tooLarge:
-		r.Near, r.Restart, r.Deadline = false, false, 0
+		r.spare()
 	case r.Restart && r.Rate > 0:
 		r.Deadline = max(r.Deadline, s.Time+((1+turnShare)*reading.Limit-reading.Value)/r.Rate)
 	}

@@ -1,6 +1,6 @@
 // Package restart decides whether a leak calls for a restart, and takes the steps of one.
 //
-// decide.go is the decision, which is pure. restarter.go reports it, and steps.go carries it out.
+// decide.go is the decision, which is pure. restarter.go reports it, turn.go waits for the permit, and steps.go carries it out.
 package restart
 
 import (
@@ -25,6 +25,9 @@ const (
 	nextStartShare = 0.8
 	// schedulingWaits is about how many times a restart and a shutdown wait for the processor, one after another.
 	schedulingWaits = 10
+	// comeBack is how long a replica takes from its exit until it is ready again:
+	// the kubelet's back-off, its start, the first LIST and a readiness probe.
+	comeBack = 2 * time.Minute
 )
 
 // Options are the public RestartOptions, with their defaults filled in.
@@ -63,6 +66,8 @@ type Situation struct {
 	RecentRestarts int
 	// OwnTasks counts this container's tasks, if the limit on them covers others too.
 	OwnTasks func() (n float64, ok bool)
+	// Pending is set once a restart waits for its turn.
+	Pending bool
 }
 
 // A candidate is a resource that is about to reach its limit.
@@ -77,12 +82,15 @@ type refusal struct{ rule, reason string }
 
 func (n candidate) state() *detect.State { return &n.Snapshot.States[n.index] }
 
+// due reports whether it is time to leave, and not only to ask for the turn.
+func (n candidate) due() bool { return n.state().Result.Restart }
+
 func (n candidate) finding() model.Finding { return n.Snapshot.Finding(n.index, n.Suspects) }
 
 // Needed reports whether some resource calls for a decision.
 func (p *Policy) Needed(snap *detect.Snapshot) bool {
 	for i := range snap.States {
-		if p.nearLimit(snap, i) {
+		if p.nearLimit(snap, i) || p.turnIsNear(snap, i, true) {
 			return true
 		}
 	}
@@ -95,22 +103,44 @@ func (p *Policy) nearLimit(snap *detect.Snapshot, i int) bool {
 	return st.HasOwnLimit() && (st.Result.Restart || (st.Result.Near && p.young(snap)))
 }
 
+// turnIsNear reports whether a restart that is foreseen must ask for its permit now, to leave
+// time for another replica's turn. A wobble of the deadline does not call off one that is pending.
+func (p *Policy) turnIsNear(snap *detect.Snapshot, i int, pending bool) bool {
+	st, ahead := &snap.States[i], p.Jitter+snap.Lead+p.Speedup.Scale(comeBack)
+	if pending {
+		ahead *= 2
+	}
+	return p.Permit != nil && !p.DryRun && st.HasOwnLimit() && st.Result.Foreseen && model.Seconds(st.Result.Deadline-snap.Time) <= ahead
+}
+
 func (p *Policy) young(snap *detect.Snapshot) bool { return snap.Age() < p.Speedup.Scale(minAge) }
 
 // decide returns the most urgent candidate that a restart may meet, if there is one, and those that are refused.
 func (p *Policy) decide(s Situation) (urgent *candidate, refused []candidate) {
 	for i := range s.Snapshot.States {
-		if !p.nearLimit(s.Snapshot, i) {
+		near := p.nearLimit(s.Snapshot, i)
+		if !near && !p.turnIsNear(s.Snapshot, i, s.Pending) {
 			continue
 		}
 		n := candidate{Situation: s, index: i}
-		if n.refusal = p.refuse(n); n.refusal != (refusal{}) {
+		switch n.refusal = p.refuse(n); {
+		case n.refusal == refusal{}:
+			if urgent == nil || n.before(*urgent) {
+				urgent = &n
+			}
+		case near:
 			refused = append(refused, n)
-		} else if urgent == nil || n.state().Result.Deadline < urgent.state().Result.Deadline {
-			urgent = &n
 		}
 	}
 	return urgent, refused
+}
+
+// before reports whether n is more urgent than another candidate.
+func (n candidate) before(other candidate) bool {
+	if n.due() != other.due() {
+		return n.due()
+	}
+	return n.state().Result.Deadline < other.state().Result.Deadline
 }
 
 func (p *Policy) refuse(n candidate) refusal {

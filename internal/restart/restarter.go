@@ -86,7 +86,9 @@ func (r *Restarter) Run(ctx context.Context) {
 // review returns the candidate that a restart may meet now. If there is none, it
 // reports the refusals, or withdraws the current decision.
 func (r *Restarter) review() *candidate {
-	urgent, refused := r.decide(r.engine.Situation())
+	situation := r.engine.Situation()
+	situation.Pending = r.currentIs(model.RestartPending)
+	urgent, refused := r.decide(situation)
 	if urgent != nil {
 		return urgent
 	}

@@ -2,10 +2,8 @@ package restart
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"os"
 	"time"
 
@@ -17,8 +15,6 @@ import (
 )
 
 const (
-	// permitRetry is the wait before Permit is asked again.
-	permitRetry = 5 * time.Second
 	// Real work is no faster under Speedup, so these times are real. Each such step
 	// gets stepShare of the time left before the limit, but leastStep at any rate.
 	evidenceTime, deliveryTime, terminationTime = 3 * time.Second, 500 * time.Millisecond, 250 * time.Millisecond
@@ -41,18 +37,16 @@ func (r *Restarter) restart(ctx context.Context, n candidate) bool {
 	}
 
 	n.Suspects = r.engine.Situation().Suspects
-	d := n.decision(model.RestartLeaving, time.Now())
-	if denied != nil {
-		d.Unpermitted = true
-		d.Reason = fmt.Sprintf("going ahead at the deadline without a permit (%s); %s", describe.Clip(denied.Error(), describe.MaxMessage/4), d.Reason)
-	}
+	decided := time.Now()
 	evidenceCtx, cancel := context.WithTimeout(ctx, r.stepTime(n, evidenceTime))
 	defer cancel()
-	bundle := r.engine.SaveEvidence(evidenceCtx, d, n.finding())
+	bundle := r.engine.SaveEvidence(evidenceCtx, n.leaving(decided, denied), n.finding())
 	if ctx.Err() != nil {
 		return true // the application is already stopping, for a reason of its own
 	}
 
+	n.Suspects = r.engine.Situation().Suspects // the evidence takes a last look for the cause
+	d := n.leaving(decided, denied)
 	r.setDecision(d) // readiness goes off
 	r.announce(slog.LevelError, model.EventRestart, "restarting: "+d.Reason, n, bundle)
 	r.drain(ctx, n)
@@ -61,6 +55,16 @@ func (r *Restarter) restart(ctx context.Context, n candidate) bool {
 	r.engine.Flush(r.stepTime(n, deliveryTime))
 	r.shutDown(cause)
 	return true
+}
+
+// leaving describes a restart that goes ahead. denied is why it has no permit, if it has none.
+func (n candidate) leaving(now time.Time, denied error) *model.RestartDecision {
+	d := n.decision(model.RestartLeaving, now)
+	if denied != nil {
+		d.Unpermitted = true
+		d.Reason = fmt.Sprintf("going ahead at the deadline without a permit (%s); %s", describe.Clip(denied.Error(), describe.MaxMessage/4), d.Reason)
+	}
+	return d
 }
 
 func (r *Restarter) untilDeadline(n candidate) time.Duration {
@@ -81,70 +85,6 @@ func (r *Restarter) untilLimit(n candidate) time.Duration {
 // stepTime is how long a step may take that would like to have want.
 func (r *Restarter) stepTime(n candidate, want time.Duration) time.Duration {
 	return min(want, max(leastStep, model.Seconds(stepShare*r.untilLimit(n).Seconds())))
-}
-
-// awaitTurn waits out the jitter and for the permit, while following the need
-// from sample to sample. denied is why there is no permit, if there is none.
-func (r *Restarter) awaitTurn(ctx context.Context, n candidate) (latest candidate, ok bool, denied error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	var jitter time.Duration
-	if most := min(r.Jitter, r.untilDeadline(n)/2); most > 0 {
-		jitter = rand.N(most)
-	}
-	// Permit is asked once even if the deadline has passed, since the answer may be at hand.
-	earliest := time.Now().Add(leastStep)
-	deadline := func() time.Duration { return max(r.untilDeadline(n), time.Until(earliest)) }
-
-	var answer chan error
-	var asked, promised time.Time // when Permit was called, and the deadline that it was given
-	ask := time.NewTimer(jitter)
-	defer ask.Stop()
-	denied = errors.New("no answer")
-	for {
-		select {
-		case <-ask.C:
-			if r.Permit == nil {
-				return n, true, nil
-			}
-			answer, asked, promised = make(chan error, 1), time.Now(), time.Now().Add(deadline())
-			go func(answer chan<- error, promised time.Time) {
-				ctx, cancel := context.WithDeadline(ctx, promised)
-				defer cancel()
-				_, err := r.permit.Call(ctx)
-				answer <- err
-			}(answer, promised)
-		case err := <-answer:
-			if !errors.Is(err, contain.ErrStuck) {
-				denied = err // the last real reason says more than a call that was cut off
-			}
-			if errors.Is(err, contain.ErrCrashed) {
-				r.engine.SetFailure("permit", fmt.Errorf("Options.Restart.Permit %w", denied))
-			} else {
-				r.engine.SetFailure("permit", nil)
-			}
-			// The deadline that Permit was given holds, unless the growth has slowed so
-			// much that half as long again is still left.
-			expired := !time.Now().Before(promised) && r.untilDeadline(n) < promised.Sub(asked)/2
-			if denied == nil || expired {
-				return n, true, denied
-			}
-			ask.Reset(max(time.Millisecond, r.Speedup.Scale(permitRetry)))
-		case <-r.Wake:
-			next := r.review() // which withdraws the pending decision if the restart is called off
-			if next == nil {
-				return n, false, nil
-			}
-			n = *next
-		case <-time.After(deadline()):
-			if r.Permit == nil {
-				denied = nil
-			}
-			return n, true, denied
-		case <-ctx.Done():
-			return n, false, nil
-		}
-	}
 }
 
 // drain stays up with readiness off, for as long as that leaves time to shut down.
