@@ -30,7 +30,7 @@ func (o *Options) engineConfig() engine.Config {
 	}
 	for _, census := range o.Censuses {
 		c.Censuses = append(c.Censuses, model.Census{
-			Name: census.Name, Resources: convert.To[[]model.Resource](census.Resources),
+			Name: census.Name, Resources: convert.To[[]model.Resource](census.Resources), Cost: census.Cost,
 			Take: func(ctx context.Context) ([]model.Tally, error) {
 				tallies, err := census.Take(ctx)
 				return convert.To[[]model.Tally](tallies), err

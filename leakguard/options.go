@@ -166,7 +166,14 @@ type Census struct {
 	Resources []Resource
 	// Take counts the groups. It is never called concurrently with itself.
 	Take func(context.Context) ([]Tally, error)
+	// Cost is set by promguard and ctrlguard, whose censuses count without copying. Without
+	// it, the guard allows for a Take that copies all that the heap has gained since the
+	// last. Set it to nil if you replace their Take with one that does more.
+	Cost CensusCost
 }
+
+// A CensusCost tells the guard how much memory a [Census] needs. Only this module's packages provide one.
+type CensusCost interface{ model.Quoter }
 
 // A Tally is one group of a [Census].
 type Tally struct {

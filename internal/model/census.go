@@ -11,6 +11,22 @@ type Census struct {
 	// Resources are those that it may explain: heap and memory if empty.
 	Resources []Resource
 	Take      func(context.Context) ([]Tally, error)
+	// Cost is nil for a census whose cost is known only by taking it.
+	Cost Quoter
+}
+
+// A Quoter knows what a census will cost before it is taken.
+type Quoter interface {
+	// Quote never blocks, and runs none of the application's code.
+	Quote() Quote
+}
+
+// A Quote is the cost of a census's next take.
+type Quote struct {
+	// Bytes is about what it allocates.
+	Bytes float64
+	// Partial says that the take also runs code whose cost is not known, such as the application's collectors.
+	Partial bool
 }
 
 type seriesKey struct{}

@@ -43,7 +43,7 @@ func (s *userSource) Explains(r model.Resource) bool {
 func (s *userSource) Refocus(model.Resource) { s.refocus(false) }
 
 func (s *userSource) Plan(round Round) *Census {
-	take := s.cost.plan(round)
+	take := s.cost.plan(round, s.census.Cost)
 	var tallies []model.Tally
 	return &Census{
 		Name: s.census.Name, Price: take.price, Slow: true, Opening: !round.Baseline() && s.judged < growth.SteadyPoints-2,

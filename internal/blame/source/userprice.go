@@ -14,7 +14,7 @@ import (
 // it must be. Gathering a leaking registry takes several times its own size.
 const costlyBytes = 4 << 20
 
-// A userCost prices one of the user's censuses by what its last take cost.
+// A userCost prices one of the user's censuses by its quote, or else by what its last take cost.
 type userCost struct {
 	last userTake
 	// skips counts the censuses that were planned since then, and not taken.
@@ -24,6 +24,8 @@ type userCost struct {
 // A userTake is one take of a census, and what it cost.
 type userTake struct {
 	price allowance.Price
+	// quote is nil for a census that gives none.
+	quote *model.Quote
 	// allocated is an estimate, and liveHeap the live heap when it was planned.
 	allocated, liveHeap float64
 	// ended is when it ended, and processTotal what the process had allocated by then.
@@ -33,25 +35,51 @@ type userTake struct {
 }
 
 // plan prices the next take.
-func (c *userCost) plan(round Round) *userTake {
+func (c *userCost) plan(round Round, quoter model.Quoter) *userTake {
 	live := float64(round.Runtime.LiveHeap)
 	take := &userTake{price: c.price(live), liveHeap: live, ended: c.last.ended, processTotal: c.last.processTotal}
+	if quoter != nil {
+		take.quote = new(quoter.Quote())
+		take.price = c.quotedPrice(*take.quote, live)
+	}
 	c.skips++
 	return take
 }
 
 func (c *userCost) record(take *userTake) { c.last, c.skips = *take, 0 }
 
-func (c *userCost) isHigh() bool { return c.last.allocated > costlyBytes }
+func (c *userCost) isHigh() bool {
+	if q := c.last.quote; q != nil && !q.Partial {
+		return q.Bytes > costlyBytes
+	}
+	return c.last.allocated > costlyBytes
+}
 
-// price estimates the memory that a take needs. What the last one allocated says
-// nothing of what the heap has gained since, which it may copy in full.
+// quotedPrice is that of a census that counts without copying. A whole quote is better than
+// a measurement, which includes what the host allocated meanwhile.
+func (c *userCost) quotedPrice(q model.Quote, liveHeap float64) allowance.Price {
+	if !q.Partial {
+		return allowance.Price{Heap: q.Bytes}
+	}
+	// The code that it runs is likely to cost what it did, but might copy what the heap has gained.
+	likely := max(q.Bytes, c.lastAllocated())
+	return allowance.Price{Heap: likely / 2, Other: likely / 2, WorstHeap: likely/2 + c.gained(liveHeap)}
+}
+
+// lastAllocated may include some of the host's allocation, so skips discount it a little.
+func (c *userCost) lastAllocated() float64 {
+	const leastTrust = 0.75
+	return c.last.allocated * max(math.Pow(0.9, float64(c.skips)), leastTrust)
+}
+
+func (c *userCost) gained(liveHeap float64) float64 { return max(0, liveHeap-c.last.liveHeap) }
+
+// price is that of a census of which nothing is known. What its last take allocated
+// says nothing of what the heap has gained since, which it may copy in full.
 func (c *userCost) price(liveHeap float64) allowance.Price {
 	// A gather of Prometheus metrics allocates twice what they hold.
 	const least, worstCopies = 256 << 10, 2
-	// Some of the allocation may have been the host's, so skips discount it a little.
-	const leastTrust = 0.75
-	last, gained := c.last.allocated*max(math.Pow(0.9, float64(c.skips)), leastTrust), max(0, liveHeap-c.last.liveHeap)
+	last, gained := c.lastAllocated(), c.gained(liveHeap)
 	// Half of what it allocates, or more, is garbage at once.
 	return allowance.Price{Heap: max(last/2+gained, least), Other: last / 2, WorstHeap: last/2 + worstCopies*gained}
 }

@@ -1,0 +1,33 @@
+package source
+
+import (
+	"testing"
+
+	"github.com/leakguard/go-leakguard/internal/allowance"
+	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/procstat"
+)
+
+type fixedQuote model.Quote
+
+func (q fixedQuote) Quote() model.Quote { return model.Quote(q) }
+
+func TestPriceOfAQuotedCensus(t *testing.T) {
+	const kib, mib = 1 << 10, 1 << 20
+	measured := userTake{allocated: 8 * mib, liveHeap: 90 * mib}
+	for name, c := range map[string]struct {
+		quote fixedQuote
+		last  userTake
+		want  allowance.Price
+	}{
+		"the first take":           {fixedQuote{Bytes: 40 * kib}, userTake{}, allowance.Price{Heap: 40 * kib}},
+		"beside a busy host":       {fixedQuote{Bytes: 40 * kib}, measured, allowance.Price{Heap: 40 * kib}},
+		"unknown code, at first":   {fixedQuote{Bytes: 40 * kib, Partial: true}, userTake{}, allowance.Price{Heap: 20 * kib, Other: 20 * kib, WorstHeap: 100*mib + 20*kib}},
+		"unknown code, and costly": {fixedQuote{Bytes: 40 * kib, Partial: true}, measured, allowance.Price{Heap: 4 * mib, Other: 4 * mib, WorstHeap: 14 * mib}},
+	} {
+		cost := userCost{last: c.last}
+		if got := cost.plan(Round{Runtime: procstat.Runtime{LiveHeap: 100 * mib}}, c.quote).price; got != c.want {
+			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
+		}
+	}
+}
