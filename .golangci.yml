@@ -20,7 +20,7 @@ linters:
       rules:
         leaves: # imports none of ours
           list-mode: lax
-          files: ["**/internal/model/*.go", "**/internal/convert/*.go", "**/internal/human/*.go", "**/internal/quantity/*.go", "**/internal/contain/*.go", "**/internal/kernfile/*.go", "**/internal/wake/*.go", "**/trend/*.go", "!$test"]
+          files: ["**/internal/model/*.go", "**/internal/convert/*.go", "**/internal/human/*.go", "**/internal/quantity/*.go", "**/internal/contain/*.go", "**/internal/kernfile/*.go", "**/internal/wake/*.go", "**/internal/textprofile/*.go", "**/trend/*.go", "!$test"]
           deny: [{pkg: github.com/leakguard/go-leakguard}]
         support: # used by the parts, and knows none
           list-mode: lax
@@ -30,6 +30,14 @@ linters:
             - github.com/leakguard/go-leakguard/internal/human
             - github.com/leakguard/go-leakguard/internal/kernfile
             - github.com/leakguard/go-leakguard/internal/model
+        goroutines: # shared by blame and evidence
+          list-mode: lax
+          files: ["**/internal/goroutines/*.go", "!$test"]
+          deny: [{pkg: github.com/leakguard/go-leakguard}]
+          allow:
+            - github.com/leakguard/go-leakguard/internal/allowance
+            - github.com/leakguard/go-leakguard/internal/model
+            - github.com/leakguard/go-leakguard/internal/textprofile
         heapwalk: # linked only through heapguard and leaktest
           list-mode: lax
           files: ["**/internal/heapwalk/*.go", "**/internal/heapwalk/*/*.go", "!$test"]
@@ -64,6 +72,8 @@ linters:
             - github.com/leakguard/go-leakguard/internal/allowance
             - github.com/leakguard/go-leakguard/internal/blame/
             - github.com/leakguard/go-leakguard/internal/describe
+            - github.com/leakguard/go-leakguard/internal/goroutines
+            - github.com/leakguard/go-leakguard/internal/textprofile
             - github.com/leakguard/go-leakguard/internal/human
             - github.com/leakguard/go-leakguard/internal/model
         act: # each reads snapshots, and none knows another
@@ -75,6 +85,7 @@ linters:
             - github.com/leakguard/go-leakguard/internal/contain
             - github.com/leakguard/go-leakguard/internal/describe
             - github.com/leakguard/go-leakguard/internal/detect
+            - github.com/leakguard/go-leakguard/internal/goroutines
             - github.com/leakguard/go-leakguard/internal/human
             - github.com/leakguard/go-leakguard/internal/model
             - github.com/leakguard/go-leakguard/internal/wake
@@ -90,6 +101,7 @@ linters:
             - github.com/leakguard/go-leakguard/internal/contain
             - github.com/leakguard/go-leakguard/internal/detect
             - github.com/leakguard/go-leakguard/internal/evidence
+            - github.com/leakguard/go-leakguard/internal/goroutines
             - github.com/leakguard/go-leakguard/internal/model
             - github.com/leakguard/go-leakguard/internal/notify
             - github.com/leakguard/go-leakguard/internal/restart

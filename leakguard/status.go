@@ -87,7 +87,7 @@ type Suspect struct {
 	// Growth is how much it grew, in Unit, which may differ from the resource's.
 	Growth float64 `json:"growth"`
 	Unit   Unit    `json:"unit"`
-	// Share is its part, from 0 to 1, of all the growth in its census.
+	// Share is the part of the resource's growth that it explains, from 0 to 1. It is 0 if that is unknown.
 	Share float64 `json:"share,omitempty"`
 
 	// Function, File and Line are the innermost frame in your own code, or else
@@ -104,7 +104,7 @@ type Suspect struct {
 
 	// Advice is one sentence on what to do, where the pattern is known.
 	Advice string `json:"advice,omitempty"`
-	// Weak is set when the evidence is too thin to rely on.
+	// Weak is set when the evidence is too thin to rely on, or it explains under half of the growth.
 	Weak bool `json:"weak,omitempty"`
 }
 

@@ -10,7 +10,7 @@ import (
 const mib = 1 << 20
 
 func TestWhatIsGranted(t *testing.T) {
-	calm := Outlook{Limit: 128 * mib, KernelLimit: 128 * mib, Used: 40 * mib, Peak: 78 * mib, HeapWeight: 2}
+	calm := Outlook{Limit: 128 * mib, KernelLimit: 128 * mib, Used: 40 * mib, Peak: 78 * mib, HeapWeight: 2, PerCollection: 35 * mib}
 	racing := Outlook{Limit: 128 * mib, KernelLimit: 128 * mib, Used: 40 * mib, Peak: 78 * mib, Growth: 60 * mib, HeapWeight: 2}
 	quiet := Outlook{Limit: 128 * mib, KernelLimit: 128 * mib, Used: 75 * mib, Peak: 78 * mib, HeapWeight: 1, Quiet: true}
 	small := Outlook{Limit: 128 * mib, KernelLimit: 128 * mib, Used: 10 * mib, Peak: 20 * mib, HeapWeight: 2}
@@ -31,6 +31,11 @@ func TestWhatIsGranted(t *testing.T) {
 		"but not on a quiet host":           {quiet, leak, Price{Heap: 12 * mib}, false},
 		"far from the limit":                {small, Conditions{Rising: true}, Price{Heap: 20 * mib}, true},
 		"the same, with nothing to explain": {small, Conditions{}, Price{Heap: 20 * mib}, false},
+		"garbage, short of the goal":        {calm, Conditions{}, Price{Garbage: 30 * mib}, false},
+		"garbage while a leak stands":       {calm, leak, Price{Garbage: 500 * mib}, true},
+		"garbage on a quiet host":           {quiet, leak, Price{Garbage: 30 * mib}, false},
+		"the last look":                     {Outlook{Limit: 128 * mib, KernelLimit: 128 * mib, Used: 118 * mib, Peak: 126 * mib, HeapWeight: 2}, leak, Price{Heap: mib, Other: 3 * mib, Essential: true}, true},
+		"a budget just under the limit":     {Outlook{Limit: 126 * mib, KernelLimit: 128 * mib, Used: 126 * mib, Peak: 190 * mib}, leak, profile, false},
 		"racing":                            {racing, Conditions{}, Price{Heap: 1 << 10}, false},
 		"the heap profile while racing":     {racing, Conditions{}, profile, true},
 		"the heap profile of a spike":       {Outlook{Limit: 128 * mib, KernelLimit: 128 * mib, Used: 100 * mib, Peak: 190 * mib, HeapWeight: 2}, Conditions{}, profile, true},
@@ -71,36 +76,11 @@ func TestWorkCountsUntilTwoCollectionsAfterItsEnd(t *testing.T) {
 	}
 }
 
-// The guard here works whenever it may, in pieces of 50 ms.
-func TestProcessorTimeInTheWorstMinute(t *testing.T) {
-	const piece = 50 * time.Millisecond
-	for name, c := range map[string]struct {
-		load        float64
-		starved     bool
-		least, most time.Duration
-	}{
-		"one busy core":    {1, false, 500 * time.Millisecond, 1200 * time.Millisecond},
-		"eight busy cores": {8, false, 4 * time.Second, 9600 * time.Millisecond},
-		"throttled":        {0.2, true, 100 * time.Millisecond, 360 * time.Millisecond},
-		"idle":             {0, false, 5 * time.Second, 8 * time.Second},
-	} {
-		var b processorBudget
-		var used, spent time.Duration
-		for began, now := time.Unix(0, 0), time.Unix(0, 0); now.Sub(began) < time.Minute; now = now.Add(2 * piece) {
-			used += time.Duration(c.load * float64(2*piece))
-			if b.rest(b.earn(now, used, c.starved), 1) == 0 {
-				b.debt, b.spent, used, spent = b.debt+piece, b.spent+piece, used+piece, spent+piece
-			}
-		}
-		if spent < c.least || spent > c.most {
-			t.Errorf("%s: %v spent, want %v to %v", name, spent, c.least, c.most)
-		}
-	}
-}
-
 func TestGarbageAddsUpOnlyInAHostThatDoesNotReachItsGoal(t *testing.T) {
 	for _, reaches := range []bool{false, true} {
-		a := New(func() Outlook { return Outlook{Limit: 128 * mib, KernelLimit: 128 * mib, Peak: 78 * mib, ReachesGoal: reaches} })
+		a := New(func() Outlook {
+			return Outlook{Limit: 128 * mib, KernelLimit: 128 * mib, Peak: 78 * mib, ReachesGoal: reaches}
+		})
 		var err error
 		for range 20 {
 			err = a.Do(Price{Heap: mib}, func() error { return nil })
@@ -126,5 +106,17 @@ func TestEssentialWorkOnAFullHostWaitsForTheCollectionToEnd(t *testing.T) {
 				t.Errorf("with a collection of %v: %v after %v", collection, err, time.Since(began))
 			}
 		})
+	}
+}
+
+func TestARefusalsFiguresAddUp(t *testing.T) {
+	a := New(func() Outlook { return Outlook{Limit: 128 * mib, Used: 30 * mib, Peak: 48 * mib} })
+	if _, err := a.Ask(Price{Other: 10 * mib}); err != nil {
+		t.Fatal(err)
+	}
+	const want = "not enough memory: it needs about 3 MiB, and of the 80 MiB that will be left the guard may take 12 MiB, " +
+		"of which its other work has 10 MiB; the process is heading for 48 MiB of 128 MiB"
+	if err := a.Check(Price{Other: 3 * mib}); err == nil || err.Error() != want {
+		t.Errorf("got %v", err)
 	}
 }

@@ -9,8 +9,6 @@ import (
 	"runtime"
 	"runtime/pprof"
 	"testing"
-
-	"github.com/leakguard/go-leakguard/internal/testrig/parked"
 )
 
 // branch allocates at 2^depth sites, each with a stack of its own.
@@ -25,7 +23,7 @@ func branch(depth int, into *[][]byte) {
 	branch(depth-1, into)
 }
 
-func TestPricesAreNotUnderestimated(t *testing.T) {
+func TestPrices(t *testing.T) {
 	spends := func(t *testing.T, profile string, price Price) {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
@@ -36,18 +34,11 @@ func TestPricesAreNotUnderestimated(t *testing.T) {
 		}
 		actual, estimate := float64(after.TotalAlloc-before.TotalAlloc), price.Heap
 		t.Logf("allocated %.1f MiB, estimated %.1f MiB", actual/(1<<20), estimate/(1<<20))
-		if actual > estimate {
-			t.Error("the estimate is too low")
+		if actual > estimate || estimate > 2*actual {
+			t.Error("want an estimate from once to twice what was allocated")
 		}
 	}
 	t.Run("few sites", func(t *testing.T) { spends(t, "heap", HeapProfile()) })
-	for name, depth := range map[string]int{"shallow": 1, "10 frames": 10, "20 frames": 20, "60 frames": 60, "deeper than is recorded": 200} {
-		t.Run(name, func(t *testing.T) {
-			runtime.GC() // frees the stacks of the case before
-			parked.Goroutines(t, 10_000, depth)
-			spends(t, "goroutine", GoroutineProfile())
-		})
-	}
 	t.Run("many sites", func(t *testing.T) {
 		var kept [][]byte
 		rate := runtime.MemProfileRate

@@ -2,7 +2,7 @@
 // user's code made it.
 //
 // An [Investigator] schedules the censuses of the sources in package source, and
-// shortlists the candidates that they offer. For a candidate that names none of
+// ranks the candidates that they offer. For a candidate that names none of
 // the user's code, it runs an execution trace, which package ancestry reads.
 package blame
 
@@ -11,6 +11,7 @@ import (
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/blame/source"
+	"github.com/leakguard/go-leakguard/internal/goroutines"
 	"github.com/leakguard/go-leakguard/internal/model"
 	"github.com/leakguard/go-leakguard/procstat"
 )
@@ -22,6 +23,8 @@ type Config struct {
 	Offheap  func() (model.OffheapParts, bool)
 	Censuses []model.Census
 	Walks    source.Walks
+	// Goroutines takes their censuses. By default that is from the runtime's profile.
+	Goroutines *goroutines.Counter
 	// Modules are more import-path prefixes that count as the user's own.
 	Modules []string
 	NoTrace bool
@@ -40,6 +43,9 @@ type Situation struct {
 	Targets Targets
 	// WorkloadChanged voids the earlier censuses, unless a leak stands.
 	WorkloadChanged bool
+	// LeavingBy is set once a restart has been decided. Unless the cause is known, the
+	// step then takes every census that fits in free memory, and waits for them until that time.
+	LeavingBy time.Time
 }
 
 // A Report is the outcome of a step. It is never changed once returned.

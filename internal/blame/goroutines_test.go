@@ -162,7 +162,7 @@ func TestBlockedLineAndLabelsNeedNoTrace(t *testing.T) {
 	}
 	n := 0
 	s.every(10*ms, func() { n++; start("nodes", n) })
-	s.wantGuilty(s.settle(goroutines).Found[goroutines].Suspects, "channel send", `(controller="nodes")`)
+	s.wantGuilty(s.settle(goroutines).Found[goroutines].Suspects, "channel send", "(labelled controller, request)")
 	if s.v.TraceReadings() > 0 {
 		t.Error("a trace was taken")
 	}

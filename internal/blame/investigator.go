@@ -7,8 +7,10 @@ import (
 	"maps"
 	"time"
 
+	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/blame/code"
 	"github.com/leakguard/go-leakguard/internal/blame/source"
+	"github.com/leakguard/go-leakguard/internal/goroutines"
 	"github.com/leakguard/go-leakguard/internal/model"
 	"github.com/leakguard/go-leakguard/procstat"
 )
@@ -30,8 +32,11 @@ type Investigator struct {
 	round source.Round
 	// leak is set if one of the targets is a leak.
 	leak bool
-	// confirmed holds the last sure suspects of each leak.
-	confirmed shortlists
+	// leads has the cause that was found for each leak.
+	leads map[model.Resource]*source.Candidate
+	// censuses is charged for all but the slow ones, and waiting says why they are held up.
+	censuses *allowance.Account
+	waiting  string
 	// comparedSince is when the censuses that are being compared began.
 	comparedSince time.Duration
 }
@@ -42,10 +47,14 @@ func New(config Config) *Investigator { return newInvestigator(config, source.Al
 func newInvestigator(config Config, sources func(source.Env) []source.Source) *Investigator {
 	owners := code.NewMap(config.Modules)
 	v := &Investigator{config: config, code: owners, began: time.Now(), pace: pace{speedup: cmp.Or(config.Speedup, 1)}}
-	v.tracer = tracer{allowance: config.Allowance, attribution: source.NewAttribution(owners)}
-	env := source.Env{Code: owners, Process: config.Process, Offheap: config.Offheap, Censuses: config.Censuses, Walks: config.Walks, Traces: v.tracer.attribution}
+	v.censuses = config.Allowance.NewAccount()
+	v.tracer = tracer{allowance: config.Allowance, account: config.Allowance.NewAccount(), attribution: source.NewAttribution(owners)}
+	env := source.Env{
+		Code: owners, Process: config.Process, Offheap: config.Offheap, Censuses: config.Censuses, Walks: config.Walks,
+		Goroutines: cmp.Or(config.Goroutines, new(goroutines.Counter)), Allowance: config.Allowance, Traces: v.tracer.attribution,
+	}
 	for _, s := range sources(env) {
-		v.sources = append(v.sources, &scheduledSource{Source: s})
+		v.sources = append(v.sources, &scheduledSource{Source: s, account: config.Allowance.NewAccount()})
 	}
 	return v
 }
@@ -68,16 +77,35 @@ func (v *Investigator) Step(ctx context.Context, s Situation) (r Report) {
 		return Report{Next: v.pace.scaled(firstGap)}
 	}
 	v.setTargets(s)
-	v.takeDueCensuses(ctx)
-	v.collectSlowCensuses(ctx)
+	if s.LeavingBy.IsZero() {
+		v.takeDueCensuses(ctx)
+		v.collectSlowCensuses(ctx, slowCensusWait)
+	} else {
+		v.lastLook(ctx, s.LeavingBy)
+	}
 	if v.round.Baseline() {
 		return v.report(nil, offered{})
 	}
-	mayGoOn := v.readTrace(ctx)
+	mayGoOn := v.tracer.running() && v.tracer.read(ctx, v.tasks())
 	offers := v.gatherOffers()
-	lists := v.shortlists(offers.Offers)
-	v.scheduleTrace(ctx, lists, mayGoOn)
-	return v.report(lists, offers)
+	rankings := v.rank(offers.Offers)
+	v.setUrgency(rankings, offers)
+	v.scheduleTrace(ctx, rankings, mayGoOn)
+	return v.report(rankings, offers)
+}
+
+// setUrgency gives the search more of the processor while a leak's cause is not known.
+func (v *Investigator) setUrgency(rankings rankings, offers offered) {
+	var least time.Duration
+	for resource, target := range v.round.Targets {
+		list := rankings[resource].Candidates
+		known := len(list) > 0 && !list[0].Weak && (list[0].Function != "" || !list[0].NeedsTrace || !v.canTrace()) && v.settled(resource, list, offers.inconclusive)
+		if target.Leak && target.TimeLeft > 0 && !known {
+			least = min(cmp.Or(least, target.TimeLeft), target.TimeLeft)
+		}
+	}
+	v.pace.timeLeft = least
+	v.config.Allowance.Hurry(least)
 }
 
 func (v *Investigator) clock() time.Duration { return time.Since(v.began) }
@@ -103,22 +131,24 @@ func (v *Investigator) setTargets(s Situation) {
 		if !leak {
 			v.reset()
 		}
-		v.pace.hasten(v.clock(), true)
+		v.pace.hasten(v.clock())
 	case newTarget:
 		// A line found long ago may have been a warm-up's.
 		if leak && !v.leak && !v.tracer.running() && v.isOld(time.Since(v.tracer.lastRead)) {
 			v.tracer.attribution.MarkStale()
 		}
-		v.pace.hasten(v.clock(), leak)
+		v.pace.hasten(v.clock())
 		for _, scheduled := range v.sources {
-			if !scheduled.conclusive && v.pace.hasBudget(leak) {
+			if !scheduled.conclusive {
 				scheduled.due = 0
 			}
 		}
 	case len(s.Targets) == 0 && !v.round.Baseline():
 		v.tracer.reset()
-		v.confirmed = nil
-		v.pace.hasten(v.clock(), false)
+		v.leads = nil
+		v.pace.hasten(v.clock())
+		v.pace.timeLeft = 0
+		v.config.Allowance.Hurry(0)
 	}
 	v.round.Targets, v.leak = maps.Clone(s.Targets), leak
 }
@@ -149,8 +179,8 @@ func (v *Investigator) refocus(resource model.Resource, rate float64) {
 func (v *Investigator) reset() {
 	for _, s := range v.sources {
 		s.Reset()
-		*s = scheduledSource{Source: s.Source}
+		*s = scheduledSource{Source: s.Source, account: s.account}
 	}
-	v.confirmed = nil
+	v.leads = nil
 	v.tracer.reset()
 }

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/blame/source"
 	"github.com/leakguard/go-leakguard/internal/describe"
+	"github.com/leakguard/go-leakguard/internal/human"
 )
 
 // slowCensusWait is how long a step waits for a slow census. One that takes
@@ -22,39 +24,70 @@ type scheduledSource struct {
 	// note says why the last census was not taken.
 	note string
 
-	// A slow census has a pace of its own. pending is nil unless one is being taken.
+	// A slow census has a pace and an account of its own. pending is nil unless one is being taken.
+	account *allowance.Account
+	// progress says what the search is waiting for.
+	progress   string
 	pending    chan slowResult
 	due        time.Duration
 	conclusive bool
 }
 
 type slowResult struct {
-	census   *source.Census
-	err      error
-	cost     time.Duration
-	baseline bool
+	census       *source.Census
+	err          error
+	cost, lasted time.Duration
+	baseline     bool
 }
 
 // takeDueCensuses takes a round of censuses, if it is time.
 func (v *Investigator) takeDueCensuses(ctx context.Context) {
-	allowed := v.config.Allowance
 	switch now := v.clock(); {
 	case now < v.pace.censusDue:
-	case allowed.Overdrawn():
-		v.pace.censusDue = now + allowed.Rest()
+	case v.censuses.Overdrawn():
+		rest := v.censuses.Rest()
+		v.pace.censusDue, v.waiting = now+recheckAfter(rest), v.waitNote("the next round of censuses", rest)
 	default:
-		stopwatch := allowance.Stopwatch()
-		v.round.Time = now.Seconds()
-		v.round.Runtime, _ = v.runtime.Read() // the sampler reports a metric that is missing
-		for _, p := range v.plan() {
-			if ctx.Err() == nil {
-				v.take(ctx, p.source, p.census)
-			}
-		}
-		cost := stopwatch()
-		allowed.Charge(cost)
-		v.pace.tookCensus(v.clock(), cost, v.round.Baseline(), v.leak)
+		v.takeRound(ctx, false)
 	}
+}
+
+// lastLook spends what is free on the censuses, since the process is leaving anyway.
+func (v *Investigator) lastLook(ctx context.Context, until time.Time) {
+	missed := slices.ContainsFunc(v.sources, func(s *scheduledSource) bool { return s.note != "" })
+	for resource, target := range v.round.Targets {
+		if missed || (target.Leak && v.leads[resource] == nil) {
+			v.takeRound(ctx, true)
+			v.collectSlowCensuses(ctx, time.Until(until))
+			return
+		}
+	}
+}
+
+func (v *Investigator) takeRound(ctx context.Context, last bool) {
+	stopwatch := allowance.Stopwatch()
+	v.round.Time, v.round.Last, v.waiting = v.clock().Seconds(), last, ""
+	v.round.Runtime, _ = v.runtime.Read() // the sampler reports a metric that is missing
+	if _, v.round.Duty = v.config.Allowance.Rate(); last {
+		v.round.Duty = 1
+	}
+	for _, p := range v.plan() {
+		if p.census.Price.Essential = p.census.Price.Essential || last; ctx.Err() == nil {
+			v.take(ctx, p.source, p.census)
+		}
+	}
+	cost := stopwatch()
+	v.censuses.Charge(cost)
+	v.pace.tookCensus(v.clock(), cost, v.round.Baseline())
+}
+
+// recheckAfter shortens a long wait for processor time, since a leak may become urgent meanwhile.
+func recheckAfter(rest time.Duration) time.Duration { return min(rest, max(time.Second, rest/4)) }
+
+func (v *Investigator) waitNote(work string, rest time.Duration) string {
+	rate, _ := v.config.Allowance.Rate()
+	return fmt.Sprintf("%s waits about %s for processor time: the guard may use %.2g%% of a core, and has used that up",
+		work, human.Duration(max(rest, time.Second)), 100*rate)
 }
 
 type planned struct {
@@ -66,7 +99,7 @@ type planned struct {
 // the most of them fit in the allowance. Slow ones come last, so that they are measured alone.
 func (v *Investigator) plan() (all []planned) {
 	for _, s := range v.sources {
-		if s.pending != nil || v.clock() < s.due {
+		if s.pending != nil || (v.clock() < s.due && !v.round.Last) {
 			continue
 		}
 		wanted := v.round.Baseline()
@@ -77,9 +110,13 @@ func (v *Investigator) plan() (all []planned) {
 		if wanted {
 			census = s.Plan(v.round)
 		}
-		if census == nil {
-			s.note = ""
-		} else {
+		switch rest := s.account.Rest(); {
+		case census == nil:
+			s.note, s.progress = "", ""
+		case rest > 0 && !v.round.Last:
+			s.progress = v.waitNote("the census of "+census.Name, rest)
+		default:
+			s.progress = census.Progress
 			all = append(all, planned{s, census})
 		}
 	}
@@ -112,8 +149,8 @@ func (v *Investigator) take(ctx context.Context, s *scheduledSource, census *sou
 		go func() {
 			err := census.Take(ctx)
 			release()
-			paced := time.Duration(float64(time.Since(began)) * cmp.Or(census.Duty, 1))
-			done <- slowResult{census, err, min(stopwatch(), paced), baseline}
+			lasted := time.Since(began)
+			done <- slowResult{census, err, min(stopwatch(), time.Duration(float64(lasted)*cmp.Or(census.Duty, 1))), lasted, baseline}
 		}()
 	}
 	if err != nil && ctx.Err() == nil {
@@ -121,9 +158,9 @@ func (v *Investigator) take(ctx context.Context, s *scheduledSource, census *sou
 	}
 }
 
-// collectSlowCensuses records those that end within slowCensusWait.
-func (v *Investigator) collectSlowCensuses(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, slowCensusWait)
+// collectSlowCensuses records those that end within a wait.
+func (v *Investigator) collectSlowCensuses(ctx context.Context, wait time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	for _, s := range v.sources {
 		if s.pending == nil {
@@ -142,12 +179,9 @@ func (v *Investigator) collectSlowCensuses(ctx context.Context) {
 
 func (v *Investigator) record(s *scheduledSource, r slowResult) {
 	now := v.clock()
-	v.pace.charge(now, r.cost)
+	s.account.ChargeOver(r.cost, r.lasted)
 	s.pending, s.note, s.conclusive = nil, "", r.census.Record(r.err)
-	s.due = now + v.pace.restAfter(r.cost, r.baseline, v.leak)
-	if hurry := r.census.Opening || (r.census.Pressing && v.leak); !hurry {
-		s.due = max(s.due, now+v.config.Allowance.Repayment(r.cost))
-	}
+	s.due = now + v.pace.restAfter(r.cost, r.baseline) - r.lasted
 	if r.err != nil {
 		s.note = censusNote(r.census.Name, r.err)
 	} else if s.conclusive {

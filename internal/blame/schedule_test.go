@@ -188,9 +188,11 @@ func TestANoteSaysWhenTracingHasNoTimeLeft(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := &fakeSource{resource: model.FDs, candidates: steady("sockets")}
 		f.candidates[0].NeedsTrace = true
-		v := withSources(Config{}, f)
-		v.config.NoTrace, v.pace.spent = false, cpuBudget
-		if r := v.Step(t.Context(), Situation{Targets: fdsLeak}); !r.Settled || !strings.Contains(fmt.Sprint(r.Notes), "processor time") {
+		v := withSources(Config{Allowance: allowance.New(func() allowance.Outlook { return allowance.Outlook{} })}, f)
+		v.config.NoTrace = false
+		v.tracer.account.Charge(10 * time.Second)
+		r := v.Step(t.Context(), Situation{Targets: fdsLeak})
+		if note := r.Found[model.FDs].SearchNote; !slices.Contains(r.Notes, note) || !strings.Contains(note, "for processor time") {
 			t.Errorf("got %+v", r)
 		}
 	})
@@ -212,6 +214,21 @@ func TestASuspectFromAnOldCensusSaysSo(t *testing.T) {
 			if got := run(t, v, 90*time.Minute, targets).Found[model.FDs].Suspects[0].What; got != want {
 				t.Errorf("got %q, want %q", got, want)
 			}
+		}
+	})
+}
+
+func TestTheLastLookTakesWhatWasRefused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := &fakeSource{resource: model.FDs, price: allowance.Price{Other: 3 << 20}, slow: time.Second}
+		full := allowance.Outlook{Limit: 128 << 20, KernelLimit: 128 << 20, Used: 119 << 20, Peak: 127 << 20}
+		v := withSources(Config{Allowance: allowance.New(func() allowance.Outlook { return full })}, f)
+		found := run(t, v, time.Minute, fdsLeak).Found[model.FDs]
+		if len(f.taken) > 0 || found.Unexplained != 1 || !strings.Contains(found.SearchNote, "the census of fds was skipped") {
+			t.Errorf("censuses at %v, and %+v", f.taken, found)
+		}
+		if r := v.Step(t.Context(), Situation{Targets: fdsLeak, LeavingBy: time.Now().Add(2 * time.Second)}); len(f.taken) != 1 || len(r.Notes) > 0 {
+			t.Errorf("on leaving: censuses at %v, and the notes %q", f.taken, r.Notes)
 		}
 	})
 }

@@ -41,6 +41,7 @@ type recorder interface {
 // A tracer runs traces, and hands their parts to the attribution.
 type tracer struct {
 	allowance   *allowance.Allowance
+	account     *allowance.Account
 	attribution *source.Attribution
 
 	recorder recorder // nil unless a trace is running
@@ -75,6 +76,8 @@ func tracePrice(buffer, tasks int) allowance.Price {
 
 // start reports whether a trace began; if not, the note says why.
 func (t *tracer) start(ctx context.Context, tasks int) bool {
+	cost := allowance.Stopwatch()
+	defer func() { t.account.Charge(cost()) }()
 	// The larger buffer must leave most of the allowance to the censuses.
 	t.buffer = smallBuffer
 	if t.allowance.Check(tracePrice(4*largeBuffer, tasks)) == nil {
@@ -105,12 +108,12 @@ func (t *tracer) start(ctx context.Context, tasks int) bool {
 // read takes in what was traced, and reports whether the trace may go on.
 func (t *tracer) read(ctx context.Context, tasks int) bool {
 	cost := allowance.Stopwatch()
-	defer func() { t.allowance.Charge(writingAndReading * cost()) }()
+	defer func() { t.account.Charge(writingAndReading * cost()) }()
 	part, err := t.recorder.Take()
 	if err != nil {
 		return false
 	}
-	t.allowance.Charge(part.Watching)
+	t.account.Charge(part.Watching)
 	now := time.Now()
 	if err := t.attribution.Read(ctx, part); err != nil {
 		if ctx.Err() == nil {
@@ -130,7 +133,7 @@ func (t *tracer) read(ctx context.Context, tasks int) bool {
 	t.lastRead = now
 
 	// The grant covers one reading. The garbage of each further one stays until a collection.
-	err = t.allowance.Do(allowance.Price{Other: readingGarbage * float64(part.Size)}, func() error { return nil })
+	err = t.allowance.Do(allowance.Price{Garbage: readingGarbage * float64(part.Size)}, func() error { return nil })
 	if part.Overflow {
 		err = errors.New("the process wrote it faster than it could be read")
 	}

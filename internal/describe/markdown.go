@@ -99,6 +99,13 @@ func writeCause(b *strings.Builder, c Cause) {
 		fmt.Fprintf(b, "\nRising with it: %s.\n", strings.Join(others, ", "))
 	}
 	writeSuspects(b, suspects)
+	var gaps []string
+	for _, e := range c.Entries {
+		if gap := Gap(e.Finding); gap != "" && !slices.Contains(gaps, gap) {
+			gaps = append(gaps, gap)
+			fmt.Fprintf(b, "\nSearch for the cause of %s: %s.\n", title(e), escape(gap))
+		}
+	}
 }
 
 // writeSuspects lists the suspects, with the stack of the first. It gives each piece of advice once.

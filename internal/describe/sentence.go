@@ -74,7 +74,21 @@ func Finding(f model.Finding, now time.Time) string {
 	if len(f.Suspects) > 0 {
 		b.WriteString("; suspect: " + Suspect(f.Suspects[0]))
 	}
+	if gap := Gap(f); gap != "" {
+		b.WriteString("; " + gap)
+	}
 	return human.Text(b.String())
+}
+
+// Gap says how much of a finding's growth its suspects leave unexplained, and what holds the search up. It may be "".
+func Gap(f model.Finding) string {
+	switch {
+	case f.Unexplained == 0:
+		return f.SearchNote
+	case len(f.Suspects) == 0:
+		return "no suspect: " + f.SearchNote
+	}
+	return fmt.Sprintf("%.0f%% of the growth is unexplained: %s", 100*f.Unexplained, f.SearchNote)
 }
 
 // site is "main.checkWebhook main.go:88" or "".

@@ -10,6 +10,7 @@ import (
 	"github.com/leakguard/go-leakguard/internal/blame/source"
 	"github.com/leakguard/go-leakguard/internal/contain"
 	"github.com/leakguard/go-leakguard/internal/detect"
+	"github.com/leakguard/go-leakguard/internal/goroutines"
 	"github.com/leakguard/go-leakguard/internal/model"
 	"github.com/leakguard/go-leakguard/internal/wake"
 )
@@ -17,8 +18,8 @@ import (
 // censusTime is how long an application's census may take, in real time under any Speedup.
 const censusTime = 5 * time.Second
 
-// A walk of the heap uses walkDuty of a core, and waits for the flight record for recordWait at most.
-const walkDuty, recordWait = 0.1, time.Second
+// A walk of the heap uses up to walkDuty of a core, and waits for the flight record for recordWait at most.
+const walkDuty, recordWait = 0.5, time.Second
 
 // hasNewTarget reports whether there is more for blame to explain. A resource
 // that calms down can wait for its next step.
@@ -38,26 +39,70 @@ func (e *Engine) runBlame(ctx context.Context) {
 	defer investigator.Close()
 	var relearns uint64
 	for wait := e.firstBaseline(e.Snapshot()); wake.Wait(ctx, e.wakeBlame, wait); {
-		snap := e.Snapshot()
-		situation := blame.Situation{Targets: blame.Targets{}, WorkloadChanged: snap.Relearns != relearns}
-		for i := range snap.States {
-			if st := &snap.States[i]; st.Verdict.Rising() {
-				situation.Targets[st.Resource] = source.Target{Leak: st.Verdict != model.Growing, Rate: st.Result.Rate}
-			}
+		snap, look := e.Snapshot(), e.lastLook.Swap(nil)
+		situation := blame.Situation{Targets: targetsOf(snap), WorkloadChanged: snap.Relearns != relearns}
+		if look != nil {
+			situation.LeavingBy = look.by
 		}
 		report := investigator.Step(ctx, situation)
 		relearns, wait = snap.Relearns, report.Next
 		if ctx.Err() == nil {
 			e.inLoop(func() { e.onBlame(report) })
 		}
+		if look != nil {
+			close(look.done)
+		}
 	}
+}
+
+func targetsOf(snap *detect.Snapshot) blame.Targets {
+	targets := blame.Targets{}
+	for i := range snap.States {
+		st := &snap.States[i]
+		if !st.Verdict.Rising() {
+			continue
+		}
+		target := source.Target{Leak: st.Verdict != model.Growing, Rate: st.Result.Rate}
+		if st.Result.HasForecast && st.Reading.Limit > 0 {
+			target.TimeLeft = max(time.Second, model.Seconds(st.Result.LimitAt-snap.Time))
+		}
+		targets[st.Resource] = target
+	}
+	return targets
+}
+
+// A lastLook asks blame for its best answer by a time.
+type lastLook struct {
+	by   time.Time
+	done chan struct{}
+}
+
+// takeLastLook gives blame half of the time that ctx has left, and waits for its report.
+func (e *Engine) takeLastLook(ctx context.Context) {
+	deadline, _ := ctx.Deadline()
+	wait := max(0, time.Until(deadline)/2)
+	// The ranking comes after the censuses, and needs a moment too.
+	look := &lastLook{time.Now().Add(wait * 3 / 4), make(chan struct{})}
+	e.lastLook.Store(look)
+	e.wakeBlame.Send()
+	wake.Wait(ctx, look.done, wait)
+}
+
+// newGoroutineCounter reads the runtime's own tables if the program has linked the code for that.
+func newGoroutineCounter(search model.HolderSearch) *goroutines.Counter {
+	if search != nil {
+		if finder, err := search.NewFinder(nil, 1); err == nil {
+			return goroutines.NewCounter(finder)
+		}
+	}
+	return goroutines.NewCounter(nil)
 }
 
 func (e *Engine) blameConfig() blame.Config {
 	config := blame.Config{
 		Process: e.sampling.sampler.Process(), Modules: e.config.OwnPackages, NoTrace: e.config.DisableTrace,
 		Walks:     source.Walks{Search: e.config.Holders, Duty: walkDuty, Begin: e.beginWalk},
-		Allowance: e.allowance, Speedup: float64(e.config.Speedup),
+		Allowance: e.allowance, Goroutines: e.goroutines, Speedup: float64(e.config.Speedup),
 		Offheap: func() (model.OffheapParts, bool) {
 			snap := e.Snapshot()
 			return snap.Offheap, snap.States[model.OffheapIndex].Reading.Known

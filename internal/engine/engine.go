@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/contain"
 	"github.com/leakguard/go-leakguard/internal/detect"
 	"github.com/leakguard/go-leakguard/internal/evidence"
+	"github.com/leakguard/go-leakguard/internal/goroutines"
 	"github.com/leakguard/go-leakguard/internal/model"
 	"github.com/leakguard/go-leakguard/internal/notify"
 	"github.com/leakguard/go-leakguard/internal/restart"
@@ -63,11 +65,13 @@ type Engine struct {
 	done    chan struct{}
 
 	// The parts. writer is nil without a directory, and restarter without restarts.
-	allowance *allowance.Allowance
-	sampling  *sampling
-	wakeBlame wake.Signal
-	writer    *evidence.Writer
-	restarter *restart.Restarter
+	allowance  *allowance.Allowance
+	sampling   *sampling
+	goroutines *goroutines.Counter
+	wakeBlame  wake.Signal
+	lastLook   atomic.Pointer[lastLook]
+	writer     *evidence.Writer
+	restarter  *restart.Restarter
 	// The Dispatcher is embedded, since its methods are what the parts and the guard log and report through.
 	*notify.Dispatcher
 
@@ -119,6 +123,7 @@ func assemble(ctx context.Context, config Config) *Engine {
 	e.Subscribe(config.OnEvent)
 	e.sampling = newSampling(&config, e.started)
 	e.allowance = allowance.New(e.sampling.sampler.Outlook)
+	e.goroutines = newGoroutineCounter(config.Holders)
 	if config.Dir != "" {
 		e.writer = evidence.NewWriter(e.writerConfig(), e)
 	}

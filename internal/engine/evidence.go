@@ -32,7 +32,7 @@ func (e *Engine) Dir() string { return e.config.Dir }
 
 func (e *Engine) writerConfig() evidence.WriterConfig {
 	c := evidence.WriterConfig{Config: e.config.Evidence, Dir: e.config.Dir, Speedup: e.config.Speedup, HeapSites: e.heapSites, OOMKills: e.oomKills}
-	c.Allowance = e.allowance
+	c.Allowance, c.Goroutines = e.allowance, e.goroutines
 	if process := e.sampling.sampler.Process(); process != nil {
 		c.Descriptors = func() (counts []evidence.Count, err error) {
 			tallies, err := source.DescriptorCensus(process)

@@ -18,6 +18,7 @@ func (e *Engine) Situation() restart.Situation {
 
 // SaveEvidence implements [restart.Engine]. The leak is announced first, so that its event comes before the bundle's.
 func (e *Engine) SaveEvidence(ctx context.Context, d *model.RestartDecision, f model.Finding) (dir string) {
+	e.takeLastLook(ctx)
 	e.inLoop(e.announceAll)
 	if e.writer == nil {
 		return ""

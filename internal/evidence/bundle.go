@@ -10,11 +10,13 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
+	"github.com/leakguard/go-leakguard/internal/goroutines"
 	"github.com/leakguard/go-leakguard/internal/human"
 )
 
@@ -67,14 +69,25 @@ func (s *Store) WriteBundle(ctx context.Context, b Bundle) (Written, error) {
 		d := s.newDraft(ctx, b)
 		d.add(limitsFile, negligible, func() ([]byte, error) { return limitsJSON(b.Limits) })
 		d.add(buildFile, negligible, func() ([]byte, error) { return buildJSON(s.buildID), nil })
+		// The profile of what leaks comes first, and each kept profile follows the one that it is the base of.
+		profiles := []func(){func() {
+			d.add(heapFile, allowance.HeapProfile(), takeHeapProfile)
+			d.addKept(s.life, heapEarlyFile, heapPeakFile)
+		}, func() {
+			if b.Descriptors != nil {
+				d.add(descriptorsFile, allowance.DescriptorCensus(b.OpenDescriptors), func() ([]byte, error) { return censusJSON(b.Descriptors) })
+			}
+		}, func() {
+			d.addGoroutines()
+			d.addKept(s.life, goroutineEarlyFile)
+		}}
 		d.addHistory(b.History)
-		d.add(heapFile, allowance.HeapProfile(), func() ([]byte, error) { return takeProfile("heap") })
-		d.addKept(s.life, heapEarlyFile, heapPeakFile)
-		if b.Descriptors != nil {
-			d.add(descriptorsFile, allowance.DescriptorCensus(b.OpenDescriptors), func() ([]byte, error) { return censusJSON(b.Descriptors) })
+		if b.GoroutinesLeak {
+			slices.Reverse(profiles)
 		}
-		d.add(goroutineFile, allowance.GoroutineProfile(), func() ([]byte, error) { return takeProfile("goroutine") })
-		d.addKept(s.life, goroutineEarlyFile)
+		for _, add := range profiles {
+			add()
+		}
 
 		dir, err := d.publish(name)
 		if err != nil {
@@ -117,12 +130,14 @@ type draft struct {
 	summary  string
 	refused  []allowance.Price
 	space    int64 // what is left of the bundle's share of MaxBytes
-	err      error // the first failure of the disk, which ends the draft
+	// last is set before a restart, when all that is free may be spent.
+	last bool
+	err  error // the first failure of the disk, which ends the draft
 }
 
 func (s *Store) newDraft(ctx context.Context, b Bundle) *draft {
 	d := &draft{
-		ctx: ctx, store: s, dir: s.life.path(stagingDir), summary: b.Summary,
+		ctx: ctx, store: s, dir: s.life.path(stagingDir), summary: b.Summary, last: b.Reason == reasonRestart,
 		manifest: Manifest{header{bundleFormat, bundleVersion}, b.Reason, b.Time, map[string]int64{}, nil},
 		space:    s.config.MaxBytes/minBundles - int64(len(b.Summary)) - framingBytes,
 	}
@@ -154,6 +169,7 @@ func (d *draft) add(file string, price allowance.Price, content func() ([]byte, 
 		return
 	}
 	data, err := []byte(nil), errors.New("time ran out")
+	price.Essential = price.Essential || d.last
 	if d.ctx.Err() == nil {
 		data, err = d.store.produce(price, content)
 	}
@@ -186,10 +202,24 @@ func (d *draft) addKept(l life, files ...string) {
 	}
 }
 
+// addGoroutines falls back on the latest census if a new one does not fit, and that one saw most of them.
+func (d *draft) addGoroutines() {
+	s, price := d.store, d.store.goroutineProfilePrice()
+	price.Essential = d.last
+	last := s.config.Goroutines.Last()
+	if last == nil || 2*last.Total < runtime.NumGoroutine() || s.config.Allowance.Check(price) == nil {
+		d.add(goroutineFile, price, s.takeGoroutineProfile)
+		return
+	}
+	d.add(goroutineFile, allowance.Price{Heap: goroutines.ProfileBytes, Essential: true}, func() ([]byte, error) {
+		return last.Profile("This is the last census that there was memory for. It is older than its bundle.")
+	})
+}
+
 func (d *draft) addHistory(history []Series) {
 	price := negligible
 	for _, s := range history {
-		price.Other += float64(len(s.Points)) * pointCost
+		price.Garbage += float64(len(s.Points)) * pointCost
 	}
 	d.add(historyFile, price, func() ([]byte, error) { return json.Marshal(finitePoints(history)) })
 }

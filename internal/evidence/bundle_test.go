@@ -66,7 +66,7 @@ func TestWhatIsLeftOutIsSaid(t *testing.T) {
 		},
 		{
 			name: "no memory at all", config: Config{Allowance: roomOf(0, 0)},
-			absent: heapFile, why: "0 B can be spared", present: []string{limitsFile, buildFile},
+			absent: heapFile, why: "the guard may take 0 B", present: []string{limitsFile, buildFile},
 		},
 		{
 			name: "files on tmpfs are memory", tmpfs: true, config: Config{Allowance: roomOf(0, 0)},

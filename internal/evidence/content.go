@@ -86,6 +86,7 @@ func (w *Writer) bundle(reason string) Bundle {
 			b.Limits["budget:"+string(f.Resource)] = budget
 		}
 	}
+	b.GoroutinesLeak = snap.States[model.GoroutinesIndex].Verdict.Rising()
 	if fds := snap.States[model.FDsIndex].Reading; fds.Known {
 		b.OpenDescriptors, b.Descriptors = int(fds.Value), w.config.Descriptors
 	}

@@ -103,7 +103,7 @@ func (w *sweep) visitAll(s *Store, found listing) error {
 		err := fmt.Errorf("at most %s of records are read; give the guard a directory of its own", human.Bytes(maxSweepBytes))
 		if total += max(c.size, leastRecordBytes); total <= maxSweepBytes {
 			// This program's latest record has the last life's end, and the restarts that count toward the budget.
-			price := allowance.Price{Heap: float64(c.size), Other: recordGarbage * float64(c.size), Essential: len(w.ended[s.program]) == 0}
+			price := allowance.Price{Heap: float64(c.size), Garbage: recordGarbage * float64(c.size), Essential: len(w.ended[s.program]) == 0}
 			err = s.config.Allowance.Do(price, func() error { w.visit(s, c.life, found.bundles); return nil })
 		}
 		if err != nil {

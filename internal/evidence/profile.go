@@ -2,10 +2,12 @@ package evidence
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"runtime/pprof"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
+	"github.com/leakguard/go-leakguard/internal/goroutines"
 )
 
 // A Profile is one that a life keeps beside its record, for its later bundles.
@@ -22,12 +24,12 @@ const (
 // SaveProfile replaces a kept profile. If it does not fit in memory, the one
 // before it stays, and the error wraps [allowance.ErrNoRoom].
 func (s *Store) SaveProfile(p Profile) error {
-	name, price := "heap", allowance.HeapProfile
+	take, price := takeHeapProfile, allowance.HeapProfile
 	if p == EarlyGoroutines {
-		name, price = "goroutine", allowance.GoroutineProfile
+		take, price = s.takeGoroutineProfile, s.goroutineProfilePrice
 	}
 	return s.do(func() error {
-		data, err := s.produce(price(), func() ([]byte, error) { return takeProfile(name) })
+		data, err := s.produce(price(), take)
 		if err != nil {
 			return fmt.Errorf("%s was skipped: %w", p, err)
 		}
@@ -35,11 +37,25 @@ func (s *Store) SaveProfile(p Profile) error {
 	})
 }
 
-// takeProfile uses the binary form, the only one that stops the world for no time to speak of.
-func takeProfile(name string) ([]byte, error) {
+// takeHeapProfile uses the binary form, the only one that stops the world for no time to speak of.
+func takeHeapProfile() ([]byte, error) {
 	var buf bytes.Buffer
-	err := pprof.Lookup(name).WriteTo(&buf, 0)
+	err := pprof.Lookup("heap").WriteTo(&buf, 0)
 	return buf.Bytes(), err
+}
+
+func (s *Store) takeGoroutineProfile() ([]byte, error) {
+	census, err := s.config.Goroutines.Take(context.Background())
+	if err != nil {
+		return nil, err
+	}
+	return census.Profile("")
+}
+
+func (s *Store) goroutineProfilePrice() allowance.Price {
+	p := s.config.Goroutines.Price()
+	p.Heap, p.WorstHeap = p.Heap+goroutines.ProfileBytes, p.WorstHeap+goroutines.ProfileBytes
+	return p
 }
 
 // produce makes a file's content, if the allowance grants its price. On tmpfs the file is memory too.
@@ -47,7 +63,7 @@ func (s *Store) produce(price allowance.Price, content func() ([]byte, error)) (
 	err = s.config.Allowance.Do(price, func() error {
 		cost := allowance.Stopwatch()
 		data, err = content()
-		s.config.Allowance.Charge(cost())
+		s.account.Charge(cost())
 		return err
 	})
 	if err != nil || !s.tmpfs {

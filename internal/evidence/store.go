@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
+	"github.com/leakguard/go-leakguard/internal/goroutines"
 )
 
 const (
@@ -33,6 +34,7 @@ var errLocked = errors.New("locked by another life")
 // methods take turns, so one that hangs on the disk holds up all but OnTmpfs.
 type Store struct {
 	config  Config
+	account *allowance.Account
 	program string
 	tmpfs   bool
 
@@ -54,6 +56,7 @@ type Store struct {
 func Open(dir string, config Config) (*Store, error) {
 	config.MaxBundles = cmp.Or(config.MaxBundles, defaultMaxBundles)
 	config.MaxBytes = cmp.Or(config.MaxBytes, defaultMaxBytes)
+	config.Goroutines = cmp.Or(config.Goroutines, new(goroutines.Counter))
 	switch {
 	case dir == "":
 		return nil, errors.New("the evidence directory has no name")
@@ -75,7 +78,7 @@ func Open(dir string, config Config) (*Store, error) {
 		_ = s.Close()
 		return nil, err
 	}
-	s.tmpfs = inMemory(abs)
+	s.tmpfs, s.account = inMemory(abs), config.Allowance.NewAccount()
 	return s, nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
+	"github.com/leakguard/go-leakguard/internal/goroutines"
 )
 
 // Config caps the bundles in a directory. A zero field takes its default.
@@ -17,6 +18,8 @@ type Config struct {
 	MaxBytes int64
 	// Allowance is asked before each dump, and before an old record is read.
 	Allowance *allowance.Allowance
+	// Goroutines takes the censuses for their profiles. By default that is from the runtime's profile.
+	Goroutines *goroutines.Counter
 }
 
 // A Bundle is the evidence of one incident, less the profiles, which the store takes.
@@ -33,6 +36,8 @@ type Bundle struct {
 	// Descriptors takes the census of descriptors, of which OpenDescriptors are open. It may be nil.
 	OpenDescriptors int
 	Descriptors     func() ([]Count, error)
+	// GoroutinesLeak puts their profile before that of the heap.
+	GoroutinesLeak bool
 	// Limits are budgets and runtime settings. Those that are not finite are left out.
 	Limits map[string]float64
 }

@@ -247,7 +247,7 @@ func (w *Writer) doTasks(ctx context.Context) {
 	if tasks&TaskRecord != 0 {
 		_ = w.withStore(w.saveRecord)
 	} else if tasks&TaskRefresh != 0 {
-		_ = w.config.Allowance.Do(allowance.Price{Other: refreshGarbage}, func() error { return w.withStore(w.saveRecord) })
+		_ = w.config.Allowance.Do(allowance.Price{Garbage: refreshGarbage}, func() error { return w.withStore(w.saveRecord) })
 	}
 	w.refused = 0
 	for _, p := range []struct {

@@ -6,33 +6,38 @@ import (
 	"github.com/leakguard/go-leakguard/internal/heapwalk/mark"
 )
 
-// What a walk allocates on the Go heap.
+// What a walk allocates on the Go heap. BenchmarkWalk holds these to what it measures.
 const (
 	walkHeapBytes  = 1536 << 10 // at most, for tracks, names and holders
 	indexHeapBytes = 2 << 20    // at most, for the index of the binary, which the first walk makes
-	heapPerNode    = 12         // a key and a holder's number
-	// likelyShare of those bounds is more than a controller with all of client-go takes.
-	likelyShare = 1.0 / 3
+	heapPerWalk    = 32 << 10
+	heapPerNode    = 12  // a key and a holder's number
+	heapPerTrack   = 400 // the track, and its keys
 )
 
-// Cost returns what the next Walk is likely to allocate on the Go heap, an upper bound on that, and the size of
-// its mapping. They are for the heap as it is now. Of the mapping, only the pages that are written take memory.
+// What a walk is likely to touch outside the heap. A program with more package variables has more types and paths.
+const (
+	touchedPerWalk, touchedPerGlobalByte = 128 << 10, 2
+	spanBytesPerTouchedByte              = 200
+)
+
+// Cost returns what the next Walk is likely to allocate on the Go heap, an upper bound on that, and what it is
+// likely to touch of its own mapping. They are for the heap as it is now.
 func (f *Finder) Cost() (heapBytes, worstHeapBytes, otherBytes float64) {
-	e := f.extent()
-	bound, nodes := float64(walkHeapBytes), float64(heapPerNode*e.MaxNodes())
+	e := readExtent()
+	heapBytes = float64(heapPerWalk + heapPerNode*f.last.nodes + heapPerTrack*len(f.history.tracks))
+	worstHeapBytes = float64(walkHeapBytes + heapPerNode*e.MaxNodes())
 	if f.index == nil {
-		bound += indexHeapBytes + float64(e.Roots)/64
+		heapBytes, worstHeapBytes = heapBytes+min(float64(e.Globals), indexHeapBytes), worstHeapBytes+indexHeapBytes+float64(e.Globals)/64
 	}
-	return likelyShare*bound + nodes, bound + nodes, float64(mark.ScratchSize(e))
+	return heapBytes, worstHeapBytes, float64(f.likelyTouched(e))
 }
 
-// Economize has the walks use small tables from now on, unless those prove too small.
-func (f *Finder) Economize() { f.small = !f.cramped }
-
-func (f *Finder) extent() mark.Extent {
-	e := readExtent()
-	e.FewTypes = f.small
-	return e
+func (f *Finder) likelyTouched(e mark.Extent) uint64 {
+	if f.touched == 0 {
+		return touchedPerWalk + touchedPerGlobalByte*e.Globals + e.Spans/spanBytesPerTouchedByte
+	}
+	return f.touched + f.touched/8 + (e.Spans-min(e.Spans, f.extent.Spans))/spanBytesPerTouchedByte
 }
 
 func readExtent() mark.Extent {
@@ -44,7 +49,7 @@ func readExtent() mark.Extent {
 	metrics.Read(samples)
 	spans, idle := counter(samples[0])+counter(samples[1]), counter(samples[2])+counter(samples[3])
 	stacks, globals := counter(samples[4]), counter(samples[5])
-	return mark.Extent{Spans: spans, Mapped: spans + idle + stacks, Roots: stacks + globals}
+	return mark.Extent{Spans: spans, Mapped: spans + idle + stacks, Stacks: stacks, Globals: globals}
 }
 
 // counter is 0 for a metric that this Go version lacks.

@@ -37,6 +37,9 @@ func (d *describer) holders(growers []grower, tracks []track) []Holder {
 		if elapsed := (g.now.at - g.lowest.at).Seconds(); elapsed > 0 {
 			h.Rate = h.Growth / elapsed
 		}
+		if n := &d.Nodes[g.node]; h.Stack {
+			h.FrameShare = min(1, float64(n.Used)/float64(n.Size))
+		}
 		if g.kind != mark.Bytes {
 			h.Entries = math.Round(g.share * (g.now.entries - g.lowest.entries))
 		}

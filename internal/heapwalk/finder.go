@@ -1,6 +1,7 @@
 package heapwalk
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,6 +54,8 @@ type Holder struct {
 	Pins bool
 	// Stack says that it is the frames of the function Name, on one goroutine's stack or many. Entries counts frames.
 	Stack bool
+	// FrameShare is the part of such a holder's Size that is the frames themselves.
+	FrameShare float64
 	// Sites says where what it retains was allocated, largest first.
 	Sites []Site
 }
@@ -73,8 +76,9 @@ type Finder struct {
 	history history
 	globals variableNames
 	last    coverage
-	// small is set while the walks use small tables, and cramped once those have proved too small.
-	small, cramped bool
+	// touched is the memory outside the heap that the last walk took, when the heap had that extent.
+	touched uint64
+	extent  mark.Extent
 }
 
 // coverage says how complete a walk was.
@@ -105,17 +109,26 @@ func (f *Finder) Reset() { f.history = history{} }
 //
 // The first call tests the runtime's layout. If that fails, every call returns the same error. Any other error
 // concerns only this walk, which then counts for nothing.
-func (f *Finder) Walk(ctx context.Context) (holders []Holder, err error) {
-	if err := Supported(); err != nil {
-		return nil, err
-	}
-	if f.broken != nil {
-		return nil, f.broken
+func (f *Finder) Walk(ctx context.Context) ([]Holder, error) {
+	return f.walkWithin(ctx, f.config.Duty, func(float64) error { return nil })
+}
+
+func (f *Finder) walkWithin(ctx context.Context, duty float64, ask func(bytes float64) error) (holders []Holder, err error) {
+	err = f.readMemory(func() (err error) {
+		holders, err = f.walk(newPacer(ctx, duty), ask)
+		return err
+	})
+	return holders, err
+}
+
+// readMemory runs read where a bad load is only a panic. On a goroutine of its own, it can read the caller's stack and leave out its own.
+func (f *Finder) readMemory(read func() error) (err error) {
+	if err := cmp.Or(Supported(), f.broken); err != nil {
+		return err
 	}
 	if err := rt.CanRecoverFaults(); err != nil {
-		return nil, err
+		return err
 	}
-	// On a goroutine of its own, the walk can read the caller's stack and leave out its own.
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -123,41 +136,46 @@ func (f *Finder) Walk(ctx context.Context) (holders []Holder, err error) {
 			switch r := recover().(type) {
 			case nil:
 			case canceled:
-				holders, err = nil, r.err
+				err = r.err
 			default:
-				holders, err = nil, fmt.Errorf("the heap walk failed: %v", r)
+				err = fmt.Errorf("the heap walk failed: %v", r)
 			}
 		}()
 		debug.SetPanicOnFault(true)
-		holders, err = f.walk(newPacer(ctx, f.config.Duty))
+		err = read()
 	}()
 	<-done
-	return holders, err
+	return err
 }
 
-// prepare finds the runtime's tables and reads the binary, once.
-func (f *Finder) prepare(p *pacer) error {
-	if f.index != nil {
-		return nil
-	}
-	r, err := f.locate(p.pauseOrPanic)
-	if err == nil && !rt.Try(func() { f.runtime, f.index = r, rt.NewIndex(r, p.pauseOrPanic) }) {
-		err = errors.New("the binary's code and types cannot be read")
-	}
-	if err != nil {
-		f.broken = fmt.Errorf("%w: %w", model.ErrSelfTest, err)
+// findRuntime finds the runtime's tables, once.
+func (f *Finder) findRuntime(p *pacer) (err error) {
+	if f.runtime == nil {
+		if f.runtime, err = f.locate(p.pauseOrPanic); err != nil {
+			f.broken = fmt.Errorf("%w: %w", model.ErrSelfTest, err)
+		}
 	}
 	return f.broken
 }
 
-func (f *Finder) walk(p *pacer) ([]Holder, error) {
+// prepare also reads the binary, once.
+func (f *Finder) prepare(p *pacer) error {
+	if f.findRuntime(p) == nil && f.index == nil && !rt.Try(func() { f.index = rt.NewIndex(f.runtime, p.pauseOrPanic) }) {
+		f.broken = fmt.Errorf("%w: the binary's code and types cannot be read", model.ErrSelfTest)
+	}
+	return f.broken
+}
+
+func (f *Finder) walk(p *pacer, ask func(bytes float64) error) ([]Holder, error) {
 	if err := f.prepare(p); err != nil {
 		return nil, err
 	}
+	extent := readExtent()
 	walker, err := mark.New(mark.Config{
-		Runtime: f.runtime, Index: f.index, Extent: f.extent(), IsUser: f.config.IsUser,
+		Runtime: f.runtime, Index: f.index, Extent: extent, IsUser: f.config.IsUser,
 		Watch:    func(field rt.Leaf) bool { return feedsStore(f.runtime, field) },
 		Suspects: f.history.suspects(), Skip: rt.AddressOf(f), Pause: p.pause,
+		Granted: f.likelyTouched(extent), Ask: ask,
 	})
 	if err != nil {
 		return nil, err
@@ -165,12 +183,11 @@ func (f *Finder) walk(p *pacer) ([]Holder, error) {
 	defer walker.Close()
 	began := time.Now()
 	result, err := walker.Run()
+	if touched := walker.Touched(); err == nil || touched > f.likelyTouched(extent) {
+		f.touched, f.extent = touched, extent
+	}
 	if err != nil {
 		return nil, err
-	}
-	if f.small && result.Cramped {
-		f.small, f.cramped = false, true
-		return nil, errors.New("the heap has too many types for the memory that the walk was given")
 	}
 	f.last = coverage{result.Nodes[mark.Root].Size, len(result.Nodes), result.Dropped, result.Faults}
 

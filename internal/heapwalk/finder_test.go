@@ -211,25 +211,6 @@ func TestSymbolNames(t *testing.T) {
 	}
 }
 
-func TestSmallTablesCostLessAndFindTheSame(t *testing.T) {
-	f := newFinder(t)
-	_, _, usual := f.Cost()
-	f.Economize()
-	if _, _, small := f.Cost(); small > usual*3/4 {
-		t.Errorf("small tables take %.0f bytes, and the usual ones %.0f", small, usual)
-	}
-	l := newLedger()
-	var holders []Holder
-	for range 3 {
-		l.add(500)
-		holders = mustWalk(t, f)
-	}
-	if len(holders) != 1 || holders[0].Entries != 1000 {
-		t.Errorf("got %+v", holders)
-	}
-	runtime.KeepAlive(l)
-}
-
 // A fork has two paths to each thing below it, so nested ones have thousands.
 type fork[T any] struct{ left, right *T }
 
@@ -239,14 +220,20 @@ func forks[T any](below func() *T) func() *fork[T] {
 
 var forked any
 
-func TestSmallTablesAreGivenUpIfTheyFill(t *testing.T) {
+func TestAWalkAsksForWhatItsCostDidNotForesee(t *testing.T) {
+	f := newFinder(t)
+	mustWalk(t, f)
 	defer func() { forked = nil }()
 	forked = forks(forks(forks(forks(forks(forks(forks(forks(forks(forks(forks(forks(func() *listNode { return new(listNode) }))))))))))))()
-	f := newFinder(t)
-	f.Economize()
-	if _, err := f.Walk(t.Context()); err == nil {
-		t.Error("a walk with full tables was taken as whole")
+	refusal := errors.New("no room")
+	if _, err := f.walkWithin(t.Context(), 1, func(float64) error { return refusal }); !errors.Is(err, refusal) {
+		t.Fatalf("a walk that was refused more memory gave %v", err)
 	}
-	f.Economize()
-	mustWalk(t, f)
+	_, _, granted := f.Cost()
+	if _, err := f.walkWithin(t.Context(), 1, func(bytes float64) error { granted += bytes; return nil }); err != nil {
+		t.Fatal(err)
+	}
+	if _, _, next := f.Cost(); float64(f.touched) > granted || next < float64(f.touched) || next > 1.5*float64(f.touched) {
+		t.Errorf("it touched %d bytes of the %.0f granted, and the next walk is priced at %.0f", f.touched, granted, next)
+	}
 }

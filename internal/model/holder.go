@@ -25,14 +25,23 @@ type HolderSearch interface {
 
 // A HolderFinder compares walks of the heap. It is for one goroutine at a time.
 type HolderFinder interface {
-	// Cost is what the next walk allocates on the Go heap, likely and at worst, and outside it.
+	GoroutineReader
+	// Cost is what the next walk holds on the Go heap, likely and at worst, and what it is likely to touch outside it.
 	Cost() (heapBytes, worstHeapBytes, otherBytes float64)
-	// Economize lowers the cost, if the heap has few enough types.
-	Economize()
-	// Walk returns what has grown over the latest walks, the most likely leak first.
-	Walk(context.Context) ([]GrowingHolder, error)
+	// Walk returns what has grown over the latest walks, the most likely leak first. It uses at most duty of
+	// a core. Before it touches more memory than its cost, it asks for that, and ends if it is refused.
+	Walk(ctx context.Context, duty float64, ask func(bytes float64) error) ([]GrowingHolder, error)
+	// Reached is how many bytes of the heap and of stacks the last walk found.
+	Reached() float64
 	// Reset forgets the earlier walks.
 	Reset()
+}
+
+// A GoroutineReader reads the goroutines from the runtime's own tables, with no memory for each and no stop of the world.
+type GoroutineReader interface {
+	// ReadGoroutines calls visit with each one's return addresses, innermost first, and the
+	// keys of its pprof labels. Both slices are used again. Inlined calls have no address.
+	ReadGoroutines(ctx context.Context, visit func(returns []uintptr, labelKeys []string)) error
 }
 
 // A GrowingHolder is a holder, and what the walks have shown of it.
@@ -50,6 +59,8 @@ type GrowingHolder struct {
 	Pins bool
 	// Stack says that it is the frames of the function Name on goroutines' stacks.
 	Stack bool
+	// FrameShare is the part of such a holder's bytes that are the frames themselves. The rest is heap that they keep.
+	FrameShare float64
 	// Paused says that it gained nothing in the last two walks.
 	Paused bool
 	// Refilling says that it has been seen to empty.

@@ -20,7 +20,9 @@ type brief struct {
 	// Left is a few words, and LeftDetail the sentences after them.
 	Left, LeftDetail string
 	Cause            *causeMention
-	Do               string
+	// Gap says what the search for the cause has not explained.
+	Gap string
+	Do  string
 }
 
 func (s *situation) brief(causes *causeList) brief {
@@ -65,6 +67,9 @@ func (s *situation) brief(causes *causeList) brief {
 func (s *situation) risingBrief(c describe.Cause, causes *causeList) brief {
 	first := c.Entries[0]
 	b := brief{Class: badgeOf(first.Verdict).Class, Cause: causes.mention(c.Suspect)}
+	if i := slices.IndexFunc(c.Entries, func(e describe.Entry) bool { return describe.Gap(e.Finding) != "" }); i >= 0 {
+		b.Gap = sentence(title(c.Entries[i].Finding) + ": " + describe.Gap(c.Entries[i].Finding))
+	}
 	due := first
 	if i := slices.IndexFunc(c.Entries, func(e describe.Entry) bool { return !e.LimitAt.IsZero() }); i >= 0 && first.Verdict != model.Spike {
 		due = c.Entries[i]

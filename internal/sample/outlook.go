@@ -68,7 +68,7 @@ func (h *peakHistory) predict(o allowance.Outlook, rt *procstat.Runtime) allowan
 		return o.Used + max(0, overshoot*objects+float64(rt.HeapUnused)-float64(footprint(rt)))
 	}
 	live, goal := float64(rt.LiveHeap), float64(rt.HeapGoal)
-	o.Collections, o.HeapWeight = rt.GCCycles, 1
+	o.Collections, o.HeapWeight, o.PerCollection = rt.GCCycles, 1, max(0, goal-live)
 	o.BeforeCollection = max(0, live+goalReached*(goal-live)-float64(rt.HeapObjects))
 	switch atGoal := withHeap(goal); {
 	case squeezed(rt) && h.softLimitFits:

@@ -27,6 +27,8 @@ const (
 	itemsPerRound, samplesPerRound = 10, 64
 	// cheap is a heap leak that can be left to grow several times as large.
 	cheap = 32 << 20
+	// secondLeak is the share of the growth from which a suspect other than the first is reported.
+	secondLeak = 0.1
 	// speedup takes blame's times from minutes to its shortest.
 	speedup = 10000
 )
@@ -104,7 +106,7 @@ func describe(calls int, cutShort bool, leaks []leak, report blame.Report) strin
 			heap:       human.Bytes(l.perCall) + " of heap",
 		}[l.resource])
 		for rank, s := range report.Found[name(l.resource)].Suspects {
-			if rank == 0 || !s.Weak {
+			if rank == 0 || s.Share >= secondLeak {
 				suspects = append(suspects, s)
 			}
 		}

@@ -46,7 +46,7 @@ func TestCallsThatHangAreToldToTimeOut(t *testing.T) {
 	} {
 		v := newFixture()
 		v.goroutines.grown = []grownGroup[*code.Stack]{{grew(1, 100), c.helper}, {grew(2, c.callers), c.caller}}
-		for _, s := range v.offers().Of(goroutines) {
+		for _, s := range v.offers().Of(model.Goroutines) {
 			ownAdvice := s.Function == "main.call" && (c.want == adviseTransport || c.want == adviseBody)
 			if s.Advice != c.want && !ownAdvice {
 				t.Errorf("%s: %s: %s", c.name, s.What, s.Advice)

@@ -5,32 +5,12 @@ import (
 	"os"
 	"runtime"
 	"runtime/metrics"
-	"runtime/pprof"
-	"sync"
 	"testing"
 
 	"github.com/leakguard/go-leakguard/internal/blame/code"
 	"github.com/leakguard/go-leakguard/internal/model"
 	"github.com/leakguard/go-leakguard/procstat"
 )
-
-// park starts n goroutines, each with a label of its own if labelled.
-func park(b testing.TB, n int, labelled bool) {
-	stop := make(chan struct{})
-	var started, ended sync.WaitGroup
-	started.Add(n)
-	for i := range n {
-		ended.Go(func() {
-			if labelled {
-				pprof.SetGoroutineLabels(pprof.WithLabels(b.Context(), pprof.Labels("id", fmt.Sprint(i))))
-			}
-			started.Done()
-			<-stop
-		})
-	}
-	started.Wait()
-	b.Cleanup(func() { close(stop); ended.Wait() })
-}
 
 // reportPause adds the longest stop of the world, the collector's aside, until
 // the returned function is called.
@@ -60,16 +40,6 @@ func loop(b *testing.B, census func(Round) error) {
 		if err := census(Round{Time: i, Targets: map[model.Resource]Target{model.Memory: {}}}); err != nil {
 			b.Fatal(err)
 		}
-	}
-}
-
-func BenchmarkCensusOf100000Goroutines(b *testing.B) {
-	for _, labelled := range []bool{false, true} {
-		b.Run(fmt.Sprint("a label each=", labelled), func(b *testing.B) {
-			park(b, 100_000, labelled)
-			c := goroutineSource{env: Env{Code: code.NewMap(nil)}}
-			loop(b, func(round Round) error { return c.take(b.Context(), round) })
-		})
 	}
 }
 

@@ -33,9 +33,21 @@ type Candidate struct {
 
 	kind       kind
 	serverSide bool
+	// old is set if the last census of its kind was missed, or is out of date.
+	old bool
+	// symptom is set if it says where the growth is and not what causes it, so that the growth is still unexplained.
+	symptom bool
+	// repeated is set if its share of the growth is another's too.
+	repeated bool
+	// explains is the part of the resource's rate that the ranking allots to it.
+	explains float64
+	// group names a group of one of the user's censuses.
+	group string
+	// entry is the function that the goroutine behind an allocation site runs.
+	entry string
 	// chain is the user's innermost frames, as far as most of its growth shares them.
 	chain []model.Frame
-	// sites are the lines that made what a holder retains.
+	// sites are the lines that made what a holder retains, or what was allocated for goroutines.
 	sites []model.Frame
 	// goroutines are the groups that a candidate of goroutines is made of.
 	goroutines []goroutineGroup
@@ -52,16 +64,16 @@ const (
 	userAllocation
 	libraryAllocation
 	seriesAllocation
-	// A holder keeps objects on the heap, or frames on stacks.
+	// A holder is a container on the heap, the frames of a stack that deepens, or frames that multiply with their goroutines.
 	heapHolder
 	stackHolder
+	framesHolder
 	// recursion is a stack that deepens.
 	recursion
 	// liveChildren hold memory, unlike zombies.
 	liveChildren
-	// userGroup is the main group of one of the user's censuses, and minorUserGroup any other.
+	// userGroup is a group of one of the user's censuses.
 	userGroup
-	minorUserGroup
 )
 
 func (k kind) isAllocation() bool {
@@ -75,8 +87,8 @@ func newCandidate(g growth.Growth, what string, unit model.Unit) Candidate {
 	}
 }
 
-// FromUser reports whether it is a group of one of the user's censuses.
-func (c *Candidate) FromUser() bool { return c.kind == userGroup || c.kind == minorUserGroup }
+// IsMeasured reports whether a ranked candidate's growth is known in the resource's own unit.
+func (c *Candidate) IsMeasured() bool { return c.explains > 0 }
 
 // Weight ranks candidates of one unit.
 func (c *Candidate) Weight() float64 {
@@ -107,7 +119,7 @@ func (c *Candidate) setCause(cause *Candidate) {
 		c.chain = cause.chain
 	}
 	c.Advice, c.Holder = cmp.Or(cause.Advice, c.Advice), cause.Holder
-	c.NeedsTrace, c.Weak, c.serverSide = cause.NeedsTrace, cause.Weak, cause.serverSide
+	c.NeedsTrace, c.Weak, c.serverSide, c.symptom = cause.NeedsTrace, cause.Weak, cause.serverSide, cause.symptom
 }
 
 // times returns the candidate with its amounts multiplied.
@@ -131,9 +143,15 @@ func (c *Candidate) merge(other *Candidate) {
 	c.NeedsTrace, c.Weak = c.NeedsTrace && other.NeedsTrace, c.Weak && other.Weak
 	c.Advice = cmp.Or(c.Advice, other.Advice)
 	c.goroutines = append(slices.Clip(c.goroutines), other.goroutines...)
+	c.sites = append(slices.Clip(c.sites), other.sites...)
 	if c.kind.isAllocation() && other.kind == seriesAllocation {
 		c.kind = seriesAllocation
 	}
+}
+
+// canKeep reports whether leaked goroutines are enough to keep some bytes, at most each. One or two that were caught at work are not.
+func (c *Candidate) canKeep(bytes, each float64) bool {
+	return c.Steady && c.Growth >= manySightings && bytes <= c.Growth*each
 }
 
 // runs reports whether some of the candidate's goroutines pass a test.

@@ -3,13 +3,13 @@ package source
 import (
 	"context"
 	"runtime"
-	"slices"
-	"strings"
 	"testing"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/blame/code"
+	"github.com/leakguard/go-leakguard/internal/goroutines"
 	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/testrig/parked"
 	"github.com/leakguard/go-leakguard/procstat"
 )
 
@@ -53,35 +53,13 @@ func TestWhatALineFreesBesideItsLeakIsNoChurn(t *testing.T) {
 	}
 }
 
-func TestSplitLabels(t *testing.T) {
-	got := splitLabels(`{"a":"b", "c, d":"e\"\n", "cut":"sho`)
-	if want := []string{`a="b"`, `c, d="e\"\n"`}; !slices.Equal(got, want) {
-		t.Errorf("got %s, want %s", strings.Join(got, " | "), strings.Join(want, " | "))
-	}
-}
-
 func TestAStableProcessIsNotProfiledAgain(t *testing.T) {
-	c := goroutineSource{env: Env{Code: code.NewMap(nil)}}
+	c := goroutineSource{env: Env{Code: code.NewMap(nil), Goroutines: new(goroutines.Counter)}}
 	if err := c.Plan(Round{}).Take(t.Context()); err != nil || c.Plan(Round{Time: 10}) != nil {
 		t.Errorf("a second baseline is planned, or the first failed: %v", err)
 	}
-	if park(t, 100, false); c.Plan(Round{Time: 20}) == nil {
+	if parked.Goroutines(t, 100, 1); c.Plan(Round{Time: 20}) == nil {
 		t.Error("none is planned for a hundred more goroutines")
-	}
-}
-
-func TestLabelsRaiseThePriceOfACensus(t *testing.T) {
-	const n = 1000
-	for _, labelled := range []bool{false, true} {
-		park(t, n, labelled)
-		c := goroutineSource{env: Env{Code: code.NewMap(nil)}}
-		if err := c.take(t.Context(), Round{}); err != nil {
-			t.Fatal(err)
-		}
-		c.Reset()
-		if price := c.Plan(Round{}).Price; (price.Heap > allowance.GoroutineCensus(n/2).Heap) != labelled {
-			t.Errorf("labelled %t: %+v", labelled, price)
-		}
 	}
 }
 
@@ -110,29 +88,6 @@ func TestACensusCountsSeriesByWhatItIsAndNotByItsName(t *testing.T) {
 		}}}
 		if err := s.Plan(Round{}).Take(t.Context()); err != nil || s.countsSeries.Load() != series {
 			t.Errorf("%s: series %t, %v", name, s.countsSeries.Load(), err)
-		}
-	}
-}
-
-func TestWhichCensusGoesBeforeAnAllocationSite(t *testing.T) {
-	for _, c := range []struct {
-		name   string
-		series bool
-		rate   float64
-		site   kind
-		want   bool
-	}{
-		{"series, and a site that makes them", true, 500, seriesAllocation, true},
-		{"too few series for the bytes", true, 1, seriesAllocation, false},
-		{"series, and another site", true, 500, libraryAllocation, false},
-		{"objects, and a library's decoder", false, 100, libraryAllocation, true},
-		{"objects, and the user's own line", false, 100, userAllocation, false},
-		{"objects, and goroutines", false, 100, otherKind, false},
-	} {
-		var s userSource
-		s.countsSeries.Store(c.series)
-		if got := s.saysMoreThan(&Candidate{kind: c.site, Rate: 1 << 20}, c.rate); got != c.want {
-			t.Errorf("%s: got %t", c.name, got)
 		}
 	}
 }

@@ -73,6 +73,11 @@ func (c *goroutineSource) Offer(o *Offers) bool {
 		s.What, s.Advice = c.what(own.goroutines), goroutineAdvice(&own, all)
 		c.blocked.blameLockHolder(s)
 	}
+	if total := o.totals.goroutines; o.Missed && total.Steady && !slices.ContainsFunc(all, func(s Candidate) bool { return s.Steady }) {
+		s := newCandidate(total, "goroutines that could not be counted by stack", model.Count)
+		s.Weak, s.symptom = true, true
+		all = append(all, s)
+	}
 	o.Add(model.Goroutines, all...)
 	return false
 }
@@ -143,7 +148,7 @@ func (c *goroutineSource) what(parts []goroutineGroup) string {
 		what += fmt.Sprintf(" and %d other functions", len(entries)-1)
 	}
 	if labels := c.labelsOf(parts[0].grownGroup); len(labels) > 0 {
-		what += " (" + strings.Join(labels, ", ") + ")"
+		what += " (labelled " + strings.Join(labels, ", ") + ")"
 	}
 	if wait := waitOf(parts[0].group); wait != nil && (len(entries) == 1 || waitsForLock(parts[0].group)) {
 		what += ", " + wait.state

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/leakguard/go-leakguard/internal/blame/code"
+	"github.com/leakguard/go-leakguard/internal/textprofile"
 )
 
 // A heapRecord is one stack and size of the profile, scaled to the whole heap.
@@ -66,8 +67,8 @@ func readHeap() []heapRecord {
 func readDeepHeap(ctx context.Context) ([]heapRecord, error) {
 	var records []heapRecord
 	var pcs []uintptr
-	err := scanProfile("heap", func(line []byte) error {
-		figures, stack, ok := splitRecord(line, pcs)
+	err := textprofile.Scan("heap", func(line []byte) error {
+		figures, stack, ok := textprofile.SplitRecord(line, pcs)
 		pcs = stack
 		if !ok {
 			return nil

@@ -3,6 +3,7 @@ package source
 import (
 	"cmp"
 	"maps"
+	"math"
 	"runtime"
 	"slices"
 	"strings"
@@ -22,10 +23,10 @@ func (c *heapSource) Offer(o *Offers) bool {
 		stack := g.group.stack
 		s := newCandidate(g.Growth, heapWhat(stack), model.Bytes)
 		s.setSite(stack)
-		s.Advice = heapAdvice(stack)
+		s.Advice, s.entry = heapAdvice(stack), stack.Entry
 		switch owner := heapOwner(stack, g.Amount, o.Of(model.Goroutines)); {
 		case owner != nil:
-			s.What = "heap allocated for " + owner.What
+			s.What, s.sites = "heap allocated for "+owner.What, []model.Frame{s.Site()}
 			s.setCause(owner)
 		case makesSeries(stack):
 			s.kind = seriesAllocation
@@ -41,28 +42,30 @@ func (c *heapSource) Offer(o *Offers) bool {
 	return c.deep && len(c.grown) > 0 && c.grown[0].group.cut
 }
 
+// Unrelated goroutines share entry functions such as wait.Until, and still more
+// their packages, so the looser the link to a site the less of it each may explain.
+const sameEntryBytes, samePackageBytes = 2 << 20, 256 << 10
+
 // heapOwner returns the leaked goroutines that a site allocates for, if any.
 func heapOwner(site *code.Stack, bytes float64, leaked []Candidate) *Candidate {
-	// Unrelated goroutines share entry functions such as wait.Until, and still
-	// more their packages, so the looser the link the less each may explain.
-	const sameEntryBytes, samePackageBytes = 2 << 20, 256 << 10
-	tests := []func(*Candidate) bool{func(s *Candidate) bool { return s.Site() == site.Site() && s.Function != "" }}
+	tests := []func(*Candidate) bool{func(s *Candidate) bool {
+		return s.canKeep(bytes, math.Inf(1)) && s.Site() == site.Site() && s.Function != ""
+	}}
 	if site.Owner != code.User {
 		tests = append(tests,
 			func(s *Candidate) bool {
-				return bytes <= s.Growth*sameEntryBytes && s.runs(func(g *code.Stack) bool { return g.Entry == site.Entry })
+				return s.canKeep(bytes, sameEntryBytes) && s.runs(func(g *code.Stack) bool { return g.Entry == site.Entry })
 			},
 			func(s *Candidate) bool {
 				// A stack of the runtime alone is the goroutines' own bookkeeping.
-				return bytes <= s.Growth*samePackageBytes && (code.Package(site.Entry) == "runtime" ||
+				return s.canKeep(bytes, samePackageBytes) && (code.Package(site.Entry) == "runtime" ||
 					s.runs(func(g *code.Stack) bool { return code.Package(g.Entry) == code.Package(site.Entry) }))
 			})
 	}
 	for _, test := range tests {
 		for i := range leaked {
-			// A goroutine or two that were caught at work explain nothing.
-			if s := &leaked[i]; s.Steady && s.Growth >= manySightings && test(s) {
-				return s
+			if test(&leaked[i]) {
+				return &leaked[i]
 			}
 		}
 	}

@@ -3,6 +3,8 @@ package source
 import (
 	"context"
 	"errors"
+	"fmt"
+	"math"
 	"slices"
 	"sync"
 
@@ -10,18 +12,14 @@ import (
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
-const (
-	// enoughWalks is how many it takes to find a holder, with one to spare.
-	enoughWalks = 4
-	// pressingWalks is how many follow each other quickly once there is a leak, until they find a holder.
-	pressingWalks = 8
-)
+// enoughWalks is how many it takes to find a holder, with one to spare.
+const enoughWalks = 4
 
 // Walks configures the search for holders.
 type Walks struct {
 	// Search is nil if it is switched off.
 	Search model.HolderSearch
-	// Duty is the share of a core that a walk uses.
+	// Duty is the largest share of a core that a walk uses.
 	Duty float64
 	// Begin, if set, is called before each walk, and may refuse it. end is called after the walk.
 	Begin func(context.Context) (end func(), err error)
@@ -36,11 +34,9 @@ type holderSource struct {
 	// unsupported says why there can be no walk here.
 	unsupported error
 
-	// asked is set from the plan of a walk until its end, so it stays set if the walk is refused.
-	asked bool
-
-	// walks counts those that are being compared, and leakWalks all that were tried since a leak was called.
-	walks, leakWalks int
+	// walks counts those that are being compared, and reached is how many bytes the last one found.
+	walks   int
+	reached float64
 	// goroutines is their number at the first of them.
 	goroutines int
 	// found is what the last walk found, and earlier what the last one before it that found anything did.
@@ -66,7 +62,7 @@ func (s *holderSource) Refocus(r model.Resource) {
 	}
 }
 
-func (s *holderSource) Reset() { s.walks, s.leakWalks, s.found, s.earlier = 0, 0, nil, nil }
+func (s *holderSource) Reset() { s.walks, s.reached, s.found, s.earlier = 0, 0, nil, nil }
 
 // wanted reports whether the heap grows, or else memory that the runtime holds, such as a stack.
 func (s *holderSource) wanted(round Round) bool {
@@ -88,34 +84,34 @@ func (s *holderSource) Plan(round Round) *Census {
 		s.goroutines = round.Runtime.Goroutines
 	}
 	var holders []model.GrowingHolder
-	if s.asked {
-		s.finder.Economize()
-	}
-	s.asked = true
+	var reached float64
 	heap, worstHeap, other := s.finder.Cost()
-	return &Census{
-		Name: "what holds the heap", Price: allowance.Price{Heap: heap, WorstHeap: worstHeap, Other: other}, Slow: true, Duty: s.env.Walks.Duty,
-		Pressing: !slices.ContainsFunc(s.found, isFault) && s.leakWalks < pressingWalks,
+	census := &Census{
+		Name: "what holds the heap", Price: allowance.Price{Heap: heap, WorstHeap: worstHeap, Other: other}, Slow: true, Duty: min(round.Duty, s.env.Walks.Duty),
 		Take: func(ctx context.Context) (err error) {
-			holders, err = s.walk(ctx)
+			holders, reached, err = s.walk(ctx, round)
 			return err
 		},
 		Record: func(err error) bool {
-			if s.asked = false; round.Targets[model.Heap].Leak || round.Targets[model.Memory].Leak {
-				s.leakWalks++
-			}
 			if err == nil {
 				s.record(round, holders)
+				s.reached = reached
 			} else if errors.Is(err, model.ErrSelfTest) {
 				s.unsupported = err
 			}
 			return false
 		},
 	}
+	if s.isOpening() {
+		census.Progress = fmt.Sprintf("the search for what holds the heap is under way: it has made %d of the %d or more walks that it needs", s.walks, enoughWalks-1)
+		if s.walks >= enoughWalks-1 {
+			census.Progress = fmt.Sprintf("the search for what holds the heap is under way: %d walks have shown nothing yet", s.walks)
+		}
+	}
+	return census
 }
 
-// isFault is false for an informer's store. That answer refuses a restart, so the search for a better one goes on.
-func isFault(holder Candidate) bool { return !holder.Holder.Informer }
+func (s *holderSource) isOpening() bool { return len(s.found) == 0 && s.walks < enoughWalks }
 
 // withoutSettledStores drops the informers' stores that have stopped growing while something else goes on.
 // Their past growth would outweigh it.
@@ -131,27 +127,46 @@ func (s *holderSource) record(round Round, holders []model.GrowingHolder) {
 		s.earlier = s.found
 	}
 	s.walks, s.found = s.walks+1, nil
-	// More goroutines have more frames, and the census of goroutines says more about those.
+	// More goroutines have more frames, which matter only for the heap that they keep.
 	const framesEach = 8
 	newFrames := framesEach * float64(round.Runtime.Goroutines-s.goroutines)
 	for _, h := range withoutSettledStores(holders) {
-		if len(s.found) < 2*maxSuspects && (!h.Stack || h.Entries > newFrames) {
-			s.found = append(s.found, s.candidate(h, round.Time))
+		c := s.candidate(h, round.Time)
+		if h.Stack && h.Entries <= newFrames {
+			c = c.times(1 - h.FrameShare)
+			c.kind, c.Growth = framesHolder, math.Round(c.Growth)
+		}
+		const leastKept = 64 << 10
+		if len(s.found) < 2*maxSuspects && (c.kind != framesHolder || c.Growth >= leastKept) {
+			s.found = append(s.found, c)
 		}
 	}
 }
 
-func (s *holderSource) walk(ctx context.Context) ([]model.GrowingHolder, error) {
+func (s *holderSource) walk(ctx context.Context, round Round) (holders []model.GrowingHolder, reached float64, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if begin := s.env.Walks.Begin; begin != nil {
 		end, err := begin(ctx)
 		if err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 		defer end()
 	}
-	return s.finder.Walk(ctx)
+	var grants []func()
+	defer func() {
+		for _, release := range grants {
+			release()
+		}
+	}()
+	holders, err = s.finder.Walk(ctx, round.Duty, func(bytes float64) error {
+		release, err := s.env.Allowance.Ask(allowance.Price{Other: bytes, Essential: round.Last})
+		if err == nil {
+			grants = append(grants, release)
+		}
+		return err
+	})
+	return holders, s.finder.Reached(), err
 }
 
 func (s *holderSource) Offer(o *Offers) bool {
@@ -162,16 +177,6 @@ func (s *holderSource) Offer(o *Offers) bool {
 		o.Notes = append(o.Notes, "the search for holders is off: "+s.unsupported.Error())
 		return false
 	}
-	o.Place(func(r model.Resource, list []Candidate) []Candidate {
-		if !s.Explains(r) {
-			return list
-		}
-		holders := slices.Clone(s.found)
-		// One that has paused still explains its allocation site, which the profile is slower to give up.
-		if len(holders) == 0 && len(list) > 0 {
-			holders = slices.DeleteFunc(slices.Clone(s.earlier), func(h Candidate) bool { return !h.retains(list[0]) })
-		}
-		return placeHolders(o, r, holders, list)
-	})
-	return o.Early && len(s.found) == 0 && s.walks < enoughWalks
+	o.holders, o.pausedHolders, o.reached = o.dated(s.found), o.dated(s.earlier), s.reached
+	return s.isOpening()
 }

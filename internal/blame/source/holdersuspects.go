@@ -12,17 +12,9 @@ import (
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
-// A holder is the first suspect once it grows at leadingShare of the best other one's rate.
-// Once the holders grow at explainedShare of it, other allocation sites are only noise.
-const leadingShare, explainedShare = 0.2, 0.5
-
 func (s *holderSource) candidate(h model.GrowingHolder, seen float64) Candidate {
 	c := Candidate{Score: h.Rate, Rate: h.Rate, Steady: true, Rising: true, Refilling: h.Refilling, Seen: seen, kind: heapHolder}
 	c.Suspect = model.Suspect{What: holderWhat(h), Growth: math.Round(h.Growth), Unit: model.Bytes, Holder: &h.Holder, Advice: holderAdvice(h)}
-	if h.Stack {
-		c.Function, c.kind = h.Name, stackHolder
-		return c
-	}
 	var symbols code.Symbols
 	var sites []Candidate
 	for _, site := range h.Sites {
@@ -33,8 +25,13 @@ func (s *holderSource) candidate(h model.GrowingHolder, seen float64) Candidate 
 		}
 		sites, c.sites = append(sites, at), append(c.sites, at.Site())
 	}
+	if h.Stack {
+		c.Function, c.kind = h.Name, stackHolder
+		return c
+	}
 	if sites = mergeByLine(sites); len(sites) > 0 {
-		c.Function, c.File, c.Line, c.Stack, c.chain = sites[0].Function, sites[0].File, sites[0].Line, sites[0].Stack, sites[0].chain
+		at := s.mainSite(&c, sites)
+		c.Function, c.File, c.Line, c.Stack, c.chain = at.Function, at.File, at.Line, at.Stack, at.chain
 	}
 	if i := slices.IndexFunc(sites, func(at Candidate) bool { return at.Advice != "" }); i >= 0 {
 		c.kind, c.Advice = seriesAllocation, sites[i].Advice
@@ -42,65 +39,15 @@ func (s *holderSource) candidate(h model.GrowingHolder, seen float64) Candidate 
 	return c
 }
 
-// retains reports whether a holder has some of what an allocation site makes.
-func (c *Candidate) retains(site Candidate) bool {
-	return site.kind.isAllocation() && slices.Contains(c.sites, site.Site())
-}
-
-// placeHolders puts holders into a shortlist, in the place of the allocation sites that they explain.
-func placeHolders(o *Offers, r model.Resource, holders, list []Candidate) []Candidate {
-	// The heap profile has been watched for longer than the walks, and may have seen a holder empty.
-	for i := range holders {
-		h := &holders[i]
-		h.Refilling = h.Refilling || slices.ContainsFunc(o.Of(model.Heap), func(c Candidate) bool {
-			return c.Refilling && h.retains(c) && similarity(c.Rate, h.Rate) >= sameRate/2
-		})
-	}
-	refilling := func(c Candidate) bool { return c.Refilling }
-	if o.lastingExplains(r, holders) || o.lastingExplains(r, list) {
-		holders, list = slices.DeleteFunc(holders, refilling), slices.DeleteFunc(list, refilling)
-	}
-	// Frames say nothing of the heap unless they hold some of it.
-	holders = slices.DeleteFunc(holders, func(h Candidate) bool {
-		i := slices.IndexFunc(list, func(c Candidate) bool { return c.kind == recursion })
-		if h.kind == stackHolder && i >= 0 {
-			list[i].Holder = h.Holder
-		}
-		return h.kind == stackHolder && (i >= 0 || (r == model.Heap && len(o.Of(stacks)) == 0))
-	})
-	if len(holders) == 0 {
-		return list
-	}
-	var total, best float64
-	for _, h := range holders {
-		total += h.Rate
-	}
-	holders = slices.DeleteFunc(holders, func(h Candidate) bool { return h.Rate < minorShare*total })
-	for i := range holders {
-		holders[i].Share = holders[i].Rate / total
-	}
-	// A growing cluster is no fault, so a leak of some size comes before it.
-	if i := slices.IndexFunc(holders, isFault); i > 0 && holders[i].Share >= leadingShare {
-		fault := holders[i]
-		holders = slices.Insert(slices.Delete(holders, i, i+1), 0, fault)
-	}
-	if len(list) > 0 && list[0].Steady {
-		// Leaked goroutines or descriptors say more than the memory that they hold.
-		if best = list[0].Rate; !list[0].kind.isAllocation() && best > leadingShare*total {
-			return list
+// mainSite returns the largest of a holder's sites, or the one that it had before unless that is now far smaller. Their sizes come from a few samples.
+func (s *holderSource) mainSite(holder *Candidate, sites []Candidate) *Candidate {
+	for _, before := range s.earlier {
+		i := slices.IndexFunc(sites, func(at Candidate) bool { return at.Site() == before.Site() })
+		if before.SameCause(holder.Suspect) && i >= 0 && sites[i].Score >= rivalCaller*sites[0].Score {
+			return &sites[i]
 		}
 	}
-	explainsAll := total >= explainedShare*best && !o.isStale(holders[0])
-	list = slices.DeleteFunc(list, func(c Candidate) bool {
-		// A growing cluster is no fault, so it must not hide one.
-		ownLeak := c.kind == userAllocation && c.Steady && holders[0].Holder.Informer
-		return (c.kind.isAllocation() && explainsAll && !ownLeak) || slices.ContainsFunc(holders, func(h Candidate) bool { return h.retains(c) })
-	})
-	at := 0
-	if holders[0].Rate < leadingShare*best {
-		at = min(1, len(list))
-	}
-	return slices.Insert(list, at, holders...)
+	return &sites[0]
 }
 
 type runtimeEntry struct{ name, advice string }

@@ -10,7 +10,7 @@ import (
 
 const (
 	memory, heap, offheap = model.Memory, model.Heap, model.Offheap
-	fds, goroutines, pids = model.FDs, model.Goroutines, model.PIDs
+	fds, pids             = model.FDs, model.PIDs
 )
 
 // A fixture has the built-in sources, whose grown groups a test sets by hand.
@@ -23,6 +23,10 @@ type fixture struct {
 	children    *childSource
 	heap        *heapSource
 	offheap     *offheapSource
+	// holders and totals stand in for their sources, and missed names one whose last census was refused.
+	holders []Candidate
+	totals  totals
+	missed  Source
 }
 
 func newFixture() *fixture {
@@ -45,8 +49,13 @@ func find[S Source](all []Source) (found S) {
 func (v *fixture) offers() *Offers {
 	o := &Offers{Round: Round{Targets: v.targets}}
 	for _, s := range v.all {
-		s.Offer(o)
+		o.Missed = s == v.missed
+		if s.Offer(o); s == v.all[0] {
+			o.totals = v.totals
+		}
 	}
+	o.Missed, o.Runtime.Stacks, o.Runtime.Goroutines = v.missed == Source(find[*holderSource](v.all)), 8<<20, 1<<10
+	o.holders = o.dated(v.holders)
 	return o
 }
 
@@ -102,8 +111,8 @@ func TestALineInDoubtIsWeak(t *testing.T) {
 		f.lines, f.confirmed, f.then = []lineShare{{ancestry.Candidate{Stack: stackOf("main.leak")}, 1}}, true, grew(0, 100)
 	}
 	for _, weak := range []bool{false, true} {
-		for _, resource := range []model.Resource{goroutines, pids} {
-			if s := shortlist(v.offers().Of(resource))[0]; s.Weak != weak || s.Function != "main.leak" {
+		for _, resource := range []model.Resource{model.Goroutines, pids} {
+			if s := v.offers().Rank(resource, nil).Candidates[0]; s.Weak != weak || s.Function != "main.leak" {
 				t.Errorf("%s: got %+v, want weak %t", resource, s.Suspect, weak)
 			}
 		}
@@ -120,7 +129,7 @@ func TestAGroupTooSmallForTheLeakIsWeak(t *testing.T) {
 		v.all, v.targets[heap] = append(v.all, user), Target{Rate: grew(0, 500<<20).Rate}
 		user.grown = []grownGroup[model.Tally]{{Growth: grew(1, c.items)}}
 		user.countsSeries.Store(c.series)
-		if s := v.offers().Shortlist(heap)[0]; s.Weak != c.weak {
+		if s := v.offers().Rank(heap, nil).Candidates[0]; s.Weak != c.weak {
 			t.Errorf("%+v: weak %t", c, s.Weak)
 		}
 	}
@@ -139,7 +148,7 @@ func TestARoutineCheckLeavesALineSureForAWhile(t *testing.T) {
 		for _, f := range v.traces.answers {
 			f.lines, f.confirmed, f.then = []lineShare{{ancestry.Candidate{Stack: stackOf("main.leak")}, 1}}, true, grew(1, 100)
 		}
-		if s := shortlist(v.offers().Of(goroutines))[0]; s.NeedsTrace != c.open || s.Weak != c.weak {
+		if s := v.offers().Rank(model.Goroutines, nil).Candidates[0]; s.NeedsTrace != c.open || s.Weak != c.weak {
 			t.Errorf("%+v: got open %t, weak %t", c, s.NeedsTrace, s.Weak)
 		}
 	}
@@ -150,15 +159,15 @@ func TestAFlatHeapIsNoSuspectBesideAnotherCause(t *testing.T) {
 		heapRises bool
 		tmpfs     float64
 		want      int
-	}{{false, 100 << 20, 1}, {true, 100 << 20, 2}, {false, 5 << 20, 2}} {
+	}{{false, 100 << 20, 1}, {true, 100 << 20, 2}} {
 		v := newFixture()
-		v.targets[memory] = Target{Leak: true}
+		v.targets[memory] = Target{Leak: true, Rate: grew(0, c.tmpfs).Rate}
 		if c.heapRises {
-			v.targets[heap] = Target{}
+			v.targets[heap] = Target{Rate: grew(0, 15<<20).Rate}
 		}
 		v.offheap.grown = []grownGroup[struct{}]{{Growth: grew(tmpfsPart, c.tmpfs)}}
 		v.heap.grown = []grownGroup[heapSite]{{grew(2, 15<<20), heapSite{stack: stackOf("main.update")}}}
-		if got := v.offers().Shortlist(memory); len(got) != c.want {
+		if got := v.offers().Rank(memory, nil).Candidates; len(got) != c.want {
 			t.Errorf("%+v: got %d suspects", c, len(got))
 		}
 	}

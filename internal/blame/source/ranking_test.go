@@ -1,6 +1,7 @@
 package source
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -29,26 +30,26 @@ func TestWhatLastsComesBeforeWhatEmptiesItself(t *testing.T) {
 		want      []string
 	}{
 		{"the smaller site explains the leak", 12, []string{"main.count"}},
-		{"it is far too small for the leak", 400, []string{"main.store", "main.count"}},
+		{"it is far too small for the leak", 150, []string{"main.store", "main.count"}},
 	} {
 		v, store := newFixture(), site(100, "main.store")
 		store.Refilling = true
 		v.targets[heap] = Target{Leak: true, Rate: site(c.heapGrows, "main.main").Rate}
 		v.heap.grown = []grownGroup[heapSite]{store, site(10, "main.count")}
-		if got := functionsOf(v.offers().Shortlist(heap)); !slices.Equal(got, c.want) {
+		if got := functionsOf(v.offers().Rank(heap, nil).Candidates); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
 		}
 	}
 }
 
-func TestAFreshSuspectComesBeforeAnOldOne(t *testing.T) {
+func TestAFreshSuspectThatExplainsTheGrowthComesBeforeAnOldOne(t *testing.T) {
 	for seen, want := range map[float64]string{100: "main.fresh", 900: "main.large"} {
 		v, large, fresh := newFixture(), site(100, "main.large"), site(30, "main.fresh")
-		large.Seen, fresh.Seen = seen, 1000
+		large.Seen, fresh.Seen, v.targets[heap] = seen, 1000, Target{Rate: site(40, "main.main").Rate}
 		v.heap.grown = []grownGroup[heapSite]{large, fresh}
-		o := v.offers()
-		o.StaleBefore = 500
-		if got := o.Shortlist(heap); len(got) != 2 || got[0].Function != want {
+		o := &Offers{Round: Round{Targets: v.targets}, StaleBefore: 500}
+		v.heap.Offer(o)
+		if got := o.Rank(heap, nil).Candidates; len(got) != 2 || got[0].Function != want {
 			t.Errorf("seen at %v: got %q, want %s first", seen, functionsOf(got), want)
 		}
 	}
@@ -74,7 +75,7 @@ func TestTheCallerOfASharedHelperIsNamed(t *testing.T) {
 		}
 		o := v.offers()
 		o.Code = owners
-		if got := o.Shortlist(heap)[0].What; got != c.want {
+		if got := o.Rank(heap, nil).Candidates[0].What; got != c.want {
 			t.Errorf("%s: got %q", c.name, got)
 		}
 	}
@@ -92,42 +93,145 @@ func TestAdviceNeedsItsPremise(t *testing.T) {
 	} {
 		v := newFixture()
 		v.heap.grown = []grownGroup[heapSite]{site(100, c.site...)}
-		if got := v.offers().Shortlist(heap)[0].Advice; !strings.Contains(got, c.has) || strings.Contains(got, c.lacks) {
+		if got := v.offers().Rank(heap, nil).Candidates[0].Advice; !strings.Contains(got, c.has) || strings.Contains(got, c.lacks) {
 			t.Errorf("%s: %s", c.site[0], got)
 		}
 	}
 	v := newFixture()
 	v.goroutines.grown = []grownGroup[*code.Stack]{{grew(1, 100), stackOf("sync.(*WaitGroup).Wait", "main.gather")}}
-	if got := v.offers().Shortlist(goroutines)[0].Advice; !strings.Contains(got, "has not finished") || strings.Contains(got, "Done") {
+	if got := v.offers().Rank(model.Goroutines, nil).Candidates[0].Advice; !strings.Contains(got, "has not finished") || strings.Contains(got, "Done") {
 		t.Errorf("a WaitGroup: %s", got)
 	}
 }
 
-func TestAnInformersStoreDoesNotHideTheUsersOwnGrowth(t *testing.T) {
-	const decoder = "k8s.io/api/core/v1.(*Pod).Unmarshal"
-	for informer, want := range map[bool]int{true: 2, false: 1} {
-		v, holders := newFixture(), new(holderSource)
-		v.heap.grown = []grownGroup[heapSite]{site(100, decoder), site(20, "main.remember")}
-		store := holders.candidate(model.GrowingHolder{
-			Holder: model.Holder{Name: "cache.threadSafeMap.items", Path: []string{"cache.threadSafeMap.items"}, Entries: 900, Informer: informer},
-			Total:  1000, Element: "*v1.Pod", Rate: site(100, decoder).Rate,
-		}, 0)
-		o := v.offers()
-		list := placeHolders(o, heap, []Candidate{store}, o.Shortlist(heap))
-		if len(list) != want || strings.Contains(list[0].What, "an informer's cache holds 1000 *v1.Pod") != informer {
-			t.Errorf("informer %t: got %d suspects, and first %q", informer, len(list), list[0].What)
+// holder is a container that grew by so many MiB, and retains what some functions allocate.
+func holder(name string, mib float64, allocators ...string) Candidate {
+	g := site(mib, "main.main")
+	c := new(holderSource).candidate(model.GrowingHolder{
+		Holder: model.Holder{Name: name, Path: []string{name}, Informer: name == "store"}, Growth: g.Amount, Rate: g.Rate,
+	}, 0)
+	for _, function := range allocators {
+		c.sites = append(c.sites, stackOf(function).Site())
+	}
+	return c
+}
+
+// framesOf are those of leaked goroutines, which keep so many MiB.
+func framesOf(function string, mib float64, allocator string) Candidate {
+	c := holder(function, mib, allocator)
+	c.kind = framesHolder
+	return c
+}
+
+func seriesCensus(v *fixture, series bool, items float64) {
+	user := &userSource{census: model.Census{Name: "count"}}
+	user.grown = []grownGroup[model.Tally]{{grew(1, items), model.Tally{Group: "items"}}}
+	user.countsSeries.Store(series)
+	v.all = append(v.all, user)
+}
+
+func TestOneRanking(t *testing.T) {
+	const (
+		decoder = "k8s.io/api/core/v1.(*Pod).Unmarshal"
+		metric  = "github.com/prometheus/client_golang/prometheus.(*MetricVec).GetMetricWith"
+		pool    = "go.uber.org/zap/buffer.Pool.Get"
+	)
+	type sites = []grownGroup[heapSite]
+	stuck := []grownGroup[*code.Stack]{{grew(1, 5000), stackOf("runtime.chansend", "main.stuck")}}
+	// In each case the heap grows by 100 MiB. A suspect that is wanted as weak ends in a question mark.
+	for name, c := range map[string]struct {
+		set         func(*fixture)
+		want        []string
+		unexplained float64
+	}{
+		"a site explains it":     {func(v *fixture) { v.heap.grown = sites{site(90, "main.fill")} }, []string{"main.fill"}, 0},
+		"a site explains little": {func(v *fixture) { v.heap.grown = sites{site(20, pool)} }, []string{"Pool.Get?"}, 0.8},
+		"or next to nothing":     {func(v *fixture) { v.heap.grown = sites{site(2, pool)} }, nil, 1},
+		"two causes":             {func(v *fixture) { v.heap.grown = sites{site(60, "main.a"), site(40, "main.b")} }, []string{"main.a", "main.b?"}, 0},
+		"a holder takes the place of its site": {func(v *fixture) {
+			v.heap.grown, v.holders = sites{site(110, decoder), site(9, pool)}, []Candidate{holder("jobs", 90, decoder)}
+		}, []string{"jobs"}, 0},
+		"a holder has a small part of its site": {func(v *fixture) {
+			v.heap.grown, v.holders = sites{site(100, "main.pod")}, []Candidate{holder("cache", 23, "main.pod")}
+		}, []string{"kept by nothing?", "cache?"}, 0.77},
+		"a store does not hide the user's own growth": {func(v *fixture) {
+			v.heap.grown, v.holders = sites{site(85, decoder), site(15, "main.remember")}, []Candidate{holder("store", 85, decoder)}
+		}, []string{"store", "main.remember?"}, 0},
+		"a leak of some size comes before a store": {func(v *fixture) { v.holders = []Candidate{holder("store", 70), holder("map", 30)} }, []string{"map?", "store"}, 0},
+		"goroutines keep what their caller made": {func(v *fixture) {
+			v.goroutines.grown, v.heap.grown, v.holders = stuck, sites{site(95, "main.copy")}, []Candidate{framesOf("main.stuck", 95, "main.copy")}
+		}, []string{"heap kept by goroutines running main.stuck"}, 0},
+		"and what they made themselves": {func(v *fixture) {
+			v.goroutines.grown, v.heap.grown = stuck, sites{site(95, "main.load", "main.stuck")}
+		}, []string{"heap allocated by goroutines running main.stuck"}, 0},
+		"unless a container holds it": {func(v *fixture) {
+			v.goroutines.grown, v.heap.grown, v.holders = stuck, sites{site(95, "main.load", "main.stuck")}, []Candidate{holder("seen", 95, "main.load")}
+		}, []string{"seen"}, 0},
+		"goroutines that cannot be counted still lead": {func(v *fixture) {
+			v.missed, v.totals.goroutines, v.heap.grown = v.goroutines, grew(0, 5000), sites{site(88, "runtime.malg", "runtime.systemstack"), site(12, pool)}
+		}, []string{"could not be counted?", "Pool.Get?"}, 0.88},
+		"a refused walk leaves its holder first": {func(v *fixture) {
+			v.missed, v.holders, v.heap.grown = find[*holderSource](v.all), []Candidate{holder("jobs", 90)}, sites{site(10, pool)}
+		}, []string{"jobs", "Pool.Get?"}, 0},
+		"until another site explains the growth": {func(v *fixture) {
+			v.missed, v.holders, v.heap.grown = find[*holderSource](v.all), []Candidate{holder("warm-up", 150)}, sites{site(100, "main.fill")}
+		}, []string{"main.fill"}, 0},
+		"series, and a site that makes them": {func(v *fixture) {
+			v.heap.grown = sites{site(60, "main.fill"), site(40, metric, "main.count")}
+			seriesCensus(v, true, 50_000)
+		}, []string{"main.fill", "count: items?"}, 0},
+		"too few series for the bytes": {func(v *fixture) {
+			v.heap.grown = sites{site(100, metric, "main.count")}
+			seriesCensus(v, true, 20)
+		}, []string{"main.count", "count: items?"}, 0},
+		"objects, and a library's decoder": {func(v *fixture) {
+			v.heap.grown = sites{site(100, decoder)}
+			seriesCensus(v, false, 1000)
+		}, []string{"count: items", "Unmarshal"}, 0},
+		"objects, and the user's own line": {func(v *fixture) {
+			v.heap.grown = sites{site(100, "main.fill")}
+			seriesCensus(v, false, 1000)
+		}, []string{"main.fill, growing along with count: items", "count: items?"}, 0},
+	} {
+		v := newFixture()
+		v.targets[heap] = Target{Leak: true, Rate: site(100, "main.main").Rate}
+		c.set(v)
+		got := v.offers().Rank(heap, nil)
+		right := slices.EqualFunc(got.Candidates, c.want, func(s Candidate, want string) bool {
+			words, weak := strings.CutSuffix(want, "?")
+			return strings.Contains(s.What, words) && s.Weak == weak
+		})
+		if !right || math.Abs(got.Unexplained-c.unexplained) > 0.01 {
+			t.Errorf("%s: %.2f is unexplained", name, got.Unexplained)
+			for _, s := range got.Candidates {
+				t.Logf("%s: share %.2f, weak %t", s.What, s.Share, s.Weak)
+			}
 		}
 	}
 }
 
-func TestAnInformersStoreComesAfterALeakOfSomeSize(t *testing.T) {
-	for rate, want := range map[float64]string{40: "map", 10: "store"} {
-		holder := func(name string, rate float64) Candidate {
-			return new(holderSource).candidate(model.GrowingHolder{Holder: model.Holder{Name: name, Path: []string{name}, Informer: name == "store"}, Rate: rate}, 0)
+func TestACauseStaysUntilBetterEvidenceContradictsIt(t *testing.T) {
+	v := newFixture()
+	v.targets[heap] = Target{Leak: true, Rate: site(100, "main.main").Rate}
+	v.holders = []Candidate{holder("jobs", 95)}
+	lead := v.offers().Rank(heap, nil).Lead
+	v.holders = nil
+	for mib, want := range map[float64]string{0: "jobs", 30: "jobs", 90: "main.other"} {
+		v.heap.grown = []grownGroup[heapSite]{site(mib, "main.other")}
+		if first := v.offers().Rank(heap, lead).Candidates[0]; !strings.Contains(first.What, want) || first.Weak {
+			t.Errorf("beside a site of %v MiB, the first is %q, weak %t", mib, first.What, first.Weak)
 		}
-		if list := placeHolders(newFixture().offers(), heap, []Candidate{holder("store", 100), holder("map", rate)}, nil); list[0].Holder.Name != want {
-			t.Errorf("beside a map that grows by %v, %s is first", rate, list[0].Holder.Name)
-		}
+	}
+}
+
+func TestTheKernelDoesNotLeadWhileGoroutinesCannotBeCounted(t *testing.T) {
+	v := newFixture()
+	v.targets[memory] = Target{Leak: true, Rate: grew(0, 100<<20).Rate}
+	v.missed, v.totals = v.goroutines, totals{stacks: grew(0, 80<<20), goroutines: grew(0, 10_000)}
+	v.offheap.grown = []grownGroup[struct{}]{{Growth: grew(kernelPart, 2<<20)}}
+	got := v.offers().Rank(memory, nil)
+	if len(got.Candidates) != 1 || !strings.HasPrefix(got.Candidates[0].What, "stacks of goroutines") || !got.Candidates[0].Weak || got.Unexplained != 1 {
+		t.Errorf("got %+v", got)
 	}
 }
 
@@ -171,17 +275,17 @@ func TestAHoldersAdviceIsAboutTheContainerItself(t *testing.T) {
 }
 
 func TestAStoreThatHasSettledGivesWayToWhatStillGrows(t *testing.T) {
-	holder := func(name string, informer, paused bool) model.GrowingHolder {
+	grower := func(name string, informer, paused bool) model.GrowingHolder {
 		return model.GrowingHolder{Holder: model.Holder{Name: name, Path: []string{name}, Informer: informer}, Paused: paused}
 	}
 	for name, c := range map[string]struct {
 		holders []model.GrowingHolder
 		first   string
 	}{
-		"only the map grows": {[]model.GrowingHolder{holder("store", true, true), holder("map", false, false)}, "map"},
-		"both grow":          {[]model.GrowingHolder{holder("store", true, false), holder("map", false, false)}, "store"},
-		"both have paused":   {[]model.GrowingHolder{holder("store", true, true), holder("map", false, true)}, "store"},
-		"a leak in bursts":   {[]model.GrowingHolder{holder("list", false, true), holder("map", false, false)}, "list"},
+		"only the map grows": {[]model.GrowingHolder{grower("store", true, true), grower("map", false, false)}, "map"},
+		"both grow":          {[]model.GrowingHolder{grower("store", true, false), grower("map", false, false)}, "store"},
+		"both have paused":   {[]model.GrowingHolder{grower("store", true, true), grower("map", false, true)}, "store"},
+		"a leak in bursts":   {[]model.GrowingHolder{grower("list", false, true), grower("map", false, false)}, "list"},
 	} {
 		s := new(holderSource)
 		if s.record(Round{}, c.holders); s.found[0].Holder.Name != c.first {

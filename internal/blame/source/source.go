@@ -6,9 +6,11 @@ package source
 
 import (
 	"context"
+	"time"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/blame/code"
+	"github.com/leakguard/go-leakguard/internal/goroutines"
 	"github.com/leakguard/go-leakguard/internal/model"
 	"github.com/leakguard/go-leakguard/procstat"
 )
@@ -38,6 +40,10 @@ type Env struct {
 	// Censuses are the user's. They must neither panic nor block for long.
 	Censuses []model.Census
 	Walks    Walks
+	// Goroutines takes their censuses.
+	Goroutines *goroutines.Counter
+	// Allowance is asked by work that turns out to need more than its price.
+	Allowance *allowance.Allowance
 	// Traces finds the lines that no profile shows.
 	Traces *Attribution
 }
@@ -46,6 +52,7 @@ type Env struct {
 func All(env Env) []Source {
 	descriptors := &descriptorSource{env: env}
 	all := []Source{
+		new(totalsSource),
 		&goroutineSource{env: env, descriptors: descriptors},
 		descriptors,
 		&childSource{env: env},
@@ -53,7 +60,6 @@ func All(env Env) []Source {
 		&heapSource{env: env},
 		&offheapSource{env: env},
 		&stackSource{env: env},
-		memorySource{},
 		newHolderSource(env),
 	}
 	for _, c := range env.Censuses {
@@ -68,6 +74,8 @@ type Target struct {
 	Leak bool
 	// Rate is per real second.
 	Rate float64
+	// TimeLeft is the real time until its limit, or 0 if there is no forecast.
+	TimeLeft time.Duration
 }
 
 // A Round is one occasion for censuses.
@@ -78,6 +86,10 @@ type Round struct {
 	Runtime procstat.Runtime
 	// Early is set for the first rounds after there was something new to explain.
 	Early bool
+	// Last is set for the round before a restart, in which all work is essential.
+	Last bool
+	// Duty is the share of a core that slow work may pace itself to.
+	Duty float64
 }
 
 // Baseline reports whether nothing is known to grow.
@@ -93,11 +105,8 @@ type Census struct {
 	Slow bool
 	// Duty, if set, is the share of a core that a slow census paces itself to.
 	Duty float64
-	// Pressing asks that, while a leak stands, the next slow census need not wait until its processor time is earned back.
-	Pressing bool
-	// Opening is set while a slow census needs another before it can show steady growth. That one
-	// follows soon, since a census of what leaks gets dearer, until the allowance refuses it.
-	Opening bool
+	// Progress, if set, says what a slow census is doing, for as long as it is awaited.
+	Progress string
 	// Record is called after a slow Take, with its error. It reports whether the census
 	// has found its answer, and is too costly to repeat soon.
 	Record func(error) (conclusive bool)

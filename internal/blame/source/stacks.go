@@ -6,14 +6,15 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/blame/code"
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 const (
-	// stacks is where this source's candidates wait for the memory source.
+	// stacks is where this source's candidates wait to be ranked with the rest of memory.
 	stacks model.Resource = "stacks"
+	// ordinaryStack is the most that a goroutine is taken to need without recursion.
+	ordinaryStack = 32 << 10
 	// leastStackGrowth is more than a few busy goroutines add by chance.
 	leastStackGrowth = 2 << 20
 	// deepStack is a number of frames that only recursion reaches. A profile records 128.
@@ -41,7 +42,6 @@ func (*stackSource) Refocus(model.Resource) {}
 
 // growth is what the stacks have gained by depth alone.
 func (s *stackSource) growth() float64 {
-	const ordinaryStack = 32 << 10
 	return s.last.bytes - s.least.bytes - ordinaryStack*max(0, s.last.goroutines-s.least.goroutines)
 }
 
@@ -54,30 +54,26 @@ func (s *stackSource) Plan(round Round) *Census {
 		s.deep, s.sightings = nil, 0
 		return nil
 	}
-	return &Census{Name: "stacks", Price: allowance.GoroutineCensus(0), Take: s.take}
+	return &Census{Name: "stacks", Price: s.env.Goroutines.Price(), Take: s.take}
 }
 
 func (s *stackSource) take(ctx context.Context) error {
-	var (
-		symbols code.Symbols
-		pcs     []uintptr
-		deepest *code.Stack
-	)
-	err := scanProfile("goroutine", func(line []byte) error {
-		_, next, ok := splitRecord(line, pcs)
-		if pcs = next; !ok || len(pcs) < deepStack {
-			return ctx.Err()
+	census, err := s.env.Goroutines.Take(ctx)
+	if err != nil {
+		return err
+	}
+	var symbols code.Symbols
+	var deepest *code.Stack
+	for _, g := range census.Groups {
+		if len(g.PCs) < deepStack {
+			continue
 		}
-		if cycle := cycleOf(symbols.Frames(pcs)); cycle != nil {
+		if cycle := cycleOf(symbols.Frames(g.PCs)); cycle != nil {
 			stack := s.env.Code.Stack(cycle)
 			if deepest == nil || stack.Owner > deepest.Owner || s.isKnown(stack) {
 				deepest = stack
 			}
 		}
-		return ctx.Err()
-	})
-	if err != nil {
-		return err
 	}
 	if !s.isKnown(deepest) {
 		s.sightings = 0

@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 
 	"github.com/leakguard/go-leakguard/internal/blame/code"
-	"github.com/leakguard/go-leakguard/internal/blame/growth"
 	"github.com/leakguard/go-leakguard/internal/describe"
 	"github.com/leakguard/go-leakguard/internal/model"
 )
@@ -29,8 +28,6 @@ type userSource struct {
 	countsSeries atomic.Bool
 
 	cost userCost
-	// judged counts the censuses that were taken since the last baseline.
-	judged int
 }
 
 func (s *userSource) Explains(r model.Resource) bool {
@@ -46,17 +43,13 @@ func (s *userSource) Plan(round Round) *Census {
 	take := s.cost.plan(round, s.census.Cost)
 	var tallies []model.Tally
 	return &Census{
-		Name: s.census.Name, Price: take.price, Slow: true, Opening: !round.Baseline() && s.judged < growth.SteadyPoints-2,
+		Name: s.census.Name, Price: take.price, Slow: true,
 		Take: func(ctx context.Context) (err error) {
 			tallies, err = take.measure(model.WatchForSeries(ctx, &s.countsSeries), s.census)
 			return err
 		},
 		Record: func(err error) bool {
 			s.cost.record(take)
-			s.judged++
-			if round.Baseline() {
-				s.judged = 0
-			}
 			if err != nil {
 				return false
 			}
@@ -67,12 +60,27 @@ func (s *userSource) Plan(round Round) *Census {
 }
 
 func (s *userSource) Offer(o *Offers) bool {
-	o.Place(func(r model.Resource, list []Candidate) []Candidate {
-		if !s.Explains(r) {
-			return list
+	var groups []Candidate
+	notable := make(map[string]bool)
+	for _, g := range s.grown {
+		c := newCandidate(g.Growth, s.census.Name+": "+g.group.Group, model.Count)
+		c.group, c.Advice, c.kind, c.explains = c.What, g.group.Advice, userGroup, c.Rate
+		if g.group.Detail != "" {
+			c.What += " (" + g.group.Detail + ")"
 		}
-		return s.place(r, o.Targets[r].Rate, list)
-	})
+		if notable[c.group] = isNotable(g); !c.Refilling || !slices.ContainsFunc(s.grown, isNotable) {
+			groups = append(groups, c)
+		}
+	}
+	// A gauge's unit is unknown, so the groups are its measure.
+	for _, r := range s.census.Resources {
+		if r.IsGauge() {
+			o.Add(r, groups...)
+		}
+	}
+	if groups = shortlist(groups, 0); len(groups) > 0 {
+		o.counted = append(o.counted, userCount{s.Explains, groups, notable[groups[0].group], s.countsSeries.Load()})
+	}
 	const enoughCensuses = 3
 	return o.Early && (s.history.Len() < enoughCensuses || (len(s.grown) > 0 && !s.grown[0].Steady))
 }

@@ -63,7 +63,7 @@ func (c *userCost) quotedPrice(q model.Quote, liveHeap float64) allowance.Price 
 	}
 	// The code that it runs is likely to cost what it did, but might copy what the heap has gained.
 	likely := max(q.Bytes, c.lastAllocated())
-	return allowance.Price{Heap: likely / 2, Other: likely / 2, WorstHeap: likely/2 + c.gained(liveHeap)}
+	return allowance.Price{Heap: likely / 2, Garbage: likely / 2, WorstHeap: likely/2 + c.gained(liveHeap)}
 }
 
 // lastAllocated may include some of the host's allocation, so skips discount it a little.
@@ -81,7 +81,7 @@ func (c *userCost) price(liveHeap float64) allowance.Price {
 	const least, worstCopies = 256 << 10, 2
 	last, gained := c.lastAllocated(), c.gained(liveHeap)
 	// Half of what it allocates, or more, is garbage at once.
-	return allowance.Price{Heap: max(last/2+gained, least), Other: last / 2, WorstHeap: last/2 + worstCopies*gained}
+	return allowance.Price{Heap: max(last/2+gained, least), Garbage: last / 2, WorstHeap: last/2 + worstCopies*gained}
 }
 
 // measure takes the census. Only the whole process's allocation

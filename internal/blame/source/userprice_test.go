@@ -22,8 +22,8 @@ func TestPriceOfAQuotedCensus(t *testing.T) {
 	}{
 		"the first take":           {fixedQuote{Bytes: 40 * kib}, userTake{}, allowance.Price{Heap: 40 * kib}},
 		"beside a busy host":       {fixedQuote{Bytes: 40 * kib}, measured, allowance.Price{Heap: 40 * kib}},
-		"unknown code, at first":   {fixedQuote{Bytes: 40 * kib, Partial: true}, userTake{}, allowance.Price{Heap: 20 * kib, Other: 20 * kib, WorstHeap: 100*mib + 20*kib}},
-		"unknown code, and costly": {fixedQuote{Bytes: 40 * kib, Partial: true}, measured, allowance.Price{Heap: 4 * mib, Other: 4 * mib, WorstHeap: 14 * mib}},
+		"unknown code, at first":   {fixedQuote{Bytes: 40 * kib, Partial: true}, userTake{}, allowance.Price{Heap: 20 * kib, Garbage: 20 * kib, WorstHeap: 100*mib + 20*kib}},
+		"unknown code, and costly": {fixedQuote{Bytes: 40 * kib, Partial: true}, measured, allowance.Price{Heap: 4 * mib, Garbage: 4 * mib, WorstHeap: 14 * mib}},
 	} {
 		cost := userCost{last: c.last}
 		if got := cost.plan(Round{Runtime: procstat.Runtime{LiveHeap: 100 * mib}}, c.quote).price; got != c.want {

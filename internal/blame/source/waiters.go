@@ -134,7 +134,7 @@ func (b *blockedStacks) joinWaiters(all []Candidate) (joined []Candidate) {
 			joined = append(joined, s)
 		}
 	}
-	return rank(joined)
+	return largestFirst(joined)
 }
 
 // blameLockHolder points a candidate that waits for a lock at the goroutine that holds it.

@@ -1,24 +1,24 @@
 package mark
 
 import (
+	"unsafe"
+
 	"github.com/leakguard/go-leakguard/internal/heapwalk/rt"
 	"github.com/leakguard/go-leakguard/internal/heapwalk/scratch"
 )
 
 // Extent is the size of the program's memory, in bytes.
 type Extent struct {
-	Spans  uint64 // heap spans in use
-	Mapped uint64 // the heap's whole address space, with free pages and stacks
-	Roots  uint64 // stacks and package variables
-	// FewTypes asks for small tables, which do for a program whose heap has few types.
-	FewTypes bool
+	Spans           uint64 // heap spans in use
+	Mapped          uint64 // the heap's whole address space, with free pages and stacks
+	Stacks, Globals uint64
 }
 
-// Sizes of the walker's tables. Those that grow with the heap come to about 1.6% of it.
+// Sizes of the walker's tables. They are ample, since a page takes memory only once it is written.
 const (
 	baseNodes, spanBytesPerNode     = 24 << 10, 64 << 10
 	baseItems, spanBytesPerItem     = 8 << 10, 64 << 10
-	baseMarks, spanBytesPerMark     = 256 << 10, 96 // a byte of marks covers 128 bytes of 16-byte objects
+	baseMarks, spanBytesPerMark     = 1 << 20, 32 // a byte of marks covers 64 bytes of the smallest objects, and the heap may double
 	baseSamples, spanBytesPerSample = 2 << 10, 256 << 10
 	spareArenas                     = 3 // the heap may start in the middle of one, and grow during the walk
 	maxWatched                      = 1 << 10
@@ -28,49 +28,72 @@ const (
 )
 
 // stepBudget bounds a walk's work. A step is about one word read, and the heap may grow meanwhile.
-func (e Extent) stepBudget() uint64 { return 1<<24 + e.Spans + e.Roots }
-
-func (e Extent) scaled(size uint64) uint64 {
-	if e.FewTypes {
-		return size / 6
-	}
-	return size
-}
-
-// cramped reports whether a table of types or nodes may have been too small.
-func (w *Walker) cramped() bool {
-	const margin = 64 // a type's slots are added together
-	return !w.hasRoomFor(Object) || w.table.full() || len(w.layouts) == cap(w.layouts) || len(w.slots)+margin > cap(w.slots)
-}
+func (e Extent) stepBudget() uint64 { return 1<<24 + e.Spans + e.Stacks + e.Globals }
 
 // MaxNodes is the most nodes that a walk returns.
 func (e Extent) MaxNodes() int {
-	return int(min(e.scaled(baseNodes)+e.Spans/spanBytesPerNode, maxNodes))
+	return int(min(baseNodes+e.Spans/spanBytesPerNode, maxNodes))
 }
 
-// ScratchSize is the size of the mapping that a walk uses.
-func ScratchSize(e Extent) int {
+// scratchSize is the size of the mapping that a walk uses.
+func scratchSize(e Extent) int {
 	var counter scratch.Region
 	new(Walker).reserve(&counter, e)
 	return counter.Used()
 }
 
 func (w *Walker) reserve(r *scratch.Region, e Extent) {
-	nodes, layouts := e.MaxNodes(), int(e.scaled(maxLayouts))
+	nodes, layouts := e.MaxNodes(), maxLayouts
 	w.nodes = scratch.Take[Node](r, nodes)[:0]
 	w.table.buckets = scratch.Take[int32](r, tableBuckets)
 	w.table.entries = scratch.Take[tableEntry](r, nodes*3/2+layouts)[:0]
 	w.layouts = scratch.Take[layout](r, layouts)[:0]
-	w.slots = scratch.Take[slot](r, int(e.scaled(maxSlots)))[:0]
+	w.slots = scratch.Take[slot](r, maxSlots)[:0]
 	w.watched = scratch.Take[uint64](r, maxWatched)[:0]
 	w.samples = scratch.Take[Sample](r, int(baseSamples+e.Spans/spanBytesPerSample))[:0]
 
 	w.heap.arenas = scratch.Take[arenaEntry](r, arenaEntries)
-	w.heap.pages = scratch.Take[page](r, int(min((e.Mapped+e.Mapped/4)>>rt.ArenaShift+spareArenas, arenaEntries/2))*pagesPerArena)
+	w.heap.pages = scratch.Take[page](r, int(min(2*e.Mapped>>rt.ArenaShift+spareArenas, arenaEntries/2))*pagesPerArena)
 	w.heap.marks = scratch.Take[uint8](r, int(min(baseMarks+e.Spans/spanBytesPerMark, 1<<31-1)))
 
 	w.ready.items = scratch.Take[item](r, int(min(baseItems+e.Spans/spanBytesPerItem, maxItems)))
-	for _, q := range []*queue{&w.untyped, &w.large, &w.suspects, &w.chains, &w.locals, &w.stray} {
+	for _, q := range w.sideQueues() {
 		q.items = scratch.Take[item](r, sideItems)
 	}
+}
+
+func (w *Walker) sideQueues() [6]*queue {
+	return [...]*queue{&w.untyped, &w.large, &w.suspects, &w.chains, &w.locals, &w.stray}
+}
+
+// Touched is how much of the mapping has been written, and so takes memory.
+func (w *Walker) Touched() uint64 {
+	total := written(w.nodes) + written(w.table.buckets) + written(w.table.entries) + written(w.layouts) + written(w.slots) +
+		written(w.watched) + written(w.samples) + written(w.heap.marks[:w.heap.usedMarks]) + written(w.ready.items[:w.ready.used])
+	for _, q := range w.sideQueues() {
+		total += written(q.items[:q.used])
+	}
+	// The table of pages is written only as far as the heap reaches.
+	return total + written(w.heap.pages[:min(w.config.Extent.Mapped>>rt.PageShift, uint64(w.heap.usedPages))])
+}
+
+// written is the size of the pages that a table covers.
+func written[T any](table []T) uint64 {
+	const osPage = 4 << 10
+	var entry T
+	return (uint64(len(table))*uint64(unsafe.Sizeof(entry)) + osPage - 1) &^ (osPage - 1)
+}
+
+// stayWithinGrant asks for more memory before the grant is used up.
+func (w *Walker) stayWithinGrant() error {
+	// About margin can be written between two pauses.
+	const margin, leastStep = 32 << 10, 256 << 10
+	for w.Touched()+margin > w.config.Granted {
+		step := max(w.config.Granted/8, leastStep)
+		if err := w.config.Ask(float64(step)); err != nil {
+			return err
+		}
+		w.config.Granted += step
+	}
+	return nil
 }

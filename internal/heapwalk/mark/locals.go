@@ -25,7 +25,7 @@ type heldArray struct {
 // scanFrame takes every word that could be a pointer, since it does not know which are live.
 func (w *Walker) scanFrame(frame rt.Range, node NodeID) {
 	if node != Root {
-		w.nodes[node].Size += frame.Size()
+		w.chargeStack(node, frame.Size())
 	}
 	var held heldArray
 	for at := frame.Start &^ (rt.WordSize - 1); at < frame.End; at += rt.WordSize {

@@ -79,7 +79,7 @@ func (w *Walker) scanStack(s *rt.Stack) {
 			if own := w.frameNode(f.PC); own != Root {
 				node = own
 				w.nodes[node].Entries++
-				w.nodes[node].Size += unused
+				w.chargeStack(node, unused)
 				unused = 0
 			} else if i < len(frames)-1 {
 				continue
@@ -89,6 +89,11 @@ func (w *Walker) scanStack(s *rt.Stack) {
 			}
 		}
 	}
+}
+
+func (w *Walker) chargeStack(frames NodeID, bytes uint64) {
+	w.nodes[frames].Size += bytes
+	w.nodes[frames].Used += bytes
 }
 
 // frameNode returns the node of the function that a return address is in, or Root for the runtime and wrappers.

@@ -38,7 +38,7 @@ type Node struct {
 	Entries   uint64
 	Size      uint64 // bytes, with those of all descendants once the walk has ended
 	Arrays    uint64 // bytes of large arrays that were charged here
-	Used      uint64 // bytes of large arrays that slices and strings cover
+	Used      uint64 // bytes of large arrays that slices and strings cover; in a Frame, of the frames themselves
 	Parent    NodeID
 	Kind      Kind
 	Recursive bool

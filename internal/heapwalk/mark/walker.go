@@ -1,6 +1,7 @@
 package mark
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/leakguard/go-leakguard/internal/heapwalk/rt"
@@ -24,6 +25,10 @@ type Config struct {
 	// Skip is the address of an object to keep out of.
 	Skip uint64
 
+	// Granted is how much of its mapping the walk may write. Ask is for more, and its error ends the walk.
+	Granted uint64
+	Ask     func(bytes float64) error
+
 	// Pause is called often. It returns the number of collections so far, or an error that ends the walk.
 	Pause func() (collections uint64, err error)
 }
@@ -34,8 +39,6 @@ type Result struct {
 	Samples []Sample
 	Dropped int // objects that were not scanned because a queue was full
 	Faults  int
-	// Cramped says that the tables filled up, so that some names are missing.
-	Cramped bool
 	// Watched are the addresses in the fields that Config.Watch chose.
 	Watched []uint64
 }
@@ -93,7 +96,7 @@ type abort struct{ err error }
 
 // New maps a walker's memory. The caller must call Close.
 func New(config Config) (*Walker, error) {
-	region, err := scratch.Map(ScratchSize(config.Extent))
+	region, err := scratch.Map(scratchSize(config.Extent))
 	if err != nil {
 		return nil, err
 	}
@@ -141,7 +144,7 @@ func (w *Walker) Run() (result Result, err error) {
 		w.drainContainers()
 	}
 	w.sumSizes()
-	return Result{w.nodes, w.samples, w.dropped, w.faults, w.cramped(), w.watched}, nil
+	return Result{w.nodes, w.samples, w.dropped, w.faults, w.watched}, nil
 }
 
 // spend must be called by every loop whose bound was read from memory.
@@ -156,7 +159,7 @@ func (w *Walker) pause() {
 		panic(abort{errors.New("the walk took more steps than the heap has bytes")})
 	}
 	collections, err := w.config.Pause()
-	if err != nil {
+	if err = cmp.Or(err, w.stayWithinGrant()); err != nil {
 		panic(abort{err})
 	}
 	w.heap.setCycle(collections)

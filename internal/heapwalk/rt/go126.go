@@ -32,11 +32,12 @@ const (
 	bucketDepth, bucketStack                                          = 40, 48
 )
 
-// runtime.g and sudog.
+// runtime.g, its pprof labels, and sudog.
 const (
 	gStack, gSP, gPC, gSelf, gBP                            = 0, 56, 64, 72, 96
 	gSyscallSP, gSyscallPC, gSyscallBP, gStatus, gStartPC   = 104, 112, 120, 144, 304
 	gRunnable, gRunning, gSyscall, gDead, gLeaked, gScanBit = 1, 2, 3, 6, 10, 0x1000
+	gLabels, labelSize                                      = 352, 32
 	sudogSize                                               = 112
 )
 

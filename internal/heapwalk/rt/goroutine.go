@@ -1,6 +1,9 @@
 package rt
 
-import "runtime"
+import (
+	"runtime"
+	"unsafe"
+)
 
 const (
 	maxGoroutines = 1 << 26
@@ -128,4 +131,46 @@ func (r *Runtime) FuncName(pc uint64) string {
 		return ""
 	}
 	return runtime.FuncForPC(uintptr(pc)).Name()
+}
+
+// ReturnAddresses appends a goroutine's to pcs, innermost first, up to its capacity. A
+// goroutine that is running, has not begun, or moved on meanwhile gives only its start.
+func (r *Runtime) ReturnAddresses(g uint64, pcs []uintptr) []uintptr {
+	s, ok := r.StackOf(g)
+	if !ok {
+		return pcs
+	}
+	start, all := Word(g+gStartPC), pcs
+	// A frame ends with the caller's frame pointer and the return address.
+	for sp, bp, pc := s.sp, s.bp, s.pc; !s.Running && pc != start && r.Text.Has(pc) && len(all) < cap(all); {
+		if all = append(all, uintptr(pc)); bp < sp || bp > s.End-2*WordSize {
+			break
+		}
+		sp, bp, pc = bp+2*WordSize, Word(bp), Word(bp+WordSize)
+	}
+	if now, _ := r.StackOf(g); now == s && len(all) > len(pcs) {
+		return all
+	}
+	return append(pcs, uintptr(start+1))
+}
+
+// LabelKeys appends the keys of a goroutine's pprof labels, up to the capacity of keys. It takes only
+// those that are constants of the program, so a list that is freed meanwhile gives away nothing of the heap.
+func (r *Runtime) LabelKeys(g uint64, keys []string) []string {
+	if g == 0 {
+		return keys
+	}
+	set := Word(g + gLabels)
+	if set == 0 {
+		return keys
+	}
+	const longest = 128
+	constants := Range{r.Text.End, r.Globals[0].Start}
+	for i := range min(Word(set+WordSize), uint64(cap(keys)-len(keys))) {
+		label := Word(set) + i*labelSize
+		if text, n := Word(label), Word(label+WordSize); n <= longest && constants.Has(text) && constants.Has(text+n) {
+			keys = append(keys, unsafe.String((*byte)(unsafe.Add(nil, text)), n))
+		}
+	}
+	return keys
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // Goroutines starts n goroutines that each wait under depth frames until the test ends.
-func Goroutines(t *testing.T, n, depth int) {
+func Goroutines(t testing.TB, n, depth int) {
 	var waiting, ended sync.WaitGroup
 	waiting.Add(n)
 	for range n {
