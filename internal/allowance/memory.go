@@ -115,10 +115,10 @@ func (a *Allowance) check(p Price, o Outlook) error {
 		return a.checkEssential(p, o)
 	}
 	m, conditions := &a.memory, a.conditions.Load()
-	raised := max(m.raised[0], m.raised[1])
-	best := claim{o.aboveUsual(p), healthyShare * o.room(), m.running + max(raised, m.garbage)}
-	// The larger shares only keep the process under its limit, so garbage up to the heap's goal is free.
-	larger := claim{need: o.abovePeak(p), taken: m.running + raised}
+	best := claim{o.aboveUsual(p), healthyShare * o.room(), m.running + max(m.raised[0], m.raised[1], m.garbage)}
+	// The larger shares only keep the process under its limit. Garbage up to the
+	// heap's goal is free then, and a goal that earlier work has raised is in the outlook.
+	larger := claim{need: o.abovePeak(p), taken: m.running}
 	if o.Quiet {
 		larger.taken = best.taken
 	} else if conditions.Leak {
