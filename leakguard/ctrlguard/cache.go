@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -60,6 +61,8 @@ type countedCache struct {
 	informers sync.Map
 	// removing keeps a count from starting an informer again that has just been removed.
 	removing sync.Mutex
+	// listed is how many objects the last census had to list.
+	listed atomic.Int64
 }
 
 // A form is how objects are decoded. Each form of a kind has an informer of its own.

@@ -3,7 +3,9 @@ package ctrlguard
 import (
 	"fmt"
 	"maps"
+	"math"
 	"net/http"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -89,6 +91,29 @@ func TestCensusSumsInformersByKind(t *testing.T) {
 
 	must(t, c.RemoveInformer(ctx, &corev1.Pod{}))
 	c.wantCounts(map[string]float64{"v1 Pod": 3, "v1 ConfigMap": 3, "v1 Service": 3})
+}
+
+func TestCensusCopiesNothing(t *testing.T) {
+	for name, opts := range map[string]cache.Options{"everywhere": {}, "in namespaces": {DefaultNamespaces: map[string]cache.Config{"a": {}, "b": {}}}} {
+		ctx, c := t.Context(), startCache(t, opts)
+		for _, object := range []client.Object{&corev1.Pod{}, &corev1.Service{}, &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "ConfigMap"}}} {
+			_, err := c.GetInformer(ctx, object)
+			must(t, err)
+		}
+		quote, cost := c.census().Cost.Quote(), math.Inf(1)
+		for range 20 { // the least, since other goroutines allocate too
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			_, err := c.census().Take(ctx)
+			runtime.ReadMemStats(&after)
+			must(t, err)
+			cost = min(cost, float64(after.TotalAlloc-before.TotalAlloc))
+		}
+		t.Logf("%s: quoted at %+v, and allocates %.0f bytes", name, quote, cost)
+		if listed := c.countedCache.listed.Load(); listed > 0 || quote.Partial || quote.Bytes > 2*cost || quote.Bytes < cost/2 {
+			t.Errorf("%s: it listed %d objects, or its quote is wrong", name, listed)
+		}
+	}
 }
 
 func TestCensusStartsNoInformerInAnotherNamespace(t *testing.T) {

@@ -37,8 +37,9 @@ type Options struct {
 
 	// OnStart is given the guard before the manager starts, for otelguard.Register or a
 	// use of your own. Its stop, which may be nil, is called after the manager has
-	// stopped. Errors are logged. Run waits for both, so neither may block. OnStart is
-	// not called if Guard is invalid or LEAKGUARD_DISABLE has switched the guard off.
+	// stopped. Errors and panics are logged. Run waits 10 s at most for each, and for
+	// OnStart only until its context ends. OnStart is not called if Guard is invalid
+	// or LEAKGUARD_DISABLE has switched the guard off.
 	OnStart func(*leakguard.Guard) (stop func() error, err error)
 }
 

@@ -65,7 +65,7 @@ func TestTheYAMLToAddIsValid(t *testing.T) {
 	must(t, yaml.UnmarshalStrict([]byte(volumeYAML), &pod))
 	must(t, yaml.UnmarshalStrict([]byte(variablesYAML), &container))
 	must(t, yaml.UnmarshalStrict([]byte(newPodEvents(nil).permission.yaml()), &events))
-	must(t, yaml.UnmarshalStrict([]byte(newTurns(nil, defaultLease, 1).permission.yaml()), &leases))
+	must(t, yaml.UnmarshalStrict([]byte(newTurns(nil, defaultLease, 1, nil).permission.yaml()), &leases))
 	if len(pod.Volumes) != 1 || len(container.Env) != 3 || len(events.Rules) != 1 || len(leases.Rules) != 2 {
 		t.Errorf("got %+v, %+v, %+v and %+v", pod, container, events, leases)
 	}

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/leakguard/go-leakguard/internal/contain"
 	"github.com/leakguard/go-leakguard/leakguard/httpguard"
 )
 
@@ -20,7 +21,7 @@ var plainPath = regexp.MustCompile(`^(/[\w~-][\w.~-]*)+/?$`)
 func (r *run) serveReport() error {
 	handler := httpguard.Handler(r.guard)
 	if plainPath.MatchString(r.Report) {
-		return r.mgr.AddMetricsServerExtraHandler(r.Report, handler)
+		return r.addPath(handler)
 	}
 	address, ok := loopback(r.Report)
 	if !ok {
@@ -39,6 +40,31 @@ func (r *run) serveReport() error {
 	r.onClose(func() { _ = server.Close() })
 	r.log.Info("serving the report page", "url", "http://"+listener.Addr().String())
 	return nil
+}
+
+// addPath puts the page on the metrics server, unless its path is taken. The manager refuses only a
+// pattern that is spelled the same. At one that conflicts otherwise, it would panic once it starts.
+func (r *run) addPath(handler http.Handler) (err error) {
+	contain.Run(func() {
+		for _, pattern := range metricsPatterns(r.mgr) {
+			if conflict(pattern, r.Report) {
+				err = fmt.Errorf("Options.Report is %q, which is taken by the metrics server's %q", r.Report, pattern)
+				return
+			}
+		}
+		err = r.mgr.AddMetricsServerExtraHandler(r.Report, handler)
+	}, func(crash error) { err = cmp.Or(crash, err) })
+	return err
+}
+
+// conflict reports whether a ServeMux refuses to have both patterns.
+func conflict(a, b string) (refused bool) {
+	mux := http.NewServeMux()
+	contain.Run(func() {
+		mux.Handle(a, http.NotFoundHandler())
+		mux.Handle(b, http.NotFoundHandler())
+	}, func(crash error) { refused = crash != nil })
+	return refused
 }
 
 // loopback returns the address to listen on. No host means the loopback, and not every interface.

@@ -108,7 +108,7 @@ func (r *run) startGuard(ctx context.Context, stopManager context.CancelCauseFun
 		lease := cmp.Or(r.Lease, defaultLease)
 		err := checkLease(lease)
 		if r.check("turns to restart", err); err == nil {
-			turn = newTurns(api, lease, opts.Speedup)
+			turn = newTurns(api, lease, opts.Speedup, newStartup(r.mgr, api).progress)
 			opts.Restart.Permit = turn.permit
 		}
 	}
@@ -129,7 +129,10 @@ func (r *run) startGuard(ctx context.Context, stopManager context.CancelCauseFun
 	}
 	r.onClose(r.guard.Stop) // before the last Events are flushed
 	r.useManager(ctx)
-	r.callOnStart()
+	r.callOnStart(ctx)
+	if r.Report != "" { // last, so that it takes no path that OnStart wants
+		r.check("the report page", r.serveReport())
+	}
 	return nil
 }
 
@@ -196,24 +199,6 @@ func (r *run) useManager(ctx context.Context) {
 			}
 		}()
 	}
-	if r.Report != "" {
-		r.check("the report page", r.serveReport())
-	}
-}
-
-func (r *run) callOnStart() {
-	if r.OnStart == nil {
-		return
-	}
-	stop, err := r.OnStart(r.guard)
-	if r.check("what Options.OnStart sets up", err); stop == nil {
-		return
-	}
-	r.onClose(func() {
-		if err := stop(); err != nil {
-			r.log.Error("the stop function of Options.OnStart failed", "error", err)
-		}
-	})
 }
 
 func (r *run) runManager(ctx context.Context) error {

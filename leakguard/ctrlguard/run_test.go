@@ -187,6 +187,7 @@ func TestNothingKeepsTheManagerFromStarting(t *testing.T) {
 		`Lease is \"ns/turn\"`:   {Restart: true, Lease: "ns/turn"},
 		`Lease is \"My Turn\"`:   {Restart: true, Lease: "My Turn"},
 		"no exporter":            {OnStart: func(*leakguard.Guard) (func() error, error) { return nil, errors.New("no exporter") }},
+		"panicked: in OnStart":   {OnStart: func(*leakguard.Guard) (func() error, error) { panic("in OnStart") }},
 	} {
 		t.Run(want, func(t *testing.T) {
 			h := newHost(t)
@@ -234,6 +235,24 @@ func TestReport(t *testing.T) {
 	}))
 	if !strings.Contains(string(body), `"findings"`) {
 		t.Errorf("on a port: %q", body)
+	}
+}
+
+func TestAReportPathThatIsTaken(t *testing.T) {
+	for pattern, taken := range map[string]bool{"/debug/leakguard": true, "GET /debug/": true, "/debug/": false} {
+		h := newHost(t)
+		var err error
+		h.Manager, err = manager.New(h.GetConfig(), manager.Options{Logger: h.GetLogger(), Metrics: metricsserver.Options{BindAddress: "127.0.0.1:0"}})
+		must(t, err)
+		must(t, h.run(Options{Report: "/debug/leakguard", OnStart: func(*leakguard.Guard) (func() error, error) {
+			return nil, h.Manager.AddMetricsServerExtraHandler(pattern, http.NotFoundHandler())
+		}}, func(context.Context) {
+			server := managerField[metricsserver.Server](h, "metricsServer").(interface{ GetBindAddr() string })
+			eventually(t, "the metrics server", func() bool { return server.GetBindAddr() != "" })
+		}))
+		if lines := h.log.with("running without the report page", "is taken"); (len(lines) == 1) != taken {
+			t.Errorf("beside %q, the lines are %q", pattern, lines)
+		}
 	}
 }
 
