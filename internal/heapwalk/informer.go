@@ -3,19 +3,42 @@ package heapwalk
 import (
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/leakguard/go-leakguard/internal/heapwalk/mark"
 	"github.com/leakguard/go-leakguard/internal/heapwalk/rt"
 )
 
-// feedsStore reports whether a field is one by which a client-go informer refers to its store: its own, or its
-// queue's. The path to a store does not tell it from one that the program fills itself, since many refer to it.
+// feedsStore reports whether a field is one by which a client-go informer refers to its store: its own, its
+// queue's, or the function that empties the queue into the store. From client-go 0.36, an informer that is not shared
+// has only the last. The path to a store does not tell it from one that the program fills itself, since many refer to it.
 func feedsStore(r *rt.Runtime, field rt.Leaf) bool {
-	if field.Kind != reflect.Interface {
+	switch field.Kind {
+	case reflect.Func:
+		return r.NameHasPrefix(field.Type, "cache.ProcessFunc")
+	case reflect.Interface:
+		return r.NameHasPrefix(field.Type, "cache.KeyListerGetter") ||
+			(r.NameHasPrefix(field.Type, "cache.Indexer") && r.NameHasPrefix(field.Owner, "cache.sharedIndexInformer"))
+	}
+	return false
+}
+
+// feeds reports whether what one of those fields points to is the store that has a slot, or is client-go's closure over it.
+func (d *describer) feeds(watched, slot uint64, store rt.Type) bool {
+	if slot-watched < store.Size() {
+		return true
+	}
+	closure, ok := d.rt.ObjectAt(watched)
+	if !ok || closure.Size > rt.MaxSmall || !strings.Contains(d.rt.FuncName(rt.Word(watched)), "/tools/cache.") {
 		return false
 	}
-	return r.NameHasPrefix(field.Type, "cache.KeyListerGetter") ||
-		(r.NameHasPrefix(field.Type, "cache.Indexer") && r.NameHasPrefix(field.Owner, "cache.sharedIndexInformer"))
+	// The handlers are captured too, as other interfaces.
+	for at := watched + rt.WordSize; at+2*rt.WordSize <= closure.End(); at += rt.WordSize {
+		if itab := rt.Word(at); slot-rt.Word(at+rt.WordSize) < store.Size() && d.rt.ItabType(itab) != 0 {
+			return d.rt.NameHasPrefix(d.rt.TypeAt(rt.Word(itab)), "cache.Store")
+		}
+	}
+	return false
 }
 
 // inInformer reports whether a node is an informer's store, or an index of it.
@@ -24,7 +47,7 @@ func (d *describer) inInformer(id mark.NodeID) bool {
 		n := &d.Nodes[id]
 		if n.Edge.Step() == mark.StepField {
 			store := d.subjectType(n)
-			if slices.ContainsFunc(d.Watched, func(addr uint64) bool { return n.Slot-addr < store.Size() }) {
+			if slices.ContainsFunc(d.Watched, func(addr uint64) bool { return d.feeds(addr, n.Slot, store) }) {
 				return true
 			}
 		}
