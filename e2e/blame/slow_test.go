@@ -71,7 +71,7 @@ func TestOneLeakInTenSeconds(t *testing.T) {
 	situation.Targets = blame.Targets{"goroutines": {Rate: 0.3}}
 	for began := time.Now(); ; {
 		report := investigator.Step(t.Context(), situation)
-		list := report.Suspects["goroutines"]
+		list := report.Found["goroutines"].Suspects
 		if len(list) > 0 && list[0].Function != "" && !strings.HasSuffix(list[0].Function, ".slowProbe") {
 			t.Fatalf("blamed %+v", list[0])
 		}

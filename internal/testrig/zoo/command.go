@@ -15,12 +15,12 @@ import (
 
 // settings are the flags that shape a run.
 type settings struct {
-	guarded, restart, trace, holders bool
-	speedup, size                    float64
-	spin                             int
-	length                           time.Duration
-	until                            []leakguard.Resource
-	dir                              string
+	guarded, restart, trace, holders, named bool
+	speedup, size                           float64
+	spin                                    int
+	length                                  time.Duration
+	until                                   []leakguard.Resource
+	dir                                     string
 }
 
 // Main is the command for a set of cases. It returns the exit status.
@@ -57,6 +57,7 @@ func command(cases []Case, args []string) error {
 		}
 		return nil
 	})
+	flags.BoolVar(&s.named, "named", false, "with -until, end as soon as each leak has a firm line, and no sooner")
 	list := flags.Bool("list", false, "list the cases")
 	server := flags.Bool("serve", false, "be the case's server")
 	if err := flags.Parse(args); err != nil {

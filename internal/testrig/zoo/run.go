@@ -108,7 +108,11 @@ func (e *Env) play(ctx context.Context, s settings) error {
 			break
 		}
 		e.printProgress()
-		if e.leaking(s.until) {
+		switch {
+		case !e.leaking(s.until, s.named):
+		case s.named:
+			end = e.Age()
+		default:
 			end = min(end, e.Age()+linger)
 		}
 	}
@@ -122,14 +126,14 @@ func (e *Env) printProgress() {
 	e.out.print(Line{Progress: &Progress{Minute: int(e.Age() / time.Minute), Work: e.work.Load()}})
 }
 
-// leaking reports whether there are resources to wait for, and all are called leaks.
-func (e *Env) leaking(resources []leakguard.Resource) bool {
+// leaking reports whether there are resources to wait for, and all are called leaks, with a firm line if named is set.
+func (e *Env) leaking(resources []leakguard.Resource, named bool) bool {
 	if e.guard == nil || len(resources) == 0 {
 		return false
 	}
 	status := e.guard.Status()
 	return !slices.ContainsFunc(resources, func(r leakguard.Resource) bool {
 		f, _ := status.Finding(r)
-		return f.Verdict != leakguard.Leak
+		return f.Verdict != leakguard.Leak || (named && (len(f.Suspects) == 0 || f.Suspects[0].Weak || f.Suspects[0].Function == ""))
 	})
 }

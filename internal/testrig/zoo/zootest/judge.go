@@ -102,6 +102,30 @@ func (a Answer) judge(t trial) error {
 	return errors.Join(faults...)
 }
 
+// judgePromptness wants each leak's line told within a third of the time from its verdict to the nearest limit.
+func (a Answer) judgePromptness(t trial, logf func(string, ...any)) error {
+	var limitAt time.Time
+	for _, f := range t.Status.Findings {
+		if !f.LimitAt.IsZero() && (limitAt.IsZero() || f.LimitAt.Before(limitAt)) {
+			limitAt = f.LimitAt
+		}
+	}
+	for _, want := range a.Leaks {
+		told := t.toldOf(want.Resource)
+		i := slices.IndexFunc(told, func(e leakguard.Event) bool { return want.judgeSuspect(t, e.Finding) == nil })
+		if i < 0 || limitAt.IsZero() {
+			return fmt.Errorf("%s: no event gave the line, or no limit was in sight", want.Resource)
+		}
+		verdict := told[0].Finding.VerdictSince
+		took, had := told[i].Time.Sub(verdict), limitAt.Sub(verdict)
+		logf("%s: the line came %v after the verdict, of the %v to the limit", want.Resource, took.Round(time.Second/10), had.Round(time.Second))
+		if took > had/3 {
+			return fmt.Errorf("%s: the line came too late", want.Resource)
+		}
+	}
+	return nil
+}
+
 func (t trial) judgeHealthy() error {
 	if alarms := t.Called(leakguard.Leak); len(alarms) > 0 {
 		return fmt.Errorf("false alarm: %s", alarms[0].Message)

@@ -20,7 +20,7 @@ const (
 	speedup = 200
 	// At that speed a second without the processor is three minutes of a story, in
 	// which garbage passes for live heap. So few run at once.
-	hostsAtOnce, guestsAtOnce = 2, 2
+	hostsAtOnce, guestsAtOnce, throttledAtOnce = 2, 2, 5
 	// fullRuns is how many times the full suite runs each case.
 	fullRuns = 10
 )
@@ -37,10 +37,18 @@ type variant struct {
 	name            string
 	buildFlags      []string
 	traced, holders bool
+	// confined, if set, runs each case that has a line in the guest, and wants that line in time.
+	confined *confinement
+}
+
+// A confinement is a slow core, on which a story plays more slowly too.
+type confinement struct {
+	speedup float64
+	cpu     time.Duration // of each 100 ms; 0 for the whole core
 }
 
 // Run has a subtest VARIANT/CASE/RUN for each run. The variants are "plain",
-// "stripped" (-trimpath -ldflags='-s -w') "untraced" and "holders".
+// "stripped" (-trimpath -ldflags='-s -w'), "untraced", "holders", "guest", and "throttled" to a tenth of the guest's core.
 func (s Suite) Run(t *testing.T) {
 	markers, err := ReadMarkers(s.Source)
 	if err != nil {
@@ -48,19 +56,21 @@ func (s Suite) Run(t *testing.T) {
 	}
 	r := runner{
 		Suite: s, markers: markers, bin: t.TempDir(), built: make(map[string]error),
-		hosts: make(chan struct{}, hostsAtOnce), guests: make(chan struct{}, guestsAtOnce),
+		hosts: make(chan struct{}, hostsAtOnce), guests: make(chan struct{}, guestsAtOnce), throttled: make(chan struct{}, throttledAtOnce),
 	}
 	variants := []variant{
 		{name: "plain", traced: true},
 		{name: "stripped", traced: true, buildFlags: []string{"-trimpath", "-ldflags=-s -w"}},
 		{name: "untraced"},
 		{name: "holders", traced: true, holders: true},
+		{name: "guest", traced: true, confined: &confinement{speedup: 100}},
+		{name: "throttled", traced: true, confined: &confinement{speedup: 20, cpu: 10 * time.Millisecond}},
 	}
 	// A compiler takes every core, and would starve the first stories.
 	for _, v := range variants {
 		for _, a := range s.Answers {
 			if v.runs(a) > 0 {
-				_, _ = r.build(t.Context(), v, a.Guest != nil) // each run reports the error of its own build
+				_, _ = r.build(t.Context(), v, v.guest(a) != nil) // each run reports the error of its own build
 			}
 		}
 	}
@@ -80,6 +90,7 @@ func (s Suite) Run(t *testing.T) {
 
 func (v variant) runs(a Answer) int {
 	switch plain := v.name == "plain"; {
+	case v.confined != nil && !slices.ContainsFunc(a.Leaks, func(l Leak) bool { return l.Line != Optional }):
 	case plain && Full():
 		return Runs(fullRuns)
 	case plain, Full() && len(a.Leaks) > 0, slices.Contains(a.Also, v.name):
@@ -88,10 +99,27 @@ func (v variant) runs(a Answer) int {
 	return 0
 }
 
+// guest returns the guest that a case runs in, or nil.
+func (v variant) guest(a Answer) *vm.Config {
+	if v.confined == nil {
+		return a.Guest
+	}
+	guest := *cmp.Or(a.Guest, &vm.Config{Container: vm.Limits{Memory: 256 << 20}})
+	guest.NoFile, guest.Container.CPU, guest.Timeout = 4096, v.confined.cpu, 10*time.Minute
+	return &guest
+}
+
+func (v variant) speedup() float64 {
+	if v.confined != nil {
+		return v.confined.speedup
+	}
+	return speedup
+}
+
 type runner struct {
 	Suite
-	markers       Markers
-	hosts, guests chan struct{} // a token for each run in progress
+	markers                  Markers
+	hosts, guests, throttled chan struct{} // a token for each run in progress
 
 	bin      string
 	building sync.Mutex
@@ -99,18 +127,21 @@ type runner struct {
 }
 
 func (r *runner) try(t *testing.T, a Answer, v variant) {
-	program, err := r.build(t.Context(), v, a.Guest != nil)
+	program, err := r.build(t.Context(), v, v.guest(a) != nil)
 	if err != nil {
 		t.Fatal(err)
 	}
 	var transcript Transcript
-	if a.Guest != nil {
-		transcript, err = r.inGuest(t.Context(), *a.Guest, program, a.args(v))
+	speedup := v.speedup()
+	if guest := v.guest(a); guest != nil {
+		transcript, err = r.inGuest(t.Context(), *guest, program, a.args(v))
 	} else {
 		transcript, err = r.onHost(t.Context(), program, a.args(v))
 	}
 	run := trial{Transcript: transcript, markers: r.markers, speedup: speedup, traced: v.traced}
-	if err == nil {
+	if err == nil && v.confined != nil {
+		err = a.judgePromptness(run, t.Logf)
+	} else if err == nil {
 		err = a.judge(run)
 	}
 	if err != nil {
@@ -127,12 +158,12 @@ func (r *runner) try(t *testing.T, a Answer, v variant) {
 
 func (a Answer) args(v variant) []string {
 	args := []string{
-		fmt.Sprint("-speedup=", speedup), fmt.Sprint("-trace=", v.traced), fmt.Sprint("-holders=", v.holders), fmt.Sprint("-for=", cmp.Or(a.Length, 2*time.Hour)),
+		fmt.Sprint("-speedup=", v.speedup()), fmt.Sprint("-trace=", v.traced), fmt.Sprint("-holders=", v.holders), fmt.Sprint("-for=", cmp.Or(a.Length, 2*time.Hour)),
 	}
 	for _, want := range a.Leaks {
 		args = append(args, "-until="+string(want.Resource))
 	}
-	return append(args, a.Case)
+	return append(args, fmt.Sprint("-named=", v.confined != nil), a.Case)
 }
 
 // build compiles the command, once for each way.
@@ -167,8 +198,12 @@ func (r *runner) onHost(ctx context.Context, program string, args []string) (Tra
 }
 
 func (r *runner) inGuest(ctx context.Context, guest vm.Config, program string, args []string) (Transcript, error) {
-	r.guests <- struct{}{}
-	defer func() { <-r.guests }()
+	tokens := r.guests
+	if guest.Container.CPU > 0 {
+		tokens = r.throttled
+	}
+	tokens <- struct{}{}
+	defer func() { <-tokens }()
 	guest.Program, guest.Args = program, args
 	result, err := vm.Run(ctx, guest)
 	if err != nil {
