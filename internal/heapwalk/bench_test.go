@@ -24,7 +24,7 @@ func processorTime(b *testing.B, f func()) time.Duration {
 	return read() - before
 }
 
-// BenchmarkWalk reports a walk's processor time over a collection's, and its memory over the target of 2% and 8 MiB.
+// BenchmarkWalk reports a walk's processor time over a collection's, the memory that it touches and allocates, and its price over that.
 func BenchmarkWalk(b *testing.B) {
 	skipIfUnsupported(b)
 	for _, mib := range []int{100, 1024, 4096} { // rising, since the address space of a larger heap stays
@@ -41,7 +41,7 @@ func BenchmarkWalk(b *testing.B) {
 				finder := New(Config{Duty: 1})
 				mustWalk(b, finder)
 				live := float64(readMetric("/gc/heap/live:bytes") + readMetric("/memory/classes/heap/stacks:bytes"))
-				_, _, mapped := finder.Cost()
+				heap, _, other := finder.Cost()
 
 				var walking, collecting time.Duration
 				var allocated uint64
@@ -52,8 +52,8 @@ func BenchmarkWalk(b *testing.B) {
 				b.ReportMetric(0, "ns/op")
 				b.ReportMetric(float64(walking.Milliseconds())/float64(b.N), "walk-ms")
 				b.ReportMetric(float64(walking)/float64(collecting), "walk/GC")
-				b.ReportMetric((mapped+float64(allocated))/(1<<20), "MiB")
-				b.ReportMetric((mapped+float64(allocated))/(0.02*live+8<<20), "memory/target")
+				b.ReportMetric(float64(finder.touched+allocated)/(1<<20), "MiB")
+				b.ReportMetric((heap+other)/float64(finder.touched+allocated), "price/memory")
 				b.ReportMetric(100*float64(finder.last.bytes)/live, "%reached")
 				runtime.KeepAlive(data)
 			})

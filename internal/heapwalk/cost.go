@@ -17,7 +17,7 @@ const (
 
 // What a walk is likely to touch outside the heap. A program with more package variables has more types and paths.
 const (
-	touchedPerWalk, touchedPerGlobalByte = 128 << 10, 2
+	touchedPerWalk, touchedPerGlobalByte = 128 << 10, 3
 	spanBytesPerTouchedByte              = 200
 )
 
