@@ -4,6 +4,7 @@ package kernel
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -68,7 +69,7 @@ func comparePair(t *testing.T, s scenario, share float64) {
 	for _, l := range control {
 		l.wantExit(t, 0)
 	}
-	ownMean, ownWorst := peaks(control)
+	ownBest, ownMean, ownWorst := peaks(control)
 	limit := int64(ownWorst/share/miB+1) * miB
 	s.guest.Container.Memory = limit
 
@@ -82,22 +83,28 @@ func comparePair(t *testing.T, s scenario, share float64) {
 			t.Error("nothing was dumped")
 		}
 	}
-	mean, worst := peaks(guarded)
+	_, mean, worst := peaks(guarded)
 	allowed := max(raiseShare*(float64(limit)-ownWorst), leastRaise)
-	t.Logf("limit %d MiB; own peak %.1f, at worst %.1f; raised by %.1f, at worst by %.1f, of %.1f allowed",
-		limit/miB, ownMean/miB, ownWorst/miB, (mean-ownMean)/miB, (worst-ownWorst)/miB, allowed/miB)
-	// A host's own peak varies by more than is allowed, so one pair says nothing of the guard's part.
-	if len(guarded) > 1 && worst-ownWorst > allowed {
+	t.Logf("limit %d MiB; own peak %.1f, from %.1f to %.1f; raised by %.1f, at worst by %.1f, of %.1f allowed",
+		limit/miB, ownMean/miB, ownBest/miB, ownWorst/miB, (mean-ownMean)/miB, (worst-ownWorst)/miB, allowed/miB)
+	// Where the host's own peak varies by more than is allowed, the worst of a few runs is chance.
+	raise := worst - ownWorst
+	if ownWorst-ownBest > allowed {
+		raise = mean - ownMean
+	}
+	// One pair says nothing of the guard's part.
+	if len(guarded) > 1 && raise > allowed {
 		t.Error("the guard raised the peak too far")
 	}
 }
 
-func peaks(lives []life) (mean, worst float64) {
+func peaks(lives []life) (best, mean, worst float64) {
+	best = math.Inf(1)
 	for _, l := range lives {
 		mean += float64(l.PeakBytes) / float64(len(lives))
-		worst = max(worst, float64(l.PeakBytes))
+		best, worst = min(best, float64(l.PeakBytes)), max(worst, float64(l.PeakBytes))
 	}
-	return mean, worst
+	return best, mean, worst
 }
 
 // TestSkippedWorkIsNamed runs in real time, as a start-up does.
