@@ -25,6 +25,7 @@ const (
 	metricLeak  leak = "metric"  // the series of deleted Widgets are kept
 	cacheLeak   leak = "cache"   // finished Jobs are never deleted
 	mapLeak     leak = "map"     // a side map keeps the Widgets that have been deleted
+	mixtureLeak leak = "mixture" // the metric leak, and each reconcile leaves a goroutine behind
 	runawayLeak leak = "runaway" // a Widget's Job is launched again at every check
 )
 
@@ -49,7 +50,7 @@ func parseFlags(args []string, out io.Writer) (flags, error) {
 	f := flags{leak: noLeak, budgets: map[leakguard.Resource]float64{"app:jobs": defaultJobBudget}}
 	set := flag.NewFlagSet(controllerName, flag.ContinueOnError)
 	set.SetOutput(out)
-	set.Func("leak", "the `bug` to switch on: none, probe, metric, cache, map or runaway", f.setLeak)
+	set.Func("leak", "the `bug` to switch on: none, probe, metric, cache, map, mixture or runaway", f.setLeak)
 	set.Func("budget", "a `resource=amount` to stay under, such as fds=400 or heap=64Mi; may be repeated (default app:jobs=100)", f.addBudget)
 	set.Float64Var(&f.speedup, "speedup", 1, "for demos: run the guard and the controller's timers this many times faster")
 	set.StringVar(&f.dir, "dir", "", "where the guard keeps evidence (default /var/run/leakguard, or else a temporary directory)")
@@ -86,10 +87,10 @@ func (f *flags) complete(rest []string) error {
 
 func (f *flags) setLeak(s string) error {
 	switch f.leak = leak(s); f.leak {
-	case noLeak, probeLeak, metricLeak, cacheLeak, mapLeak, runawayLeak:
+	case noLeak, probeLeak, metricLeak, cacheLeak, mapLeak, mixtureLeak, runawayLeak:
 		return nil
 	}
-	return errors.New("want none, probe, metric, cache, map or runaway")
+	return errors.New("want none, probe, metric, cache, map, mixture or runaway")
 }
 
 func (f *flags) addBudget(s string) error {

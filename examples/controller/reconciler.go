@@ -26,6 +26,9 @@ const (
 	// recheckPeriod is how often a Widget is looked at while its Job runs.
 	recheckPeriod = 20 * time.Second
 
+	// slowReconcile is how long a reconcile may take before that is logged.
+	slowReconcile = time.Minute
+
 	// The cache's indexes of Jobs.
 	byOwner  = "owner"
 	byResult = "result"
@@ -94,7 +97,7 @@ func resultChanged() predicate.Predicate {
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	var widget widgetv1.Widget
 	if err := r.client.Get(ctx, req.NamespacedName, &widget); err != nil {
-		if apierrors.IsNotFound(err) && r.leak != metricLeak { // The bug: a series outlives its Widget.
+		if apierrors.IsNotFound(err) && r.leak != metricLeak && r.leak != mixtureLeak { // The bug: a series outlives its Widget.
 			r.duration.DeleteLabelValues(req.Name)
 		}
 		if apierrors.IsNotFound(err) && r.leak != mapLeak { // The bug: an entry outlives its Widget.
@@ -108,6 +111,12 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	}
 	defer prometheus.NewTimer(r.duration.WithLabelValues(req.Name)).ObserveDuration()
 
+	done := make(chan struct{})
+	go warnIfSlow(ctx, widget.DeepCopy(), done)
+	if r.leak != mixtureLeak { // The bug: each reconcile leaves a goroutine behind, which keeps its Widget.
+		defer close(done)
+	}
+
 	finished, err := r.runJob(ctx, &widget)
 	if err != nil {
 		return ctrl.Result{}, err
@@ -119,6 +128,16 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{}, nil
 	}
 	return ctrl.Result{}, r.deleteJobs(ctx, &widget)
+}
+
+// warnIfSlow logs a reconcile that lasts, and again when it has ended.
+func warnIfSlow(ctx context.Context, widget *widgetv1.Widget, done <-chan struct{}) {
+	log := ctrl.LoggerFrom(ctx).V(1)
+	slow := time.AfterFunc(slowReconcile, func() { log.Info("still reconciling") })
+	<-done
+	if !slow.Stop() {
+		log.Info("reconciled at last", "generation", widget.Generation)
+	}
 }
 
 // runJob moves the Job of the Widget's generation along, and reports whether it has ended.

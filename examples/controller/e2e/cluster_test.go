@@ -91,6 +91,9 @@ func runWithCluster(m *testing.M) (err error) {
 		Set("endpoint-reconciler-type", "none").
 		// As on OpenShift, which asks the most of a Role.
 		Set("enable-admission-plugins", "OwnerReferencesPermissionEnforcement")
+	// Large objects that come and go would fill etcd with their history.
+	env.ControlPlane.APIServer.Configure().Set("etcd-compaction-interval", "1m")
+	env.ControlPlane.Etcd.Configure().Set("quota-backend-bytes", fmt.Sprint(8<<30))
 	if adminConfig, err = env.Start(); err != nil {
 		return err
 	}

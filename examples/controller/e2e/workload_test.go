@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -31,6 +32,8 @@ const (
 type workload struct {
 	*deployment
 	message string
+	// period is the time between two Widgets: churnPeriod by default.
+	period time.Duration
 
 	created, reconciled atomic.Int64
 	stopCreating        context.CancelFunc
@@ -83,14 +86,14 @@ func (w *workload) check(err error) {
 
 // create makes up for lost time, so that a stall of the machine does not pass for a leak that slows.
 func (w *workload) create(ctx context.Context, stop <-chan struct{}) {
-	began := time.Now()
-	for tick := time.Tick(churnPeriod / 4); ; {
+	began, period := time.Now(), cmp.Or(w.period, churnPeriod)
+	for tick := time.Tick(period / 4); ; {
 		select {
 		case <-stop:
 			return
 		case <-tick:
 		}
-		if n := w.created.Load(); n < int64(time.Since(began)/churnPeriod) && n-w.reconciled.Load() < maxBacklog {
+		if n := w.created.Load(); n < int64(time.Since(began)/period) && n-w.reconciled.Load() < maxBacklog {
 			w.check(w.client.Create(ctx, newWidget(fmt.Sprint("widget-", w.created.Add(1)), w.message)))
 		}
 	}
