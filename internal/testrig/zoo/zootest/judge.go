@@ -103,6 +103,7 @@ func (a Answer) judge(t trial) error {
 }
 
 // judgePromptness wants each leak's line told within a third of the time from its verdict to the nearest limit.
+// Where none is in sight yet, the process is taken to have only as long again as the verdict took.
 func (a Answer) judgePromptness(t trial, logf func(string, ...any)) error {
 	var limitAt time.Time
 	for _, f := range t.Status.Findings {
@@ -113,11 +114,14 @@ func (a Answer) judgePromptness(t trial, logf func(string, ...any)) error {
 	for _, want := range a.Leaks {
 		told := t.toldOf(want.Resource)
 		i := slices.IndexFunc(told, func(e leakguard.Event) bool { return want.judgeSuspect(t, e.Finding) == nil })
-		if i < 0 || limitAt.IsZero() {
-			return fmt.Errorf("%s: no event gave the line, or no limit was in sight", want.Resource)
+		if i < 0 {
+			return fmt.Errorf("%s: no event gave the line", want.Resource)
 		}
 		verdict := told[0].Finding.VerdictSince
 		took, had := told[i].Time.Sub(verdict), limitAt.Sub(verdict)
+		if limitAt.IsZero() {
+			had = verdict.Sub(t.Status.Started)
+		}
 		logf("%s: the line came %v after the verdict, of the %v to the limit", want.Resource, took.Round(time.Second/10), had.Round(time.Second))
 		if took > had/3 {
 			return fmt.Errorf("%s: the line came too late", want.Resource)

@@ -104,7 +104,7 @@ func (v variant) guest(a Answer) *vm.Config {
 	if v.confined == nil {
 		return a.Guest
 	}
-	guest := *cmp.Or(a.Guest, &vm.Config{Container: vm.Limits{Memory: 256 << 20}})
+	guest := *cmp.Or(a.Guest, &vm.Config{Container: vm.Limits{Memory: 512 << 20}})
 	guest.NoFile, guest.Container.CPU, guest.Timeout = 4096, v.confined.cpu, 10*time.Minute
 	return &guest
 }
