@@ -58,3 +58,14 @@ func (g *Group) PIDs() (PIDs, error) {
 	}
 	return PIDs{Count: count, Path: leaf.path, Leaf: true}, nil
 }
+
+// Tasks returns the number of threads and processes in the process's own cgroup,
+// whichever level has the limit. It does not allocate.
+func (g *Group) Tasks() (uint64, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.pids.err != nil {
+		return 0, g.pids.err
+	}
+	return g.pids.levels[0].usage.Number(&g.buf)
+}

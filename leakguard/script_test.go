@@ -37,10 +37,12 @@ func (play script) Take(t float64, s *model.Sample) {
 	play(model.Seconds(t), s)
 }
 
-func (script) Outlook() allowance.Outlook { return allowance.Outlook{} }
-func (script) Process() *procstat.Process { return nil }
-func (script) Group() *cgroup.Group       { return nil }
-func (script) Close() error               { return nil }
+func (script) Outlook() allowance.Outlook      { return allowance.Outlook{} }
+func (script) SetKillLevel(model.KillLevel)    {}
+func (script) WatchSlices([]model.SliceReader) {}
+func (script) Process() *procstat.Process      { return nil }
+func (script) Group() *cgroup.Group            { return nil }
+func (script) Close() error                    { return nil }
 
 func healthy(time.Duration, *model.Sample) {}
 

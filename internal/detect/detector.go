@@ -248,6 +248,7 @@ func (d *Detector) Result() Result {
 			r.Latest = d.real(d.now + latest)
 		}
 	}
+	r.course = d.course()
 	if d.leak.proven && (d.near || (d.limit > 0 && d.goesOn())) {
 		r.Restart, r.Foreseen, r.Deadline = d.near, true, d.clock+d.timeToLeave()/d.cfg.Speedup
 	}

@@ -12,11 +12,12 @@
 //   - limit.go: when will the peaks meet the limit, and is it time to leave?
 //   - pressure.go: leak or not, is the series racing to the limit, or living next to it?
 //
-// fit.go and parabola.go take the measurements that those rules use, episode.go gives
+// leave.go has the one rule for a restart. fit.go and parabola.go take the measurements that those rules use, episode.go gives
 // growth in bursts its mean rate, and explain.go picks a reason that is true of the data.
 //
 // A [Set] has a detector for each resource of a process, and in set.go the rules
-// that span resources. finding.go turns results into findings.
+// that span resources. set_memory.go checks a restart against the memory that is measured, and
+// climb.go sees growth that is too fast for a trend. finding.go turns results into findings.
 //
 // Inside a detector, time is the series' age in seconds, multiplied by
 // [Config.Speedup]. Only [Detector.Observe], [Detector.Result] and their

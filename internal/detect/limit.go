@@ -7,11 +7,6 @@ import (
 )
 
 const (
-	// restartMargin is the share of the limit left when a restart is asked for. It gives
-	// time for evidence and for replicas to take turns, and spares a plateau at 90%.
-	restartMargin = 0.07
-	// dangerZone is the share of the limit in which a process may already stall or die.
-	dangerZone = 0.04
 	// surprise is how far the next peak may pass those before it, as a share of how much they vary.
 	surprise = 0.5
 	// A burst is above the recurring peaks by more than this share of the limit.
@@ -54,7 +49,7 @@ func (c *peakTrend) timeTo(room, pace float64) float64 {
 // forecast returns the time from now until the peaks meet the limit, or +Inf.
 // They rise for the given share of the time.
 func (d *Detector) forecast(share float64) (at, earliest, latest float64) {
-	if d.limit == 0 || (d.pause.on && !d.near) {
+	if d.limit == 0 || d.pause.on {
 		return math.Inf(1), 0, 0
 	}
 	c, passed := &d.current.peaks, d.now-d.current.end
@@ -115,10 +110,26 @@ func (d *Detector) room() float64 {
 
 // timeToLeave is how long shutting down can still be put off.
 func (d *Detector) timeToLeave() float64 {
-	if d.verdict == model.Leak && !d.threatens(&d.current) {
-		return max(0, harmlessLimitWait-(d.clock-d.since)*d.cfg.Speedup)
+	if respite, ok := d.respite(); ok {
+		return respite
 	}
-	return clamp((d.room()-dangerZone*d.limit)/d.speed-d.cfg.Lead-d.gap, 0, farthest)
+	return approach{d.room() - dangerZone*d.limit, d.speed, d.cfg.Lead + d.gap}.timeToLeave()
+}
+
+// respite is the time left to a leak whose limit has proved harmless.
+func (d *Detector) respite() (left float64, ok bool) {
+	if d.verdict != model.Leak || d.threatens(&d.current) {
+		return 0, false
+	}
+	return max(0, harmlessLimitWait-(d.clock-d.since)*d.cfg.Speedup), true
+}
+
+func (d *Detector) course() course {
+	respite, _ := d.respite()
+	return course{
+		leaking: d.leak.proven && !d.pause.on, goesOn: d.goesOn(), peak: max(d.current.top, d.current.nextBurst), speed: d.speed * d.cfg.Speedup, respite: respite / d.cfg.Speedup,
+		inBurst: d.debounced < d.value, tallBursts: d.limit-d.room()-d.value > burstOfLimit*d.limit,
+	}
 }
 
 // goesOn reports whether the rise has kept up to the last sample.
@@ -132,8 +143,8 @@ func (d *Detector) isNear() bool {
 		return false
 	case !c.found:
 		return d.spike.on && d.limit-d.value <= restartMargin*d.limit
-	case d.near && d.pause.on:
-		return d.limit-max(c.top, d.debounced) <= restartMargin*d.limit
+	case d.pause.on:
+		return false
 	case d.near && d.room() <= 2*restartMargin*d.limit:
 		return true // a wobble of the value or the limit does not call it off
 	case !d.goesOn():

@@ -82,5 +82,5 @@ func (r *rise) pauseIn(floor []trend.Bucket, usual float64) pause {
 
 // stopped reports whether a pause has lasted long enough to end the verdict.
 func (d *Detector) stopped() bool {
-	return d.pause.on && !d.near && d.now > d.pause.final
+	return d.pause.on && d.now > d.pause.final
 }

@@ -28,8 +28,11 @@ type Result struct {
 	// Near is set when the series is rising, and so near the limit that waiting
 	// leaves no time, whatever the verdict.
 	Near bool
-	// Restart is set for a Leak that is Near, by this life's own evidence.
+	// Restart is set for a Leak that is Near, by this life's own evidence. A [Set]
+	// also sets it for memory that climbs to its limit too fast for a verdict.
 	Restart bool
+	// Stalled is set if the last minute did not show the growth. A restart then waits for more of it, or for its deadline.
+	Stalled bool
 	// Foreseen is set with Restart, and before it for as long as the growth would lead there.
 	Foreseen bool
 	// Deadline is the last safe moment to begin shutting down. It is set with
@@ -40,11 +43,21 @@ type Result struct {
 	// StartPeak is the highest value in the first 10 minutes.
 	StartPeak float64
 
-	why facts
+	why    facts
+	course course
 }
 
-// spare takes back all that calls for a restart.
-func (r *Result) spare() { r.Near, r.Restart, r.Foreseen, r.Deadline = false, false, false, 0 }
+// A course is where a series is heading, for the rules that span resources.
+type course struct {
+	// leaking is set for a Leak by this life's own evidence that has not paused, and goesOn if it has kept up to the last sample.
+	leaking, goesOn bool
+	// peak is the highest of those that recur, and speed is theirs per real second.
+	peak, speed float64
+	// respite is the real seconds that are left, whatever the room, under a limit that has proved harmless.
+	respite float64
+	// inBurst is set while the value is far above its usual peaks, and tallBursts while such peaks recur.
+	inBurst, tallBursts bool
+}
 
 // A reason picks the sentence that explains a verdict.
 type reason uint8

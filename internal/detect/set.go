@@ -27,8 +27,10 @@ type Set struct {
 	// inotify judges the inotify instances among the descriptors. It is made, with countConfig, once there are many.
 	inotify     *perCgroupDetector
 	countConfig Config
-	speedup     float64
-	last        *Snapshot
+	// memory is its last few minutes, on the detectors' sped-up axis.
+	memory  climb
+	speedup float64
+	last    *Snapshot
 }
 
 // NewSet takes the built-in resources in their order, and then the gauges. Time 0 is at epoch.
@@ -64,7 +66,7 @@ func (s *Set) Last() *Snapshot { return s.last }
 func (s *Set) Observe(o *Observation) *Snapshot {
 	before, now := s.last, s.last.clone()
 	now.Time, now.Samples, now.Relearns = o.Time, before.Samples+1, o.Relearns
-	now.Collector, now.Offheap, now.Lead = o.Collector, o.Offheap, o.Lead
+	now.Collector, now.Offheap, now.KillLevel, now.Lead = o.Collector, o.Offheap, o.KillLevel, o.Lead
 	if epoch := o.Wall.Round(0).Add(-model.Seconds(o.Time)); epoch.Sub(now.Epoch).Abs() > time.Second {
 		now.Epoch = epoch // the wall clock was stepped, or the machine slept
 	}
@@ -81,12 +83,14 @@ func (s *Set) Observe(o *Observation) *Snapshot {
 		}
 		now.feed(i, d)
 	}
-	if heap := &now.States[model.HeapIndex].Result; heap.Restart && !before.States[model.HeapIndex].Result.Restart && now.quietHeapHasRoom() {
-		heap.Restart = false
+	if memory := &now.States[model.MemoryIndex].Reading; memory.Known {
+		s.memory.observe(now.Time*s.speedup, memory.Judged)
 	}
 	now.limits = limitFacts{}
+	s.judgeMemory(now, &o.Sample)
+	s.judgeClimb(now, o.Cycle)
 	now.judgeThrashing()
-	s.judgeContainer(now, o.Container)
+	s.judgeContainer(now, o.Container, o.Cycle)
 	s.judgeInotify(now, o.Inotify)
 	s.judgeFullTable(now)
 	for i := range now.States {
@@ -94,10 +98,7 @@ func (s *Set) Observe(o *Observation) *Snapshot {
 			st.Verdict, st.since = verdict, now.Time
 		}
 	}
-	// This goes by the detector's own verdict, since memory that GOMEMLIMIT holds flat is growing.
-	if memory := &now.States[model.MemoryIndex]; memory.Reading.Known && (before.Samples == 0 || memory.Result.Verdict == model.Stable) {
-		now.LastStable = MemoryLevel{memory.Reading.Judged, now.Offheap}
-	}
+	s.noteMemory(now)
 	s.last = now
 	return now
 }
@@ -139,17 +140,6 @@ func (s *Snapshot) verdict(i int) model.Verdict {
 		return model.Stable // the growth is reported as the heap's
 	}
 	return st.Result.Verdict
-}
-
-// quietHeapHasRoom reports whether a heap that is seldom collected is measured to be
-// short of its limit. Its detector allows for growth since the last collection, which
-// may have stopped. Memory is read in each sample, and shows whether it has.
-func (s *Snapshot) quietHeapHasRoom() bool {
-	heap, memory := &s.States[model.HeapIndex], &s.States[model.MemoryIndex]
-	hasRoom := func(r *model.Reading) bool {
-		return r.Known && r.Limit-r.Value > max(restartMargin*r.Limit, dangerZone*r.Limit+heap.Result.Rate*s.Lead.Seconds())
-	}
-	return heap.Reading.BurstLimit > 0 && !heap.Budgeted() && !memory.Result.Near && hasRoom(&heap.Reading) && hasRoom(&memory.Reading)
 }
 
 // onlyHeapGrows reports whether GOMEMLIMIT holds memory flat, so that its detector,

@@ -9,14 +9,16 @@ import (
 )
 
 // judgeContainer foresees the step at which a slice, buffer or map no longer fits.
-func (s *Set) judgeContainer(now *Snapshot, c model.Container) {
+func (s *Set) judgeContainer(now *Snapshot, c model.Container, cycle model.Cycle) {
 	heap := &now.States[model.HeapIndex]
 	r := &heap.Result
-	if c.Steps == 0 || r.Verdict == model.Learning {
+	if c.Steps == 0 || c.Stopped || r.Verdict == model.Learning {
 		return
 	}
-	// An array's step gives no warning, so it must be met by the clock. A map's is seen to begin.
-	certain := c.FatalNext && (c.Array || c.Underway)
+	// An array's step gives no warning, so it is met by its length or by the clock. A map's is seen to begin.
+	// An array that fitted may still leave a goal that does not.
+	overruns := c.Array && now.Time-c.Last <= longestDip/s.speedup && cycle.Overruns && s.endsWithin(cycle, s.lead(now))
+	certain := overruns || (c.FatalNext && (c.Array || s.mapOverflows(now, &c, cycle)))
 	verdict := model.Growing
 	if stands := s.last.limits.container.Steps > 0 && s.last.States[model.HeapIndex].Verdict == model.Leak; certain || stands {
 		verdict = model.Leak
@@ -33,17 +35,29 @@ func (s *Set) judgeContainer(now *Snapshot, c model.Container) {
 	if !certain {
 		return
 	}
-	deadline := c.Earliest - now.Lead.Seconds()
-	due := now.Time >= deadline-turnShare*(c.FatalAt-c.First)
-	if !c.Array {
-		deadline, due = now.Time, true
+	deadline, margin := now.Time, 0.0
+	switch {
+	case overruns:
+	case c.Measured:
+		deadline = max(now.Time, c.Earliest-s.lead(now))
+	case c.Array:
+		deadline, margin = max(now.Time, c.Earliest-now.Lead.Seconds()), turnShare*(c.FatalAt-c.First)
 	}
-	if !r.Foreseen || deadline < r.Deadline {
-		r.Foreseen, r.Deadline = true, max(now.Time, deadline)
+	due := now.Time >= deadline-margin
+	r.foresee(deadline, due)
+	r.Stalled = r.Stalled && !due // memory is flat between steps
+}
+
+// mapOverflows reports whether a map's step is about to take memory to its limit.
+func (s *Set) mapOverflows(now *Snapshot, c *model.Container, cycle model.Cycle) bool {
+	if cycle.Peak == 0 {
+		return c.Underway // GOMEMLIMIT holds memory flat, and collections come often enough to show the step
 	}
-	if due {
-		r.Near, r.Restart, r.Doomed = true, true, true
+	lead := s.lead(now)
+	if s.last.States[model.HeapIndex].Result.Restart {
+		lead *= 2 // a wobble does not call it off
 	}
+	return c.Expected && s.endsWithin(cycle, lead) && (cycle.Overruns || s.memory.speed(recentTime) > 0)
 }
 
 func (s *Snapshot) explainContainer(f *model.Finding) {

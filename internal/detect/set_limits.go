@@ -47,7 +47,13 @@ func (s *Snapshot) explainLimit(i int, f *model.Finding) {
 	}
 	memory := &s.States[model.MemoryIndex].Reading
 	ofMemory := i == model.MemoryIndex || (i == model.HeapIndex && s.States[i].Reading.Bound == model.BoundUsual && !s.States[i].Budgeted())
-	if ofMemory && memory.Bound == model.BoundMemoryHigh && rank(f.Verdict) > 0 {
+	if !ofMemory || rank(f.Verdict) == 0 {
+		return
+	}
+	switch memory.Bound {
+	case model.BoundKillLevel:
+		f.Reason = fmt.Sprintf("earlier lives ended abruptly at %s of memory, which is taken as the limit; %s", human.Bytes(memory.Limit), f.Reason)
+	case model.BoundMemoryHigh:
 		f.Reason = fmt.Sprintf("is throttled once memory passes memory.high, %s; %s", human.Bytes(memory.Limit), f.Reason)
 	}
 }

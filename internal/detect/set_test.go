@@ -26,6 +26,7 @@ func restartOfQuietHeap(level float64) float64 {
 		heap.Fresh, heap.BurstLimit = t%120 == 0, heapLimit/2*mib
 		o.Readings[model.HeapIndex] = heap
 		o.Readings[model.MemoryIndex] = model.NewReading((live+15)*mib, memoryLimit*mib)
+		o.Cycle = model.Cycle{Peak: (live + 15) * mib, Soonest: model.Forever.Seconds()}
 		if set.Observe(&o).States[model.HeapIndex].Result.Restart {
 			return live
 		}

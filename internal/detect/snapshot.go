@@ -22,6 +22,9 @@ type Snapshot struct {
 	Offheap   model.OffheapParts
 	// LastStable is memory as it was before it began to rise.
 	LastStable MemoryLevel
+	// LeakedTo is the most memory that has been in use while it or the heap is a leak, and else 0.
+	LeakedTo  float64
+	KillLevel model.KillLevel
 	// Lead is how long a restart would take.
 	Lead time.Duration
 

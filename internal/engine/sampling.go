@@ -24,6 +24,8 @@ const gaugeGrace = time.Minute
 type Sampler interface {
 	Take(t float64, out *model.Sample)
 	Outlook() allowance.Outlook
+	SetKillLevel(model.KillLevel)
+	WatchSlices([]model.SliceReader)
 	Process() *procstat.Process
 	Group() *cgroup.Group
 	Close() error

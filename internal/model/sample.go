@@ -34,7 +34,21 @@ const (
 	BoundGOMEMLIMIT
 	// BoundInotify is the descriptors that are open once the user's inotify instances are used up.
 	BoundInotify
+	// BoundKillLevel is a [KillLevel].
+	BoundKillLevel
 )
+
+// A KillLevel is a memory limit that cannot be read, such as the pod's, as earlier lives have shown it.
+type KillLevel struct {
+	// Bytes is 0 if there is none.
+	Bytes float64 `json:"bytes,omitempty"`
+	// VisibleLimit is the limit that could be read, or 0. The level holds only under that.
+	VisibleLimit float64 `json:"visible_limit,omitempty"`
+}
+
+// A SliceReader reads one slice's length and capacity, in bytes. It is cheap, and safe for any goroutine.
+// Once the slice is gone they mean nothing.
+type SliceReader func() (length, capacity float64)
 
 // NewReading returns a reading that has just been taken.
 func NewReading(value, limit float64) Reading {
@@ -48,6 +62,18 @@ type Sample struct {
 	Collector Collector
 	Inotify   Inotify
 	Container Container
+	Cycle     Cycle
+	KillLevel KillLevel
+}
+
+// A Cycle is where the collector's present cycle takes memory. It is zero without a memory limit, or where GOMEMLIMIT keeps garbage under that.
+type Cycle struct {
+	// Peak is what memory will reach before the next collection, if nothing more is kept.
+	Peak float64
+	// Soonest is the seconds in which allocation, at its present pace, takes memory to its limit. Beyond a few minutes it is [Forever].
+	// Overruns is set if that is before the next collection, so that nothing will be freed on the way.
+	Soonest  float64
+	Overruns bool
 }
 
 // Inotify is the inotify instances among the descriptors. It is not Known until there are many.
@@ -76,8 +102,11 @@ type Container struct {
 	FatalNext bool
 	// FatalAt is when it would grow to that size, and Earliest the same at the fastest pace that was seen.
 	FatalAt, Earliest float64
-	// Underway is set once a map is seen to have begun its next step.
-	Underway bool
+	// Measured is set if those times are from an array's length, and not from the clock.
+	// Stopped is set, and the times are not, once that length has stopped rising.
+	Measured, Stopped bool
+	// Expected is set once a map's next step may come, and Underway once a collection has shown it.
+	Expected, Underway bool
 }
 
 // OffheapParts are what the memory outside the Go runtime is made of, in bytes.

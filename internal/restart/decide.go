@@ -25,6 +25,8 @@ const (
 	nextStartShare = 0.8
 	// schedulingWaits is about how many times a restart and a shutdown wait for the processor, one after another.
 	schedulingWaits = 10
+	// ownSteps are the guard's that take real time however late it is: the evidence, and the delivery of the last events.
+	ownSteps = 2
 	// comeBack is how long a replica takes from its exit until it is ready again:
 	// the kubelet's back-off, its start, the first LIST and a readiness probe.
 	comeBack = 2 * time.Minute
@@ -55,7 +57,7 @@ func (o *Options) Enabled() bool { return o.Shutdown != nil || o.DryRun }
 
 // Lead is the time that leaving takes, in a host whose goroutines wait that long for the processor.
 func (o *Options) Lead(delay time.Duration) time.Duration {
-	return o.Drain + o.ShutdownTime + schedulingWaits*delay
+	return o.Drain + o.ShutdownTime + ownSteps*leastStep + schedulingWaits*delay
 }
 
 // A Situation is all that a decision rests on.
@@ -83,7 +85,7 @@ type refusal struct{ rule, reason string }
 func (n candidate) state() *detect.State { return &n.Snapshot.States[n.index] }
 
 // due reports whether it is time to leave, and not only to ask for the turn.
-func (n candidate) due() bool { return n.state().Result.Restart }
+func (n candidate) due() bool { return n.state().Result.Due(n.Snapshot.Time) }
 
 func (n candidate) finding() model.Finding { return n.Snapshot.Finding(n.index, n.Suspects) }
 

@@ -74,7 +74,7 @@ func (r *Restarter) Run(ctx context.Context) {
 			if r.restart(ctx, *n) {
 				return
 			}
-		case !r.currentIs(model.RestartDryRun):
+		case n.due() && !r.currentIs(model.RestartDryRun):
 			d := n.decision(model.RestartDryRun, time.Now())
 			d.Reason = "would restart now: " + d.Reason
 			r.setDecision(d)

@@ -61,7 +61,7 @@ func (r *Restarter) awaitPermit(ctx context.Context, n candidate) (ok bool, deni
 		jitter = rand.N(most)
 	}
 	grace := max(leastStep, min(answerTime, r.ShutdownTime/answerShare))
-	earliest := time.Now().Add(grace)
+	earliest, retry := time.Now().Add(grace), max(time.Millisecond, r.Speedup.Scale(permitRetry))
 	untilDeadline := func() time.Duration { return max(r.untilDeadline(n), time.Until(earliest)) }
 
 	var q request
@@ -75,10 +75,14 @@ func (r *Restarter) awaitPermit(ctx context.Context, n candidate) (ok bool, deni
 		}
 		select {
 		case <-ask.C:
-			if r.Permit == nil {
+			switch {
+			case n.state().Result.Waits(n.Snapshot.Time):
+				ask.Reset(retry)
+			case r.Permit == nil:
 				return true, nil
+			default:
+				q = r.ask(ctx, !n.due(), max(untilDeadline(), grace))
 			}
-			q = r.ask(ctx, !n.due(), max(untilDeadline(), grace))
 		case err := <-q.answer:
 			denied, q.answer = r.noteAnswer(err, denied), nil
 			// The deadline that Permit was given holds, unless the growth has slowed so
@@ -90,7 +94,7 @@ func (r *Restarter) awaitPermit(ctx context.Context, n candidate) (ok bool, deni
 			if q.early && n.due() {
 				ask.Reset(0)
 			} else {
-				ask.Reset(max(time.Millisecond, r.Speedup.Scale(permitRetry)))
+				ask.Reset(retry)
 			}
 		case <-r.Wake:
 			next := r.review() // which withdraws the pending decision if the restart is called off

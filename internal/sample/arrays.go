@@ -51,8 +51,11 @@ func (a *allocation) mayHaveGrownBy(ratio float64) bool {
 // An arrayFinder looks among the very large allocations for one array that is copied into ever larger ones.
 type arrayFinder struct {
 	found progression
-	// cycle is the count of collections at its last step.
-	cycle uint64
+	// cycle is the count of collections at its last step, and liveBefore the live heap before that.
+	cycle      uint64
+	liveBefore float64
+	// oldSwept is set a sample after a collection has found the array before it dead.
+	oldSwept bool
 	// largest is the size of the largest allocation that is kept.
 	largest float64
 	// freed is the last array that was let go, and freedAfter how long after its last step.
@@ -75,6 +78,9 @@ type arrayFinder struct {
 
 // observe takes the runtime's figures, and the memory limit or 0.
 func (f *arrayFinder) observe(t float64, rt *procstat.Runtime, limit float64) {
+	if p := &f.found; p.steps > 0 {
+		f.oldSwept = f.collections > f.cycle && f.live[2] < f.liveBefore+p.last.size-p.last.size/p.ratio/2
+	}
 	collected := rt.GCCycles != f.collections
 	f.collections = rt.GCCycles
 	size, doubt := f.newest(rt)
@@ -158,7 +164,7 @@ func (f *arrayFinder) search(t float64) {
 		// A batch that is flushed now and then has come this far before.
 		familiar := a.size < (1-sameSize)*growths[0].ratio*f.freed && t-a.at < overdue*f.freedAfter
 		if p := f.endingAt(i); p.goesOn(t) && !familiar {
-			f.found, f.cycle = p, a.cycle
+			f.found, f.cycle, f.liveBefore = p, a.cycle, a.liveBefore
 		}
 	}
 }
@@ -259,7 +265,9 @@ func steadyProgression(steps []step, g growth) progression {
 }
 
 // mayHoldOld reports whether the array that was last replaced may still be in memory.
-func (f *arrayFinder) mayHoldOld(rt *procstat.Runtime) bool { return rt.GCCycles <= f.cycle+settled }
+func (f *arrayFinder) mayHoldOld(rt *procstat.Runtime) bool {
+	return f.grown() > 0 || (!f.oldSwept && rt.GCCycles <= f.cycle+settled)
+}
 
 // grown returns the array's new size if it has grown since the previous sample, and else 0.
 func (f *arrayFinder) grown() float64 {

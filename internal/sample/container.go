@@ -70,6 +70,9 @@ type containerMeter struct {
 	speedup float64
 	arrays  arrayFinder
 	maps    mapFinder
+	length  lengthMeter
+	// lastArray is the last forecast of an array.
+	lastArray model.Container
 	// limit is the last memory limit that was seen.
 	limit float64
 
@@ -107,8 +110,17 @@ func (m *containerMeter) read(t float64, rt *procstat.Runtime, s *model.Sample, 
 	switch {
 	case array.goesOn(t) && (!doubling.goesOn(t) || array.last.size > doubling.last.size/4):
 		c = m.forecastArray(t, rt, s, softLimitFits)
+		m.lastArray = c
 	case doubling.goesOn(t) && doubling.last.size > m.arrays.largest:
 		c = m.forecastMap(t, heap, heapLimit)
+	}
+	if a := &m.lastArray; a.Array && (c.Array || c.Steps == 0) && m.length.observe(t, a.Size, m.speedup) {
+		if m.length.stopped(t, m.speedup) {
+			c = model.Container{Array: true, Stopped: true, Steps: a.Steps, First: a.First, Last: a.Last, Size: a.Size}
+		} else {
+			c = *a // however overdue its step is by the clock
+			m.length.refine(t, &c)
+		}
 	}
 	// The runtime gives free pages back when the heap has to grow: all of them to stay under GOMEMLIMIT.
 	if m.inUse = memory.Value - float64(rt.HeapFree); !softLimitFits {
@@ -138,7 +150,8 @@ func (m *containerMeter) forecastMap(t float64, heap *model.Reading, limit float
 	}
 	// Thrashing kills nothing, so there is no need to leave before it.
 	beforeThrashing := heap.Bound == model.BoundGOMEMLIMIT && heap.Value < heap.Limit
-	c.Underway = heap.Value >= m.maps.level+underway*size && t >= p.last.at+keptPace*p.wait() && !beforeThrashing
+	c.Expected = t >= p.last.at+keptPace*p.wait() && !beforeThrashing
+	c.Underway = c.Expected && heap.Value >= m.maps.level+underway*size
 	return c
 }
 
@@ -153,15 +166,15 @@ func (m *containerMeter) forecastArray(t float64, rt *procstat.Runtime, s *model
 	}
 	beside := m.beside.add(t, max(0, m.inUse-held), floorWindow/m.speedup)
 
-	otherLive := max(0, float64(rt.LiveHeap)-held)
-	outsideHeap := s.Readings[model.OffheapIndex].Value + float64(rt.Mapped-rt.Released-footprint(rt))
+	otherLive := max(0, float64(rt.LiveHeap)-held, m.arrays.liveBefore-p.last.size/p.ratio)
+	outsideHeap := s.Readings[model.OffheapIndex].Value + float64(rt.Mapped-rt.Released-rt.HeapObjects-rt.HeapFree)
 	window := forcedCollection / m.speedup
 	garbage := float64(rt.Allocated-m.allocated) * window / max(window, t-m.lastStep)
 	c := p.forecast(func(from, to float64) bool {
 		need := beside + from + to
 		if live := otherLive + from + to; !softLimitFits && rt.GOGC >= 0 {
 			// The collection that a step starts finds both arrays live, and sets its next goal by them.
-			need = max(need, outsideHeap+overshoot*(live+min(garbage, live*float64(rt.GOGC)/100)))
+			need = max(need, outsideHeap+live+min(garbage, latestStart*live*float64(rt.GOGC)/100))
 		}
 		return need <= usable*s.Readings[model.MemoryIndex].Limit
 	})

@@ -10,8 +10,10 @@ import (
 
 const (
 	// A leak ends when the call that leaks finds too few slots: two for a pipe, and about eight to start a child.
-	// So a table is full with fewFree left, or with fullShare of it up to mostFree.
+	// So a table is full with fewer than fewFree left. One that has climbed there is full with fullShare of it left, up to mostFree.
 	fewFree, mostFree, fullShare = 2, 8, 0.01
+	// A climb is this many new highs after the start-up. A pool that is opened at once has fewer.
+	leastHighs = 3
 	// turnoverGap is the seconds, before Speedup, between two looks at a full table.
 	turnoverGap = 60
 	// A look covers lookedAt descriptors. They have turned over once more than turnedOver of them have changed.
@@ -44,8 +46,11 @@ func (s *Sampler) descriptors(t float64) (r model.Reading, free int) {
 // A turnoverMeter tells a table that a leak has filled from one that is full of work, whose descriptors come and go.
 type turnoverMeter struct {
 	dir string
-	gap float64
+	// gap is turnoverGap, and startUp the end of that, in real seconds.
+	gap, startUp float64
 
+	// high is the most that were open lately, and highs counts its rises by more than mostFree.
+	high, highs int
 	// targets are what some descriptors referred to at since, and still did at looked. It is nil unless the table is full.
 	targets       []string
 	since, looked float64
@@ -54,7 +59,10 @@ type turnoverMeter struct {
 // fullFor returns the seconds for which the table has been seen full of the same descriptors.
 // Any sample with room starts the count again: a leak soon takes the slots that the guard's own files leave.
 func (m *turnoverMeter) fullFor(t float64, open, limit int) float64 {
-	full := min(max(fewFree, int(fullShare*float64(limit))), mostFree)
+	full := fewFree - 1
+	if m.climbed(t, open, limit) {
+		full = min(max(fewFree, int(fullShare*float64(limit))), mostFree)
+	}
 	if open == 0 || limit-open > full {
 		m.targets = nil
 		return 0
@@ -66,6 +74,17 @@ func (m *turnoverMeter) fullFor(t float64, open, limit int) float64 {
 		}
 	}
 	return m.looked - m.since
+}
+
+// climbed reports whether the table has grown to its level, in the upper half of it.
+func (m *turnoverMeter) climbed(t float64, open, limit int) bool {
+	switch {
+	case t < m.startUp || open < limit/2:
+		m.high, m.highs = open, 0
+	case open > m.high+mostFree:
+		m.high, m.highs = open, m.highs+1
+	}
+	return m.highs >= leastHighs
 }
 
 // look reads the links of descriptors all over the table, which needs no free slot.

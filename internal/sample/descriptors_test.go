@@ -48,18 +48,32 @@ func TestOnlyAFullTableOfTheSameDescriptorsIsStuck(t *testing.T) {
 	}
 }
 
-func TestALeakMayStopAFewSlotsShortOfALargeTable(t *testing.T) {
+func TestOnlyATableThatClimbedIsFullWithAFewSlotsLeft(t *testing.T) {
 	const limit = 800
-	for free, stuck := range map[int]bool{7: true, 20: false} {
-		m := turnoverMeter{dir: t.TempDir(), gap: turnoverGap}
-		for fd := range limit - free {
-			if err := os.Symlink(fmt.Sprintf("pipe:[%d]", fd), filepath.Join(m.dir, strconv.Itoa(fd))); err != nil {
-				t.Skip(err)
-			}
+	dir := t.TempDir()
+	for fd := range limit {
+		if err := os.Symlink(fmt.Sprintf("pipe:[%d]", fd), filepath.Join(dir, strconv.Itoa(fd))); err != nil {
+			t.Skip(err)
 		}
-		m.fullFor(0, limit-free, limit)
-		if got := m.fullFor(600, limit-free, limit); (got == 600) != stuck {
-			t.Errorf("with %d free: stuck for %v s", free, got)
+	}
+	for name, c := range map[string]struct {
+		from, takes float64 // seconds
+		free        int
+		stuck       bool
+	}{
+		"a leak that stops a few slots short": {600, 120, 7, true},
+		"growth that leaves more":             {600, 120, 20, false},
+		"a pool that is opened at the start":  {0, 120, 4, false},
+		"a pool that is opened later at once": {600, 15, 4, false},
+		"a leak that leaves nothing at once":  {600, 1, 0, true},
+	} {
+		m, longest := turnoverMeter{dir: dir, gap: turnoverGap, startUp: startUp}, 0.0
+		for now := 0.0; now < 1800; now += 10 {
+			open := 20 + int(float64(limit-c.free-20)*min(1, max(0, now-c.from)/c.takes))
+			longest = max(longest, m.fullFor(now, open, limit))
+		}
+		if (longest >= 600) != c.stuck {
+			t.Errorf("%s: stuck for %v s", name, longest)
 		}
 	}
 }

@@ -6,36 +6,58 @@ import (
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
+// misread is the share of a cgroup's memory by which its figures and the process's may differ on any machine.
+const misread = 0.01
+
+// A Usage is the kernel's account of memory, in bytes.
+type Usage struct {
+	// Limit is 0 if there is none. Throttles is set if it is memory.high.
+	Used, Limit float64
+	Throttles   bool
+	// Ancestor names the cgroup that they are of, if that is not the process's own.
+	Ancestor string
+	Offheap  model.OffheapParts
+}
+
 // memory fills in Memory, Offheap and its parts.
-func (s *Sampler) memory(t float64, out *model.Sample) {
-	r := &out.Readings
-	fail := func(err error) { r[model.MemoryIndex].Err, r[model.OffheapIndex].Err = err, err }
+func (s *Sampler) memory(t float64, u Usage, out *model.Sample) {
+	memory, offheap, parts := &out.Readings[model.MemoryIndex], &out.Readings[model.OffheapIndex], u.Offheap
+	out.Offheap, out.KillLevel = parts, s.killLevel.check(u.Used, tighter(u.Limit, s.budgets[model.MemoryIndex]))
+	*memory = model.NewReading(u.Used, tighter(out.KillLevel.VisibleLimit, out.KillLevel.Bytes))
+	*offheap = model.NewReading(parts.Kernel+parts.Tmpfs+parts.OtherProcesses+parts.Mappings, s.budgets[model.OffheapIndex])
+	memory.Ancestor, offheap.Ancestor = u.Ancestor, u.Ancestor
+	switch {
+	case memory.Limit != out.KillLevel.VisibleLimit:
+		memory.Bound = model.BoundKillLevel
+	case u.Throttles && memory.Limit == u.Limit:
+		memory.Bound = model.BoundMemoryHigh
+	}
+	s.updatePeaks(t, allowance.Outlook{Limit: memory.Limit, KernelLimit: u.Limit, Used: u.Used}, out)
+}
+
+func (s *Sampler) usage(descriptors int) (Usage, error) {
 	if s.process == nil {
-		fail(s.processErr)
-		return
+		return Usage{}, s.processErr
 	}
 	own, err := s.process.Memory()
 	if err != nil {
-		fail(err)
-		return
+		return Usage{}, err
 	}
-	group, ok, err := s.groupMemory(int(r[model.FDsIndex].Value))
+	group, ok, err := s.groupMemory(descriptors)
 	if err != nil {
-		fail(err)
-		return
+		return Usage{}, err
 	}
 
 	var swapped uint64
 	if !s.groupWorked || maySwap(&group) {
 		if swapped, err = s.process.Swapped(); err != nil {
-			fail(err)
-			return
+			return Usage{}, err
 		}
 	}
 
 	// The runtime's figure includes pages that were never touched, so the difference can be negative.
 	held := float64(s.figures.Mapped - s.figures.Released)
-	used, limit := float64(own.Unreclaimable+swapped), 0.0
+	used := float64(own.Unreclaimable + swapped)
 	private := used - float64(own.Shared)
 	// Shared memory that is mapped here is taken to end with the process.
 	parts := model.OffheapParts{Mappings: max(0, private-held) + float64(own.Shared)}
@@ -48,21 +70,31 @@ func (s *Sampler) memory(t float64, out *model.Sample) {
 		used = float64(group.Used)
 		parts.Kernel = float64(group.Kernel + group.Sockets)
 		parts.Tmpfs = max(0, float64(group.Tmpfs)-float64(own.Shared))
-		parts.OtherProcesses = max(0, float64(group.Anon+group.Swap)-private)
+		// The process's own count lags the cgroup's, on a node with many processors by as much as a small limit.
+		// So what the runtime holds is the process's, and the rest is too unless there is another.
+		parts.OtherProcesses = max(0, float64(group.Anon+group.Swap)-max(private, held))
+		if parts.OtherProcesses > misread*used && group.Leaf && s.alone() {
+			parts.Mappings, parts.OtherProcesses = parts.Mappings+parts.OtherProcesses, 0
+		}
 	}
+	u := Usage{Used: used, Offheap: parts}
 	if group.Limited {
-		limit = float64(group.Limit)
+		u.Limit, u.Throttles = float64(group.Limit), group.Throttles
+		if !group.Leaf {
+			u.Ancestor = group.Path
+		}
 	}
-	out.Offheap = parts
-	r[model.MemoryIndex] = model.NewReading(used, tighter(limit, s.budgets[model.MemoryIndex]))
-	s.updatePeaks(t, allowance.Outlook{Limit: r[model.MemoryIndex].Limit, KernelLimit: limit, Used: used}, out)
-	r[model.OffheapIndex] = model.NewReading(parts.Kernel+parts.Tmpfs+parts.OtherProcesses+parts.Mappings, s.budgets[model.OffheapIndex])
-	if group.Throttles && r[model.MemoryIndex].Limit == limit {
-		r[model.MemoryIndex].Bound = model.BoundMemoryHigh
+	return u, nil
+}
+
+// alone reports whether all the tasks in the process's cgroup are its own threads.
+func (s *Sampler) alone() bool {
+	tasks, err := s.group.Tasks()
+	if err != nil {
+		return false
 	}
-	if group.Limited && !group.Leaf {
-		r[model.MemoryIndex].Ancestor, r[model.OffheapIndex].Ancestor = group.Path, group.Path
-	}
+	threads, err := s.process.Threads()
+	return err == nil && tasks <= uint64(threads)
 }
 
 // maySwap reports whether the process may have pages in swap, which is costly to read.

@@ -46,6 +46,7 @@ type Sampler struct {
 	figures   procstat.Runtime
 	heap      heapModel
 	garbage   garbageMeter
+	cycle     cycleMeter
 	peaks     peakModel
 	gcCycles  uint64
 	collector collectorMeter
@@ -54,18 +55,19 @@ type Sampler struct {
 	inotify   inotifyMeter
 	turnover  turnoverMeter
 	container containerMeter
+	killLevel killLevel
 }
 
 // Open never fails: what cannot be read here has an error in each sample.
 func Open(c Config) *Sampler {
 	s := &Sampler{budgets: c.Budgets, speedup: c.Speedup, fds: pacer{speedup: c.Speedup}, tasks: pacer{speedup: c.Speedup}}
 	s.collector.window = max(1, collectorWindow/c.Speedup)
-	s.garbage.speedup = c.Speedup
+	s.garbage.speedup, s.cycle.speedup = c.Speedup, c.Speedup
 	s.heap.window = floorWindow / c.Speedup
 	s.leastOutside = math.Inf(1)
 	s.container.speedup = c.Speedup
 	s.inotify = inotifyMeter{pacer: pacer{speedup: c.Speedup}, gap: probeGap / c.Speedup, noneLeft: noInotifyLeft}
-	s.turnover = turnoverMeter{dir: filepath.Join(cmp.Or(c.Root, "/"), "proc", "self", "fd"), gap: turnoverGap / c.Speedup}
+	s.turnover = turnoverMeter{dir: filepath.Join(cmp.Or(c.Root, "/"), "proc", "self", "fd"), gap: turnoverGap / c.Speedup, startUp: startUp / c.Speedup}
 	if c.Root == "" {
 		s.process, s.processErr = procstat.Open()
 		s.group, s.groupErr = cgroup.Open()
@@ -114,14 +116,35 @@ func (s *Sampler) Take(t float64, out *model.Sample) {
 		out.Inotify = s.inotify.read(t, s.process, r[model.FDsIndex].Value, freeSlots)
 	}
 	r[model.PIDsIndex] = s.pids(t, s.figures.Threads)
-	s.garbage.observe(t, &s.figures, s.container.observe(t, &s.figures))
-	s.memory(t, out)
+	usage, usageErr := s.usage(int(r[model.FDsIndex].Value))
+	if usageErr != nil {
+		r[model.MemoryIndex].Err, r[model.OffheapIndex].Err = usageErr, usageErr
+	}
+	s.interpret(t, usage, out)
 	if err != nil {
-		r[model.HeapIndex].Err, r[model.OffheapIndex] = err, model.Reading{Err: err}
-		return
+		r[model.HeapIndex], r[model.OffheapIndex] = model.Reading{Err: err}, model.Reading{Err: err}
+	}
+}
+
+// Replay is [Sampler.Take] for the memory of a simulated process, whose figures are given.
+func (s *Sampler) Replay(t float64, figures procstat.Runtime, usage Usage, out *model.Sample) {
+	*out, s.figures = model.Sample{}, figures
+	s.interpret(t, usage, out)
+}
+
+// interpret fills in all that concerns memory, but for a reading that already has an error.
+func (s *Sampler) interpret(t float64, usage Usage, out *model.Sample) {
+	array := s.container.observe(t, &s.figures)
+	s.garbage.observe(t, &s.figures, array)
+	if out.Readings[model.MemoryIndex].Err == nil {
+		s.memory(t, usage, out)
 	}
 	s.liveHeap(t, out)
 	out.Container = s.container.read(t, &s.figures, out, s.heap.fits)
+	if memory := &out.Readings[model.MemoryIndex]; memory.Known && memory.Limit > 0 && !s.heap.fits {
+		s.cycle.observe(t, &s.figures, memory.Value, array)
+		out.Cycle = s.cycle.read(t, &s.figures, memory, out.Container.Expected)
+	}
 	out.Collector = s.collector.read(t, &s.figures)
 }
 

@@ -28,7 +28,7 @@ var hard = []Family{
 	{"heap-under-wobbling-limit", true, func(g gen) *Trace {
 		life, base := g.logBetween(hour, 3*day), g.between(0.05, 0.4)
 		level, wobble := sum(flat(base), ramp((1-base)/life, 0), g.wander(0.004, minute)), g.wander(0.01, minute)
-		tr := sample(true, 256*mib, 1.1*life, func(t float64) float64 { return 256 * mib * level(t) })
+		tr := readCurve(true, 256*mib, 1.1*life, func(t float64) float64 { return 256 * mib * level(t) })
 		tr = g.thin(tr, min(hour, life/g.logBetween(25, 300)))
 		return tr.under(g.between(0.95, 0.97), func(t float64) float64 { return tr.Limit * (1 + wobble(t)) })
 	}},
@@ -139,7 +139,7 @@ var hard = []Family{
 	}},
 	{"threads-warm-up", false, func(g gen) *Trace {
 		takes := g.logBetween(minute, 6*hour)
-		return sample(false, g.oneOf(100, 1024, 10000), 3*takes+hour, sum(flat(5), fill(g.between(10, 25), 0, takes)))
+		return readCurve(false, g.oneOf(100, 1024, 10000), 3*takes+hour, sum(flat(5), fill(g.between(10, 25), 0, takes)))
 	}},
 	{"finalized-files", false, func(g gen) *Trace {
 		period, height := g.logBetween(20, 8*minute), g.between(50, 2000)
@@ -160,7 +160,7 @@ func (g gen) collected(length, period float64, live curve) *Trace {
 	keeps := g.oneOf(0, 0.5, 1)
 	var cycle, held float64
 	marked, next := live(0), period
-	return sample(true, limit, length, func(t float64) float64 {
+	return readCurve(true, limit, length, func(t float64) float64 {
 		for t >= next {
 			held = marked * (1 + keeps)
 			marked, cycle, next = live(t), next, next+period*g.between(0.8, 1.2)

@@ -128,7 +128,7 @@ func (g gen) memory(length float64, level curve) *Trace {
 	depth, period := g.between(0.02, 0.25), g.logBetween(20, 120)
 	noise, boot := g.wander(g.between(0.002, 0.012), g.logBetween(minute, 30*minute)), g.between(3, 20)
 	phase, last := 0.0, 0.0
-	return sample(true, limit, length, func(t float64) float64 {
+	return readCurve(true, limit, length, func(t float64) float64 {
 		phase, last = math.Mod(phase+(t-last)/period*g.between(0.7, 1.3), 1), t
 		return limit * level(t) * (1 - depth*(1-phase)) * (1 + noise(t)) * (1 - 0.7*math.Exp(-t/boot))
 	})
@@ -137,13 +137,13 @@ func (g gen) memory(length float64, level curve) *Trace {
 // count samples a level with short-lived work on top of it.
 func (g gen) count(limit, length float64, level curve) *Trace {
 	busy := g.between(1, 8)
-	return sample(false, limit, length, func(t float64) float64 {
+	return readCurve(false, limit, length, func(t float64) float64 {
 		return max(3, level(t)+busy*g.ExpFloat64())
 	})
 }
 
-// sample reads a curve at a usual scrape interval until it ends or meets the limit.
-func sample(bytes bool, limit, length float64, c curve) *Trace {
+// readCurve reads a curve at a usual scrape interval until it ends or meets the limit.
+func readCurve(bytes bool, limit, length float64, c curve) *Trace {
 	tr := &Trace{Bytes: bytes, Limit: limit}
 	for _, tr.Step = range []float64{1, 5, 10, 15, 30, 60, 120, 300, 600} {
 		if length/tr.Step <= 6000 {
