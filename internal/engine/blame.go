@@ -101,7 +101,7 @@ func newGoroutineCounter(search model.HolderSearch) *goroutines.Counter {
 func (e *Engine) blameConfig() blame.Config {
 	config := blame.Config{
 		Process: e.sampling.sampler.Process(), Modules: e.config.OwnPackages, NoTrace: e.config.DisableTrace,
-		Walks:     source.Walks{Search: e.config.Holders, Duty: walkDuty, Begin: e.beginWalk},
+		Walks:     source.Walks{Search: e.holderSearch(), Duty: walkDuty, Begin: e.beginWalk},
 		Allowance: e.allowance, Goroutines: e.goroutines, Speedup: float64(e.config.Speedup),
 		Offheap: func() (model.OffheapParts, bool) {
 			snap := e.Snapshot()

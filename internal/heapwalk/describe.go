@@ -47,7 +47,7 @@ func (d *describer) holders(growers []grower, tracks []track) []Holder {
 		h.Element, h.Total = d.element(g.node, tracks)
 		h.Informer = d.inInformer(g.node)
 		h.Pins, h.Closure = d.pins(g.node, inside), d.closure(g.node, inside)
-		h.Sites = d.sites(inside)
+		h.Sites, h.Slice = d.sites(inside), d.sliceReader(g.node)
 		holders = append(holders, h)
 	}
 	return holders

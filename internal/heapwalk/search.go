@@ -25,7 +25,7 @@ func (f guardFinder) Walk(ctx context.Context, duty float64, ask func(bytes floa
 		g := model.GrowingHolder{
 			Holder:  model.Holder{Name: h.Name, Type: h.Type, Path: slices.Clone(h.Path), Entries: h.Entries, Informer: h.Informer},
 			Element: h.Element, Closure: h.Closure, Total: h.Total, Growth: h.Growth, Rate: h.Rate,
-			Pins: h.Pins, Stack: h.Stack, FrameShare: h.FrameShare, Paused: h.Paused, Refilling: h.Refilling,
+			Pins: h.Pins, Stack: h.Stack, FrameShare: h.FrameShare, Paused: h.Paused, Refilling: h.Refilling, Slice: h.Slice,
 		}
 		for _, site := range h.Sites {
 			g.Sites = append(g.Sites, model.AllocationSite(site))

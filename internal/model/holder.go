@@ -65,6 +65,8 @@ type GrowingHolder struct {
 	Paused bool
 	// Refilling says that it has been seen to empty.
 	Refilling bool
+	// Slice is set if it is one large slice.
+	Slice SliceReader
 	// Sites says where what it retains was allocated, largest first.
 	Sites []AllocationSite
 }

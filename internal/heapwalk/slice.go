@@ -1,0 +1,36 @@
+package heapwalk
+
+import (
+	"math"
+	"runtime/debug"
+
+	"github.com/leakguard/go-leakguard/internal/heapwalk/mark"
+	"github.com/leakguard/go-leakguard/internal/heapwalk/rt"
+	"github.com/leakguard/go-leakguard/internal/model"
+)
+
+// sliceReader returns a reader of a node's header if it is one large slice, and else nil.
+// The heap and the variables do not move, so that needs no further walk. A stack does move.
+func (d *describer) sliceReader(id mark.NodeID) model.SliceReader {
+	n := &d.Nodes[id]
+	if (n.Kind != mark.Slice && n.Kind != mark.Bytes) || n.Instances != 1 || n.Arrays == 0 || d.Nodes[n.Parent].Kind == mark.Frame {
+		return nil
+	}
+	header, element := n.Slot, float64(n.Type.Size())
+	if _, capacity := readHeader(header); element == 0 && capacity > 0 {
+		element = math.Round(float64(n.Arrays) / capacity)
+	}
+	return func() (length, capacity float64) {
+		length, capacity = readHeader(header)
+		return element * length, element * capacity
+	}
+}
+
+// readHeader returns zeros if the memory is no longer mapped.
+func readHeader(header uint64) (length, capacity float64) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	rt.Try(func() {
+		length, capacity = float64(rt.Word(header+rt.WordSize)), float64(rt.Word(header+2*rt.WordSize))
+	})
+	return length, capacity
+}
