@@ -72,6 +72,7 @@ func (e *Engine) SetPast(past evidence.Past) {
 		}
 		e.update(func(st *state) { st.past = past })
 		e.sampling.precedents.Store(&past.Doomed)
+		e.sampling.sampler.SetKillLevel(past.KillLevel)
 	})
 }
 

@@ -3,6 +3,7 @@ package engine
 import (
 	"slices"
 
+	"github.com/leakguard/go-leakguard/internal/evidence"
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
@@ -30,6 +31,9 @@ func (e *Engine) Status() model.Status {
 	memory := snap.States[model.MemoryIndex].Reading
 	if memory.Known && memory.Limit == 0 {
 		s.Notes = append(s.Notes, "no memory limit is visible; if there is one, as on a parent cgroup, give it in Options.Limits")
+	}
+	if memory.Bound == model.BoundKillLevel {
+		s.Notes = append(s.Notes, evidence.DescribeKillLevel(snap.KillLevel))
 	}
 	if memory.Ancestor != "" {
 		s.Notes = append(s.Notes, "memory is that of the cgroup "+memory.Ancestor+", which has the least headroom and may hold other containers")

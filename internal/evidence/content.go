@@ -55,7 +55,7 @@ func (w *Writer) record(ending string) Record {
 	r := Record{
 		Build: w.store.buildID, Started: s.Started, Ending: ending, Status: encoded, Summary: describe.Markdown(s),
 		History: w.history(s), Restarts: w.engine.RecentRestarts(), OOMKills: w.config.OOMKills(), HeapSites: w.sites,
-		Walking: w.walking.Load(),
+		Walking: w.walking.Load(), LeakedTo: snap.LeakedTo, KillLevel: snap.KillLevel,
 	}
 	if d := s.Restart; d != nil && d.State == model.RestartLeaving {
 		r.Ending, r.Cause = EndingRestart, d.Reason

@@ -31,7 +31,8 @@ type Past struct {
 	Lives    []model.Life
 	Restarts []time.Time
 	// Doomed are the resources that the last life of this build was about to die of.
-	Doomed []model.Resource
+	Doomed    []model.Resource
+	KillLevel model.KillLevel
 	// DiedWalking is set if the last life ended abruptly while it walked the heap.
 	DiedWalking bool
 	Notes       []string
@@ -56,6 +57,9 @@ func (w *Writer) readPast() {
 		if w.pastRead.IsZero() {
 			w.engine.Log(slog.LevelWarn, p.Notes[0], slog.String("dir", w.config.Dir))
 		}
+	}
+	if p.KillLevel = killLevel(records); p.KillLevel.Bytes > 0 && w.pastRead.IsZero() {
+		w.engine.Log(slog.LevelWarn, DescribeKillLevel(p.KillLevel))
 	}
 	build, kills := w.store.buildID, w.config.OOMKills()
 	for i, r := range records {

@@ -13,6 +13,8 @@ const (
 	// Near a limit it is also refreshed this often, if the allowance has room.
 	refreshGap = 10 * time.Second
 	nearShare  = 0.75
+	// It is written each time a leak adds this share to memory, so that it shows where a limit that cannot be read ended the life.
+	leakStep = 0.03
 	// leastRecordGap is real time under any Speedup.
 	leastRecordGap = 100 * time.Millisecond
 
@@ -42,6 +44,8 @@ type Schedule struct {
 	Speedup model.Speedup
 
 	recorded, refreshed float64
+	// leakedTo is that of the last record.
+	leakedTo float64
 
 	// mark is memory's high-water mark, and retakes the profiles still to be taken of it.
 	mark, markedAt float64
@@ -67,8 +71,9 @@ func (s *Schedule) Due(before, now *detect.Snapshot, firstBaseline time.Duration
 	}
 	climbed := s.climbed(before, now)
 	switch {
-	case climbed, now.VerdictChanged(before), passed(s.recorded, calmRecordGap), near && passed(s.recorded, nearRecordGap):
-		tasks, s.recorded = TaskRecord, now.Time
+	case climbed, now.VerdictChanged(before), passed(s.recorded, calmRecordGap), near && passed(s.recorded, nearRecordGap),
+		now.LeakedTo > (1+leakStep)*s.leakedTo && passed(s.recorded, refreshGap):
+		tasks, s.recorded, s.leakedTo = TaskRecord, now.Time, now.LeakedTo
 	case near && passed(max(s.recorded, s.refreshed), refreshGap):
 		tasks, s.refreshed = TaskRefresh, now.Time
 	}

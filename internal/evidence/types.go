@@ -8,6 +8,7 @@ import (
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/goroutines"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 // Config caps the bundles in a directory. A zero field takes its default.
@@ -90,6 +91,10 @@ type Record struct {
 	Cause  string `json:"cause,omitempty"`
 	// Doomed lists the resources that were near their limit and still rising.
 	Doomed []string `json:"doomed,omitempty"`
+	// LeakedTo is the most memory that was in use during a leak that still stands, in bytes.
+	LeakedTo float64 `json:"leaked_to,omitempty"`
+	// KillLevel is the one that the life goes by, if any, and the limit that it can see.
+	KillLevel model.KillLevel `json:"kill_level,omitzero"`
 	// Restarts are the guard's recent restarts, in this life and earlier ones.
 	Restarts []time.Time `json:"restarts,omitempty"`
 	// Walking is set while the heap is being walked.
