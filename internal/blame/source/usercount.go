@@ -10,8 +10,8 @@ const (
 	// largestItem is the most memory that one counted item can plausibly
 	// explain. It is about the largest object that Kubernetes stores.
 	largestItem = 2 << 20
-	// largestSeries is the same for a series of metrics.
-	largestSeries = 16 << 10
+	// largestSeries is the same for a series of metrics. One of a summary with objectives takes 16 KiB.
+	largestSeries = 64 << 10
 	// manyItems is the growth from which a group is named beside an allocation site.
 	manyItems = 100
 )
