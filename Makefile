@@ -56,7 +56,7 @@ lint:
 	scripts/api check
 	$(call each-target,go build -gcflags='all=-N -l -dwarf=false' ./leakguard/... ./cmd/leakguard)
 
-# Records the public API, after an addition to it.
+# Records new metric names, flags and JSON keys.
 api:
 	scripts/install-tools lint
 	scripts/api record
