@@ -11,7 +11,7 @@ import (
 	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/analyze"
 	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/series"
 	"github.com/leakguard/go-leakguard/internal/human"
-	"github.com/leakguard/go-leakguard/leakguard"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 func runAnalyze(args []string, c console) error {
@@ -56,7 +56,7 @@ func runAnalyze(args []string, c console) error {
 	for _, note := range notes {
 		fmt.Fprintln(c.err, "note:", human.Text(note))
 	}
-	if r.failOnLeak && slices.ContainsFunc(status.Findings, func(f leakguard.Finding) bool { return f.Verdict == leakguard.Leak }) {
+	if r.failOnLeak && slices.ContainsFunc(status.Findings, func(f model.Finding) bool { return f.Verdict == model.Leak }) {
 		return errLeak
 	}
 	return nil

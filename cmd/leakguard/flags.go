@@ -11,7 +11,7 @@ import (
 
 	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/analyze"
 	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/series"
-	"github.com/leakguard/go-leakguard/leakguard"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 const analyzeHelp = `Usage: leakguard analyze [flags] [FILE|-]...
@@ -87,7 +87,7 @@ type request struct {
 func (r *request) flags(limits *[]string) *flag.FlagSet {
 	f := flag.NewFlagSet("analyze", flag.ContinueOnError)
 	f.Func("limit", "", func(s string) error { *limits = append(*limits, s); return nil })
-	f.Func("resource", "", func(s string) error { r.read.Resource = leakguard.Resource(s); return nil })
+	f.Func("resource", "", func(s string) error { r.read.Resource = model.Resource(s); return nil })
 	f.Float64Var(&r.replay.Caution, "caution", 1, "")
 	f.BoolVar(&r.replay.OneLife, "one-life", false, "")
 

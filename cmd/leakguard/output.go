@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/analyze"
-	"github.com/leakguard/go-leakguard/leakguard"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
-func (r *request) write(out io.Writer, status leakguard.Status, outcomes []analyze.Outcome) error {
+func (r *request) write(out io.Writer, status model.Status, outcomes []analyze.Outcome) error {
 	entries, groups := analyze.Entries(outcomes, r.queriedUntil()), analyze.Groups(outcomes, r.read.By)
 	if r.html != "" {
 		if err := writePage(analyze.Page(r.title(), status, entries, groups), r.html, out); err != nil {
@@ -26,7 +26,7 @@ func (r *request) write(out io.Writer, status leakguard.Status, outcomes []analy
 		e := json.NewEncoder(analyze.Printable(out))
 		e.SetIndent("", "  ")
 		return e.Encode(struct {
-			leakguard.Status
+			model.Status
 			Groups []analyze.Group `json:"groups,omitempty"`
 		}{status, groups})
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/evidence"
+	"github.com/leakguard/go-leakguard/internal/model"
 	"github.com/leakguard/go-leakguard/internal/testrig/vm"
 )
 
@@ -87,7 +88,7 @@ func TestOldRecordWithBlankSites(t *testing.T) {
 	check(t, err)
 	check(t, store.SaveRecord(evidence.Record{
 		Started: time.Now().Add(-time.Hour), Updated: time.Now(),
-		HeapSites: []evidence.Site{{Bytes: 30 << 20}, {Function: "main.parse", File: "/src/main.go", Line: 12, Bytes: 20 << 20}, {Bytes: 10 << 20}},
+		HeapSites: []evidence.Site{{Bytes: 30 << 20}, {Frame: model.Frame{Function: "main.parse", File: "/src/main.go", Line: 12}, Bytes: 20 << 20}, {Bytes: 10 << 20}},
 	}))
 	check(t, store.Close())
 	next, err := evidence.Open(dir, evidence.Config{})

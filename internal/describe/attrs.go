@@ -48,7 +48,7 @@ func (a *Attrs) AddAmount(key string, v *float64, unit model.Unit) {
 	case unit == model.Count && *v == math.Trunc(*v) && math.Abs(*v) < 1<<53:
 		a.Add(key, strconv.FormatInt(int64(*v), 10))
 	default:
-		a.Add(key, amount(*v, unit))
+		a.Add(key, Amount(*v, unit))
 	}
 }
 

@@ -276,8 +276,8 @@ func Rate(f model.Finding) string {
 	if f.RatePerHour == nil {
 		return ""
 	}
-	if text := amount(*f.RatePerHour/time.Hour.Seconds(), f.Unit) + " a second"; strings.Contains(f.Reason, " "+text) {
+	if text := Amount(*f.RatePerHour/time.Hour.Seconds(), f.Unit) + " a second"; strings.Contains(f.Reason, " "+text) {
 		return text
 	}
-	return amount(*f.RatePerHour, f.Unit) + " an hour"
+	return Amount(*f.RatePerHour, f.Unit) + " an hour"
 }

@@ -1,7 +1,6 @@
 package describe
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -64,7 +63,7 @@ func summary(s model.Status, entries []Entry) string {
 	return b.String()
 }
 
-func title(e Entry) string { return escape(cmp.Or(e.Name, string(e.Resource))) }
+func title(e Entry) string { return escape(Key(e.Finding)) }
 
 func writeEnd(b *strings.Builder, subject string, end *LifeEnd, now time.Time) {
 	fmt.Fprintf(b, "**%s %s.**", subject, escape(end.Phrase(now)))
@@ -116,7 +115,7 @@ func writeSuspects(b *strings.Builder, suspects []model.Suspect) {
 			s.Advice = ""
 		}
 		advised[s.Advice] = true
-		fmt.Fprintf(b, "\n%d. Up by %s: %s\n", i+1, amount(s.Growth, s.Unit), escape(Suspect(s)))
+		fmt.Fprintf(b, "\n%d. Up by %s: %s\n", i+1, Amount(s.Growth, s.Unit), escape(Suspect(s)))
 		if s.Holder != nil {
 			fmt.Fprintf(b, "\n   Held through: %s\n", escape(strings.Join(s.Holder.Path, " → ")))
 		}

@@ -3,6 +3,7 @@
 package describe
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"strings"
@@ -24,7 +25,11 @@ func Clip(s string, n int) string {
 	return strings.ToValidUTF8(s, "")
 }
 
-func amount(v float64, unit model.Unit) string { return human.Amount(v, unit == model.Bytes) }
+// Key is how users know a finding from logs and metrics: by its series' name, or else by its resource.
+func Key(f model.Finding) string { return cmp.Or(f.Name, string(f.Resource)) }
+
+// Amount is "25 MiB" or "412".
+func Amount(v float64, unit model.Unit) string { return human.Amount(v, unit == model.Bytes) }
 
 // Usage is "412 of 1024", "412" or "".
 func Usage(f model.Finding) string {
@@ -32,9 +37,9 @@ func Usage(f model.Finding) string {
 	case f.Value == nil:
 		return ""
 	case f.Limit == nil:
-		return amount(*f.Value, f.Unit)
+		return Amount(*f.Value, f.Unit)
 	}
-	return amount(*f.Value, f.Unit) + " of " + amount(*f.Limit, f.Unit)
+	return Amount(*f.Value, f.Unit) + " of " + Amount(*f.Limit, f.Unit)
 }
 
 // rate is "718/h" or "".
@@ -42,7 +47,7 @@ func rate(f model.Finding) string {
 	if f.RatePerHour == nil {
 		return ""
 	}
-	return amount(*f.RatePerHour, f.Unit) + "/h"
+	return Amount(*f.RatePerHour, f.Unit) + "/h"
 }
 
 // timeLeft is "61d" or "".

@@ -48,7 +48,7 @@ func (e *Engine) writerConfig() evidence.WriterConfig {
 func (e *Engine) heapSites() (sites []evidence.Site, err error) {
 	err = e.allowance.Do(source.LargestHeapSitesPrice(), func() error {
 		for _, s := range source.LargestHeapSites(e.config.OwnPackages, recordedSites) {
-			sites = append(sites, evidence.Site{Function: s.Function, File: s.File, Line: s.Line, Bytes: s.Growth})
+			sites = append(sites, evidence.Site{Frame: s.Site(), Bytes: s.Growth})
 		}
 		return nil
 	})

@@ -18,6 +18,7 @@ import (
 	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/goroutines"
 	"github.com/leakguard/go-leakguard/internal/human"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 const (
@@ -253,7 +254,7 @@ func (d *draft) publish(name bundleName) (string, error) {
 func limitsJSON(limits map[string]float64) ([]byte, error) {
 	kept := map[string]float64{}
 	maps.Copy(kept, limits)
-	maps.DeleteFunc(kept, func(_ string, v float64) bool { return !finite(v) })
+	maps.DeleteFunc(kept, func(_ string, v float64) bool { return !model.Finite(v) })
 	return indented(kept)
 }
 

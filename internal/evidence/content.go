@@ -29,17 +29,13 @@ func (w *Writer) status() (model.Status, json.RawMessage) {
 
 func (w *Writer) history(s model.Status) (history []Series) {
 	for _, f := range s.Findings {
-		series := Series{Resource: string(f.Resource)}
-		for _, p := range w.engine.History(f.Resource) {
-			series.Points = append(series.Points, Point(p))
-		}
-		history = append(history, series)
+		history = append(history, Series{f.Resource, w.engine.History(f.Resource)})
 	}
 	return history
 }
 
 // record describes this life. A restart overrides the ending.
-func (w *Writer) record(ending string) Record {
+func (w *Writer) record(ending model.Ending) Record {
 	snap := w.engine.Snapshot()
 	// The heap profile changes only at a collection.
 	if cycles := snap.Collector.Cycles; w.sites == nil || cycles != w.sitesCycle {
@@ -58,14 +54,14 @@ func (w *Writer) record(ending string) Record {
 		Walking: w.walking.Load(), LeakedTo: snap.LeakedTo, KillLevel: snap.KillLevel,
 	}
 	if d := s.Restart; d != nil && d.State == model.RestartLeaving {
-		r.Ending, r.Cause = EndingRestart, d.Reason
+		r.Ending, r.Cause = model.EndingRestart, d.Reason
 		if !slices.ContainsFunc(r.Restarts, d.Time.Equal) {
 			r.Restarts = append(r.Restarts, d.Time)
 		}
 	}
 	for i := range snap.States {
 		if st := &snap.States[i]; st.Result.Doomed {
-			r.Doomed = append(r.Doomed, string(st.Resource))
+			r.Doomed = append(r.Doomed, st.Resource)
 		}
 	}
 	return r

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 var epoch = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
@@ -43,10 +44,10 @@ func open(t testing.TB, dir string, config Config) *Store {
 func history(series, points int) []Series {
 	out := make([]Series, series)
 	for i := range out {
-		out[i].Resource = "app:" + strings.Repeat("x", i%7+1)
+		out[i].Resource = model.Resource("app:" + strings.Repeat("x", i%7+1))
 		for j := range points {
 			v := float64(1<<26 + j*4096)
-			out[i].Points = append(out[i].Points, Point{epoch.Add(time.Duration(j) * time.Minute), v - 1, v + 1.0/3, v + 1})
+			out[i].Points = append(out[i].Points, model.Point{Time: epoch.Add(time.Duration(j) * time.Minute), Low: v - 1, Mean: v + 1.0/3, High: v + 1})
 		}
 	}
 	return out
@@ -55,9 +56,9 @@ func history(series, points int) []Series {
 func sampleRecord() Record {
 	kills := uint64(2)
 	return Record{
-		Build: "0123456789abcdef", Started: epoch, Updated: epoch.Add(time.Hour), Ending: EndingRestart, Cause: "fds leak",
-		Doomed: []string{"fds"}, Restarts: []time.Time{epoch.Add(time.Hour)}, OOMKills: &kills,
-		HeapSites: []Site{{"main.load", "main.go", 12, 1 << 20}},
+		Build: "0123456789abcdef", Started: epoch, Updated: epoch.Add(time.Hour), Ending: model.EndingRestart, Cause: "fds leak",
+		Doomed: []model.Resource{"fds"}, Restarts: []time.Time{epoch.Add(time.Hour)}, OOMKills: &kills,
+		HeapSites: []Site{{model.Frame{Function: "main.load", File: "main.go", Line: 12}, 1 << 20}},
 		Summary:   "## fds leak\n", Status: json.RawMessage(sampleStatus), History: history(1, 2),
 	}
 }

@@ -7,7 +7,7 @@ import (
 )
 
 func TestOnlyTwoLikeEndsOfLeakingLivesShowALimit(t *testing.T) {
-	life := func(ending string, leakedTo, wentBy, visible float64) Record {
+	life := func(ending model.Ending, leakedTo, wentBy, visible float64) Record {
 		return Record{Ending: ending, LeakedTo: leakedTo, KillLevel: model.KillLevel{Bytes: wentBy, VisibleLimit: visible}}
 	}
 	killed := life("", 96, 0, 128)
@@ -23,9 +23,9 @@ func TestOnlyTwoLikeEndsOfLeakingLivesShowALimit(t *testing.T) {
 		"under different limits":          {[]Record{killed, life("", 96, 0, 256)}, 0},
 		"at the visible limit":            {[]Record{life("", 125, 0, 128), life("", 126, 0, 128)}, 0},
 		"without a leak":                  {[]Record{life("", 0, 0, 128), life("", 0, 0, 128)}, 0},
-		"one was stopped":                 {[]Record{killed, life(EndingStopped, 96, 0, 128)}, 0},
-		"a later life went by it":         {[]Record{killed, killed, life(EndingRestart, 89, 96, 128)}, 96},
-		"a later life passed it":          {[]Record{killed, killed, life(EndingRestart, 120, 0, 128)}, 0},
+		"one was stopped":                 {[]Record{killed, life(model.EndingStopped, 96, 0, 128)}, 0},
+		"a later life went by it":         {[]Record{killed, killed, life(model.EndingRestart, 89, 96, 128)}, 96},
+		"a later life passed it":          {[]Record{killed, killed, life(model.EndingRestart, 120, 0, 128)}, 0},
 		"the neighbours have taken more":  {[]Record{life("", 70, 96, 128), life("", 71, 96, 128)}, 70},
 		"records of an earlier leakguard": {[]Record{{}, {}}, 0},
 	} {

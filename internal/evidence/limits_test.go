@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 func TestACrowdedDirectoryIsRefusedAndLeftAlone(t *testing.T) {
@@ -38,7 +39,7 @@ func TestRecordsPastTheLimitAreLeftUnread(t *testing.T) {
 	dir := t.TempDir()
 	const records = maxSweepBytes/(900<<10) + 2
 	for i := range records {
-		data, err := encodeRecord(Record{Program: fmt.Sprint("other", i), Ending: EndingStopped, Summary: strings.Repeat("x", 900<<10)})
+		data, err := encodeRecord(Record{Program: fmt.Sprint("other", i), Ending: model.EndingStopped, Summary: strings.Repeat("x", 900<<10)})
 		check(t, err)
 		check(t, os.WriteFile(life{dir, newID()}.path(recordFile), data, fileMode))
 	}
@@ -54,7 +55,7 @@ func TestRecordsPastTheLimitAreLeftUnread(t *testing.T) {
 func TestOlderRecordsWaitForRoom(t *testing.T) {
 	dir := t.TempDir()
 	for i := range 3 {
-		l := leave(t, dir, Record{Cause: fmt.Sprint(i), Ending: EndingStopped, Updated: epoch.Add(time.Duration(i) * time.Hour)})
+		l := leave(t, dir, Record{Cause: fmt.Sprint(i), Ending: model.EndingStopped, Updated: epoch.Add(time.Duration(i) * time.Hour)})
 		check(t, os.Chtimes(l.path(recordFile), time.Time{}, epoch.Add(time.Duration(i)*time.Hour)))
 	}
 	outlook := allowance.Outlook{Limit: 100 << 20, Peak: 110 << 20}

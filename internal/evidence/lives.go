@@ -12,6 +12,7 @@ import (
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/human"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 const (
@@ -212,8 +213,8 @@ func (s *Store) readRecord(l life) (Record, []byte, error) {
 // missingBundle names the bundle that a life had no chance to write, if there is
 // one. The name depends only on what is on disk, so two sweeps make one bundle.
 func missingBundle(l life, r Record, bundles []bundleName) (name bundleName, missing bool) {
-	name = bundleName{r.Updated, cmp.Or(r.Ending, reasonAbrupt), l.id}
-	missing = !r.Updated.IsZero() && (r.Ending == "" || r.Ending == EndingRestart)
+	name = bundleName{r.Updated, cmp.Or(string(r.Ending), reasonAbrupt), l.id}
+	missing = !r.Updated.IsZero() && (r.Ending == "" || r.Ending == model.EndingRestart)
 	for _, b := range bundles {
 		if b.life != l.id {
 			continue

@@ -10,12 +10,14 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 func TestRecordRoundTrip(t *testing.T) {
 	dir := t.TempDir()
 	want := sampleRecord()
-	want.Ending, want.Program = EndingStopped, program()
+	want.Ending, want.Program = model.EndingStopped, program()
 	leave(t, dir, want)
 	if got := quietLives(t, dir); len(got) != 1 || !reflect.DeepEqual(got[0], want) {
 		t.Errorf("got %+v, want %+v", got, want)
@@ -28,7 +30,7 @@ func TestProgramsKeepTheirLivesApart(t *testing.T) {
 	for i := range 2 * maxLives {
 		other := open(t, dir, Config{})
 		other.program = "example.com/sidecar"
-		check(t, other.SaveRecord(Record{Ending: EndingStopped}))
+		check(t, other.SaveRecord(Record{Ending: model.EndingStopped}))
 		if ended, _ := other.Lives(); len(ended) != min(i, maxLives) {
 			t.Fatalf("life %d of the other program finds %+v", i, ended)
 		}
@@ -62,15 +64,16 @@ func TestOversizedRecordLosesDetailFirst(t *testing.T) {
 
 func TestEvidenceOfAnEndedLife(t *testing.T) {
 	tests := []struct {
-		name, ending, wrote string
-		want                string // the reason of the life's evidence
-		bundles             int
+		name, wrote string
+		ending      model.Ending
+		want        string // the reason of the life's evidence
+		bundles     int
 	}{
 		{name: "abrupt", want: reasonAbrupt, bundles: 1},
 		{name: "abrupt after a leak", wrote: "leak", want: reasonAbrupt, bundles: 2},
-		{name: "restart with its bundle", ending: EndingRestart, wrote: "restart", want: "restart", bundles: 1},
-		{name: "restart with no time for one", ending: EndingRestart, want: "restart", bundles: 1},
-		{name: "stopped", ending: EndingStopped},
+		{name: "restart with its bundle", ending: model.EndingRestart, wrote: "restart", want: "restart", bundles: 1},
+		{name: "restart with no time for one", ending: model.EndingRestart, want: "restart", bundles: 1},
+		{name: "stopped", ending: model.EndingStopped},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
@@ -164,7 +167,7 @@ func TestUnreadableRecordWarnsOnceAndStays(t *testing.T) {
 				t.Errorf("%d lives, warnings %v, want one that says %q", len(ended), warnings, tt.want)
 			}
 			for range maxLives + 1 {
-				leave(t, dir, Record{Ending: EndingStopped})
+				leave(t, dir, Record{Ending: model.EndingStopped})
 			}
 			if quietLives(t, dir); contentOf(t, path) != tt.content {
 				t.Error("the record was changed")

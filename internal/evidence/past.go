@@ -68,9 +68,7 @@ func (w *Writer) readPast() {
 		p.Restarts = append(p.Restarts, r.Restarts...)
 		p.DiedWalking = r.Walking && r.Ending == ""
 		if last && (r.Build == build || r.Build == "" || build == "") {
-			for _, name := range r.Doomed {
-				p.Doomed = append(p.Doomed, model.Resource(name))
-			}
+			p.Doomed = r.Doomed
 		}
 	}
 	slices.SortFunc(p.Restarts, time.Time.Compare)
@@ -81,7 +79,7 @@ func (w *Writer) readPast() {
 
 // Life describes the life of a record whose process is gone. oomKill says that its cgroup has counted a kill since.
 func (r *Record) Life(oomKill bool) model.Life {
-	life := model.Life{Started: r.Started, LastSeen: r.Updated, Bundle: r.Evidence}
+	life := model.Life{Started: r.Started, LastSeen: r.Updated, Ending: r.Ending, Bundle: r.Evidence}
 	var status model.Status
 	if json.Unmarshal(r.Status, &status) == nil {
 		life.Findings = status.Findings
@@ -89,10 +87,10 @@ func (r *Record) Life(oomKill bool) model.Life {
 	age := human.Duration(r.Updated.Sub(r.Started))
 	nearest, share := nearestToLimit(life.Findings)
 	switch r.Ending {
-	case EndingStopped:
-		life.Ending, life.Reason = model.EndingStopped, "stopped cleanly after "+age
-	case EndingRestart:
-		life.Ending, life.Reason = model.EndingRestart, "was restarted by the guard after "+age
+	case model.EndingStopped:
+		life.Reason = "stopped cleanly after " + age
+	case model.EndingRestart:
+		life.Reason = "was restarted by the guard after " + age
 	default:
 		life.Ending, life.Reason = model.EndingAbrupt, "ended abruptly, and was last seen after "+age
 	}

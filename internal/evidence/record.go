@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"os"
 	"time"
+
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 // SaveRecord replaces the life's flight record. It opens no file and does not
@@ -22,7 +24,7 @@ func (s *Store) SaveRecord(r Record) error {
 		if err := s.records.save(s.life, data); err != nil {
 			return err
 		}
-		s.stopped = r.Ending == EndingStopped
+		s.stopped = r.Ending == model.EndingStopped
 		if s.vanished {
 			s.vanished = false
 			return ErrVanished

@@ -8,6 +8,8 @@ import (
 	"hash/crc32"
 	"slices"
 	"time"
+
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 const (
@@ -49,20 +51,20 @@ type storedRecord struct {
 }
 
 type storedSeries struct {
-	Resource string `json:"resource"`
-	Points   []row  `json:"points"`
+	Resource model.Resource `json:"resource"`
+	Points   []row          `json:"points"`
 }
 
 // A row is Unix milliseconds, low, mean and high.
 type row [4]float64
 
 func encodeRecord(r Record) ([]byte, error) {
-	r.HeapSites = slices.DeleteFunc(slices.Clone(r.HeapSites), func(s Site) bool { return !finite(s.Bytes) })
+	r.HeapSites = slices.DeleteFunc(slices.Clone(r.HeapSites), func(s Site) bool { return !model.Finite(s.Bytes) })
 	stored := storedRecord{Record: r}
 	for _, s := range r.History {
 		rows := make([]row, 0, len(s.Points))
 		for _, p := range s.Points {
-			if p.finite() {
+			if p.Finite() {
 				rows = append(rows, row{float64(p.Time.UnixMilli()), p.Low, p.Mean, p.High})
 			}
 		}
@@ -150,9 +152,9 @@ func decodeRecord(data []byte) (Record, error) {
 		return Record{}, err
 	}
 	for _, s := range stored.Rows {
-		points := make([]Point, len(s.Points))
+		points := make([]model.Point, len(s.Points))
 		for i, p := range s.Points {
-			points[i] = Point{time.UnixMilli(int64(p[0])).UTC(), p[1], p[2], p[3]}
+			points[i] = model.Point{Time: time.UnixMilli(int64(p[0])).UTC(), Low: p[1], Mean: p[2], High: p[3]}
 		}
 		stored.History = append(stored.History, Series{s.Resource, points})
 	}

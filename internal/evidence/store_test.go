@@ -10,6 +10,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 func TestOpenNamesTheTrouble(t *testing.T) {
@@ -36,7 +38,7 @@ func TestClosedStore(t *testing.T) {
 	dir := t.TempDir()
 	s := open(t, dir, Config{})
 	check(t, s.SaveProfile(PeakHeap))
-	check(t, s.SaveRecord(Record{Ending: EndingStopped}))
+	check(t, s.SaveRecord(Record{Ending: model.EndingStopped}))
 	check(t, s.Close())
 	if err := s.SaveRecord(Record{}); !errors.Is(err, fs.ErrClosed) {
 		t.Errorf("SaveRecord after Close: %v", err)

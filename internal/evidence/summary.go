@@ -31,7 +31,7 @@ func filesSummary(m Manifest) string {
 // lifeSummary is the summary of a life that could not write its own bundle.
 func lifeSummary(r Record) string {
 	ending := "ended abruptly: it was killed, crashed, or exited without stopping the guard"
-	if r.Ending == EndingRestart {
+	if r.Ending == model.EndingRestart {
 		ending = "was restarted by the guard"
 	}
 	if end := describe.LastEnd([]model.Life{r.Life(false)}); end != nil && end.Kind == describe.AtLimit {

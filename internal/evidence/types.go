@@ -2,7 +2,6 @@ package evidence
 
 import (
 	"encoding/json"
-	"math"
 	"slices"
 	"time"
 
@@ -60,23 +59,9 @@ type Count struct {
 
 // A Series is the history of one resource, oldest first.
 type Series struct {
-	Resource string  `json:"resource"`
-	Points   []Point `json:"points"`
+	Resource model.Resource `json:"resource"`
+	Points   []model.Point  `json:"points"`
 }
-
-// A Point sums up a stretch of a [Series].
-type Point struct {
-	Time time.Time `json:"time"`
-	Low  float64   `json:"low"`
-	Mean float64   `json:"mean"`
-	High float64   `json:"high"`
-}
-
-// The endings of a [Record]. One that has none, and whose process is gone, ended abruptly.
-const (
-	EndingStopped = "stopped"
-	EndingRestart = "restart"
-)
 
 // A Record is what one life leaves for the next.
 type Record struct {
@@ -86,11 +71,11 @@ type Record struct {
 	Build   string    `json:"build,omitempty"`
 	Started time.Time `json:"started,omitzero"`
 	Updated time.Time `json:"updated,omitzero"`
-	// Ending is empty while the life lasts.
-	Ending string `json:"ending,omitempty"`
-	Cause  string `json:"cause,omitempty"`
+	// Ending is empty while the life lasts, and so after an abrupt end.
+	Ending model.Ending `json:"ending,omitempty"`
+	Cause  string       `json:"cause,omitempty"`
 	// Doomed lists the resources that were near their limit and still rising.
-	Doomed []string `json:"doomed,omitempty"`
+	Doomed []model.Resource `json:"doomed,omitempty"`
 	// LeakedTo is the most memory that was in use during a leak that still stands, in bytes.
 	LeakedTo float64 `json:"leaked_to,omitempty"`
 	// KillLevel is the one that the life goes by, if any, and the limit that it can see.
@@ -112,23 +97,16 @@ type Record struct {
 
 // A Site is a place where heap memory was allocated.
 type Site struct {
-	Function string  `json:"function"`
-	File     string  `json:"file,omitempty"`
-	Line     int     `json:"line,omitempty"`
-	Bytes    float64 `json:"bytes"`
+	model.Frame
+	Bytes float64 `json:"bytes"`
 }
-
-// finite reports whether JSON can hold v.
-func finite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }
-
-func (p Point) finite() bool { return finite(p.Low) && finite(p.Mean) && finite(p.High) }
 
 // finitePoints returns a copy of history without the points that JSON cannot hold.
 func finitePoints(history []Series) []Series {
 	out := make([]Series, len(history))
 	for i, s := range history {
-		points := append([]Point{}, s.Points...)
-		out[i] = Series{s.Resource, slices.DeleteFunc(points, func(p Point) bool { return !p.finite() })}
+		points := append([]model.Point{}, s.Points...)
+		out[i] = Series{s.Resource, slices.DeleteFunc(points, func(p model.Point) bool { return !p.Finite() })}
 	}
 	return out
 }

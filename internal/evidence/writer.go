@@ -301,7 +301,7 @@ func (w *Writer) finish() {
 	}
 	if d := w.engine.Status().Restart; d == nil || d.State != model.RestartLeaving || !w.leavingSaved {
 		w.leaving = nil
-		_ = w.withStore(func() error { return w.store.SaveRecord(w.record(EndingStopped)) })
+		_ = w.withStore(func() error { return w.store.SaveRecord(w.record(model.EndingStopped)) })
 	}
 	_ = w.withStore(w.store.Close)
 }

@@ -1,6 +1,9 @@
 package model
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // Status mirrors the public type.
 type Status struct {
@@ -117,6 +120,12 @@ type Point struct {
 	Mean float64   `json:"mean"`
 	High float64   `json:"high"`
 }
+
+// Finite reports whether JSON can hold the point, and a chart can draw it.
+func (p Point) Finite() bool { return Finite(p.Low) && Finite(p.Mean) && Finite(p.High) }
+
+// Finite reports whether v is neither NaN nor infinite.
+func Finite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }
 
 // Event mirrors the public type.
 type Event struct {

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/leakguard/go-leakguard/internal/describe"
-	"github.com/leakguard/go-leakguard/internal/human"
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
@@ -66,7 +65,7 @@ func (d *Dispatcher) LogLife(life model.Life) {
 		if i == 0 {
 			line.AddSuspect(s)
 		} else {
-			others = append(others, fmt.Sprintf("%s of %s", human.Amount(s.Growth, s.Unit == model.Bytes), describe.Suspect(s)))
+			others = append(others, fmt.Sprintf("%s of %s", describe.Amount(s.Growth, s.Unit), describe.Suspect(s)))
 		}
 	}
 	line.Add("also", strings.Join(others, "; "))

@@ -34,7 +34,7 @@ func (s *situation) brief(causes *causeList) brief {
 		return brief{Class: "warn", Left: "Unknown.", LeftDetail: "Nothing is watching this process, and all below is as last seen.",
 			Do: "Unless the process is shutting down, restart it. Check that the context given to Start lasts as long as the program, and that Stop is not called early."}
 	case s.endLeads():
-		return s.endBrief(s.end, nextLife{s.status.Finding(s.end.Finding.Resource), s.now.Sub(s.status.Started)}, causes)
+		return s.endBrief(s.end, nextLife{s.Status.Finding(s.end.Finding.Resource), s.now.Sub(s.Status.Started)}, causes)
 	case rank == describe.RankDied && first.Ended:
 		b := s.endBrief(first.End, nextLife{}, causes)
 		b.Class, b.Left, b.LeftDetail = "alarm", "None.", title(first.Finding)+" has not been seen since."
@@ -137,7 +137,7 @@ func (s *situation) buyTime(c describe.Cause, due describe.Entry) string {
 		return e.Resource == model.Offheap || (e.Name == "" && e.Resource.IsGauge())
 	}
 	var state model.RestartState
-	if r := s.status.Restart; r != nil {
+	if r := s.Status.Restart; r != nil {
 		state = r.State
 	}
 	switch {

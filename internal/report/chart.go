@@ -10,7 +10,6 @@ import (
 	"github.com/leakguard/go-leakguard/internal/describe"
 	"github.com/leakguard/go-leakguard/internal/human"
 	"github.com/leakguard/go-leakguard/internal/model"
-	"github.com/leakguard/go-leakguard/leakguard"
 )
 
 const (
@@ -67,17 +66,15 @@ type plane struct{ start, end, bottom, top float64 }
 type vertex struct{ t, v float64 }
 
 // drawable returns the finite points in order, merged until there are few enough to see.
-func drawable(history []leakguard.Point) []leakguard.Point {
-	points := slices.DeleteFunc(slices.Clone(history), func(p leakguard.Point) bool {
-		return !finite(p.Low) || !finite(p.Mean) || !finite(p.High)
-	})
-	slices.SortStableFunc(points, func(a, b leakguard.Point) int { return a.Time.Compare(b.Time) })
+func drawable(history []model.Point) []model.Point {
+	points := slices.DeleteFunc(slices.Clone(history), func(p model.Point) bool { return !p.Finite() })
+	slices.SortStableFunc(points, func(a, b model.Point) int { return a.Time.Compare(b.Time) })
 	if len(points) <= maxPoints {
 		return points
 	}
-	var merged []leakguard.Point
+	var merged []model.Point
 	for group := range slices.Chunk(points, len(points)/maxPoints+1) {
-		m := leakguard.Point{Time: group[len(group)/2].Time, Low: group[0].Low, High: group[0].High}
+		m := model.Point{Time: group[len(group)/2].Time, Low: group[0].Low, High: group[0].High}
 		for _, p := range group {
 			m.Low, m.Mean, m.High = min(m.Low, p.Low), m.Mean+p.Mean/float64(len(group)), max(m.High, p.High)
 		}
@@ -87,7 +84,7 @@ func drawable(history []leakguard.Point) []leakguard.Point {
 }
 
 // newChart returns nil if there is too little to draw.
-func newChart(e describe.Entry, history []leakguard.Point, marks ...Mark) *chart {
+func newChart(e describe.Entry, history []model.Point, marks ...Mark) *chart {
 	f, points, now := e.Finding, drawable(history), e.Seen
 	if n := len(points); n > 0 && now.Before(points[n-1].Time) {
 		now = points[n-1].Time
@@ -129,7 +126,7 @@ func newChart(e describe.Entry, history []leakguard.Point, marks ...Mark) *chart
 	if p.top *= margin; p.top <= p.bottom {
 		p.top = p.bottom + 1
 	}
-	if !finite(p.top - p.bottom) {
+	if !model.Finite(p.top - p.bottom) {
 		return nil
 	}
 

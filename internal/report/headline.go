@@ -16,7 +16,7 @@ func (s *situation) headline() string {
 	case s.off:
 		return "The guard is switched off"
 	case s.stopped:
-		return "The guard has stopped, and last sampled " + describe.Ago(s.status.Time, s.now)
+		return "The guard has stopped, and last sampled " + describe.Ago(s.Status.Time, s.now)
 	case s.ownEnd:
 		return "This process " + s.end.Phrase(time.Time{})
 	case s.endLeads():

@@ -10,7 +10,6 @@ import (
 	"github.com/leakguard/go-leakguard/internal/evidence"
 	"github.com/leakguard/go-leakguard/internal/human"
 	"github.com/leakguard/go-leakguard/internal/model"
-	"github.com/leakguard/go-leakguard/leakguard"
 )
 
 type lifeView struct {
@@ -24,7 +23,7 @@ type lifeView struct {
 
 // lifeViews returns the latest lives, the latest first.
 func (s *situation) lifeViews() (views []lifeView) {
-	lives := describe.LatestFirst(s.status.Lives)
+	lives := describe.LatestFirst(s.Status.Lives)
 	for i, l := range lives[:min(len(lives), maxLives)] {
 		v := lifeView{Life: l, Series: describe.SeriesOf(l), How: howItEnded(l), Sentence: sentence(describe.LifeReason(l))}
 		if !l.Started.IsZero() && l.LastSeen.After(l.Started) {
@@ -81,14 +80,14 @@ func (s *situation) endView() *endView {
 		e.Finding = model.Status{Findings: life.Findings}.Finding(model.Memory)
 	}
 	if e.MarkEnded(); e.Value != nil {
-		v.Last = &findingView{Title: title(e.Finding), Figures: figures(e), Chart: newChart(e, history[key(e.Finding)], Mark{life.LastSeen, "last record"})}
+		v.Last = &findingView{Title: title(e.Finding), Figures: figures(e), Chart: newChart(e, history[describe.Key(e.Finding)], Mark{life.LastSeen, "last record"})}
 	}
 	return v
 }
 
 // historyOf reads an earlier life's history from its bundle, which only a live page has at hand.
 // Without it the card says that there is nothing to draw.
-func (s *situation) historyOf(life model.Life) map[string][]leakguard.Point {
+func (s *situation) historyOf(life model.Life) map[string][]model.Point {
 	if s.Live == nil || life.Bundle == "" {
 		return nil
 	}
@@ -103,16 +102,16 @@ func (s *situation) historyOf(life model.Life) map[string][]leakguard.Point {
 type download struct{ Name, Label string }
 
 func (s *situation) download() *download {
-	if dir := s.status.Bundle; dir != "" {
+	if dir := s.Status.Bundle; dir != "" {
 		return &download{filepath.Base(dir), "Download this life's bundle"}
 	}
-	for i, life := range slices.Backward(s.status.Lives) {
+	for i, life := range slices.Backward(s.Status.Lives) {
 		switch {
 		case life.Bundle == "":
-		case i == len(s.status.Lives)-1:
+		case i == len(s.Status.Lives)-1:
 			return &download{filepath.Base(life.Bundle), "Download the last life's bundle"}
 		default:
-			return &download{filepath.Base(life.Bundle), fmt.Sprintf("Download the bundle of %d lives ago", len(s.status.Lives)-i)}
+			return &download{filepath.Base(life.Bundle), fmt.Sprintf("Download the bundle of %d lives ago", len(s.Status.Lives)-i)}
 		}
 	}
 	return nil

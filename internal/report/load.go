@@ -5,7 +5,6 @@ import (
 	"archive/zip"
 	"bufio"
 	"bytes"
-	"cmp"
 	"compress/gzip"
 	"encoding/json"
 	"errors"
@@ -18,9 +17,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leakguard/go-leakguard/internal/describe"
 	"github.com/leakguard/go-leakguard/internal/evidence"
 	"github.com/leakguard/go-leakguard/internal/human"
-	"github.com/leakguard/go-leakguard/leakguard"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 // A stranger may have attached the evidence to a bug report, so all that is read of it is bounded.
@@ -53,12 +53,10 @@ func Load(name string) (page Page, summary string, err error) {
 	return page, contents.Summary, nil
 }
 
-func byResource(history []evidence.Series) map[string][]leakguard.Point {
-	points := map[string][]leakguard.Point{}
+func byResource(history []evidence.Series) map[string][]model.Point {
+	points := map[string][]model.Point{}
 	for _, s := range history {
-		for _, p := range s.Points {
-			points[s.Resource] = append(points[s.Resource], leakguard.Point(p))
-		}
+		points[string(s.Resource)] = s.Points
 	}
 	return points
 }
@@ -71,7 +69,7 @@ func (p *Page) checkSize() error {
 	}
 	for _, f := range findings {
 		suspects += len(f.Suspects)
-		points += len(p.History[cmp.Or(f.Name, string(f.Resource))])
+		points += len(p.History[describe.Key(f)])
 	}
 	for _, c := range []struct {
 		what     string

@@ -16,16 +16,14 @@ import (
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/evidence"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 // writeEvidence leaves two bundles and a record in dir, and returns the later bundle.
 func writeEvidence(t *testing.T, dir string) string {
 	status, err := json.Marshal(samplePage().Status)
 	check(t, err)
-	history := []evidence.Series{{Resource: "fds"}}
-	for _, p := range ramp(10, 100, 500, 1) {
-		history[0].Points = append(history[0].Points, evidence.Point(p))
-	}
+	history := []evidence.Series{{Resource: model.FDs, Points: ramp(10, 100, 500, 1)}}
 	store, err := evidence.Open(dir, evidence.Config{})
 	check(t, err)
 	defer store.Close()

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/describe"
-	"github.com/leakguard/go-leakguard/internal/evidence"
 	"github.com/leakguard/go-leakguard/internal/human"
 	"github.com/leakguard/go-leakguard/internal/model"
 )
@@ -16,7 +15,7 @@ type notice struct{ Class, Title, Text string }
 
 // asOf says which moment the page describes.
 func (s *situation) asOf() string {
-	at, started := s.status.Time, s.status.Started
+	at, started := s.Status.Time, s.Status.Started
 	switch {
 	case at.IsZero():
 		return ""
@@ -38,12 +37,12 @@ func (s *situation) asOf() string {
 func (s *situation) notices() (out []notice) {
 	if b := s.Bundle; b != nil && b.Record != nil && !s.ownEnd {
 		n := notice{"quiet", "No ending recorded", "The process was still running when it wrote this record."}
-		if b.Record.Ending == evidence.EndingStopped {
+		if b.Record.Ending == model.EndingStopped {
 			n = notice{"quiet", "Stopped cleanly", "This is the guard's last record."}
 		}
 		out = append(out, n)
 	}
-	if r := s.status.Restart; r != nil && (!s.ownEnd || r.State != model.RestartPending) {
+	if r := s.Status.Restart; r != nil && (!s.ownEnd || r.State != model.RestartPending) {
 		out = append(out, restartNotice(r))
 	}
 	if s.end != nil && !s.endIsNews() {

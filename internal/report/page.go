@@ -16,7 +16,7 @@ import (
 	"github.com/leakguard/go-leakguard/internal/describe"
 	"github.com/leakguard/go-leakguard/internal/evidence"
 	"github.com/leakguard/go-leakguard/internal/human"
-	"github.com/leakguard/go-leakguard/leakguard"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 var (
@@ -30,9 +30,9 @@ var (
 type Page struct {
 	// Title names what was watched, such as a program or a file.
 	Title  string
-	Status leakguard.Status
-	// History is keyed by [leakguard.Finding.Name], or by the resource of a finding that has none.
-	History map[string][]leakguard.Point
+	Status model.Status
+	// History is keyed by [describe.Key].
+	History map[string][]model.Point
 
 	// At most one of these is set, according to where the page comes from.
 	Bundle    *evidence.Contents

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/evidence"
-	"github.com/leakguard/go-leakguard/leakguard"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 func inOrder(t *testing.T, page string, parts ...string) {
@@ -45,10 +45,10 @@ func TestPageIsInOrder(t *testing.T) {
 }
 
 func TestHeadline(t *testing.T) {
-	f := func(r leakguard.Resource, v leakguard.Verdict) leakguard.Finding {
-		return leakguard.Finding{Resource: r, Verdict: v}
+	f := func(r model.Resource, v model.Verdict) model.Finding {
+		return model.Finding{Resource: r, Verdict: v}
 	}
-	for want, findings := range map[string][]leakguard.Finding{
+	for want, findings := range map[string][]model.Finding{
 		"Nothing has been measured":                     nil,
 		"Nothing can be read here":                      {f("fds", "unavailable")},
 		"Too early to say":                              {f("fds", "unavailable"), f("heap", "learning")},
@@ -61,7 +61,7 @@ func TestHeadline(t *testing.T) {
 		"Heap needs a look":                             {f("heap", "a later verdict"), f("fds", "stable")},
 		"3 of 300 series are leaking":                   fleetPage(300).Status.Findings,
 	} {
-		if got := new(newSituation(Page{Status: leakguard.Status{Findings: findings}})).headline(); got != want {
+		if got := new(newSituation(Page{Status: model.Status{Findings: findings}})).headline(); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
@@ -77,18 +77,18 @@ func TestHundredsOfSeries(t *testing.T) {
 
 func TestUsersTextStaysText(t *testing.T) {
 	const bad = "\"'></title></style><script>alert(1)</script>\u202e\x1b"
-	suspects := []leakguard.Suspect{{What: bad, Function: bad, File: bad, Advice: bad, Stack: []leakguard.Frame{{Function: bad, File: bad}}}}
-	findings := []leakguard.Finding{{Resource: bad, Verdict: bad, Unit: bad, Reason: bad, Suspects: suspects}, {Name: bad, Verdict: leakguard.Stable}}
+	suspects := []model.Suspect{{What: bad, Function: bad, File: bad, Advice: bad, Stack: []model.Frame{{Function: bad, File: bad}}}}
+	findings := []model.Finding{{Resource: bad, Verdict: bad, Unit: bad, Reason: bad, Suspects: suspects}, {Name: bad, Verdict: model.Stable}}
 	page := render(t, Page{
-		Title: bad, Live: &Live{Dumped: bad, Refusal: bad}, History: map[string][]leakguard.Point{bad: ramp(5, 1, 2, 0)},
-		Status: leakguard.Status{
-			Findings: findings, Notes: []string{bad}, Restart: &leakguard.RestartDecision{State: bad, Reason: bad},
-			Lives:  []leakguard.Life{{Ending: bad, Reason: bad, Bundle: bad, Findings: findings, Suspects: suspects}},
-			Health: leakguard.Health{Samples: 1, Blind: []leakguard.Resource{bad}},
+		Title: bad, Live: &Live{Dumped: bad, Refusal: bad}, History: map[string][]model.Point{bad: ramp(5, 1, 2, 0)},
+		Status: model.Status{
+			Findings: findings, Notes: []string{bad}, Restart: &model.RestartDecision{State: bad, Reason: bad},
+			Lives:  []model.Life{{Ending: bad, Reason: bad, Bundle: bad, Findings: findings, Suspects: suspects}},
+			Health: model.Health{Samples: 1, Blind: []model.Resource{bad}},
 		},
 		Bundle: &evidence.Contents{
 			Manifest: evidence.Manifest{Skipped: []string{bad}}, Descriptors: []evidence.Count{{Group: bad}}, Limits: map[string]float64{bad: 1},
-			Build: evidence.Build{Path: bad}, Record: &evidence.Record{HeapSites: []evidence.Site{{Function: bad, File: bad}}},
+			Build: evidence.Build{Path: bad}, Record: &evidence.Record{HeapSites: []evidence.Site{{Frame: model.Frame{Function: bad, File: bad}}}},
 		},
 	})
 	for _, raw := range []string{"<script", "\"'>", "\u202e", "\x1b", "ZgotmplZ"} {
@@ -157,7 +157,7 @@ func TestWriteErrorIsReturned(t *testing.T) {
 
 // A bundle attached to a bug report may hold any numbers and times at all.
 func FuzzPage(f *testing.F) {
-	status, err := json.Marshal(leakguard.Status{Time: noon, Findings: []leakguard.Finding{leaking()}})
+	status, err := json.Marshal(model.Status{Time: noon, Findings: []model.Finding{leaking()}})
 	check(f, err)
 	for _, ends := range [][2]float64{{100, 500}, {0, 0}, {-5, -1}, {1e-320, 1e-320}, {-1e308, 1e308}, {1e308, 1e308}, {1e18, 1e18 + 1}} {
 		f.Add(status, ends[0], ends[1])
@@ -165,7 +165,7 @@ func FuzzPage(f *testing.F) {
 	}
 	chart, broken := regexp.MustCompile(` (?:d|x|y|x1|y1)="[^"]*"`), regexp.MustCompile(`NaN|Inf|\d{8}`)
 	f.Fuzz(func(t *testing.T, status []byte, from, to float64) {
-		p := Page{History: map[string][]leakguard.Point{"fds": {
+		p := Page{History: map[string][]model.Point{"fds": {
 			{Time: noon.Add(-time.Hour), Low: from, Mean: from, High: from}, {Time: noon, Low: to, Mean: to, High: to},
 		}}}
 		if json.Unmarshal(status, &p.Status) != nil {

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/leakguard/go-leakguard/internal/convert"
 	"github.com/leakguard/go-leakguard/internal/describe"
 	"github.com/leakguard/go-leakguard/internal/evidence"
 	"github.com/leakguard/go-leakguard/internal/model"
@@ -13,7 +12,6 @@ import (
 // A situation is the facts of a page, whichever of its three sources it has.
 type situation struct {
 	Page
-	status  model.Status
 	now     time.Time
 	entries []describe.Entry
 	// stopped is set for a guard that has stopped while its process goes on, and off for one that never ran.
@@ -24,17 +22,17 @@ type situation struct {
 }
 
 func newSituation(p Page) situation {
-	s := situation{Page: p, status: convert.To[model.Status](p.Status), now: p.Status.Time}
+	s := situation{Page: p, now: p.Status.Time}
 	if p.Recording != nil {
 		s.entries = p.Recording.Entries
 		return s
 	}
-	s.entries, s.end = describe.Entries(s.status), describe.LastEnd(s.status.Lives)
+	s.entries, s.end = describe.Entries(s.Status), describe.LastEnd(s.Status.Lives)
 	if p.Live != nil && p.Live.Stopped {
 		s.now, s.stopped, s.off = p.Live.Now, true, len(s.entries) == 0
 	}
 	if life, ok := endedLife(p.Bundle); ok {
-		s.end, s.ownEnd = describe.LastEnd(append(slices.Clone(s.status.Lives), life)), true
+		s.end, s.ownEnd = describe.LastEnd(append(slices.Clone(s.Status.Lives), life)), true
 	}
 	for i := range s.entries {
 		if s.stopped || s.ownEnd {
@@ -46,7 +44,7 @@ func newSituation(p Page) situation {
 
 // endedLife returns the life of a bundle that the next life made. A flight record on its own may be of one that still runs.
 func endedLife(b *evidence.Contents) (model.Life, bool) {
-	if b == nil || b.Record == nil || b.Record.Ending == evidence.EndingStopped || (b.Record.Ending == "" && b.Manifest.Reason == "") {
+	if b == nil || b.Record == nil || b.Record.Ending == model.EndingStopped || (b.Record.Ending == "" && b.Manifest.Reason == "") {
 		return model.Life{}, false
 	}
 	return b.Record.Life(false), true

@@ -85,7 +85,7 @@ func newView(p Page) view {
 	v.FoldCalm = len(v.Calm) > maxCalmShown
 	v.Marked = p.Recording != nil && len(p.Recording.Restarts) > 0
 	if p.Bundle != nil {
-		v.Tables = bundleTables(p.Bundle, s.status)
+		v.Tables = bundleTables(p.Bundle, s.Status)
 	}
 	return v
 }
@@ -121,9 +121,9 @@ func (s *situation) row(c describe.Cause, cards *int) rowView {
 	for i, e := range c.Entries {
 		var marks []Mark
 		if s.Recording != nil {
-			marks = s.Recording.Restarts[key(e.Finding)]
+			marks = s.Recording.Restarts[describe.Key(e.Finding)]
 		}
-		f := findingView{Title: title(e.Finding), Badge: entryBadge(e), Figures: figures(e), Chart: newChart(e, s.History[key(e.Finding)], marks...)}
+		f := findingView{Title: title(e.Finding), Badge: entryBadge(e), Figures: figures(e), Chart: newChart(e, s.History[describe.Key(e.Finding)], marks...)}
 		if *cards++; f.Figures != nil || f.Chart != nil {
 			f.ID = fmt.Sprint("finding-", *cards)
 		}

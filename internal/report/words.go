@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -11,7 +10,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/leakguard/go-leakguard/internal/describe"
-	"github.com/leakguard/go-leakguard/internal/human"
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
@@ -54,9 +52,6 @@ func entryBadge(e describe.Entry) badge {
 	return badgeOf(e.Verdict)
 }
 
-// key is how a finding's history is found, and how users know it from logs and metrics.
-func key(f model.Finding) string { return cmp.Or(f.Name, string(f.Resource)) }
-
 // inSentence is what to call a finding. The user's own names stay exactly as they are.
 func inSentence(f model.Finding) string { return cmp.Or(f.Name, describe.Noun(f.Resource)) }
 
@@ -64,7 +59,7 @@ func title(f model.Finding) string {
 	if builtin := model.Builtin(); f.Name == "" && slices.Contains(builtin[:], f.Resource) {
 		return capital(inSentence(f))
 	}
-	return key(f)
+	return describe.Key(f)
 }
 
 // isPlural reports whether what a finding is called takes a plural verb.
@@ -108,9 +103,9 @@ func sentence(s string) string {
 	return s
 }
 
-// amount is [human.Amount], with the thousands of a long count set apart.
+// amount is [describe.Amount], with the thousands of a long count set apart.
 func amount(v float64, unit model.Unit) string {
-	s := human.Amount(v, unit == model.Bytes)
+	s := describe.Amount(v, unit)
 	if len(s) < 5 || strings.Trim(s, "0123456789") != "" {
 		return s
 	}
@@ -138,13 +133,11 @@ func stamp(t time.Time) string { return describe.Stamp(t, "2006-01-02 15:04:05 U
 
 // number returns the value that p points to, if there is one that can be drawn.
 func number(p *float64) (float64, bool) {
-	if p == nil || !finite(*p) {
+	if p == nil || !model.Finite(*p) {
 		return 0, false
 	}
 	return *p, true
 }
-
-func finite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }
 
 // seconds is t - from, without a Duration's limit of 292 years.
 func seconds(t, from time.Time) float64 {

@@ -8,11 +8,11 @@ import (
 	"slices"
 
 	"github.com/leakguard/go-leakguard/internal/evidence"
-	"github.com/leakguard/go-leakguard/leakguard"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 // latestBundles returns that of each life that has one, this life's first.
-func latestBundles(status leakguard.Status) []string {
+func latestBundles(status model.Status) []string {
 	dirs := []string{status.Bundle}
 	for _, life := range slices.Backward(status.Lives) {
 		dirs = append(dirs, life.Bundle)
@@ -21,7 +21,7 @@ func latestBundles(status leakguard.Status) []string {
 }
 
 // namedBundle returns a bundle's directory, or "". Another program may share Dir, so it serves only this one's lives.
-func namedBundle(status leakguard.Status, name string) string {
+func namedBundle(status model.Status, name string) string {
 	for _, known := range latestBundles(status) {
 		if dir, ok := evidence.OfSameLife(known, name); ok {
 			return dir
@@ -31,7 +31,7 @@ func namedBundle(status leakguard.Status, name string) string {
 }
 
 // download streams a bundle, as the process may have no memory to hold one.
-func (h *handler) download(w http.ResponseWriter, r *http.Request, status leakguard.Status) {
+func (h *handler) download(w http.ResponseWriter, r *http.Request, status model.Status) {
 	dirs := latestBundles(status)
 	if len(dirs) == 0 {
 		h.refuse(w, r, http.StatusNotFound, "there is no bundle yet; POST here to write one")

@@ -65,7 +65,7 @@ func accepts(r *http.Request, mediaType string) bool {
 }
 
 func (h *handler) show(w http.ResponseWriter, r *http.Request) {
-	status, query := h.guard.Status(), r.URL.Query()
+	status, query := h.status(), r.URL.Query()
 	format := query.Get("format")
 	if format == "" && accepts(r, "application/json") && !accepts(r, "text/html") {
 		format = "json"
@@ -90,6 +90,8 @@ func (h *handler) show(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+func (h *handler) status() model.Status { return convert.To[model.Status](h.guard.Status()) }
+
 func (h *handler) stopped() bool {
 	select {
 	case <-h.guard.Done():
@@ -99,23 +101,23 @@ func (h *handler) stopped() bool {
 	}
 }
 
-func (h *handler) markdown(status leakguard.Status) string {
+func (h *handler) markdown(status model.Status) string {
 	if h.stopped() && !status.Time.IsZero() {
-		return describe.StoppedMarkdown(convert.To[model.Status](status), time.Now())
+		return describe.StoppedMarkdown(status, time.Now())
 	}
-	return status.Markdown()
+	return describe.Markdown(status)
 }
 
-func (h *handler) page(status leakguard.Status) report.Page {
+func (h *handler) page(status model.Status) report.Page {
 	page := report.Page{
-		Status: status, History: map[string][]leakguard.Point{},
+		Status: status, History: map[string][]model.Point{},
 		Live: &report.Live{Now: time.Now(), Stopped: h.stopped(), NoDir: h.guard.Dir() == ""},
 	}
 	if program, err := os.Executable(); err == nil {
 		page.Title = filepath.Base(program)
 	}
 	for _, f := range status.Findings {
-		page.History[string(f.Resource)] = h.guard.History(f.Resource)
+		page.History[string(f.Resource)] = convert.To[[]model.Point](h.guard.History(leakguard.Resource(f.Resource)))
 	}
 	return page
 }
@@ -126,7 +128,7 @@ func (h *handler) refuse(w http.ResponseWriter, r *http.Request, code int, reaso
 		http.Error(w, reason, code)
 		return
 	}
-	page := h.page(h.guard.Status())
+	page := h.page(h.status())
 	page.Live.Refusal = strings.TrimPrefix(reason, "leakguard: ")
 	if cause, ok := strings.CutPrefix(page.Live.Refusal, "dump: "); ok {
 		page.Live.Refusal = "the dump failed: " + cause

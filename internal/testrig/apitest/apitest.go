@@ -39,6 +39,9 @@ func Check(t *testing.T, record string, lines []string) {
 	}
 }
 
+// unqualified gives a public type and its mirror in package model one name.
+var unqualified = strings.NewReplacer("leakguard.", "", "model.", "")
+
 // JSONKeys returns a line for each key of the types, and of the types within them.
 func JSONKeys(types ...reflect.Type) (lines []string) {
 	for _, typ := range types {
@@ -50,7 +53,7 @@ func JSONKeys(types ...reflect.Type) (lines []string) {
 		}
 		for field := range typ.Fields() {
 			if tag := field.Tag.Get("json"); tag != "-" && field.IsExported() {
-				lines = append(lines, fmt.Sprintf("%s %s %s", typ.Name(), tag, strings.ReplaceAll(field.Type.String(), "leakguard.", "")))
+				lines = append(lines, fmt.Sprintf("%s %s %s", typ.Name(), tag, unqualified.Replace(field.Type.String())))
 				lines = append(lines, JSONKeys(field.Type)...)
 			}
 		}

@@ -11,14 +11,14 @@ import (
 
 	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/series"
 	"github.com/leakguard/go-leakguard/internal/describe"
-	"github.com/leakguard/go-leakguard/leakguard"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 // Options say how to replay.
 type Options struct {
-	Limits  map[leakguard.Resource]float64 // see [Limits]
-	Caution float64                        // as in [leakguard.Options]
-	OneLife bool                           // take no fall for a restart
+	Limits  map[model.Resource]float64 // see [Limits]
+	Caution float64                    // as in the guard's options
+	OneLife bool                       // take no fall for a restart
 
 	// Progress, if not nil, is called often, from any goroutine, with the
 	// number of points replayed since its last call.
@@ -28,11 +28,11 @@ type Options struct {
 // An Outcome is what came of one series.
 type Outcome struct {
 	Labels  map[string]string
-	Lives   []Life            // at least one, oldest first
-	History []leakguard.Point // of the latest lives
-	outline []float64         // of the whole series, for a sparkline
-	step    float64           // the usual seconds between its last samples
-	until   time.Time         // the end of its recording, which may be after that of its last life
+	Lives   []Life        // at least one, oldest first
+	History []model.Point // of the latest lives
+	outline []float64     // of the whole series, for a sparkline
+	step    float64       // the usual seconds between its last samples
+	until   time.Time     // the end of its recording, which may be after that of its last life
 	// justDied is the last life up to a fall from its limit that is too new to be confirmed as a restart.
 	justDied *Life
 	// falls are the times at which the last life fell from its limit, and yet seemed to go on.
@@ -45,14 +45,14 @@ func (o Outcome) Last() Life { return o.Lives[len(o.Lives)-1] }
 // A Life is one run of the process, from a start to a restart or the last sample.
 type Life struct {
 	Start, End time.Time
-	Finding    leakguard.Finding // at End
-	Warned     time.Time         // when the guard would first have said leak
-	Restarted  time.Time         // when it would have restarted the process
-	Doomed     bool              // it ended near its limit, still rising
+	Finding    model.Finding // at End
+	Warned     time.Time     // when the guard would first have said leak
+	Restarted  time.Time     // when it would have restarted the process
+	Doomed     bool          // it ended near its limit, still rising
 }
 
-func (l Life) public() leakguard.Life {
-	return leakguard.Life{Started: l.Start, LastSeen: l.End, Reason: l.Finding.Name + " " + l.ending(), Findings: []leakguard.Finding{l.Finding}}
+func (l Life) summary() model.Life {
+	return model.Life{Started: l.Start, LastSeen: l.End, Reason: l.Finding.Name + " " + l.ending(), Findings: []model.Finding{l.Finding}}
 }
 
 // Run replays every series, several at a time.
@@ -72,8 +72,8 @@ func Run(all []series.Series, opts Options) []Outcome {
 }
 
 // Status sums up the outcomes as a guard would.
-func Status(outcomes []Outcome, notes []string) leakguard.Status {
-	status, present := leakguard.Status{Notes: notes}, presentOf(outcomes, time.Time{})
+func Status(outcomes []Outcome, notes []string) model.Status {
+	status, present := model.Status{Notes: notes}, presentOf(outcomes, time.Time{})
 	for _, o := range outcomes {
 		last := o.Last()
 		if o.hasEnded(present.of(o)) {
@@ -84,7 +84,7 @@ func Status(outcomes []Outcome, notes []string) leakguard.Status {
 			status.Time = o.until
 		}
 		for _, life := range o.Lives[:len(o.Lives)-1] {
-			status.Lives = append(status.Lives, life.public())
+			status.Lives = append(status.Lives, life.summary())
 		}
 	}
 	return status

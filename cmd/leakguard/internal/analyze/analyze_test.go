@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/series"
+	"github.com/leakguard/go-leakguard/internal/model"
 	"github.com/leakguard/go-leakguard/internal/testrig/sim"
-	"github.com/leakguard/go-leakguard/leakguard"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 
 // memory samples a curve of hours, in MiB, once a minute. NaN is a gap.
 func memory(hours int, curve func(h float64) float64) series.Series {
-	s := series.Series{Name: "widget", Resource: leakguard.Memory, Unit: leakguard.Bytes}
+	s := series.Series{Name: "widget", Resource: model.Memory, Unit: model.Bytes}
 	for i := range 60 * hours {
 		if v := curve(float64(i) / 60); !math.IsNaN(v) {
 			s.Points = append(s.Points, series.Point{Time: newYear + 60*float64(i), Value: v * mib})
@@ -30,7 +30,7 @@ func memory(hours int, curve func(h float64) float64) series.Series {
 }
 
 func under1GiB() Options {
-	return Options{Limits: map[leakguard.Resource]float64{leakguard.Memory: 1024 * mib}}
+	return Options{Limits: map[model.Resource]float64{model.Memory: 1024 * mib}}
 }
 
 func killedEvery(hours, base float64) func(float64) float64 {
@@ -87,20 +87,20 @@ func TestSimulatedProcessesHaveOneLife(t *testing.T) {
 }
 
 func replayTrace(tr *sim.Trace) Outcome {
-	s := series.Series{Resource: leakguard.FDs, Unit: leakguard.Count}
+	s := series.Series{Resource: model.FDs, Unit: model.Count}
 	if tr.Bytes {
-		s.Resource, s.Unit = leakguard.Memory, leakguard.Bytes
+		s.Resource, s.Unit = model.Memory, model.Bytes
 	}
 	for i, at := range tr.Times {
 		s.Points = append(s.Points, series.Point{Time: at, Value: tr.Values[i]})
 	}
-	return replay(&s, Options{Limits: map[leakguard.Resource]float64{s.Resource: tr.Limit}}, nil)
+	return replay(&s, Options{Limits: map[model.Resource]float64{s.Resource: tr.Limit}}, nil)
 }
 
 func TestDoomedLifeBringsTheWarningForward(t *testing.T) {
 	o := Run([]series.Series{memory(60, killedEvery(30, 200))}, under1GiB())[0]
 	first, second := o.Lives[0], o.Last()
-	if !first.Doomed || first.Finding.Verdict != leakguard.Leak || *first.Finding.Value < 1000*mib || second.Start.Sub(first.End) != time.Minute {
+	if !first.Doomed || first.Finding.Verdict != model.Leak || *first.Finding.Value < 1000*mib || second.Start.Sub(first.End) != time.Minute {
 		t.Fatalf("the first life does not end at its peak: %+v", first)
 	}
 	if second.Warned.IsZero() || second.Warned.Sub(second.Start) >= first.Warned.Sub(first.Start) {
@@ -145,7 +145,7 @@ func TestEventsDoNotLookAhead(t *testing.T) {
 func TestEventsFollowTheForecast(t *testing.T) {
 	s := memory(20, func(h float64) float64 { return 200 + 2*h*h })
 	_, events := eventsOf(t, s, under1GiB())
-	if events[0].Verdict != leakguard.Learning || events[0].Time.Unix() != newYear || len(events) > len(s.Points)/2 {
+	if events[0].Verdict != model.Learning || events[0].Time.Unix() != newYear || len(events) > len(s.Points)/2 {
 		t.Fatalf("%d lines, beginning %+v", len(events), events[0])
 	}
 	said := 0
@@ -164,8 +164,8 @@ func TestEventsFollowTheForecast(t *testing.T) {
 	}
 
 	s.Resource = "app:nodes"
-	_, events = eventsOf(t, s, Options{Limits: map[leakguard.Resource]float64{s.Resource: 1024 * mib}})
-	if last := events[len(events)-1]; last.Verdict != leakguard.Leak || last.Restart {
+	_, events = eventsOf(t, s, Options{Limits: map[model.Resource]float64{s.Resource: 1024 * mib}})
+	if last := events[len(events)-1]; last.Verdict != model.Leak || last.Restart {
 		t.Errorf("a gauge ends with %+v", last)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/series"
-	"github.com/leakguard/go-leakguard/internal/convert"
 	"github.com/leakguard/go-leakguard/internal/describe"
 	"github.com/leakguard/go-leakguard/internal/model"
 )
@@ -52,7 +51,7 @@ func (o Outcome) hasEnded(now time.Time) bool {
 
 func (o Outcome) entry(now time.Time) describe.Entry {
 	last, ended := o.Last(), o.Lives[:len(o.Lives)-1]
-	e := describe.Entry{Finding: convert.To[model.Finding](last.Finding), Now: now, Seen: last.End}
+	e := describe.Entry{Finding: last.Finding, Now: now, Seen: last.End}
 	if o.hasEnded(now) {
 		e.MarkEnded()
 		ended = o.Lives
@@ -64,7 +63,7 @@ func (o Outcome) entry(now time.Time) describe.Entry {
 	}
 	lives := make([]model.Life, len(ended))
 	for i, l := range ended {
-		lives[i] = l.model()
+		lives[i] = l.summary()
 	}
 	if e.End = describe.LastEnd(lives); e.End != nil && !e.Ended {
 		// It was alive at its last sample, and gone by the next that was due.
@@ -72,8 +71,6 @@ func (o Outcome) entry(now time.Time) describe.Entry {
 	}
 	return e
 }
-
-func (l Life) model() model.Life { return convert.To[model.Life](l.public()) }
 
 // usualStep is the median of a series' last intervals, in seconds.
 func usualStep(points []series.Point) float64 {

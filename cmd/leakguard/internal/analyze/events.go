@@ -9,7 +9,6 @@ import (
 
 	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/series"
 	"github.com/leakguard/go-leakguard/internal/model"
-	"github.com/leakguard/go-leakguard/leakguard"
 )
 
 // forecastDrift is how far a forecast must move, as a share of the time left, to be news.
@@ -17,16 +16,16 @@ const forecastDrift = 0.02
 
 // An event is one line of --events. It holds until the next of its series.
 type event struct {
-	Time        time.Time          `json:"time"`
-	Verdict     leakguard.Verdict  `json:"verdict"`
-	LimitAt     time.Time          `json:"limit_at,omitzero"`
-	Restart     bool               `json:"restart"`
-	Name        string             `json:"name"`
-	Resource    leakguard.Resource `json:"resource"`
-	Life        int                `json:"life"`
-	Value       *float64           `json:"value"`
-	RatePerHour *float64           `json:"rate_per_hour,omitempty"`
-	Reason      string             `json:"reason,omitempty"`
+	Time        time.Time      `json:"time"`
+	Verdict     model.Verdict  `json:"verdict"`
+	LimitAt     time.Time      `json:"limit_at,omitzero"`
+	Restart     bool           `json:"restart"`
+	Name        string         `json:"name"`
+	Resource    model.Resource `json:"resource"`
+	Life        int            `json:"life"`
+	Value       *float64       `json:"value"`
+	RatePerHour *float64       `json:"rate_per_hour,omitempty"`
+	Reason      string         `json:"reason,omitempty"`
 }
 
 // A gist is the part of a state in which any change is news.

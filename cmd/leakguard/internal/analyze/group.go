@@ -9,18 +9,18 @@ import (
 	"time"
 
 	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/series"
-	"github.com/leakguard/go-leakguard/leakguard"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 // A Group is the series of one resource that share the value of a label.
 type Group struct {
-	Label    string             `json:"label"`
-	Value    string             `json:"value"` // empty for series without the label
-	Resource leakguard.Resource `json:"resource"`
-	Unit     leakguard.Unit     `json:"unit"`
-	Series   []string           `json:"series"`
-	Leaking  int                `json:"leaking"`
-	Restarts int                `json:"restarts"`
+	Label    string         `json:"label"`
+	Value    string         `json:"value"` // empty for series without the label
+	Resource model.Resource `json:"resource"`
+	Unit     model.Unit     `json:"unit"`
+	Series   []string       `json:"series"`
+	Leaking  int            `json:"leaking"`
+	Restarts int            `json:"restarts"`
 	// The medians are over the series' last lives. One that is not growing counts as a rate of 0.
 	MedianValue       float64 `json:"median_value"`
 	MedianRatePerHour float64 `json:"median_rate_per_hour"`
@@ -76,7 +76,7 @@ func Groups(outcomes []Outcome, label string) (groups []Group) {
 		g.Series = append(g.Series, f.Name)
 		g.Restarts += len(o.Lives) - 1
 		g.values, g.rates = append(g.values, *f.Value), append(g.rates, *cmp.Or(f.RatePerHour, new(0.0)))
-		if f.Verdict == leakguard.Leak {
+		if f.Verdict == model.Leak {
 			g.Leaking++
 		}
 		if !f.LimitAt.IsZero() && (g.LimitAt.IsZero() || f.LimitAt.Before(g.LimitAt)) {

@@ -6,10 +6,9 @@ import (
 	"strings"
 
 	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/series"
-	"github.com/leakguard/go-leakguard/internal/human"
+	"github.com/leakguard/go-leakguard/internal/describe"
 	"github.com/leakguard/go-leakguard/internal/model"
 	"github.com/leakguard/go-leakguard/internal/quantity"
-	"github.com/leakguard/go-leakguard/leakguard"
 )
 
 const (
@@ -24,7 +23,7 @@ const (
 // A Limit is one --limit: a quantity, perhaps after "resource=".
 type Limit struct {
 	text     string
-	resource leakguard.Resource
+	resource model.Resource
 	value    float64
 	bytes    bool // by its suffix
 }
@@ -34,7 +33,7 @@ func ParseLimit(text string, si bool) (l Limit, err error) {
 	l.text = text
 	i := strings.LastIndex(text, "=")
 	if i >= 0 {
-		l.resource = leakguard.Resource(text[:i])
+		l.resource = model.Resource(text[:i])
 		err = series.CheckResource(l.resource)
 	}
 	if err == nil {
@@ -47,8 +46,8 @@ func ParseLimit(text string, si bool) (l Limit, err error) {
 }
 
 // Limits gives each limit to the resource that it is meant for.
-func Limits(limits []Limit, all []series.Series) (byResource map[leakguard.Resource]float64, notes []string, err error) {
-	byResource = map[leakguard.Resource]float64{}
+func Limits(limits []Limit, all []series.Series) (byResource map[model.Resource]float64, notes []string, err error) {
+	byResource = map[model.Resource]float64{}
 	for _, l := range limits {
 		resources, err := l.resources(all)
 		if err != nil {
@@ -71,28 +70,27 @@ func Limits(limits []Limit, all []series.Series) (byResource map[leakguard.Resou
 		}
 		limit, first := byResource[s.Resource], s.First()
 		if limit > 0 && (first > overLimit*limit || s.UnitInDoubt && first > 0 && first < series.LeastMemory && limit > underLimit*first) {
-			bytes := s.Unit == leakguard.Bytes
 			return nil, nil, fmt.Errorf("%q begins at %s and its limit is %s, so their units differ; give the limit a suffix, as in --limit 128Mi, or the values one with --unit",
-				s.Name, human.Amount(first, bytes), human.Amount(limit, bytes))
+				s.Name, describe.Amount(first, s.Unit), describe.Amount(limit, s.Unit))
 		}
 	}
 	return byResource, notes, nil
 }
 
-func (l Limit) resources(all []series.Series) ([]leakguard.Resource, error) {
-	var inBytes, counts, gauges []leakguard.Resource
+func (l Limit) resources(all []series.Series) ([]model.Resource, error) {
+	var inBytes, counts, gauges []model.Resource
 	for _, s := range all {
 		list := &counts
-		if s.Unit == leakguard.Bytes {
+		if s.Unit == model.Bytes {
 			list = &inBytes
-		} else if model.Resource(s.Resource).IsGauge() {
+		} else if s.Resource.IsGauge() {
 			list = &gauges
 		}
 		if s.Resource == l.resource {
-			if l.bytes && s.Unit != leakguard.Bytes {
+			if l.bytes && s.Unit != model.Bytes {
 				return nil, fmt.Errorf("%s is a count, not bytes", l.resource)
 			}
-			return []leakguard.Resource{l.resource}, nil
+			return []model.Resource{l.resource}, nil
 		}
 		if !slices.Contains(*list, s.Resource) {
 			*list = append(*list, s.Resource)
@@ -109,8 +107,8 @@ func (l Limit) resources(all []series.Series) ([]leakguard.Resource, error) {
 	case len(counts) == 0:
 		return gauges, nil
 	}
-	if slices.Contains(fits, leakguard.Memory) {
-		return []leakguard.Resource{leakguard.Memory}, nil
+	if slices.Contains(fits, model.Memory) {
+		return []model.Resource{model.Memory}, nil
 	}
 	if len(fits) > 1 {
 		return nil, fmt.Errorf("it may be for %s or for %s; say which, as in --limit %s=%s", fits[0], fits[1], fits[0], l.text)

@@ -3,8 +3,8 @@ package analyze
 import (
 	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/series"
 	"github.com/leakguard/go-leakguard/internal/describe"
+	"github.com/leakguard/go-leakguard/internal/model"
 	"github.com/leakguard/go-leakguard/internal/report"
-	"github.com/leakguard/go-leakguard/leakguard"
 )
 
 const (
@@ -15,9 +15,9 @@ const (
 )
 
 // Page returns the report page, with a title that names the input.
-func Page(title string, status leakguard.Status, entries []Entry, groups []Group) report.Page {
+func Page(title string, status model.Status, entries []Entry, groups []Group) report.Page {
 	recording := &report.Recording{Restarts: map[string][]report.Mark{}, Groups: groupRows(groups, entries, " an hour")}
-	page := report.Page{Title: title, Status: status, History: map[string][]leakguard.Point{}, Recording: recording}
+	page := report.Page{Title: title, Status: status, History: map[string][]model.Point{}, Recording: recording}
 	for _, e := range entries {
 		recording.Entries, page.History[e.Name] = append(recording.Entries, e.Entry), e.Outcome.History
 		for _, life := range e.Outcome.Lives[1:] {
@@ -32,7 +32,7 @@ func Page(title string, status leakguard.Status, entries []Entry, groups []Group
 
 // history sums up the latest lives in equal stretches of time, none of which spans a restart.
 // starts has the index of each life's first point.
-func history(points []series.Point, starts []int) (out []leakguard.Point) {
+func history(points []series.Point, starts []int) (out []model.Point) {
 	starts = starts[max(0, len(starts)-livesDrawn):]
 	width := (points[len(points)-1].Time - points[starts[0]].Time) / pointsDrawn
 	for life, i := range starts {
@@ -42,7 +42,7 @@ func history(points []series.Point, starts []int) (out []leakguard.Point) {
 		}
 		for i < end {
 			first, sum, n := points[i], 0.0, 0
-			p := leakguard.Point{Low: first.Value, High: first.Value}
+			p := model.Point{Low: first.Value, High: first.Value}
 			for ; i < end && points[i].Time-first.Time <= width; i++ {
 				v := points[i].Value
 				p.Low, p.High, sum, n = min(p.Low, v), max(p.High, v), sum+v, n+1

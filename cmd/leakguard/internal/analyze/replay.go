@@ -5,10 +5,8 @@ import (
 	"time"
 
 	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/series"
-	"github.com/leakguard/go-leakguard/internal/convert"
 	"github.com/leakguard/go-leakguard/internal/detect"
 	"github.com/leakguard/go-leakguard/internal/model"
-	"github.com/leakguard/go-leakguard/leakguard"
 )
 
 const (
@@ -47,7 +45,7 @@ func replay(s *series.Series, opts Options, each func(*replayer)) Outcome {
 	for n := len(s.Points); n > 0 && s.Points[n-1].Value == 0; n-- {
 		running.Points = s.Points[:n-1]
 	}
-	if n := len(running.Points); n == 0 || n == len(s.Points) || s.Resource != leakguard.Memory || opts.OneLife {
+	if n := len(running.Points); n == 0 || n == len(s.Points) || s.Resource != model.Memory || opts.OneLife {
 		return play(s, opts, each)
 	}
 	if each != nil {
@@ -60,7 +58,7 @@ func replay(s *series.Series, opts Options, each func(*replayer)) Outcome {
 
 func play(s *series.Series, opts Options, each func(*replayer)) Outcome {
 	r := replayer{series: s, limit: opts.Limits[s.Resource]}
-	r.config = detect.Config{Bytes: s.Unit == leakguard.Bytes, Caution: opts.Caution}
+	r.config = detect.Config{Bytes: s.Unit == model.Bytes, Caution: opts.Caution}
 	if first := s.First(); s.UnitInDoubt && first < leastSureBytes {
 		r.config.Grain = grainShare * first
 	}
@@ -107,7 +105,7 @@ func play(s *series.Series, opts Options, each func(*replayer)) Outcome {
 		o.justDied = new(r.life(beforeFall))
 	}
 	// Only the limit of memory kills, and a heap often falls from its own.
-	if s.Resource == leakguard.Memory && !opts.OneLife {
+	if s.Resource == model.Memory && !opts.OneLife {
 		o.falls = fallsFromLimit(s.Points[starts[len(starts)-1]:], r.limit)
 	}
 	return o
@@ -131,7 +129,7 @@ func (r *replayer) observe(p series.Point) {
 
 // restarts reports whether a guard would shut down now. It never does for an application's gauge.
 func (r *replayer) restarts() bool {
-	return r.state.result.Restart && !model.Resource(r.series.Resource).IsGauge()
+	return r.state.result.Restart && !r.series.Resource.IsGauge()
 }
 
 func (r *replayer) life(s state) Life {
@@ -141,11 +139,11 @@ func (r *replayer) life(s state) Life {
 	}
 }
 
-func (r *replayer) finding(s state) leakguard.Finding {
-	series := detect.Series{Resource: model.Resource(r.series.Resource), Unit: model.Unit(r.series.Unit)}
+func (r *replayer) finding(s state) model.Finding {
+	series := detect.Series{Resource: r.series.Resource, Unit: r.series.Unit}
 	f := s.result.Finding(series, s.point.Value, r.limit, timeAt)
 	f.Name = r.series.Name
-	return convert.To[leakguard.Finding](f)
+	return f
 }
 
 func timeAt(seconds float64) time.Time {

@@ -14,7 +14,7 @@ import (
 	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/series"
 	"github.com/leakguard/go-leakguard/internal/describe"
 	"github.com/leakguard/go-leakguard/internal/human"
-	"github.com/leakguard/go-leakguard/leakguard"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 const (
@@ -33,7 +33,7 @@ func WriteTable(w io.Writer, entries []Entry, groups []Group) error {
 	for _, e := range entries {
 		f := e.Outcome.Last().Finding
 		rows = append(rows, []string{
-			f.Name, string(f.Resource), string(e.Verdict), amount(*f.Value, f.Unit), rate(e.RatePerHour, f.Unit, "/h"),
+			f.Name, string(f.Resource), string(e.Verdict), describe.Amount(*f.Value, f.Unit), rate(e.RatePerHour, f.Unit, "/h"),
 			cmp.Or(e.Outlook(), "-"), sparkline(e.Outcome.outline),
 		})
 	}
@@ -65,7 +65,7 @@ func groupRows(groups []Group, entries []Entry, hourly string) [][]string {
 		first := slices.MinFunc(g.Series, func(a, b string) int { return cmp.Compare(urgency[a], urgency[b]) })
 		rows = append(rows, []string{
 			cmp.Or(g.Value, "(none)"), string(g.Resource), fmt.Sprint(g.Leaking, " of ", len(g.Series)), fmt.Sprint(g.Restarts),
-			amount(g.MedianValue, g.Unit), rate(&g.MedianRatePerHour, g.Unit, hourly), cmp.Or(entries[urgency[first]].Outlook(), "-"),
+			describe.Amount(g.MedianValue, g.Unit), rate(&g.MedianRatePerHour, g.Unit, hourly), cmp.Or(entries[urgency[first]].Outlook(), "-"),
 		})
 	}
 	return rows
@@ -95,9 +95,9 @@ func (e Entry) story() []string {
 		lines = append(lines, "  "+fate)
 	}
 	if !e.LimitAt.IsZero() && *f.Value >= *f.Limit {
-		lines = append(lines, "  It is already at or over its limit of "+amount(*f.Limit, f.Unit)+".")
+		lines = append(lines, "  It is already at or over its limit of "+describe.Amount(*f.Limit, f.Unit)+".")
 	} else if !e.LimitAt.IsZero() {
-		line := fmt.Sprintf("  It reaches %s at about %s", amount(*f.Limit, f.Unit), date(f.LimitAt))
+		line := fmt.Sprintf("  It reaches %s at about %s", describe.Amount(*f.Limit, f.Unit), date(f.LimitAt))
 		if soonest, latest := f.LimitAtEarliest.Sub(last.End), f.LimitAtLatest.Sub(last.End); !f.LimitAtLatest.IsZero() && latest > soonest {
 			line += fmt.Sprintf(", %s to %s after the last sample", human.Duration(soonest), human.Duration(latest))
 		}
@@ -118,7 +118,7 @@ func (e Entry) story() []string {
 
 func (l Life) ending() string {
 	f := l.Finding
-	s := fmt.Sprintf("ended after %s at %s", human.Duration(l.End.Sub(l.Start)), amount(*f.Value, f.Unit))
+	s := fmt.Sprintf("ended after %s at %s", human.Duration(l.End.Sub(l.Start)), describe.Amount(*f.Value, f.Unit))
 	if l.Doomed {
 		s += ", near its limit and still rising"
 	}
@@ -145,13 +145,11 @@ func date(t time.Time) string {
 	return t.Format("2006-01-02 15:04 MST")
 }
 
-func amount(v float64, u leakguard.Unit) string { return human.Amount(v, u == leakguard.Bytes) }
-
-func rate(perHour *float64, u leakguard.Unit, hourly string) string {
+func rate(perHour *float64, u model.Unit, hourly string) string {
 	if perHour == nil || *perHour == 0 {
 		return "-"
 	}
-	return amount(*perHour, u) + hourly
+	return describe.Amount(*perHour, u) + hourly
 }
 
 // outline gives the highest value in each of some equal stretches of time, or NaN if it has none.

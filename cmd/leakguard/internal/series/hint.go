@@ -5,23 +5,23 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leakguard/go-leakguard/internal/model"
 	"github.com/leakguard/go-leakguard/internal/quantity"
-	"github.com/leakguard/go-leakguard/leakguard"
 )
 
 // vocabulary lists the words that name each resource, the most
 // specific first. A word may have lost its accented letters to [Tidy].
 var vocabulary = []struct {
-	resource leakguard.Resource
+	resource model.Resource
 	words    string
 }{
-	{leakguard.Offheap, "offheap nonheap"},
-	{leakguard.Heap, "heap heapalloc heapinuse alloc"},
-	{leakguard.Goroutines, "goroutines goroutine"},
-	{leakguard.FDs, "fds fd descriptors descriptor filedescriptors openfiles openfds handles handlecount"},
-	{leakguard.Threads, "threads thread nlwp"},
-	{leakguard.PIDs, "pids processes"},
-	{leakguard.Memory, "memory mem memstats memusage memused memperc pmem rss vmrss pss uss wss workingset resident ram swap anon privatebytes " +
+	{model.Offheap, "offheap nonheap"},
+	{model.Heap, "heap heapalloc heapinuse alloc"},
+	{model.Goroutines, "goroutines goroutine"},
+	{model.FDs, "fds fd descriptors descriptor filedescriptors openfiles openfds handles handlecount"},
+	{model.Threads, "threads thread nlwp"},
+	{model.PIDs, "pids processes"},
+	{model.Memory, "memory mem memstats memusage memused memperc pmem rss vmrss pss uss wss workingset resident ram swap anon privatebytes " +
 		"speicher arbeitsspeicher mémoire memoire mmoire memoria memória memria geheugen память 内存 メモリ"},
 }
 
@@ -66,7 +66,7 @@ const (
 // A hint is what a name says about its series.
 type hint struct {
 	name     string
-	resource leakguard.Resource // or empty
+	resource model.Resource // or empty
 	kind     kind
 	unit     unit
 	counted  bool // it names things, not bytes, however many
@@ -129,7 +129,7 @@ func (h *hint) measureIn(u unit, part bool) {
 	h.unit, h.resource = u, ""
 }
 
-func resourceIn(words []string) leakguard.Resource {
+func resourceIn(words []string) model.Resource {
 	for _, v := range vocabulary {
 		if anyAmong(words, v.words) {
 			return v.resource

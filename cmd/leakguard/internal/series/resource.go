@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/leakguard/go-leakguard/internal/model"
-	"github.com/leakguard/go-leakguard/leakguard"
 )
 
 // LeastMemory is under the footprint of any process. A smaller figure for
@@ -25,21 +24,21 @@ const (
 )
 
 // CheckResource returns an error unless r is a built-in resource or a gauge.
-func CheckResource(r leakguard.Resource) error {
+func CheckResource(r model.Resource) error {
 	builtin := model.Builtin()
-	if m := model.Resource(r); slices.Contains(builtin[:], m) || (m.IsGauge() && m != model.GaugePrefix) {
+	if slices.Contains(builtin[:], r) || (r.IsGauge() && r != model.GaugePrefix) {
 		return nil
 	}
 	return fmt.Errorf("unknown resource %q: want memory, heap, offheap, fds, goroutines, threads, pids or app:NAME", r)
 }
 
-func inBytes(r leakguard.Resource) bool { return model.Resource(r).Unit() == model.Bytes }
+func inBytes(r model.Resource) bool { return r.Unit() == model.Bytes }
 
 // choose keeps the series, or the columns, that are worth analysing when the
 // user has not said which: those of the best rank.
 func choose[T any](in *input, all []T, about func(T) (name string, h hint, first float64)) (kept []T, err error) {
 	const never, unrelated, related, unknown, generic, resource, asked = 0, 1, 2, 3, 4, 5, 6
-	levels, shares := map[leakguard.Resource]bool{}, map[leakguard.Resource]bool{}
+	levels, shares := map[model.Resource]bool{}, map[model.Resource]bool{}
 	for _, v := range all {
 		if _, h, first := about(v); h.kind == share {
 			shares[resourceIn(words(h.name))] = true
@@ -47,7 +46,7 @@ func choose[T any](in *input, all []T, about func(T) (name string, h hint, first
 			levels[h.resource] = true
 		}
 	}
-	partOfMemory := levels[leakguard.Heap] || shares[leakguard.Memory]
+	partOfMemory := levels[model.Heap] || shares[model.Memory]
 	rank := func(_ string, h hint, first float64) int {
 		switch w := words(h.name); {
 		case h.kind == tally:
@@ -61,7 +60,7 @@ func choose[T any](in *input, all []T, about func(T) (name string, h hint, first
 		case h.resource != "" && h.resource == in.opts.Resource:
 			return asked
 		// Beside memory by name, other bytes are more likely traffic or files.
-		case h.resource != "", h.kind == share, h.unit.Bytes && !levels[leakguard.Memory] && (!partOfMemory || anyAmong(w, inUseWords)):
+		case h.resource != "", h.kind == share, h.unit.Bytes && !levels[model.Memory] && (!partOfMemory || anyAmong(w, inUseWords)):
 			return resource
 		case is(h.name, genericColumns+" usage used"):
 			return generic
@@ -126,13 +125,13 @@ func (in *input) settleResource(d *draft) (guess string) {
 	bare := h.kind == level && !h.counted
 	switch {
 	case h.kind == level && d.stated.Bytes:
-		d.Resource = leakguard.Memory
+		d.Resource = model.Memory
 		return "memory, by the unit alone; --resource says otherwise"
 	case h.kind == level && (h.unit.Bytes || in.unit.Bytes):
-		d.Resource = leakguard.Memory
+		d.Resource = model.Memory
 		return ""
 	case (bare || h.kind == share) && first >= LeastMemory && first < mostGuessed:
-		d.Resource, d.UnitInDoubt = leakguard.Memory, true
+		d.Resource, d.UnitInDoubt = model.Memory, true
 		return "memory in bytes, as a guess; --resource and --unit say otherwise"
 	case h.kind == share && !h.unit.Percent && !slices.ContainsFunc(d.Points, func(p Point) bool { return p.Value > 1 }):
 		d.Full, guess = 1, "a ratio that is full at 1; --limit says otherwise"
@@ -141,18 +140,18 @@ func (in *input) settleResource(d *draft) (guess string) {
 	case bare:
 		guess = "a count, as a guess; --resource and --unit say otherwise"
 	}
-	d.Resource = leakguard.Resource(model.GaugePrefix + d.gaugeName(len(in.byKey) == 1))
+	d.Resource = model.Resource(model.GaugePrefix + d.gaugeName(len(in.byKey) == 1))
 	return guess
 }
 
 func (in *input) settleUnit(d *draft) (guess string) {
 	h := d.hint
-	gaugeInBytes := model.Resource(d.Resource).IsGauge() && (h.unit.Bytes || (in.unit.Bytes && h.kind == level))
-	if d.Unit = leakguard.Bytes; !inBytes(d.Resource) && !gaugeInBytes {
-		d.Unit = leakguard.Count
+	gaugeInBytes := d.Resource.IsGauge() && (h.unit.Bytes || (in.unit.Bytes && h.kind == level))
+	if d.Unit = model.Bytes; !inBytes(d.Resource) && !gaugeInBytes {
+		d.Unit = model.Count
 	}
 	switch {
-	case d.Unit != leakguard.Bytes || h.unit.Bytes:
+	case d.Unit != model.Bytes || h.unit.Bytes:
 	case in.unit.Bytes:
 		scale := in.scale(in.unit)
 		for i := range d.Points {

@@ -10,7 +10,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/leakguard/go-leakguard/leakguard"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 // Limits on input. A month at 15 s for 100 pods is 18 million points, and
@@ -39,8 +39,8 @@ type Point struct {
 type Series struct {
 	Name     string // unique among the series of one Reader
 	Labels   map[string]string
-	Resource leakguard.Resource
-	Unit     leakguard.Unit
+	Resource model.Resource
+	Unit     model.Unit
 	// UnitInDoubt is set when the values are taken for bytes but may be in a larger unit.
 	UnitInDoubt bool
 	// Full is 100 for memory given in percent, 1 for a ratio, and otherwise 0.
@@ -61,16 +61,16 @@ func (s *Series) First() float64 {
 
 // Options settle what the input leaves open. Each is a flag of the command.
 type Options struct {
-	Series     []string           // columns or label values to read; * matches anything
-	Time       string             // the time column
-	TimeFormat string             // dmy, mdy, excel, or the unit of a number: ns, us, ms, s, m, h, d
-	Zone       *time.Location     // of times that name none; nil is UTC
-	Step       time.Duration      // between samples that have no time, and those asked of a server
-	Decimal    string             // "point" or "comma"
-	Unit       string             // of values that state none, such as MiB
-	SI         bool               // KB, MB and GB in names and in Unit are powers of 1000, as they are in cells
-	Resource   leakguard.Resource // overrides what the names say
-	By         string             // a column to read as a label, whatever it holds
+	Series     []string       // columns or label values to read; * matches anything
+	Time       string         // the time column
+	TimeFormat string         // dmy, mdy, excel, or the unit of a number: ns, us, ms, s, m, h, d
+	Zone       *time.Location // of times that name none; nil is UTC
+	Step       time.Duration  // between samples that have no time, and those asked of a server
+	Decimal    string         // "point" or "comma"
+	Unit       string         // of values that state none, such as MiB
+	SI         bool           // KB, MB and GB in names and in Unit are powers of 1000, as they are in cells
+	Resource   model.Resource // overrides what the names say
+	By         string         // a column to read as a label, whatever it holds
 
 	// Progress, if not nil, is called often with the number of points read.
 	Progress func(points int)
