@@ -8,6 +8,7 @@ linters:
     - copyloopvar
     - depguard
     - errorlint
+    - forbidigo
     - intrange
     - misspell
     - nolintlint
@@ -20,7 +21,7 @@ linters:
       rules:
         leaves: # imports none of ours
           list-mode: lax
-          files: ["**/internal/model/*.go", "**/internal/convert/*.go", "**/internal/human/*.go", "**/internal/quantity/*.go", "**/internal/contain/*.go", "**/internal/kernfile/*.go", "**/internal/wake/*.go", "**/internal/textprofile/*.go", "**/trend/*.go", "!$test"]
+          files: ["**/internal/model/*.go", "**/internal/convert/*.go", "**/internal/human/*.go", "**/internal/quantity/*.go", "**/internal/contain/*.go", "**/internal/kernfile/*.go", "**/internal/wake/*.go", "**/trend/*.go", "!$test"]
           deny: [{pkg: github.com/leakguard/go-leakguard}]
         support: # used by the parts, and knows none
           list-mode: lax
@@ -30,14 +31,20 @@ linters:
             - github.com/leakguard/go-leakguard/internal/human
             - github.com/leakguard/go-leakguard/internal/kernfile
             - github.com/leakguard/go-leakguard/internal/model
-        goroutines: # shared by blame and evidence
+        target: # the process that is guarded
           list-mode: lax
-          files: ["**/internal/goroutines/*.go", "!$test"]
+          files: ["**/internal/target/*.go", "**/internal/target/*/*.go", "!$test"]
           deny: [{pkg: github.com/leakguard/go-leakguard}]
           allow:
+            - github.com/leakguard/go-leakguard/cgroup
+            - github.com/leakguard/go-leakguard/procstat
             - github.com/leakguard/go-leakguard/internal/allowance
             - github.com/leakguard/go-leakguard/internal/model
-            - github.com/leakguard/go-leakguard/internal/textprofile
+            - github.com/leakguard/go-leakguard/internal/target$
+        any-process: # the parts know the process only through its target
+          list-mode: lax
+          files: ["**/internal/sample/*.go", "**/internal/blame/*.go", "**/internal/blame/*/*.go", "**/internal/evidence/*.go", "**/internal/restart/*.go", "**/internal/engine/*.go", "!$test"]
+          deny: [{pkg: runtime/pprof}, {pkg: runtime/metrics}, {pkg: runtime/trace}]
         heapwalk: # linked only through heapguard and leaktest
           list-mode: lax
           files: ["**/internal/heapwalk/*.go", "**/internal/heapwalk/*/*.go", "!$test"]
@@ -55,6 +62,7 @@ linters:
             - github.com/leakguard/go-leakguard/internal/allowance
             - github.com/leakguard/go-leakguard/internal/contain
             - github.com/leakguard/go-leakguard/internal/model
+            - github.com/leakguard/go-leakguard/internal/target$
         detect: # pure, and shared with analyze
           list-mode: lax
           files: ["**/internal/detect/*.go", "!$test"]
@@ -72,8 +80,7 @@ linters:
             - github.com/leakguard/go-leakguard/internal/allowance
             - github.com/leakguard/go-leakguard/internal/blame/
             - github.com/leakguard/go-leakguard/internal/describe
-            - github.com/leakguard/go-leakguard/internal/goroutines
-            - github.com/leakguard/go-leakguard/internal/textprofile
+            - github.com/leakguard/go-leakguard/internal/target$
             - github.com/leakguard/go-leakguard/internal/human
             - github.com/leakguard/go-leakguard/internal/model
         act: # each reads snapshots, and none knows another
@@ -85,7 +92,7 @@ linters:
             - github.com/leakguard/go-leakguard/internal/contain
             - github.com/leakguard/go-leakguard/internal/describe
             - github.com/leakguard/go-leakguard/internal/detect
-            - github.com/leakguard/go-leakguard/internal/goroutines
+            - github.com/leakguard/go-leakguard/internal/target$
             - github.com/leakguard/go-leakguard/internal/human
             - github.com/leakguard/go-leakguard/internal/model
             - github.com/leakguard/go-leakguard/internal/wake
@@ -101,17 +108,25 @@ linters:
             - github.com/leakguard/go-leakguard/internal/contain
             - github.com/leakguard/go-leakguard/internal/detect
             - github.com/leakguard/go-leakguard/internal/evidence
-            - github.com/leakguard/go-leakguard/internal/goroutines
+            - github.com/leakguard/go-leakguard/internal/target$
             - github.com/leakguard/go-leakguard/internal/model
             - github.com/leakguard/go-leakguard/internal/notify
             - github.com/leakguard/go-leakguard/internal/restart
             - github.com/leakguard/go-leakguard/internal/sample
             - github.com/leakguard/go-leakguard/internal/wake
+    # What depguard cannot see: calls that would describe the guard's own process, and not its target.
+    forbidigo:
+      forbid:
+        - pattern: ^(runtime\.(NumGoroutine|MemProfile|MemProfileRate|CallersFrames|ReadMemStats)|debug\.ReadBuildInfo|os\.(Exit|Getpid|Executable)|(procstat|cgroup)\.(Open|OpenRoot|RuntimeReader))$
+          msg: ask the target
     nolintlint:
       require-explanation: true
       require-specific: true
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - {linters: [forbidigo], path-except: "internal/(sample|blame|evidence|restart|engine)/"}
+      - {linters: [forbidigo], path: _test\.go}
 formatters:
   enable: [gofmt]
 issues:

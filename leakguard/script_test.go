@@ -12,11 +12,10 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/leakguard/go-leakguard/cgroup"
 	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/engine"
 	"github.com/leakguard/go-leakguard/internal/model"
-	"github.com/leakguard/go-leakguard/procstat"
+	"github.com/leakguard/go-leakguard/internal/target"
 )
 
 const mib = 1 << 20
@@ -40,9 +39,6 @@ func (play script) Take(t float64, s *model.Sample) {
 func (script) Outlook() allowance.Outlook      { return allowance.Outlook{} }
 func (script) SetKillLevel(model.KillLevel)    {}
 func (script) WatchSlices([]model.SliceReader) {}
-func (script) Process() *procstat.Process      { return nil }
-func (script) Group() *cgroup.Group            { return nil }
-func (script) Close() error                    { return nil }
 
 func healthy(time.Duration, *model.Sample) {}
 
@@ -111,7 +107,9 @@ func newRigOn(t *testing.T, opts Options, play engine.Sampler) *rig {
 
 func startOn(ctx context.Context, opts *Options, sampler engine.Sampler) *Guard {
 	config := opts.engineConfig()
-	config.Sampler = sampler
+	// A script has no descriptors or children for a census to find.
+	_ = config.Target.Close()
+	config.Sampler, config.Target.Kernel = sampler, target.Kernel{}
 	return &Guard{engine.Start(ctx, config)}
 }
 

@@ -13,7 +13,8 @@ import (
 
 	"github.com/leakguard/go-leakguard/internal/model"
 	"github.com/leakguard/go-leakguard/internal/sample"
-	"github.com/leakguard/go-leakguard/procstat"
+	"github.com/leakguard/go-leakguard/internal/target"
+	"github.com/leakguard/go-leakguard/internal/target/self"
 )
 
 // A scriptedSampler really reads this process, and then plays a script over it.
@@ -29,7 +30,7 @@ func (s scriptedSampler) Take(t float64, out *model.Sample) {
 
 type footprint struct{ heap, descriptors, goroutines, files, bytes int64 }
 
-func measure(t *testing.T, p *procstat.Process, dir string) (f footprint) {
+func measure(t *testing.T, p target.Process, dir string) (f footprint) {
 	synctest.Wait()
 	var stats runtime.MemStats
 	runtime.GC()
@@ -66,7 +67,9 @@ func TestALongLifeLeavesTheGuardFlat(t *testing.T) {
 	}
 	synctest.Test(t, func(t *testing.T) {
 		opts, _ := Options{Dir: t.TempDir(), MaxBundles: 2, DisableTrace: true, Logger: slog.New(slog.DiscardHandler)}.withDefaults()
-		sampler := sample.Open(sample.Config{Speedup: 1})
+		process := self.Open(nil)
+		defer process.Close()
+		sampler := sample.New(sample.Config{Speedup: 1, Target: process})
 		g := startOn(t.Context(), &opts, scriptedSampler{sampler, func(age time.Duration, s *model.Sample) {
 			s.Readings[model.FDsIndex] = model.NewReading(24+math.Floor(900*float64(age%round)/float64(round)), 1024)
 		}})
@@ -77,7 +80,7 @@ func TestALongLifeLeavesTheGuardFlat(t *testing.T) {
 			if _, err := g.Dump(t.Context()); err != nil {
 				t.Fatal(err)
 			}
-			if late = measure(t, sampler.Process(), opts.Dir); i == rounds/4 {
+			if late = measure(t, process.Process, opts.Dir); i == rounds/4 {
 				early = late
 			}
 		}

@@ -48,6 +48,13 @@ type Runtime struct {
 	GOMEMLIMIT uint64
 }
 
+// A MissingError names a field of [Runtime] that this version of Go cannot give.
+type MissingError string
+
+func (e MissingError) Error() string {
+	return "procstat: this version of Go has no metric for " + string(e)
+}
+
 // Positions in a RuntimeReader's samples.
 const (
 	liveHeap = iota
@@ -70,25 +77,31 @@ const (
 	numMetrics
 )
 
-func runtimeSamples() [numMetrics]metrics.Sample {
-	return [numMetrics]metrics.Sample{
-		liveHeap:        {Name: "/gc/heap/live:bytes"},
-		heapGoal:        {Name: "/gc/heap/goal:bytes"},
-		scanStacks:      {Name: "/gc/scan/stack:bytes"},
-		scanGlobals:     {Name: "/gc/scan/globals:bytes"},
-		gcCycles:        {Name: "/gc/cycles/total:gc-cycles"},
-		allocated:       {Name: "/gc/heap/allocs:bytes"},
-		allocatedBySize: {Name: "/gc/heap/allocs-by-size:bytes"},
-		mapped:          {Name: "/memory/classes/total:bytes"},
-		released:        {Name: "/memory/classes/heap/released:bytes"},
-		heapObjects:     {Name: "/memory/classes/heap/objects:bytes"},
-		heapUnused:      {Name: "/memory/classes/heap/unused:bytes"},
-		heapFree:        {Name: "/memory/classes/heap/free:bytes"},
-		stacks:          {Name: "/memory/classes/heap/stacks:bytes"},
-		goroutines:      {Name: "/sched/goroutines:goroutines"},
-		threads:         {Name: "/sched/threads/total:threads"},
-		gogc:            {Name: "/gc/gogc:percent"},
-		gomemlimit:      {Name: "/gc/gomemlimit:bytes"},
+// A runtimeMetric is the name of one, and the field that needs it.
+type runtimeMetric struct {
+	name  string
+	field MissingError
+}
+
+func runtimeMetrics() [numMetrics]runtimeMetric {
+	return [numMetrics]runtimeMetric{
+		liveHeap:        {"/gc/heap/live:bytes", "LiveHeap"},
+		heapGoal:        {"/gc/heap/goal:bytes", "HeapGoal"},
+		scanStacks:      {"/gc/scan/stack:bytes", "Roots"},
+		scanGlobals:     {"/gc/scan/globals:bytes", "Roots"},
+		gcCycles:        {"/gc/cycles/total:gc-cycles", "GCCycles"},
+		allocated:       {"/gc/heap/allocs:bytes", "Allocated"},
+		allocatedBySize: {"/gc/heap/allocs-by-size:bytes", "LargeAllocations"},
+		mapped:          {"/memory/classes/total:bytes", "Mapped"},
+		released:        {"/memory/classes/heap/released:bytes", "Released"},
+		heapObjects:     {"/memory/classes/heap/objects:bytes", "HeapObjects"},
+		heapUnused:      {"/memory/classes/heap/unused:bytes", "HeapUnused"},
+		heapFree:        {"/memory/classes/heap/free:bytes", "HeapFree"},
+		stacks:          {"/memory/classes/heap/stacks:bytes", "Stacks"},
+		goroutines:      {"/sched/goroutines:goroutines", "Goroutines"},
+		threads:         {"/sched/threads/total:threads", "Threads"},
+		gogc:            {"/gc/gogc:percent", "GOGC"},
+		gomemlimit:      {"/gc/gomemlimit:bytes", "GOMEMLIMIT"},
 	}
 }
 
@@ -100,10 +113,12 @@ type RuntimeReader struct {
 }
 
 // Read returns the figures. It fails only if a later Go has withdrawn one of
-// the metrics; the error names it, and the other figures are still filled in.
+// the metrics; the error has a [MissingError] for each, and the other figures are still filled in.
 func (r *RuntimeReader) Read() (Runtime, error) {
 	if r.samples[0].Name == "" {
-		r.samples = runtimeSamples()
+		for i, m := range runtimeMetrics() {
+			r.samples[i].Name = m.name
+		}
 	}
 	metrics.Read(r.samples[:])
 
@@ -119,7 +134,7 @@ func (r *RuntimeReader) Read() (Runtime, error) {
 		case metrics.KindFloat64Histogram:
 			smallBytes, v[i] = splitBySize(s.Value.Float64Histogram())
 		default:
-			err = errors.Join(err, fmt.Errorf("procstat: this version of Go has no metric %s", s.Name))
+			err = errors.Join(err, fmt.Errorf("%w (%s)", runtimeMetrics()[i].field, s.Name))
 		}
 	}
 	if v[gomemlimit] == math.MaxInt64 {

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/blame"
+	"github.com/leakguard/go-leakguard/internal/target/self"
 	"github.com/leakguard/go-leakguard/procstat"
 )
 
@@ -42,7 +43,7 @@ func TestOneLeakInTenSeconds(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer process.Close()
-	investigator := blame.New(blame.Config{Process: process})
+	investigator := blame.New(blame.Config{Target: self.WithoutKernel(nil), Process: process})
 	defer investigator.Close()
 	var situation blame.Situation
 	investigator.Step(t.Context(), situation)
@@ -68,7 +69,7 @@ func TestOneLeakInTenSeconds(t *testing.T) {
 		}
 	})
 
-	situation.Targets = blame.Targets{"goroutines": {Rate: 0.3}}
+	situation.Rises = blame.Rises{"goroutines": {Rate: 0.3}}
 	for began := time.Now(); ; {
 		report := investigator.Step(t.Context(), situation)
 		list := report.Found["goroutines"].Suspects

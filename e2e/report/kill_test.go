@@ -13,6 +13,7 @@ import (
 
 	"github.com/leakguard/go-leakguard/internal/evidence"
 	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/target/self"
 	"github.com/leakguard/go-leakguard/internal/testrig/vm"
 )
 
@@ -84,14 +85,14 @@ func wantPlacedSites(t *testing.T, b *browser) {
 // The first release recorded no function for a stack that lay wholly in the standard library.
 func TestOldRecordWithBlankSites(t *testing.T) {
 	dir := t.TempDir()
-	store, err := evidence.Open(dir, evidence.Config{})
+	store, err := evidence.Open(dir, evidence.Config{Target: self.WithoutKernel(nil)})
 	check(t, err)
 	check(t, store.SaveRecord(evidence.Record{
 		Started: time.Now().Add(-time.Hour), Updated: time.Now(),
 		HeapSites: []evidence.Site{{Bytes: 30 << 20}, {Frame: model.Frame{Function: "main.parse", File: "/src/main.go", Line: 12}, Bytes: 20 << 20}, {Bytes: 10 << 20}},
 	}))
 	check(t, store.Close())
-	next, err := evidence.Open(dir, evidence.Config{})
+	next, err := evidence.Open(dir, evidence.Config{Target: self.WithoutKernel(nil)})
 	check(t, err)
 	defer next.Close()
 	if _, warnings := next.Lives(); warnings != nil {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/leakguard/go-leakguard/internal/blame/code"
 	"github.com/leakguard/go-leakguard/internal/blame/source"
+	"github.com/leakguard/go-leakguard/internal/target/self"
 )
 
 // park starts n goroutines.
@@ -36,7 +37,7 @@ func BenchmarkTraceOf100000Goroutines(b *testing.B) {
 	park(b, 100_000)
 	b.ReportAllocs()
 	for b.Loop() {
-		t := tracer{attribution: source.NewAttribution(code.NewMap(nil))}
+		t := tracer{Tracer: self.WithoutKernel(nil).Tracer, attribution: source.NewAttribution(code.NewMap(self.Binary{}, nil))}
 		if !t.start(b.Context(), 100_000) || !t.read(b.Context(), 100_000) {
 			b.Fatalf("no trace: %s", t.note)
 		}
@@ -77,7 +78,7 @@ func BenchmarkBusyHostWhileTracing(b *testing.B) {
 	for b.Loop() {
 		plain += throughput(func() { time.Sleep(turn) })
 		traced += throughput(func() {
-			t := tracer{attribution: source.NewAttribution(code.NewMap(nil))}
+			t := tracer{Tracer: self.WithoutKernel(nil).Tracer, attribution: source.NewAttribution(code.NewMap(self.Binary{}, nil))}
 			defer t.stop()
 			for on := t.start(ctx, 0); on && time.Since(t.started) < turn; on = t.read(ctx, 0) {
 				time.Sleep(t.pause)

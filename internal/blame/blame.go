@@ -11,20 +11,17 @@ import (
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/blame/source"
-	"github.com/leakguard/go-leakguard/internal/goroutines"
 	"github.com/leakguard/go-leakguard/internal/model"
-	"github.com/leakguard/go-leakguard/procstat"
+	"github.com/leakguard/go-leakguard/internal/target"
 )
 
 // Config configures an [Investigator].
 type Config struct {
-	// Process, Offheap, Censuses and Walks are as in [source.Env].
-	Process  *procstat.Process
+	Target target.Target
+	// Offheap, Censuses and Walks are as in [source.Env].
 	Offheap  func() (model.OffheapParts, bool)
 	Censuses []model.Census
 	Walks    source.Walks
-	// Goroutines takes their censuses. By default that is from the runtime's profile.
-	Goroutines *goroutines.Counter
 	// Modules are more import-path prefixes that count as the user's own.
 	Modules []string
 	NoTrace bool
@@ -34,13 +31,13 @@ type Config struct {
 	Speedup float64
 }
 
-// Targets are the resources that grow.
-type Targets = map[model.Resource]source.Target
+// Rises are the resources that grow.
+type Rises = map[model.Resource]source.Rise
 
 // A Situation is what the guard knows at a step.
 type Situation struct {
-	// With no Targets, a step takes baselines.
-	Targets Targets
+	// With no Rises, a step takes baselines.
+	Rises Rises
 	// WorkloadChanged voids the earlier censuses, unless a leak stands.
 	WorkloadChanged bool
 	// LeavingBy is set once a restart has been decided. Unless the cause is known, the
@@ -56,7 +53,7 @@ type Report struct {
 	Notes []string
 	// Settled reports that waiting is unlikely to name a better line.
 	Settled bool
-	// Next is when to step again if the targets stay the same. It is short
+	// Next is when to step again if the rises stay the same. It is short
 	// while a trace runs, which goes on between steps.
 	Next time.Duration
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/leakguard/go-leakguard/internal/blame/ancestry"
+	"github.com/leakguard/go-leakguard/internal/target"
 )
 
 // The tests that leak for real are in package blame_test, so that they count as a user's code.
@@ -15,12 +15,12 @@ func (v *Investigator) TraceReadings() int  { return v.tracer.attribution.Readin
 func (v *Investigator) Age(d time.Duration) { v.began = v.began.Add(-d) }
 
 // SpoilTrace makes the running trace that of a Go that is yet to come.
-func (v *Investigator) SpoilTrace() { v.tracer.recorder = futureRecorder{v.tracer.recorder} }
+func (v *Investigator) SpoilTrace() { v.tracer.trace = futureTrace{v.tracer.trace} }
 
-type futureRecorder struct{ recorder }
+type futureTrace struct{ target.Trace }
 
-func (r futureRecorder) Take() (ancestry.Part, error) {
-	part, err := r.recorder.Take()
+func (r futureTrace) Take() (target.TracePart, error) {
+	part, err := r.Trace.Take()
 	if err == nil {
 		const header = "go 1.99 trace\x00\x00\x00"
 		_, err = io.CopyN(io.Discard, part.Data, int64(len(header)))

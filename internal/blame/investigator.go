@@ -10,9 +10,7 @@ import (
 	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/blame/code"
 	"github.com/leakguard/go-leakguard/internal/blame/source"
-	"github.com/leakguard/go-leakguard/internal/goroutines"
 	"github.com/leakguard/go-leakguard/internal/model"
-	"github.com/leakguard/go-leakguard/procstat"
 )
 
 // leastHistory is the least real time after which what was learnt may be out of date.
@@ -26,11 +24,10 @@ type Investigator struct {
 	sources []*scheduledSource
 	pace    pace
 	tracer  tracer
-	runtime procstat.RuntimeReader
 
-	// round has the present targets, and the runtime's figures at the last census.
+	// round has the present rises, and the runtime's figures at the last census.
 	round source.Round
-	// leak is set if one of the targets is a leak.
+	// leak is set if one of the rises is a leak.
 	leak bool
 	// leads has the cause that was found for each leak.
 	leads map[model.Resource]*source.Candidate
@@ -45,13 +42,13 @@ type Investigator struct {
 func New(config Config) *Investigator { return newInvestigator(config, source.All) }
 
 func newInvestigator(config Config, sources func(source.Env) []source.Source) *Investigator {
-	owners := code.NewMap(config.Modules)
+	owners := code.NewMap(config.Target.Binary, config.Modules)
 	v := &Investigator{config: config, code: owners, began: time.Now(), pace: pace{speedup: cmp.Or(config.Speedup, 1)}}
 	v.censuses = config.Allowance.NewAccount()
-	v.tracer = tracer{allowance: config.Allowance, account: config.Allowance.NewAccount(), attribution: source.NewAttribution(owners)}
+	v.tracer = tracer{Tracer: config.Target.Tracer, allowance: config.Allowance, account: config.Allowance.NewAccount(), attribution: source.NewAttribution(owners)}
 	env := source.Env{
-		Code: owners, Process: config.Process, Offheap: config.Offheap, Censuses: config.Censuses, Walks: config.Walks,
-		Goroutines: cmp.Or(config.Goroutines, new(goroutines.Counter)), Allowance: config.Allowance, Traces: v.tracer.attribution,
+		Code: owners, Target: config.Target, Offheap: config.Offheap, Censuses: config.Censuses, Walks: config.Walks,
+		Allowance: config.Allowance, Traces: v.tracer.attribution,
 	}
 	for _, s := range sources(env) {
 		v.sources = append(v.sources, &scheduledSource{Source: s, account: config.Allowance.NewAccount()})
@@ -76,7 +73,7 @@ func (v *Investigator) Step(ctx context.Context, s Situation) (r Report) {
 		v.Close()
 		return Report{Next: v.pace.scaled(firstGap)}
 	}
-	v.setTargets(s)
+	v.setRises(s)
 	if s.LeavingBy.IsZero() {
 		v.takeDueCensuses(ctx)
 		v.collectSlowCensuses(ctx, slowCensusWait)
@@ -97,11 +94,11 @@ func (v *Investigator) Step(ctx context.Context, s Situation) (r Report) {
 // setUrgency gives the search more of the processor while a leak's cause is not known.
 func (v *Investigator) setUrgency(rankings rankings, offers offered) {
 	var least time.Duration
-	for resource, target := range v.round.Targets {
+	for resource, rise := range v.round.Rises {
 		list := rankings[resource].Candidates
 		known := len(list) > 0 && !list[0].Weak && (list[0].Function != "" || !list[0].NeedsTrace || !v.canTrace()) && v.settled(resource, list, offers.inconclusive)
-		if target.Leak && target.TimeLeft > 0 && !known {
-			least = min(cmp.Or(least, target.TimeLeft), target.TimeLeft)
+		if rise.Leak && rise.TimeLeft > 0 && !known {
+			least = min(cmp.Or(least, rise.TimeLeft), rise.TimeLeft)
 		}
 	}
 	v.pace.timeLeft = least
@@ -115,15 +112,15 @@ func (v *Investigator) isOld(age time.Duration) bool { return age >= v.oldAge() 
 
 func (v *Investigator) oldAge() time.Duration { return max(v.pace.scaled(longestGap), leastHistory) }
 
-// setTargets brings the next census forward if there is something new to explain.
-func (v *Investigator) setTargets(s Situation) {
-	leak, newTarget := false, false
-	for resource, target := range s.Targets {
-		if was, known := v.round.Targets[resource]; !known || (target.Leak && !was.Leak) {
-			newTarget = true
-			v.refocus(resource, target.Rate)
+// setRises brings the next census forward if there is something new to explain.
+func (v *Investigator) setRises(s Situation) {
+	leak, newRise := false, false
+	for resource, rise := range s.Rises {
+		if was, known := v.round.Rises[resource]; !known || (rise.Leak && !was.Leak) {
+			newRise = true
+			v.refocus(resource, rise.Rate)
 		}
-		leak = leak || target.Leak
+		leak = leak || rise.Leak
 	}
 	switch {
 	case s.WorkloadChanged:
@@ -132,7 +129,7 @@ func (v *Investigator) setTargets(s Situation) {
 			v.reset()
 		}
 		v.pace.hasten(v.clock())
-	case newTarget:
+	case newRise:
 		// A line found long ago may have been a warm-up's.
 		if leak && !v.leak && !v.tracer.running() && v.isOld(time.Since(v.tracer.lastRead)) {
 			v.tracer.attribution.MarkStale()
@@ -143,17 +140,17 @@ func (v *Investigator) setTargets(s Situation) {
 				scheduled.due = 0
 			}
 		}
-	case len(s.Targets) == 0 && !v.round.Baseline():
+	case len(s.Rises) == 0 && !v.round.Baseline():
 		v.tracer.reset()
 		v.leads = nil
 		v.pace.hasten(v.clock())
 		v.pace.timeLeft = 0
 		v.config.Allowance.Hurry(0)
 	}
-	v.round.Targets, v.leak = maps.Clone(s.Targets), leak
+	v.round.Rises, v.leak = maps.Clone(s.Rises), leak
 }
 
-// refocus drops a long history that does not explain a target. The leak may have
+// refocus drops a long history that does not explain a rise. The leak may have
 // begun after days in which something harmless grew.
 func (v *Investigator) refocus(resource model.Resource, rate float64) {
 	if v.round.Baseline() {

@@ -14,7 +14,7 @@ import (
 	"github.com/leakguard/go-leakguard/internal/blame"
 	"github.com/leakguard/go-leakguard/internal/blame/source"
 	"github.com/leakguard/go-leakguard/internal/model"
-	"github.com/leakguard/go-leakguard/procstat"
+	"github.com/leakguard/go-leakguard/internal/target/self"
 )
 
 const thisPackage = "github.com/leakguard/go-leakguard/internal/blame_test"
@@ -39,10 +39,8 @@ type process struct {
 
 func newProcess(t *testing.T, config blame.Config) *process {
 	config.Speedup, config.Modules = 1000, []string{thisPackage}
-	if p, err := procstat.Open(); err == nil {
-		config.Process = p
-		t.Cleanup(func() { p.Close() })
-	}
+	config.Target = self.Open(nil)
+	t.Cleanup(func() { config.Target.Close() })
 	s := &process{T: t, v: blame.New(config)}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.v.Step(t.Context(), blame.Situation{})
@@ -96,9 +94,9 @@ func (s *process) settle(resources ...model.Resource) blame.Report {
 
 func (s *process) until(done func(blame.Report) bool, resources ...model.Resource) blame.Report {
 	s.Helper()
-	situation := blame.Situation{Targets: blame.Targets{}}
+	situation := blame.Situation{Rises: blame.Rises{}}
 	for _, r := range resources {
-		situation.Targets[r] = source.Target{Leak: true}
+		situation.Rises[r] = source.Rise{Leak: true}
 	}
 	for began := time.Now(); ; {
 		r := s.v.Step(s.Context(), situation)

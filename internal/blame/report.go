@@ -15,7 +15,7 @@ import (
 // maxSearchNote leaves the rest of a message to the finding and its suspect.
 const maxSearchNote = describe.MaxMessage / 3
 
-// rankings has the answer for each target.
+// rankings has the answer for each rise.
 type rankings map[model.Resource]source.Ranking
 
 // offered is what the sources offer at one step.
@@ -43,11 +43,11 @@ func (v *Investigator) gatherOffers() offered {
 	return o
 }
 
-// rank ranks each target's candidates. A leak keeps the cause that was found until better evidence contradicts it.
+// rank ranks each rise's candidates. A leak keeps the cause that was found until better evidence contradicts it.
 func (v *Investigator) rank(offers *source.Offers) rankings {
 	all, leads := rankings{}, map[model.Resource]*source.Candidate{}
-	for resource, target := range v.round.Targets {
-		if all[resource] = offers.Rank(resource, v.leads[resource]); target.Leak {
+	for resource, rise := range v.round.Rises {
+		if all[resource] = offers.Rank(resource, v.leads[resource]); rise.Leak {
 			leads[resource] = cmp.Or(all[resource].Lead, v.leads[resource])
 		}
 	}
@@ -94,7 +94,7 @@ func (v *Investigator) report(rankings rankings, offers offered) Report {
 		}
 		r.Found[resource] = found
 		// A leak's warning does not wait for what is only growing.
-		if v.round.Targets[resource].Leak == v.leak && !v.settled(resource, ranking.Candidates, offers.inconclusive) {
+		if v.round.Rises[resource].Leak == v.leak && !v.settled(resource, ranking.Candidates, offers.inconclusive) {
 			r.Settled = false
 		}
 	}

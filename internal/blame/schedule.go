@@ -55,8 +55,8 @@ func (v *Investigator) takeDueCensuses(ctx context.Context) {
 // lastLook spends what is free on the censuses, since the process is leaving anyway.
 func (v *Investigator) lastLook(ctx context.Context, until time.Time) {
 	missed := slices.ContainsFunc(v.sources, func(s *scheduledSource) bool { return s.note != "" })
-	for resource, target := range v.round.Targets {
-		if missed || (target.Leak && v.leads[resource] == nil) {
+	for resource, rise := range v.round.Rises {
+		if missed || (rise.Leak && v.leads[resource] == nil) {
 			v.takeRound(ctx, true)
 			v.collectSlowCensuses(ctx, time.Until(until))
 			return
@@ -67,7 +67,7 @@ func (v *Investigator) lastLook(ctx context.Context, until time.Time) {
 func (v *Investigator) takeRound(ctx context.Context, last bool) {
 	stopwatch := allowance.Stopwatch()
 	v.round.Time, v.round.Last, v.waiting = v.clock().Seconds(), last, ""
-	v.round.Runtime, _ = v.runtime.Read() // the sampler reports a metric that is missing
+	v.round.Runtime, _ = v.config.Target.Runtime.Read() // the sampler reports a metric that is missing
 	if _, v.round.Duty = v.config.Allowance.Rate(); last {
 		v.round.Duty = 1
 	}
@@ -103,7 +103,7 @@ func (v *Investigator) plan() (all []planned) {
 			continue
 		}
 		wanted := v.round.Baseline()
-		for resource := range v.round.Targets {
+		for resource := range v.round.Rises {
 			wanted = wanted || s.Explains(resource)
 		}
 		var census *source.Census

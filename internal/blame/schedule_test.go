@@ -13,6 +13,7 @@ import (
 	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/blame/source"
 	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/target/self"
 )
 
 const ms = time.Millisecond
@@ -61,6 +62,7 @@ func steady(what string) []source.Candidate {
 }
 
 func withSources(config Config, fakes ...*fakeSource) *Investigator {
+	config.Target = self.WithoutKernel(nil)
 	config.NoTrace = true // the tracer runs on the real clock
 	return newInvestigator(config, func(source.Env) (all []source.Source) {
 		for _, f := range fakes {
@@ -71,17 +73,17 @@ func withSources(config Config, fakes ...*fakeSource) *Investigator {
 }
 
 // run steps as the engine does for a while, and returns the last report.
-func run(t *testing.T, v *Investigator, d time.Duration, targets Targets) (r Report) {
+func run(t *testing.T, v *Investigator, d time.Duration, rises Rises) (r Report) {
 	for end := time.Now().Add(d); ; time.Sleep(min(r.Next, time.Until(end))) {
-		if r = v.Step(t.Context(), Situation{Targets: targets}); !time.Now().Before(end) {
+		if r = v.Step(t.Context(), Situation{Rises: rises}); !time.Now().Before(end) {
 			return r
 		}
 	}
 }
 
 var (
-	fdsGrow = Targets{model.FDs: {Rate: 1}}
-	fdsLeak = Targets{model.FDs: {Leak: true, Rate: 1}}
+	fdsGrow = Rises{model.FDs: {Rate: 1}}
+	fdsLeak = Rises{model.FDs: {Leak: true, Rate: 1}}
 )
 
 func TestBaselinesBackOffAndGrowthBringsCensusesForward(t *testing.T) {
@@ -157,13 +159,13 @@ func TestWhenAReportIsSettled(t *testing.T) {
 }
 
 func TestOnlyALeakKeepsItsSuspectThroughAPauseOrAChangeOfWorkload(t *testing.T) {
-	for leak, targets := range map[bool]Targets{true: fdsLeak, false: fdsGrow} {
+	for leak, rises := range map[bool]Rises{true: fdsLeak, false: fdsGrow} {
 		synctest.Test(t, func(t *testing.T) {
 			f := &fakeSource{resource: model.FDs, candidates: steady("sockets")}
 			v := withSources(Config{}, f)
-			run(t, v, time.Minute, targets)
+			run(t, v, time.Minute, rises)
 			f.candidates = nil
-			r := v.Step(t.Context(), Situation{Targets: targets, WorkloadChanged: true})
+			r := v.Step(t.Context(), Situation{Rises: rises, WorkloadChanged: true})
 			if kept := len(r.Found[model.FDs].Suspects) == 1; kept != leak || (f.resets == 0) != leak {
 				t.Errorf("leak %t: %d resets, and the suspects %v", leak, f.resets, r.Found)
 			}
@@ -177,7 +179,7 @@ func TestAnOldHistoryThatDoesNotExplainALeakIsDropped(t *testing.T) {
 			f := &fakeSource{resource: model.FDs, candidates: steady("a slowly growing pool")}
 			v := withSources(Config{}, f)
 			run(t, v, 48*time.Hour, fdsGrow)
-			if run(t, v, time.Minute, Targets{model.FDs: {Leak: true, Rate: rate}}); f.refocuses != refocuses {
+			if run(t, v, time.Minute, Rises{model.FDs: {Leak: true, Rate: rate}}); f.refocuses != refocuses {
 				t.Errorf("a leak of %v a second: %d refocuses", rate, f.refocuses)
 			}
 		})
@@ -191,7 +193,7 @@ func TestANoteSaysWhenTracingHasNoTimeLeft(t *testing.T) {
 		v := withSources(Config{Allowance: allowance.New(func() allowance.Outlook { return allowance.Outlook{} })}, f)
 		v.config.NoTrace = false
 		v.tracer.account.Charge(10 * time.Second)
-		r := v.Step(t.Context(), Situation{Targets: fdsLeak})
+		r := v.Step(t.Context(), Situation{Rises: fdsLeak})
 		if note := r.Found[model.FDs].SearchNote; !slices.Contains(r.Notes, note) || !strings.Contains(note, "for processor time") {
 			t.Errorf("got %+v", r)
 		}
@@ -199,7 +201,7 @@ func TestANoteSaysWhenTracingHasNoTimeLeft(t *testing.T) {
 }
 
 func TestAPanicCostsOnlyTheSuspects(t *testing.T) {
-	v := New(Config{Offheap: func() (model.OffheapParts, bool) { panic("broken") }})
+	v := New(Config{Target: self.WithoutKernel(nil), Offheap: func() (model.OffheapParts, bool) { panic("broken") }})
 	if r := v.Step(t.Context(), Situation{}); len(r.Notes) != 1 || !strings.HasSuffix(r.Notes[0], "broken") || r.Next <= 0 {
 		t.Errorf("got %+v", r)
 	}
@@ -209,9 +211,9 @@ func TestASuspectFromAnOldCensusSaysSo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		v := withSources(Config{}, &fakeSource{resource: model.FDs, candidates: steady("sockets")})
 		defer v.Close()
-		targets := Targets{model.FDs: {Leak: true}}
+		rises := Rises{model.FDs: {Leak: true}}
 		for _, want := range []string{"sockets", "sockets (an old count, of 2000-01-01 00:00 UTC)"} {
-			if got := run(t, v, 90*time.Minute, targets).Found[model.FDs].Suspects[0].What; got != want {
+			if got := run(t, v, 90*time.Minute, rises).Found[model.FDs].Suspects[0].What; got != want {
 				t.Errorf("got %q, want %q", got, want)
 			}
 		}
@@ -227,7 +229,7 @@ func TestTheLastLookTakesWhatWasRefused(t *testing.T) {
 		if len(f.taken) > 0 || found.Unexplained != 1 || !strings.Contains(found.SearchNote, "the census of fds was skipped") {
 			t.Errorf("censuses at %v, and %+v", f.taken, found)
 		}
-		if r := v.Step(t.Context(), Situation{Targets: fdsLeak, LeavingBy: time.Now().Add(2 * time.Second)}); len(f.taken) != 1 || len(r.Notes) > 0 {
+		if r := v.Step(t.Context(), Situation{Rises: fdsLeak, LeavingBy: time.Now().Add(2 * time.Second)}); len(f.taken) != 1 || len(r.Notes) > 0 {
 			t.Errorf("on leaving: censuses at %v, and the notes %q", f.taken, r.Notes)
 		}
 	})

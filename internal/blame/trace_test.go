@@ -82,7 +82,7 @@ func TestTheRecorderIsGivenBackWhenTheContextEnds(t *testing.T) {
 	defer s.end()
 	s.leakBodies()
 	ctx, cancel := context.WithCancel(t.Context())
-	situation := blame.Situation{Targets: blame.Targets{goroutines: {}}}
+	situation := blame.Situation{Rises: blame.Rises{goroutines: {}}}
 	for !s.v.Tracing() {
 		time.Sleep(s.v.Step(ctx, situation).Next)
 	}
@@ -109,7 +109,7 @@ func TestALeakThatBeginsAfterLongHarmlessGrowth(t *testing.T) {
 		}
 		started.Wait()
 		s.v.Age(24 * time.Hour)
-		s.v.Step(t.Context(), blame.Situation{Targets: blame.Targets{goroutines: {}}})
+		s.v.Step(t.Context(), blame.Situation{Rises: blame.Rises{goroutines: {}}})
 	}
 	var leaked atomic.Int64
 	s.every(10*ms, func() {
@@ -121,7 +121,7 @@ func TestALeakThatBeginsAfterLongHarmlessGrowth(t *testing.T) {
 	for leaked.Load() < 10 {
 		time.Sleep(ms)
 	}
-	s.v.Step(t.Context(), blame.Situation{Targets: blame.Targets{goroutines: {Leak: true, Rate: 100}}})
+	s.v.Step(t.Context(), blame.Situation{Rises: blame.Rises{goroutines: {Leak: true, Rate: 100}}})
 	s.wantGuilty(s.settle(goroutines).Found[goroutines].Suspects)
 }
 

@@ -3,13 +3,12 @@ package blame
 import (
 	"context"
 	"errors"
-	"runtime"
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
-	"github.com/leakguard/go-leakguard/internal/blame/ancestry"
 	"github.com/leakguard/go-leakguard/internal/blame/source"
 	"github.com/leakguard/go-leakguard/internal/describe"
+	"github.com/leakguard/go-leakguard/internal/target"
 )
 
 const (
@@ -22,8 +21,6 @@ const (
 	bufferCopies = 3
 	// A trace needs traceBase, and traceCost for each goroutine and thread.
 	traceBase, traceCost = 512 << 10, 1024
-	// overrun is what each processor can write between two looks at the trace's size.
-	overrun = 256 << 10
 	// readingGarbage is what a reading allocates for each byte.
 	readingGarbage = 3
 	// listingBytes is what each second of a trace spends on a goroutine that does nothing.
@@ -32,21 +29,16 @@ const (
 	writingAndReading = 2
 )
 
-// A recorder is an [ancestry.Recorder].
-type recorder interface {
-	Take() (ancestry.Part, error)
-	Stop()
-}
-
 // A tracer runs traces, and hands their parts to the attribution.
 type tracer struct {
+	target.Tracer
 	allowance   *allowance.Allowance
 	account     *allowance.Account
 	attribution *source.Attribution
 
-	recorder recorder // nil unless a trace is running
-	release  func()   // ends the grant of a running trace
-	buffer   int
+	trace   target.Trace // nil unless a trace is running
+	release func()       // ends the grant of a running trace
+	buffer  int
 
 	started, lastRead time.Time
 	bytes             int
@@ -57,7 +49,7 @@ type tracer struct {
 	note       string
 }
 
-func (t *tracer) running() bool { return t.recorder != nil }
+func (t *tracer) running() bool { return t.trace != nil }
 
 // reset forgets what earlier traces showed.
 func (t *tracer) reset() {
@@ -68,10 +60,10 @@ func (t *tracer) reset() {
 	}
 }
 
-// tracePrice is the memory that a trace holds while it runs.
-func tracePrice(buffer, tasks int) allowance.Price {
+// price is the memory that a trace holds while it runs.
+func (t *tracer) price(buffer, tasks int) allowance.Price {
 	heap := float64(traceBase + bufferCopies*buffer + tasks*traceCost)
-	return allowance.Price{Heap: heap, WorstHeap: heap + float64(runtime.GOMAXPROCS(0))*overrun}
+	return allowance.Price{Heap: heap, WorstHeap: heap + t.Overrun()}
 }
 
 // start reports whether a trace began; if not, the note says why.
@@ -80,17 +72,17 @@ func (t *tracer) start(ctx context.Context, tasks int) bool {
 	defer func() { t.account.Charge(cost()) }()
 	// The larger buffer must leave most of the allowance to the censuses.
 	t.buffer = smallBuffer
-	if t.allowance.Check(tracePrice(4*largeBuffer, tasks)) == nil {
+	if t.allowance.Check(t.price(4*largeBuffer, tasks)) == nil {
 		t.buffer = largeBuffer
 	}
-	release, err := t.allowance.Ask(tracePrice(t.buffer, tasks))
+	release, err := t.allowance.Ask(t.price(t.buffer, tasks))
 	if err == nil {
 		// Each generation lists every goroutine, and up to three come between two readings.
 		// They are allowed for twice, since a trace is stopped at half of its size.
 		const listings = 2 * 3
-		var recorder *ancestry.Recorder
-		if recorder, err = ancestry.Record(ctx, t.buffer+listings*tasks*listingBytes); err == nil {
-			t.recorder, t.release = recorder, release
+		var trace target.Trace
+		if trace, err = t.Start(ctx, t.buffer+listings*tasks*listingBytes); err == nil {
+			t.trace, t.release = trace, release
 		} else {
 			release()
 		}
@@ -109,7 +101,7 @@ func (t *tracer) start(ctx context.Context, tasks int) bool {
 func (t *tracer) read(ctx context.Context, tasks int) bool {
 	cost := allowance.Stopwatch()
 	defer func() { t.account.Charge(writingAndReading * cost()) }()
-	part, err := t.recorder.Take()
+	part, err := t.trace.Take()
 	if err != nil {
 		return false
 	}
@@ -129,7 +121,7 @@ func (t *tracer) read(ctx context.Context, tasks int) bool {
 	events := max(part.Size-tasks*listingBytes, part.Size/8, 1)
 	filling := time.Duration(float64(now.Sub(t.lastRead)) * float64(t.buffer) / 4 / float64(events))
 	rest := max(now.Sub(t.started)/3, time.Duration(float64(cost())/busiestDuty))
-	t.pause = max(shortestGap, min(rest, filling, ancestry.MaxPause))
+	t.pause = max(shortestGap, min(rest, filling, target.MaxTracePause))
 	t.lastRead = now
 
 	// The grant covers one reading. The garbage of each further one stays until a collection.
@@ -152,8 +144,8 @@ func (t *tracer) stop() {
 	if !t.running() {
 		return
 	}
-	t.recorder.Stop()
+	t.trace.Stop()
 	t.release()
-	t.recorder = nil
+	t.trace = nil
 	t.attribution.EndTrace()
 }

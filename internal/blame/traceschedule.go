@@ -2,18 +2,20 @@ package blame
 
 import (
 	"context"
-	"runtime"
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
-func (v *Investigator) canTrace() bool { return !v.config.NoTrace && !v.tracer.unreadable }
+func (v *Investigator) canTrace() bool {
+	return !v.config.NoTrace && v.tracer.Tracer != nil && !v.tracer.unreadable
+}
 
 // tasks is the size of the process, as far as a trace's cost goes.
 func (v *Investigator) tasks() int {
-	const threadWeight = 16 // each thread that runs touches a trace buffer
-	return runtime.NumGoroutine() + threadWeight*v.round.Runtime.Threads
+	const threadWeight = 16                  // each thread that runs touches a trace buffer
+	now, _ := v.config.Target.Runtime.Read() // the sampler reports a figure that is missing
+	return now.Goroutines + threadWeight*now.Threads
 }
 
 // needsTrace reports whether a main suspect lacks a line that a trace could give,
@@ -25,7 +27,7 @@ func (v *Investigator) needsTrace(rankings rankings) (needed bool, slowest float
 		for _, c := range list {
 			minor := c.Unit == list[0].Unit && c.Weight() < mainShare*list[0].Weight()
 			// Only a leak is urgent enough to trace before it is seen to go on.
-			urgent := c.Rising || v.round.Targets[resource].Leak
+			urgent := c.Rising || v.round.Rises[resource].Leak
 			if !c.NeedsTrace || minor || !urgent {
 				continue
 			}

@@ -15,6 +15,6 @@ func BenchTicker(config Config) (tick func(), stop func() error) {
 	tick = func() { clock = clock.Add(e.tick(clock, 0)) }
 	return tick, func() error {
 		e.endLoop()
-		return e.sampling.sampler.Close()
+		return e.config.Target.Close()
 	}
 }

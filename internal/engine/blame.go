@@ -10,7 +10,6 @@ import (
 	"github.com/leakguard/go-leakguard/internal/blame/source"
 	"github.com/leakguard/go-leakguard/internal/contain"
 	"github.com/leakguard/go-leakguard/internal/detect"
-	"github.com/leakguard/go-leakguard/internal/goroutines"
 	"github.com/leakguard/go-leakguard/internal/model"
 	"github.com/leakguard/go-leakguard/internal/wake"
 )
@@ -21,9 +20,9 @@ const censusTime = 5 * time.Second
 // A walk of the heap uses up to walkDuty of a core, and waits for the flight record for recordWait at most.
 const walkDuty, recordWait = 0.5, time.Second
 
-// hasNewTarget reports whether there is more for blame to explain. A resource
+// hasNewRise reports whether there is more for blame to explain. A resource
 // that calms down can wait for its next step.
-func hasNewTarget(before, now *detect.Snapshot) bool {
+func hasNewRise(before, now *detect.Snapshot) bool {
 	for i := range now.States {
 		was, is := before.States[i].Verdict, now.States[i].Verdict
 		if calmer := was.Rising() && is == model.Growing; is.Rising() && is != was && !calmer {
@@ -40,7 +39,7 @@ func (e *Engine) runBlame(ctx context.Context) {
 	var relearns uint64
 	for wait := e.firstBaseline(e.Snapshot()); wake.Wait(ctx, e.wakeBlame, wait); {
 		snap, look := e.Snapshot(), e.lastLook.Swap(nil)
-		situation := blame.Situation{Targets: targetsOf(snap), WorkloadChanged: snap.Relearns != relearns}
+		situation := blame.Situation{Rises: risesOf(snap), WorkloadChanged: snap.Relearns != relearns}
 		if look != nil {
 			situation.LeavingBy = look.by
 		}
@@ -55,20 +54,20 @@ func (e *Engine) runBlame(ctx context.Context) {
 	}
 }
 
-func targetsOf(snap *detect.Snapshot) blame.Targets {
-	targets := blame.Targets{}
+func risesOf(snap *detect.Snapshot) blame.Rises {
+	rises := blame.Rises{}
 	for i := range snap.States {
 		st := &snap.States[i]
 		if !st.Verdict.Rising() {
 			continue
 		}
-		target := source.Target{Leak: st.Verdict != model.Growing, Rate: st.Result.Rate}
+		rise := source.Rise{Leak: st.Verdict != model.Growing, Rate: st.Result.Rate}
 		if st.Result.HasForecast && st.Reading.Limit > 0 {
-			target.TimeLeft = max(time.Second, model.Seconds(st.Result.LimitAt-snap.Time))
+			rise.TimeLeft = max(time.Second, model.Seconds(st.Result.LimitAt-snap.Time))
 		}
-		targets[st.Resource] = target
+		rises[st.Resource] = rise
 	}
-	return targets
+	return rises
 }
 
 // A lastLook asks blame for its best answer by a time.
@@ -88,26 +87,17 @@ func (e *Engine) takeLastLook(ctx context.Context) {
 	wake.Wait(ctx, look.done, wait)
 }
 
-// newGoroutineCounter reads the runtime's own tables if the program has linked the code for that.
-func newGoroutineCounter(search model.HolderSearch) *goroutines.Counter {
-	if search != nil {
-		if finder, err := search.NewFinder(nil, 1); err == nil {
-			return goroutines.NewCounter(finder)
-		}
-	}
-	return goroutines.NewCounter(nil)
-}
-
 func (e *Engine) blameConfig() blame.Config {
 	config := blame.Config{
-		Process: e.sampling.sampler.Process(), Modules: e.config.OwnPackages, NoTrace: e.config.DisableTrace,
-		Walks:     source.Walks{Search: e.holderSearch(), Duty: walkDuty, Begin: e.beginWalk},
-		Allowance: e.allowance, Goroutines: e.goroutines, Speedup: float64(e.config.Speedup),
+		Target: e.config.Target, Modules: e.config.OwnPackages, NoTrace: e.config.DisableTrace,
+		Walks:     source.Walks{Duty: walkDuty, Begin: e.beginWalk},
+		Allowance: e.allowance, Speedup: float64(e.config.Speedup),
 		Offheap: func() (model.OffheapParts, bool) {
 			snap := e.Snapshot()
 			return snap.Offheap, snap.States[model.OffheapIndex].Reading.Known
 		},
 	}
+	config.Target.Holders = e.holderSearch()
 	for _, c := range e.config.Censuses {
 		config.Censuses = append(config.Censuses, e.containCensus(c))
 	}

@@ -14,11 +14,11 @@ import (
 	"github.com/leakguard/go-leakguard/internal/contain"
 	"github.com/leakguard/go-leakguard/internal/detect"
 	"github.com/leakguard/go-leakguard/internal/evidence"
-	"github.com/leakguard/go-leakguard/internal/goroutines"
 	"github.com/leakguard/go-leakguard/internal/model"
 	"github.com/leakguard/go-leakguard/internal/notify"
 	"github.com/leakguard/go-leakguard/internal/restart"
 	"github.com/leakguard/go-leakguard/internal/sample"
+	"github.com/leakguard/go-leakguard/internal/target"
 	"github.com/leakguard/go-leakguard/internal/wake"
 )
 
@@ -32,6 +32,9 @@ const (
 
 // Config is the guard's options, checked and with their defaults filled in.
 type Config struct {
+	// Target is closed when the guard ends.
+	Target target.Target
+
 	Interval time.Duration
 	Speedup  model.Speedup
 	Caution  float64
@@ -39,7 +42,6 @@ type Config struct {
 	Gauges   []sample.Gauge
 
 	Censuses     []model.Census
-	Holders      model.HolderSearch
 	OwnPackages  []string
 	DisableTrace bool
 
@@ -65,13 +67,12 @@ type Engine struct {
 	done    chan struct{}
 
 	// The parts. writer is nil without a directory, and restarter without restarts.
-	allowance  *allowance.Allowance
-	sampling   *sampling
-	goroutines *goroutines.Counter
-	wakeBlame  wake.Signal
-	lastLook   atomic.Pointer[lastLook]
-	writer     *evidence.Writer
-	restarter  *restart.Restarter
+	allowance *allowance.Allowance
+	sampling  *sampling
+	wakeBlame wake.Signal
+	lastLook  atomic.Pointer[lastLook]
+	writer    *evidence.Writer
+	restarter *restart.Restarter
 	// The Dispatcher is embedded, since its methods are what the parts and the guard log and report through.
 	*notify.Dispatcher
 
@@ -123,12 +124,11 @@ func assemble(ctx context.Context, config Config) *Engine {
 	e.Subscribe(config.OnEvent)
 	e.sampling = newSampling(&config, e.started)
 	e.allowance = allowance.New(e.sampling.sampler.Outlook)
-	e.goroutines = newGoroutineCounter(config.Holders)
 	if config.Dir != "" {
 		e.writer = evidence.NewWriter(e.writerConfig(), e)
 	}
 	if config.Restart.Enabled() {
-		e.restarter = restart.New(restart.Policy{Options: config.Restart, Speedup: config.Speedup}, e)
+		e.restarter = restart.New(restart.Policy{Options: config.Restart, Speedup: config.Speedup}, config.Target.Ending, e)
 	}
 	e.initLoop(e.sampling.detectors.Last())
 	return e
@@ -153,7 +153,7 @@ func (e *Engine) finish(workers *sync.WaitGroup, stopWriting func()) {
 	go func() { workers.Wait(); close(finished) }()
 	wake.Wait(context.Background(), finished, workerWait)
 	e.endLoop() // a last sample may have come meanwhile
-	if err := e.sampling.sampler.Close(); err != nil {
+	if err := e.config.Target.Close(); err != nil {
 		e.SetFailure("close", err)
 	}
 	// During a restart the listeners stay, since they are to be told if the shutdown does not finish.

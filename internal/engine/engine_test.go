@@ -7,13 +7,14 @@ import (
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/restart"
+	"github.com/leakguard/go-leakguard/internal/target/self"
 )
 
 // The engine's behaviour is tested through the public API, in package leakguard.
 
 func TestQuietTickAllocatesOnceAndStopsNothing(t *testing.T) {
-	e := assemble(t.Context(), Config{Interval: time.Second, Speedup: 1, Dir: "unused", Restart: restart.Options{DryRun: true}})
-	defer e.sampling.sampler.Close()
+	e := assemble(t.Context(), Config{Target: self.Open(nil), Interval: time.Second, Speedup: 1, Dir: "unused", Restart: restart.Options{DryRun: true}})
+	defer e.config.Target.Close()
 	defer e.endLoop()
 	tick := func() {
 		e.tick(time.Now(), 0)

@@ -32,8 +32,8 @@ func (e *Engine) Dir() string { return e.config.Dir }
 
 func (e *Engine) writerConfig() evidence.WriterConfig {
 	c := evidence.WriterConfig{Config: e.config.Evidence, Dir: e.config.Dir, Speedup: e.config.Speedup, HeapSites: e.heapSites, OOMKills: e.oomKills}
-	c.Allowance, c.Goroutines = e.allowance, e.goroutines
-	if process := e.sampling.sampler.Process(); process != nil {
+	c.Allowance, c.Target = e.allowance, e.config.Target
+	if process := e.config.Target.Process; process != nil {
 		c.Descriptors = func() (counts []evidence.Count, err error) {
 			tallies, err := source.DescriptorCensus(process)
 			for _, t := range tallies {
@@ -46,8 +46,8 @@ func (e *Engine) writerConfig() evidence.WriterConfig {
 }
 
 func (e *Engine) heapSites() (sites []evidence.Site, err error) {
-	err = e.allowance.Do(source.LargestHeapSitesPrice(), func() error {
-		for _, s := range source.LargestHeapSites(e.config.OwnPackages, recordedSites) {
+	err = e.allowance.Do(source.LargestHeapSitesPrice(e.config.Target), func() error {
+		for _, s := range source.LargestHeapSites(e.config.Target, e.config.OwnPackages, recordedSites) {
 			sites = append(sites, evidence.Site{Frame: s.Site(), Bytes: s.Growth})
 		}
 		return nil
@@ -56,7 +56,7 @@ func (e *Engine) heapSites() (sites []evidence.Site, err error) {
 }
 
 func (e *Engine) oomKills() *uint64 {
-	if group := e.sampling.sampler.Group(); group != nil {
+	if group := e.config.Target.Group; group != nil {
 		if n, err := group.OOMKills(); err == nil {
 			return &n
 		}

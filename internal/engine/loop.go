@@ -114,7 +114,7 @@ func (e *Engine) onSample(s sampled) {
 		e.publish(e.announcer.Changes(now, e.state.blame.Found))
 		e.announceDue(e.Now())
 	}
-	if hasNewTarget(before, now) {
+	if hasNewRise(before, now) {
 		e.wakeBlame.Send()
 	}
 	if e.writer != nil {

@@ -52,7 +52,7 @@ func (e *Engine) RecentRestarts() []time.Time {
 
 // ownTasks counts the threads and children, where the limit covers more than this container.
 func (e *Engine) ownTasks() (n float64, ok bool) {
-	process, group := e.sampling.sampler.Process(), e.sampling.sampler.Group()
+	process, group := e.config.Target.Process, e.config.Target.Group
 	if process == nil || group == nil {
 		return 0, false
 	}

@@ -8,13 +8,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/leakguard/go-leakguard/cgroup"
 	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/contain"
 	"github.com/leakguard/go-leakguard/internal/detect"
 	"github.com/leakguard/go-leakguard/internal/model"
 	"github.com/leakguard/go-leakguard/internal/sample"
-	"github.com/leakguard/go-leakguard/procstat"
 )
 
 // gaugeGrace is how long a gauge may fail at first, as while its cache syncs, without that being a failure.
@@ -26,9 +24,6 @@ type Sampler interface {
 	Outlook() allowance.Outlook
 	SetKillLevel(model.KillLevel)
 	WatchSlices([]model.SliceReader)
-	Process() *procstat.Process
-	Group() *cgroup.Group
-	Close() error
 }
 
 // sampling takes samples for the loop, and runs the detectors on them.
@@ -59,7 +54,7 @@ type sampled struct {
 func newSampling(c *Config, started time.Time) *sampling {
 	s := &sampling{config: c, started: started, sampler: c.Sampler, cadence: sample.Cadence{Interval: c.Interval, Speedup: c.Speedup}}
 	var all []detect.Series
-	samplerConfig := sample.Config{Speedup: float64(c.Speedup)}
+	samplerConfig := sample.Config{Target: c.Target, Speedup: float64(c.Speedup)}
 	for i, r := range model.Builtin() {
 		all = append(all, detect.Series{Resource: r, Unit: r.Unit(), Budget: c.Limits[r]})
 		samplerConfig.Budgets[i] = c.Limits[r]
@@ -69,7 +64,7 @@ func newSampling(c *Config, started time.Time) *sampling {
 		s.gauges = append(s.gauges, sample.NewGaugeReader(g, c.Limits[g.Resource], c.Interval))
 	}
 	if s.sampler == nil {
-		s.sampler = sample.Open(samplerConfig)
+		s.sampler = sample.New(samplerConfig)
 	}
 	s.detectors = detect.NewSet(all, detect.Config{Caution: c.Caution, Speedup: float64(c.Speedup)}, started.Round(0))
 	s.observation.Gauges = make([]model.Reading, len(s.gauges))

@@ -14,10 +14,10 @@ type sliceSearch struct {
 
 // holderSearch is nil if the search is switched off.
 func (e *Engine) holderSearch() model.HolderSearch {
-	if e.config.Holders == nil {
+	if e.config.Target.Holders == nil {
 		return nil
 	}
-	return sliceSearch{e.config.Holders, e.sampling.sampler}
+	return sliceSearch{e.config.Target.Holders, e.sampling.sampler}
 }
 
 func (s sliceSearch) NewFinder(isUser func(pkgPath string) bool, duty float64) (model.HolderFinder, error) {

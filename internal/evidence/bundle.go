@@ -10,15 +10,14 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
-	"github.com/leakguard/go-leakguard/internal/goroutines"
 	"github.com/leakguard/go-leakguard/internal/human"
 	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/target"
 )
 
 const (
@@ -69,10 +68,10 @@ func (s *Store) WriteBundle(ctx context.Context, b Bundle) (Written, error) {
 		}
 		d := s.newDraft(ctx, b)
 		d.add(limitsFile, negligible, func() ([]byte, error) { return limitsJSON(b.Limits) })
-		d.add(buildFile, negligible, func() ([]byte, error) { return buildJSON(s.buildID), nil })
+		d.add(buildFile, negligible, func() ([]byte, error) { return s.buildJSON(), nil })
 		// The profile of what leaks comes first, and each kept profile follows the one that it is the base of.
 		profiles := []func(){func() {
-			d.add(heapFile, allowance.HeapProfile(), takeHeapProfile)
+			d.add(heapFile, s.config.Target.Heap.ProfilePrice(), s.config.Target.Heap.Profile)
 			d.addKept(s.life, heapEarlyFile, heapPeakFile)
 		}, func() {
 			if b.Descriptors != nil {
@@ -207,12 +206,13 @@ func (d *draft) addKept(l life, files ...string) {
 func (d *draft) addGoroutines() {
 	s, price := d.store, d.store.goroutineProfilePrice()
 	price.Essential = d.last
-	last := s.config.Goroutines.Last()
-	if last == nil || 2*last.Total < runtime.NumGoroutine() || s.config.Allowance.Check(price) == nil {
+	last := s.config.Target.Goroutines.Last()
+	now, _ := s.config.Target.Runtime.Read() // without the figure, any census will do
+	if last == nil || 2*last.Total < now.Goroutines || s.config.Allowance.Check(price) == nil {
 		d.add(goroutineFile, price, s.takeGoroutineProfile)
 		return
 	}
-	d.add(goroutineFile, allowance.Price{Heap: goroutines.ProfileBytes, Essential: true}, func() ([]byte, error) {
+	d.add(goroutineFile, allowance.Price{Heap: target.ProfileBytes, Essential: true}, func() ([]byte, error) {
 		return last.Profile("This is the last census that there was memory for. It is older than its bundle.")
 	})
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/target/self"
 )
 
 var epoch = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
@@ -35,6 +36,7 @@ func check(t testing.TB, err error) {
 
 func open(t testing.TB, dir string, config Config) *Store {
 	t.Helper()
+	config.Target = self.WithoutKernel(nil)
 	s, err := Open(dir, config)
 	check(t, err)
 	t.Cleanup(func() { check(t, s.Close()) })

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/leakguard/go-leakguard/internal/target/self"
 )
 
 const victimDir = "LEAKGUARD_TEST_VICTIM_DIR"
@@ -28,7 +30,7 @@ func TestMain(m *testing.M) {
 // victim writes without a pause until it is killed, and prints the cause of each record that it has saved.
 func victim(dir string) error {
 	fmt.Println("started")
-	s, err := Open(dir, Config{MaxBundles: 3})
+	s, err := Open(dir, Config{Target: self.WithoutKernel(nil), MaxBundles: 3})
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/target/self"
 )
 
 func TestACrowdedDirectoryIsRefusedAndLeftAlone(t *testing.T) {
@@ -22,7 +23,7 @@ func TestACrowdedDirectoryIsRefusedAndLeftAlone(t *testing.T) {
 		check(t, os.Symlink("elsewhere", filepath.Join(dir, fmt.Sprint(i))))
 	}
 	before, _ := usage(t, dir)
-	_, atOpen := Open(dir, Config{})
+	_, atOpen := Open(dir, Config{Target: self.WithoutKernel(nil)})
 	_, atBundle := s.WriteBundle(t.Context(), fullBundle())
 	_, warnings := s.Lives()
 	for _, err := range []error{atOpen, atBundle, errors.Join(warnings...)} {

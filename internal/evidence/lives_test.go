@@ -12,12 +12,13 @@ import (
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/target/self"
 )
 
 func TestRecordRoundTrip(t *testing.T) {
 	dir := t.TempDir()
 	want := sampleRecord()
-	want.Ending, want.Program = model.EndingStopped, program()
+	want.Ending, want.Program = model.EndingStopped, self.Binary{}.Name()
 	leave(t, dir, want)
 	if got := quietLives(t, dir); len(got) != 1 || !reflect.DeepEqual(got[0], want) {
 		t.Errorf("got %+v, want %+v", got, want)

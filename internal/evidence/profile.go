@@ -1,13 +1,11 @@
 package evidence
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"runtime/pprof"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
-	"github.com/leakguard/go-leakguard/internal/goroutines"
+	"github.com/leakguard/go-leakguard/internal/target"
 )
 
 // A Profile is one that a life keeps beside its record, for its later bundles.
@@ -24,7 +22,7 @@ const (
 // SaveProfile replaces a kept profile. If it does not fit in memory, the one
 // before it stays, and the error wraps [allowance.ErrNoRoom].
 func (s *Store) SaveProfile(p Profile) error {
-	take, price := takeHeapProfile, allowance.HeapProfile
+	take, price := s.config.Target.Heap.Profile, s.config.Target.Heap.ProfilePrice
 	if p == EarlyGoroutines {
 		take, price = s.takeGoroutineProfile, s.goroutineProfilePrice
 	}
@@ -37,15 +35,8 @@ func (s *Store) SaveProfile(p Profile) error {
 	})
 }
 
-// takeHeapProfile uses the binary form, the only one that stops the world for no time to speak of.
-func takeHeapProfile() ([]byte, error) {
-	var buf bytes.Buffer
-	err := pprof.Lookup("heap").WriteTo(&buf, 0)
-	return buf.Bytes(), err
-}
-
 func (s *Store) takeGoroutineProfile() ([]byte, error) {
-	census, err := s.config.Goroutines.Take(context.Background())
+	census, err := s.config.Target.Goroutines.Take(context.Background())
 	if err != nil {
 		return nil, err
 	}
@@ -53,8 +44,8 @@ func (s *Store) takeGoroutineProfile() ([]byte, error) {
 }
 
 func (s *Store) goroutineProfilePrice() allowance.Price {
-	p := s.config.Goroutines.Price()
-	p.Heap, p.WorstHeap = p.Heap+goroutines.ProfileBytes, p.WorstHeap+goroutines.ProfileBytes
+	p := s.config.Target.Goroutines.Price()
+	p.Heap, p.WorstHeap = p.Heap+target.ProfileBytes, p.WorstHeap+target.ProfileBytes
 	return p
 }
 

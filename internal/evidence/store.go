@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
-	"github.com/leakguard/go-leakguard/internal/goroutines"
 )
 
 const (
@@ -56,7 +55,6 @@ type Store struct {
 func Open(dir string, config Config) (*Store, error) {
 	config.MaxBundles = cmp.Or(config.MaxBundles, defaultMaxBundles)
 	config.MaxBytes = cmp.Or(config.MaxBytes, defaultMaxBytes)
-	config.Goroutines = cmp.Or(config.Goroutines, new(goroutines.Counter))
 	switch {
 	case dir == "":
 		return nil, errors.New("the evidence directory has no name")
@@ -69,7 +67,7 @@ func Open(dir string, config Config) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("evidence directory %s: %w", dir, err)
 	}
-	s := &Store{config: config, program: program(), life: life{abs, newID()}, buildID: BuildID()}
+	s := &Store{config: config, program: config.Target.Binary.Name(), life: life{abs, newID()}, buildID: config.Target.Binary.ID()}
 	s.files.allowance = config.Allowance
 	if _, err := s.files.list(abs); errors.Is(err, errCrowded) {
 		return nil, s.explain(err)
@@ -118,7 +116,7 @@ func (s *Store) do(op func() error) error {
 	s.files.fill()
 	if !s.hasBuild {
 		// On a full disk this fails, and op says so. It is tried again next time.
-		s.hasBuild = s.keep(buildFile, buildJSON(s.buildID)) == nil
+		s.hasBuild = s.keep(buildFile, s.buildJSON()) == nil
 	}
 	return s.explain(op())
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/target/self"
 )
 
 func TestOpenNamesTheTrouble(t *testing.T) {
@@ -28,6 +29,7 @@ func TestOpenNamesTheTrouble(t *testing.T) {
 		{dir, Config{MaxBytes: -1}, "MaxBytes"},
 		{file, Config{}, file},
 	} {
+		tt.config.Target = self.WithoutKernel(nil)
 		if _, err := Open(tt.dir, tt.config); err == nil || !strings.Contains(err.Error(), tt.want) {
 			t.Errorf("Open(%q, %v) = %v, want %q", tt.dir, tt.config, err, tt.want)
 		}
@@ -98,7 +100,7 @@ func TestStoresShareADir(t *testing.T) {
 	var wg sync.WaitGroup
 	for range stores {
 		wg.Go(func() {
-			s, err := Open(dir, Config{MaxBundles: 3})
+			s, err := Open(dir, Config{Target: self.WithoutKernel(nil), MaxBundles: 3})
 			if err != nil {
 				t.Error(err)
 				return
@@ -126,19 +128,6 @@ func TestStoresShareADir(t *testing.T) {
 }
 
 func TestBuildInformation(t *testing.T) {
-	if id := BuildID(); len(id) != 16 || id != BuildID() {
-		t.Errorf("BuildID = %q", id)
-	}
-	for head, want := range map[string]string{
-		"...\xff Go build ID: \"abc/def\"\n \xff": "abc/def",
-		"\xff Go build ID: \"redacted\"":          "",
-		"no ID":                                   "",
-	} {
-		if got := linkerID([]byte(head)); got != want {
-			t.Errorf("linkerID(%q) = %q, want %q", head, got, want)
-		}
-	}
-
 	info := &debug.BuildInfo{
 		Deps: []*debug.Module{{Path: "example.com/dep", Version: "v1.0.0", Replace: &debug.Module{Path: "/home/secret", Version: "(devel)"}}},
 		Settings: []debug.BuildSetting{
@@ -150,10 +139,6 @@ func TestBuildInformation(t *testing.T) {
 	data, err := indented(b)
 	if check(t, err); strings.Contains(string(data), "secret") || !strings.Contains(string(data), "abc") {
 		t.Errorf("build = %s", data)
-	}
-	clean := sourceID(b, "")
-	if b.Settings["vcs.modified"] = "true"; clean == "" || sourceID(b, "") != "" {
-		t.Errorf("a clean tree is identified as %q, and a modified one as %q", clean, sourceID(b, ""))
 	}
 }
 

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
-	"github.com/leakguard/go-leakguard/internal/goroutines"
 	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/target"
 )
 
 // Config caps the bundles in a directory. A zero field takes its default.
@@ -18,8 +18,8 @@ type Config struct {
 	MaxBytes int64
 	// Allowance is asked before each dump, and before an old record is read.
 	Allowance *allowance.Allowance
-	// Goroutines takes the censuses for their profiles. By default that is from the runtime's profile.
-	Goroutines *goroutines.Counter
+	// Target gives the build and the profiles.
+	Target target.Target
 }
 
 // A Bundle is the evidence of one incident, less the profiles, which the store takes.
@@ -67,7 +67,7 @@ type Series struct {
 type Record struct {
 	// Program is the import path of the main package. [Store.SaveRecord] sets it.
 	Program string `json:"program,omitempty"`
-	// Build is the life's [BuildID].
+	// Build is the ID of the life's binary.
 	Build   string    `json:"build,omitempty"`
 	Started time.Time `json:"started,omitzero"`
 	Updated time.Time `json:"updated,omitzero"`

@@ -17,6 +17,7 @@ import (
 
 	"github.com/leakguard/go-leakguard/internal/evidence"
 	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/target/self"
 )
 
 // writeEvidence leaves two bundles and a record in dir, and returns the later bundle.
@@ -24,7 +25,7 @@ func writeEvidence(t *testing.T, dir string) string {
 	status, err := json.Marshal(samplePage().Status)
 	check(t, err)
 	history := []evidence.Series{{Resource: model.FDs, Points: ramp(10, 100, 500, 1)}}
-	store, err := evidence.Open(dir, evidence.Config{})
+	store, err := evidence.Open(dir, evidence.Config{Target: self.WithoutKernel(nil)})
 	check(t, err)
 	defer store.Close()
 	_, err = store.WriteBundle(t.Context(), evidence.Bundle{Reason: "manual", Time: noon.Add(-time.Hour), Summary: "older"})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/leakguard/go-leakguard/internal/contain"
 	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/target"
 	"github.com/leakguard/go-leakguard/internal/wake"
 )
 
@@ -38,6 +39,7 @@ type Engine interface {
 type Restarter struct {
 	Policy
 	engine Engine
+	ending target.Ending
 	// Wake is to be sent when a snapshot, or the one before it, is [Policy.Needed].
 	Wake wake.Signal
 
@@ -55,9 +57,9 @@ type refusalKey struct {
 }
 
 // New returns a Restarter, which does nothing until it is run.
-func New(p Policy, engine Engine) *Restarter {
+func New(p Policy, ending target.Ending, engine Engine) *Restarter {
 	return &Restarter{
-		Policy: p, engine: engine, Wake: wake.NewSignal(), reported: map[refusalKey]bool{},
+		Policy: p, engine: engine, ending: ending, Wake: wake.NewSignal(), reported: map[refusalKey]bool{},
 		permit: contain.NewFunc(func(ctx context.Context) (struct{}, error) { return struct{}{}, p.Permit(ctx) }),
 	}
 }

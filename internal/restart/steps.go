@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"os"
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/contain"
@@ -117,7 +116,7 @@ func (r *Restarter) shutDown(cause error) {
 			overdue(exitAfter, "Options.Restart.ExitAfter ends it now")
 			r.engine.Log(slog.LevelError, "exiting, as the shutdown has not finished", slog.String("after", human.Duration(exitAfter)))
 			r.engine.Flush(leastStep)
-			os.Exit(1)
+			r.ending.Kill()
 		})
 	}
 	go contain.Run(func() { r.Shutdown(cause) }, func(crash error) {

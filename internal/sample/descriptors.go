@@ -1,10 +1,6 @@
 package sample
 
 import (
-	"os"
-	"path/filepath"
-	"strconv"
-
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
@@ -22,55 +18,59 @@ const (
 
 // descriptors also returns how many slots of the table are free.
 func (s *Sampler) descriptors(t float64) (r model.Reading, free int) {
-	if s.process == nil {
-		return model.Reading{Err: s.processErr}, 0
+	if s.kernel.Process == nil {
+		return model.Reading{Err: s.kernel.ProcessErr}, 0
 	}
-	rlimit, err := s.process.DescriptorLimit()
+	rlimit, err := s.kernel.Process.DescriptorLimit()
 	if err != nil {
 		return model.Reading{Err: err}, 0
 	}
 	limit := tighter(float64(rlimit), s.budgets[model.FDsIndex])
-	if s.process.CountIsCheap() {
-		n, err := s.process.CountDescriptors()
+	if s.kernel.Process.CountIsCheap() {
+		n, err := s.kernel.Process.CountDescriptors()
 		if err != nil {
 			return model.Reading{Err: err}, 0
 		}
 		r = model.NewReading(float64(n), limit)
 	} else {
-		r = s.fds.read(t, limit, s.process.CountDescriptors)
+		r = s.fds.read(t, limit, s.kernel.Process.CountDescriptors)
 	}
-	r.FullFor = s.turnover.fullFor(t, int(r.Value), rlimit)
+	r.FullFor = s.turnover.fullFor(t, s.kernel.Process, int(r.Value), rlimit)
 	return r, rlimit - int(r.Value)
+}
+
+// A linkReader is a [target.Process].
+type linkReader interface {
+	DescriptorLink(fd int) (string, error)
 }
 
 // A turnoverMeter tells a table that a leak has filled from one that is full of work, whose descriptors come and go.
 type turnoverMeter struct {
-	dir string
 	// gap is turnoverGap, and startUp the end of that, in real seconds.
 	gap, startUp float64
 
 	// high is the most that were open lately, and highs counts its rises by more than mostFree.
 	high, highs int
-	// targets are what some descriptors referred to at since, and still did at looked. It is nil unless the table is full.
-	targets       []string
+	// links are what some descriptors referred to at since, and still did at looked. It is nil unless the table is full.
+	links         []string
 	since, looked float64
 }
 
 // fullFor returns the seconds for which the table has been seen full of the same descriptors.
 // Any sample with room starts the count again: a leak soon takes the slots that the guard's own files leave.
-func (m *turnoverMeter) fullFor(t float64, open, limit int) float64 {
+func (m *turnoverMeter) fullFor(t float64, p linkReader, open, limit int) float64 {
 	full := fewFree - 1
 	if m.climbed(t, open, limit) {
 		full = min(max(fewFree, int(fullShare*float64(limit))), mostFree)
 	}
 	if open == 0 || limit-open > full {
-		m.targets = nil
+		m.links = nil
 		return 0
 	}
-	if m.targets == nil || t-m.looked >= m.gap {
-		targets := m.look(limit)
-		if m.looked = t; !sameTargets(m.targets, targets) {
-			m.targets, m.since = targets, t
+	if m.links == nil || t-m.looked >= m.gap {
+		links := readLinks(p, limit)
+		if m.looked = t; !sameLinks(m.links, links) {
+			m.links, m.since = links, t
 		}
 	}
 	return m.looked - m.since
@@ -87,27 +87,27 @@ func (m *turnoverMeter) climbed(t float64, open, limit int) bool {
 	return m.highs >= leastHighs
 }
 
-// look reads the links of descriptors all over the table, which needs no free slot.
+// readLinks reads the links of descriptors all over the table, which needs no free slot.
 // A socket's or a pipe's link has its inode. One that cannot be read is "".
-func (m *turnoverMeter) look(limit int) []string {
-	targets := make([]string, min(limit, lookedAt))
-	for i := range targets {
-		fd := int64(i) * int64(limit) / int64(len(targets))
-		targets[i], _ = os.Readlink(filepath.Join(m.dir, strconv.FormatInt(fd, 10)))
+func readLinks(p linkReader, limit int) []string {
+	links := make([]string, min(limit, lookedAt))
+	for i := range links {
+		fd := int64(i) * int64(limit) / int64(len(links))
+		links[i], _ = p.DescriptorLink(int(fd))
 	}
-	return targets
+	return links
 }
 
-func sameTargets(before, now []string) bool {
+func sameLinks(before, now []string) bool {
 	if len(before) != len(now) {
 		return false
 	}
 	changed, unread := 0, 0
-	for i, target := range now {
-		if target != before[i] {
+	for i, link := range now {
+		if link != before[i] {
 			changed++
 		}
-		if target == "" {
+		if link == "" {
 			unread++
 		}
 	}

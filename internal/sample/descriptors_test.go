@@ -2,11 +2,13 @@ package sample
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
-	"strconv"
 	"testing"
 )
+
+// A table has the link of each descriptor.
+type table map[int]string
+
+func (t table) DescriptorLink(fd int) (string, error) { return t[fd], nil }
 
 func TestOnlyAFullTableOfTheSameDescriptorsIsStuck(t *testing.T) {
 	const limit = 100
@@ -23,13 +25,9 @@ func TestOnlyAFullTableOfTheSameDescriptorsIsStuck(t *testing.T) {
 		"nearly full":                               {func(int) int { return limit - 4 }, 0, false},
 		"full now and then":                         {func(minute int) int { return limit - 20*(minute%5/4) }, 0, false},
 	} {
-		m, inodes := turnoverMeter{dir: t.TempDir(), gap: turnoverGap}, 0
+		m, links, inodes := turnoverMeter{gap: turnoverGap}, table{}, 0
 		reopen := func() {
-			link := filepath.Join(m.dir, strconv.Itoa(inodes%limit))
-			os.Remove(link)
-			if err := os.Symlink(fmt.Sprintf("socket:[%d]", inodes), link); err != nil {
-				t.Skip(err)
-			}
+			links[inodes%limit] = fmt.Sprintf("socket:[%d]", inodes)
 			inodes++
 		}
 		for range limit {
@@ -37,7 +35,7 @@ func TestOnlyAFullTableOfTheSameDescriptorsIsStuck(t *testing.T) {
 		}
 		longest := 0.0
 		for minute := range 30 {
-			longest = max(longest, m.fullFor(60*float64(minute), c.open(minute), limit))
+			longest = max(longest, m.fullFor(60*float64(minute), links, c.open(minute), limit))
 			for range c.replaced {
 				reopen()
 			}
@@ -50,11 +48,9 @@ func TestOnlyAFullTableOfTheSameDescriptorsIsStuck(t *testing.T) {
 
 func TestOnlyATableThatClimbedIsFullWithAFewSlotsLeft(t *testing.T) {
 	const limit = 800
-	dir := t.TempDir()
+	links := table{}
 	for fd := range limit {
-		if err := os.Symlink(fmt.Sprintf("pipe:[%d]", fd), filepath.Join(dir, strconv.Itoa(fd))); err != nil {
-			t.Skip(err)
-		}
+		links[fd] = fmt.Sprintf("pipe:[%d]", fd)
 	}
 	for name, c := range map[string]struct {
 		from, takes float64 // seconds
@@ -67,10 +63,10 @@ func TestOnlyATableThatClimbedIsFullWithAFewSlotsLeft(t *testing.T) {
 		"a pool that is opened later at once": {600, 15, 4, false},
 		"a leak that leaves nothing at once":  {600, 1, 0, true},
 	} {
-		m, longest := turnoverMeter{dir: dir, gap: turnoverGap, startUp: startUp}, 0.0
+		m, longest := turnoverMeter{gap: turnoverGap, startUp: startUp}, 0.0
 		for now := 0.0; now < 1800; now += 10 {
 			open := 20 + int(float64(limit-c.free-20)*min(1, max(0, now-c.from)/c.takes))
-			longest = max(longest, m.fullFor(now, open, limit))
+			longest = max(longest, m.fullFor(now, links, open, limit))
 		}
 		if (longest >= 600) != c.stuck {
 			t.Errorf("%s: stuck for %v s", name, longest)
@@ -83,7 +79,7 @@ type node struct{ own, neighbours int }
 
 func (n *node) CountInotify() (int, error) { return n.own, nil }
 func (n *node) InotifyLimit() (int, error) { return 128, nil }
-func (n *node) noneLeft() bool             { return n.own+n.neighbours >= 128 }
+func (n *node) NoInotifyLeft() bool        { return n.own+n.neighbours >= 128 }
 
 func TestInotifyInstancesAreSharedWithTheUsersOtherProcesses(t *testing.T) {
 	for name, c := range map[string]struct {
@@ -100,7 +96,7 @@ func TestInotifyInstancesAreSharedWithTheUsersOtherProcesses(t *testing.T) {
 		"the last few on a full node": {func(m int) node { return node{min(20, 10*m), 108} }, 128, true, false},
 	} {
 		var n node
-		m := inotifyMeter{pacer: pacer{speedup: 1}, gap: probeGap, noneLeft: n.noneLeft}
+		m := inotifyMeter{pacer: pacer{speedup: 1}, gap: probeGap}
 		for second := 0; second <= 1200; second += 10 {
 			n = c.at(second / 60)
 			got := m.read(float64(second), &n, float64(20+n.own), 1000)

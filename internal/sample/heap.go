@@ -47,10 +47,15 @@ func (s *Sampler) liveHeap(t float64, out *model.Sample) {
 	if rt.GOMEMLIMIT > 0 && thrashing < thrashingFirst*fatal && tighter(limit, thrashing) != limit {
 		limit, burstLimit, bound = thrashing, 0, model.BoundGOMEMLIMIT
 	}
-	r[model.HeapIndex] = model.NewReading(float64(rt.LiveHeap), limit)
+	r[model.HeapIndex] = s.heapReading(limit)
 	r[model.HeapIndex].BurstLimit, r[model.HeapIndex].Bound = burstLimit, bound
-	r[model.HeapIndex].Known, r[model.HeapIndex].Fresh = rt.GCCycles > 0, rt.GCCycles != s.gcCycles
-	s.gcCycles = rt.GCCycles
+}
+
+// heapReading is fresh once for each collection.
+func (s *Sampler) heapReading(limit float64) model.Reading {
+	r, cycles := model.NewReading(float64(s.figures.LiveHeap), limit), s.figures.GCCycles
+	r.Known, r.Fresh, s.gcCycles = cycles > 0, cycles != s.gcCycles, cycles
+	return r
 }
 
 func footprint(rt *procstat.Runtime) uint64 { return rt.HeapObjects + rt.HeapUnused + rt.HeapFree }

@@ -11,10 +11,11 @@ const (
 	mostInotify = 0.5
 )
 
-// An inotifyCounter is a [procstat.Process].
+// An inotifyCounter is a [target.Process].
 type inotifyCounter interface {
 	CountInotify() (int, error)
 	InotifyLimit() (int, error)
+	NoInotifyLeft() bool
 }
 
 // An inotifyMeter counts inotify instances, which run out long before descriptors do.
@@ -24,12 +25,11 @@ type inotifyMeter struct {
 	counted float64
 	last    model.Reading
 	many    bool
-	// lastFree is when an instance was last left, or the want of one was not this process's doing.
+	// lastFree is when an instance was last left, or other processes had used them up.
 	lastFree float64
 
 	// The limit is shared by all of a user's processes, and only a try at making an instance tells what they have left.
-	noneLeft func() bool
-	gap      float64
+	gap float64
 	// probed is when the last try was made, or the count last changed.
 	probed float64
 	// rose is set if the count has risen since a try last succeeded, and exhausted if the last one failed.
@@ -54,10 +54,10 @@ func (m *inotifyMeter) read(t float64, p inotifyCounter, descriptors float64, fr
 	}
 	// A try fails in the same way when the table is full, and must not take its last slot.
 	if t-m.probed >= m.gap && r.Value < limit && freeSlots > mostFree {
-		m.probed, m.exhausted = t, m.noneLeft()
+		m.probed, m.exhausted = t, p.NoInotifyLeft()
 		m.rose = m.rose && m.exhausted
 	}
-	// A lower limit would make a leak of any recent rise, so a want that is the neighbours' doing leaves it alone.
+	// A lower limit would make a leak of any recent rise, so it is kept if other processes have used up the instances.
 	if tookTheLast := m.exhausted && m.rose && r.Value >= mostInotify*limit; tookTheLast {
 		r.Limit = min(limit, r.Value)
 	} else if r.Value < limit {

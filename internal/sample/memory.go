@@ -36,10 +36,10 @@ func (s *Sampler) memory(t float64, u Usage, out *model.Sample) {
 }
 
 func (s *Sampler) usage(descriptors int) (Usage, error) {
-	if s.process == nil {
-		return Usage{}, s.processErr
+	if s.kernel.Process == nil {
+		return Usage{}, s.kernel.ProcessErr
 	}
-	own, err := s.process.Memory()
+	own, err := s.kernel.Process.Memory()
 	if err != nil {
 		return Usage{}, err
 	}
@@ -50,7 +50,7 @@ func (s *Sampler) usage(descriptors int) (Usage, error) {
 
 	var swapped uint64
 	if !s.groupWorked || maySwap(&group) {
-		if swapped, err = s.process.Swapped(); err != nil {
+		if swapped, err = s.kernel.Process.Swapped(); err != nil {
 			return Usage{}, err
 		}
 	}
@@ -89,11 +89,11 @@ func (s *Sampler) usage(descriptors int) (Usage, error) {
 
 // alone reports whether all the tasks in the process's cgroup are its own threads.
 func (s *Sampler) alone() bool {
-	tasks, err := s.group.Tasks()
+	tasks, err := s.kernel.Group.Tasks()
 	if err != nil {
 		return false
 	}
-	threads, err := s.process.Threads()
+	threads, err := s.kernel.Process.Threads()
 	return err == nil && tasks <= uint64(threads)
 }
 
@@ -106,10 +106,10 @@ func maySwap(m *cgroup.Memory) bool {
 
 // groupMemory returns the cgroup's figures, if they are the ones to go by.
 func (s *Sampler) groupMemory(descriptors int) (m cgroup.Memory, ok bool, err error) {
-	if s.group == nil {
+	if s.kernel.Group == nil {
 		return m, false, nil
 	}
-	m, err = s.group.MemoryWithDescriptors(descriptors)
+	m, err = s.kernel.Group.MemoryWithDescriptors(descriptors)
 	if err != nil {
 		// A read that used to work is a failure. To fall back would hide the limit.
 		if s.groupWorked {
@@ -118,5 +118,5 @@ func (s *Sampler) groupMemory(descriptors int) (m cgroup.Memory, ok bool, err er
 		return cgroup.Memory{}, false, nil
 	}
 	s.groupWorked = true
-	return m, m.Limited || s.exclusive, nil
+	return m, m.Limited || s.kernel.Exclusive, nil
 }

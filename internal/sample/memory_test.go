@@ -50,12 +50,11 @@ func TestOtherProcessesCountOnlyIfThereAreAny(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		s := Open(Config{Speedup: 1, Root: root})
+		s := New(Config{Speedup: 1, Target: under(t, root)})
 		s.figures.Mapped = uint64(c.runtime * mib)
 		if got, err := s.usage(0); err != nil || got.Offheap.Mappings != c.mappings*mib || got.Offheap.OtherProcesses != c.others*mib {
 			t.Errorf("%s: %+v, %v", name, got, err)
 		}
-		s.Close()
 	}
 }
 
@@ -64,7 +63,7 @@ func TestAKillLevelHoldsUntilItIsDisproved(t *testing.T) {
 		"memory passes it":   {Used: 102 * mib, Limit: 128 * mib},
 		"the pod is resized": {Used: 90 * mib, Limit: 256 * mib},
 	} {
-		s := Open(Config{Speedup: 1, Root: t.TempDir()})
+		s := New(Config{Speedup: 1, Target: under(t, t.TempDir())})
 		limitAt := func(u Usage) (float64, model.Bound) {
 			var got model.Sample
 			s.Replay(0, procstat.Runtime{}, u, &got)

@@ -23,9 +23,8 @@ type peakModel struct {
 	lowest  floor
 	highest ceiling
 
-	mu      sync.Mutex
-	learnt  peakHistory
-	runtime procstat.RuntimeReader
+	mu     sync.Mutex
+	learnt peakHistory
 }
 
 // A peakHistory is what the samples so far add to a fresh reading.
@@ -89,13 +88,13 @@ func (s *Sampler) Outlook() allowance.Outlook {
 	m := &s.peaks
 	m.mu.Lock()
 	h := m.learnt
-	rt, _ := m.runtime.Read() // Take reports a metric that is missing
 	m.mu.Unlock()
+	rt, missing := s.runtime.Read()
 
 	o := h.last
 	byProcess := o.KernelLimit == 0
 	if !byProcess {
-		group, err := s.group.MemoryWithDescriptors(h.descriptors)
+		group, err := s.kernel.Group.MemoryWithDescriptors(h.descriptors)
 		if byProcess = group.CacheIncluded; err == nil && group.Limited && !byProcess {
 			var budget float64
 			if o.Limit < o.KernelLimit {
@@ -105,11 +104,14 @@ func (s *Sampler) Outlook() allowance.Outlook {
 			o.Limit = tighter(o.KernelLimit, budget)
 		}
 	}
-	if byProcess && s.process != nil {
+	if byProcess && s.kernel.Process != nil {
 		// The sample may cover more than this process, and be too old to cover all of it.
-		if own, err := s.process.Memory(); err == nil {
+		if own, err := s.kernel.Process.Memory(); err == nil {
 			o.Used = max(o.Used, float64(own.Unreclaimable))
 		}
 	}
-	return h.predict(o, &rt)
+	if o = h.predict(o, &rt); lacks(missing, "LiveHeap", "HeapGoal", "GOGC") {
+		o.Peak = 2 * o.Used // as far as the default GOGC can take it
+	}
+	return o
 }

@@ -36,12 +36,11 @@ func TestTheOutlookGoesByTheTighterOfLimitAndBudget(t *testing.T) {
 		}
 	}
 	for budget, want := range map[float64]float64{0: 128 * mib, 96 * mib: 96 * mib, 256 * mib: 128 * mib} {
-		s := Open(Config{Speedup: 1, Root: root, Budgets: [model.BuiltinCount]float64{model.MemoryIndex: budget}})
+		s := New(Config{Speedup: 1, Target: under(t, root), Budgets: [model.BuiltinCount]float64{model.MemoryIndex: budget}})
 		var got model.Sample
 		s.Take(0, &got)
 		if o := s.Outlook(); o.Limit != want || o.KernelLimit != 128*mib {
 			t.Errorf("with a budget of %v: %+v; %v", budget, o, got.Readings[model.MemoryIndex].Err)
 		}
-		s.Close()
 	}
 }

@@ -5,13 +5,11 @@ package sample
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"math"
-	"os"
-	"path/filepath"
+	"slices"
 
-	"github.com/leakguard/go-leakguard/cgroup"
 	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/target"
 	"github.com/leakguard/go-leakguard/procstat"
 )
 
@@ -22,8 +20,7 @@ const maxThreads = 10000
 type Config struct {
 	Budgets [model.BuiltinCount]float64
 	Speedup float64
-	// Root stands in for / in tests.
-	Root string
+	Target  target.Target
 }
 
 // A Sampler takes samples, on one goroutine at a time.
@@ -31,17 +28,12 @@ type Sampler struct {
 	budgets [model.BuiltinCount]float64
 	speedup float64
 
-	process    *procstat.Process
-	processErr error
-	group      *cgroup.Group
-	groupErr   error
-	// exclusive is decided once, so that a visitor's shell makes no step in the history.
-	exclusive   bool
+	kernel      target.Kernel
 	groupWorked bool
 	// leastOutside is the least that a cgroup without memory.stat has used beyond this process.
 	leastOutside float64
 
-	runtime procstat.RuntimeReader
+	runtime target.Runtime
 	// figures are the runtime's, in the sample that is being taken.
 	figures   procstat.Runtime
 	heap      heapModel
@@ -58,72 +50,60 @@ type Sampler struct {
 	killLevel killLevel
 }
 
-// Open never fails: what cannot be read here has an error in each sample.
-func Open(c Config) *Sampler {
+// New returns a Sampler. What the target cannot give has an error in each sample.
+func New(c Config) *Sampler {
 	s := &Sampler{budgets: c.Budgets, speedup: c.Speedup, fds: pacer{speedup: c.Speedup}, tasks: pacer{speedup: c.Speedup}}
+	s.kernel, s.runtime = c.Target.Kernel, c.Target.Runtime
 	s.collector.window = max(1, collectorWindow/c.Speedup)
 	s.garbage.speedup, s.cycle.speedup = c.Speedup, c.Speedup
 	s.heap.window = floorWindow / c.Speedup
 	s.leastOutside = math.Inf(1)
 	s.container.speedup = c.Speedup
-	s.inotify = inotifyMeter{pacer: pacer{speedup: c.Speedup}, gap: probeGap / c.Speedup, noneLeft: noInotifyLeft}
-	s.turnover = turnoverMeter{dir: filepath.Join(cmp.Or(c.Root, "/"), "proc", "self", "fd"), gap: turnoverGap / c.Speedup, startUp: startUp / c.Speedup}
-	if c.Root == "" {
-		s.process, s.processErr = procstat.Open()
-		s.group, s.groupErr = cgroup.Open()
-	} else {
-		s.process, s.processErr = procstat.OpenRoot(c.Root)
-		s.group, s.groupErr = cgroup.OpenRoot(c.Root)
-	}
-	if s.group != nil {
-		alone, err := s.group.Exclusive()
-		s.exclusive = os.Getpid() == 1 || (alone && err == nil)
-	}
+	s.inotify = inotifyMeter{pacer: pacer{speedup: c.Speedup}, gap: probeGap / c.Speedup}
+	s.turnover = turnoverMeter{gap: turnoverGap / c.Speedup, startUp: startUp / c.Speedup}
 	return s
-}
-
-// Process is nil where there is no /proc. It is safe for other goroutines.
-func (s *Sampler) Process() *procstat.Process { return s.process }
-
-// Group is nil where there is no cgroup. It is safe for other goroutines.
-func (s *Sampler) Group() *cgroup.Group { return s.group }
-
-// Close releases the kept files.
-func (s *Sampler) Close() (err error) {
-	if s.process != nil {
-		err = s.process.Close()
-	}
-	if s.group != nil {
-		err = errors.Join(err, s.group.Close())
-	}
-	return err
 }
 
 // Take fills out with the sample at t seconds. It allocates only with the descriptor table full.
 func (s *Sampler) Take(t float64, out *model.Sample) {
 	*out = model.Sample{}
 	r := &out.Readings
-	var err error
-	if s.figures, err = s.runtime.Read(); err != nil {
-		err = fmt.Errorf("runtime metrics: %w", err)
-		r[model.GoroutinesIndex].Err, r[model.ThreadsIndex].Err = err, err
-	} else {
-		r[model.GoroutinesIndex] = model.NewReading(float64(s.figures.Goroutines), s.budgets[model.GoroutinesIndex])
-		r[model.ThreadsIndex] = model.NewReading(float64(s.figures.Threads), tighter(maxThreads, s.budgets[model.ThreadsIndex]))
-	}
+	var missing error
+	s.figures, missing = s.runtime.Read()
+	r[model.GoroutinesIndex] = unless(missing, model.NewReading(float64(s.figures.Goroutines), s.budgets[model.GoroutinesIndex]), "Goroutines")
+	r[model.ThreadsIndex] = unless(missing, model.NewReading(float64(s.figures.Threads), tighter(maxThreads, s.budgets[model.ThreadsIndex])), "Threads")
 	var freeSlots int
 	if r[model.FDsIndex], freeSlots = s.descriptors(t); r[model.FDsIndex].Known {
-		out.Inotify = s.inotify.read(t, s.process, r[model.FDsIndex].Value, freeSlots)
+		out.Inotify = s.inotify.read(t, s.kernel.Process, r[model.FDsIndex].Value, freeSlots)
 	}
-	r[model.PIDsIndex] = s.pids(t, s.figures.Threads)
+	r[model.PIDsIndex] = s.pids(t, r[model.ThreadsIndex])
 	usage, usageErr := s.usage(int(r[model.FDsIndex].Value))
 	if usageErr != nil {
 		r[model.MemoryIndex].Err, r[model.OffheapIndex].Err = usageErr, usageErr
 	}
-	s.interpret(t, usage, out)
-	if err != nil {
-		r[model.HeapIndex], r[model.OffheapIndex] = model.Reading{Err: err}, model.Reading{Err: err}
+	if lacks(missing, "LiveHeap", "GCCycles", "HeapGoal", "Roots", "Allocated", "Mapped", "Released", "HeapObjects", "HeapUnused", "HeapFree", "GOGC", "GOMEMLIMIT") {
+		// Without a model of the collector, the heap has no limit but its budget.
+		if usageErr == nil {
+			s.memory(t, usage, out)
+		}
+		r[model.HeapIndex] = unless(missing, s.heapReading(s.budgets[model.HeapIndex]), "LiveHeap", "GCCycles")
+	} else {
+		s.interpret(t, usage, out)
 	}
+	r[model.OffheapIndex] = unless(missing, r[model.OffheapIndex], "Mapped", "Released")
+}
+
+// lacks reports whether any of some figures is among those that are missing.
+func lacks(missing error, figures ...procstat.MissingError) bool {
+	return missing != nil && slices.ContainsFunc(figures, func(f procstat.MissingError) bool { return errors.Is(missing, f) })
+}
+
+// unless returns a reading, unless one of the figures that it was made from is missing.
+func unless(missing error, r model.Reading, figures ...procstat.MissingError) model.Reading {
+	if lacks(missing, figures...) {
+		return model.Reading{Err: missing}
+	}
+	return r
 }
 
 // Replay is [Sampler.Take] for the memory of a simulated process, whose figures are given.
@@ -148,11 +128,11 @@ func (s *Sampler) interpret(t float64, usage Usage, out *model.Sample) {
 	out.Collector = s.collector.read(t, &s.figures)
 }
 
-func (s *Sampler) pids(t float64, threads int) model.Reading {
-	if s.group == nil {
-		return model.Reading{Err: s.groupErr}
+func (s *Sampler) pids(t float64, threads model.Reading) model.Reading {
+	if s.kernel.Group == nil {
+		return model.Reading{Err: s.kernel.GroupErr}
 	}
-	p, err := s.group.PIDs()
+	p, err := s.kernel.Group.PIDs()
 	switch {
 	case err != nil:
 		return model.Reading{Err: err}
@@ -162,15 +142,15 @@ func (s *Sampler) pids(t float64, threads int) model.Reading {
 			r.Ancestor = p.Path
 		}
 		return r
-	case s.exclusive:
+	case s.kernel.Exclusive:
 		return model.NewReading(float64(p.Count), s.budgets[model.PIDsIndex])
-	case s.process == nil:
-		return model.Reading{Err: s.processErr}
+	case s.kernel.Process == nil:
+		return model.Reading{Err: s.kernel.ProcessErr}
 	}
 	// Other programs' tasks matter only under a common limit.
 	return s.tasks.read(t, s.budgets[model.PIDsIndex], func() (int, error) {
-		children, err := s.process.Children()
-		return threads + len(children), err
+		children, err := s.kernel.Process.Children()
+		return int(threads.Value) + len(children), cmp.Or(err, threads.Err)
 	})
 }
 

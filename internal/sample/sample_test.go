@@ -3,19 +3,21 @@ package sample
 import (
 	"math"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/target"
+	"github.com/leakguard/go-leakguard/internal/target/self"
 	"github.com/leakguard/go-leakguard/procstat"
 )
 
 const mib = 1 << 20
 
 func TestWithoutProcTheRuntimeIsStillRead(t *testing.T) {
-	s := Open(Config{Speedup: 1, Root: t.TempDir(), Budgets: [model.BuiltinCount]float64{model.MemoryIndex: 256 * mib, model.GoroutinesIndex: 500}})
-	defer s.Close()
+	s := New(Config{Speedup: 1, Target: under(t, t.TempDir()), Budgets: [model.BuiltinCount]float64{model.MemoryIndex: 256 * mib, model.GoroutinesIndex: 500}})
 	runtime.GC()
 	var got model.Sample
 	s.Take(0, &got)
@@ -30,8 +32,7 @@ func TestWithoutProcTheRuntimeIsStillRead(t *testing.T) {
 }
 
 func TestTakeDoesNotAllocate(t *testing.T) {
-	s := Open(Config{Speedup: 1})
-	defer s.Close()
+	s := New(Config{Speedup: 1, Target: under(t, "")})
 	var got model.Sample
 	if n := testing.AllocsPerRun(100, func() { s.Take(0, &got) }); n > 0 {
 		t.Errorf("%v allocations", n)
@@ -200,5 +201,44 @@ func TestOnlyDelaysThatRecurMeanAStarvedHost(t *testing.T) {
 	}
 	if got := c.Late(0); got != 0 {
 		t.Errorf("long afterwards: %v", got)
+	}
+}
+
+// under returns this process, with the kernel's files under root.
+func under(t *testing.T, root string) target.Target {
+	process := self.WithoutKernel(nil)
+	process.Kernel = self.OpenKernel(root)
+	t.Cleanup(func() { process.Close() })
+	return process
+}
+
+type withdrawn struct {
+	target.Runtime
+	figure procstat.MissingError
+}
+
+func (w withdrawn) Read() (procstat.Runtime, error) {
+	figures, _ := w.Runtime.Read()
+	return figures, w.figure
+}
+
+func TestAMissingFigureBlindsOnlyWhatNeedsIt(t *testing.T) {
+	runtime.GC()
+	for figure, want := range map[procstat.MissingError][]model.Resource{
+		"Threads": {model.Threads}, "Goroutines": {model.Goroutines}, "LiveHeap": {model.Heap}, "Released": {model.Offheap},
+		"HeapGoal": nil, "LargeAllocations": nil,
+	} {
+		process := under(t, "")
+		if process.Process == nil {
+			t.Skip(process.ProcessErr)
+		}
+		process.Runtime = withdrawn{process.Runtime, figure}
+		var got model.Sample
+		New(Config{Speedup: 1, Target: process}).Take(0, &got)
+		for i, r := range model.Builtin() {
+			if blind := got.Readings[i].Err != nil; r != model.PIDs && (blind != slices.Contains(want, r) || blind == got.Readings[i].Known) {
+				t.Errorf("without %s, %s is %+v", string(figure), r, got.Readings[i])
+			}
+		}
 	}
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/leakguard/go-leakguard/internal/evidence"
 	"github.com/leakguard/go-leakguard/internal/report"
+	"github.com/leakguard/go-leakguard/internal/target/self"
 	"github.com/leakguard/go-leakguard/leakguard"
 )
 
@@ -129,7 +130,7 @@ func TestDumpAndDownload(t *testing.T) {
 
 func TestDownloadAfterAKill(t *testing.T) {
 	dir := t.TempDir()
-	earlier, err := evidence.Open(dir, evidence.Config{})
+	earlier, err := evidence.Open(dir, evidence.Config{Target: self.WithoutKernel(nil)})
 	check(t, err)
 	check(t, earlier.SaveRecord(evidence.Record{}))
 	check(t, earlier.Close())

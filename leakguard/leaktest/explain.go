@@ -15,6 +15,7 @@ import (
 	"github.com/leakguard/go-leakguard/internal/heapwalk"
 	"github.com/leakguard/go-leakguard/internal/human"
 	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/target/self"
 )
 
 const (
@@ -40,7 +41,7 @@ func name(resource int) model.Resource {
 // explain goes on calling the function while blame watches.
 func (s *soak) explain(leaks []leak, modules []string) blame.Report {
 	var situation blame.Situation
-	targets := blame.Targets{}
+	rises := blame.Rises{}
 	perRound := 1
 	for _, l := range leaks {
 		need := float64(s.calls) / mostRounds
@@ -53,7 +54,7 @@ func (s *soak) explain(leaks []leak, modules []string) blame.Report {
 		perRound = max(perRound, int(min(need, float64(s.calls)/judged)))
 	}
 	for _, l := range leaks {
-		targets[name(l.resource)] = source.Target{Leak: true, Rate: l.perCall * float64(perRound) / round.Seconds()}
+		rises[name(l.resource)] = source.Rise{Leak: true, Rate: l.perCall * float64(perRound) / round.Seconds()}
 	}
 	if last := leaks[len(leaks)-1]; last.resource == heap {
 		// The usual profile has one sample in 512 KiB, more than a test may leak in all.
@@ -67,15 +68,17 @@ func (s *soak) explain(leaks []leak, modules []string) blame.Report {
 		}
 	}
 
-	var walks source.Walks
+	var holders model.HolderSearch
 	if on, err := strconv.ParseBool(cmp.Or(os.Getenv("LEAKGUARD_HOLDERS"), "true")); on && err == nil {
-		walks = source.Walks{Search: heapwalk.Search{}, Duty: 1}
+		holders = heapwalk.Search{}
 	}
-	investigator := blame.New(blame.Config{Process: s.process, Modules: modules, Speedup: speedup, Walks: walks})
+	process := self.Open(holders)
+	defer process.Close()
+	investigator := blame.New(blame.Config{Target: process, Modules: modules, Speedup: speedup, Walks: source.Walks{Duty: 1}})
 	defer investigator.Close()
 	ctx := s.t.Context()
 	report := investigator.Step(ctx, situation)
-	situation.Targets = targets
+	situation.Rises = rises
 	for range mostRounds {
 		// Blame compares rates, so the calls are spread evenly over the round.
 		began := time.Now()

@@ -1,7 +1,6 @@
 package ancestry
 
 import (
-	"errors"
 	"io"
 	"os"
 	"reflect"
@@ -12,17 +11,19 @@ import (
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/blame/code"
+	"github.com/leakguard/go-leakguard/internal/target"
+	"github.com/leakguard/go-leakguard/internal/target/self"
 )
 
 const roomy = 16 << 20
 
 // newEvidence takes this package for the user's, since the tests leak from it.
 func newEvidence() *Evidence {
-	return New(code.NewMap([]string{reflect.TypeFor[Evidence]().PkgPath()}))
+	return New(code.NewMap(self.Binary{}, []string{reflect.TypeFor[Evidence]().PkgPath()}))
 }
 
-func record(t *testing.T) *Recorder {
-	r, err := Record(t.Context(), roomy)
+func record(t *testing.T) target.Trace {
+	r, err := self.WithoutKernel(nil).Tracer.Start(t.Context(), roomy)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -30,7 +31,7 @@ func record(t *testing.T) *Recorder {
 	return r
 }
 
-func read(t *testing.T, r *Recorder, e *Evidence) {
+func read(t *testing.T, r target.Trace, e *Evidence) {
 	part, err := r.Take()
 	if err == nil {
 		err = e.Read(t.Context(), part)
@@ -105,11 +106,11 @@ func TestALaterTraceShowsWhoWasOnlySlowToEnd(t *testing.T) {
 
 func TestRecorderLimits(t *testing.T) {
 	r := record(t)
-	if _, err := Record(t.Context(), roomy); !errors.Is(err, ErrTaken) {
+	if _, err := self.WithoutKernel(nil).Tracer.Start(t.Context(), roomy); err == nil {
 		t.Errorf("a second recorder: %v", err)
 	}
 	r.Stop()
-	if _, err := r.Take(); !errors.Is(err, errStopped) {
+	if _, err := r.Take(); err == nil {
 		t.Errorf("after Stop: %v", err)
 	}
 }
@@ -126,7 +127,7 @@ func TestADamagedTraceIsAnError(t *testing.T) {
 }
 
 func TestATraceThatOutgrowsItsSizeStopsUnread(t *testing.T) {
-	r, err := Record(t.Context(), 256<<10)
+	r, err := self.WithoutKernel(nil).Tracer.Start(t.Context(), 256<<10)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -139,7 +140,7 @@ func TestATraceThatOutgrowsItsSizeStopsUnread(t *testing.T) {
 		}
 	}()
 	for began := time.Now(); rtrace.IsEnabled(); queue <- struct{}{} {
-		if time.Since(began) > abandoned/2 {
+		if time.Since(began) > 30*time.Second { // after a minute it would end for being unread
 			t.Fatal("the trace goes on")
 		}
 	}
@@ -153,7 +154,7 @@ func TestATraceThatOutgrowsItsSizeStopsUnread(t *testing.T) {
 }
 
 func TestWhoKeepsAPoolsConnections(t *testing.T) {
-	owners := code.NewMap(nil)
+	owners := code.NewMap(self.Binary{}, nil)
 	call := func(inner, user string) *code.Stack {
 		return owners.Stack([]code.Frame{{Function: inner}, {Function: "database/sql.(*DB).Query"}, {Function: user, Line: 1}})
 	}

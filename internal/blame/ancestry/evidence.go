@@ -2,7 +2,7 @@
 // is behind goroutines, descriptors, children and mappings whose profiles name
 // only a library, or nothing.
 //
-// A [Recorder] yields the trace in parts. [Evidence] reads them, keeps no
+// A [target.Trace] yields the trace in parts. [Evidence] reads them, keeps no
 // event, and carries what it has learnt from one trace to the next.
 package ancestry
 
@@ -18,6 +18,7 @@ import (
 	"golang.org/x/exp/trace"
 
 	"github.com/leakguard/go-leakguard/internal/blame/code"
+	"github.com/leakguard/go-leakguard/internal/target"
 )
 
 // maxStacks bounds the distinct stacks held during a trace, at 1 to 2 KB each.
@@ -79,7 +80,7 @@ func sorted(c []Candidate) []Candidate {
 }
 
 // Read adds the next part of a trace. After an error, call Pause.
-func (e *Evidence) Read(ctx context.Context, part Part) (err error) {
+func (e *Evidence) Read(ctx context.Context, part target.TracePart) (err error) {
 	defer func() {
 		e.generation = nil // it pins the reader's tables
 		if p := recover(); p != nil {

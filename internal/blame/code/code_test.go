@@ -3,15 +3,17 @@ package code
 import (
 	"fmt"
 	"testing"
+
+	"github.com/leakguard/go-leakguard/internal/target/self"
 )
 
-const self = "github.com/leakguard/go-leakguard"
+const guardModule = "github.com/leakguard/go-leakguard"
 
 func testMap() *Map {
 	return &Map{
 		callers: map[string]string{},
-		main:    "example.com/op", named: []string{"example.com/kit/net"}, self: self, goroot: "/go/src/",
-		deps:  []string{self, "example.com/op/api", "example.com/kit", "k8s.io/client-go", "github.com/Big/lib"},
+		main:    "example.com/op", named: []string{"example.com/kit/net"}, self: guardModule, goroot: "/go/src/",
+		deps:  []string{guardModule, "example.com/op/api", "example.com/kit", "k8s.io/client-go", "github.com/Big/lib"},
 		known: make(map[string]Owner),
 	}
 }
@@ -35,9 +37,9 @@ func TestOwner(t *testing.T) {
 		{"main._Cfunc_free", "_cgo_gotypes.go", Standard},
 		{"net/http.Get", "/go/src/net/http/client.go", Standard},
 		{"vendor/golang.org/x/net/idna.F", "f.go", Standard},
-		{self + "/leakguard.Start", "guard.go", Guard},
-		{self + "/internal/testrig/zoo/cases.probe", "probe.go", Guard},
-		{self + "/leakguard.TestX", "guard_test.go", Guard},
+		{guardModule + "/leakguard.Start", "guard.go", Guard},
+		{guardModule + "/internal/testrig/zoo/cases.probe", "probe.go", Guard},
+		{guardModule + "/leakguard.TestX", "guard_test.go", Guard},
 	} {
 		if got := testMap().Owner(Frame{Function: c.function, File: c.file}); got != c.want {
 			t.Errorf("%s: got %d, want %d", c.function, got, c.want)
@@ -46,11 +48,11 @@ func TestOwner(t *testing.T) {
 }
 
 func TestOnlyANarrowPrefixNamesPartOfTheGuardsModule(t *testing.T) {
-	m := NewMap([]string{"github.com", self + "/internal/testrig/zoo"})
+	m := NewMap(self.Binary{}, []string{"github.com", guardModule + "/internal/testrig/zoo"})
 	for function, want := range map[string]Owner{
-		self + "/internal/testrig/zoo/cases.probe": User,
-		self + "/internal/blame.New":               Guard,
-		"github.com/other/lib.F":                   User,
+		guardModule + "/internal/testrig/zoo/cases.probe": User,
+		guardModule + "/internal/blame.New":               Guard,
+		"github.com/other/lib.F":                          User,
 	} {
 		if got := m.Owner(Frame{Function: function}); got != want {
 			t.Errorf("%s: got %d, want %d", function, got, want)
@@ -59,7 +61,7 @@ func TestOnlyANarrowPrefixNamesPartOfTheGuardsModule(t *testing.T) {
 }
 
 func TestSite(t *testing.T) {
-	const std, library, user, guard = "net/http.Get", "k8s.io/client-go/rest.Do", "main.check", self + "/leakguard.run"
+	const std, library, user, guard = "net/http.Get", "k8s.io/client-go/rest.Do", "main.check", guardModule + "/leakguard.run"
 	for _, c := range []struct {
 		functions []string
 		want      string
@@ -93,7 +95,7 @@ func TestADeepSiteIsKept(t *testing.T) {
 }
 
 func TestTheModuleUnderTestIsKnown(t *testing.T) {
-	if m := NewMap(nil); m.main != self || m.self != self {
+	if m := NewMap(self.Binary{}, nil); m.main != guardModule || m.self != guardModule {
 		t.Errorf("the main module is %q and the guard's %q", m.main, m.self)
 	}
 }

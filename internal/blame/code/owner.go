@@ -4,10 +4,10 @@ package code
 
 import (
 	"reflect"
-	"runtime"
-	"runtime/debug"
 	"slices"
 	"strings"
+
+	"github.com/leakguard/go-leakguard/internal/target"
 )
 
 // An Owner says whose code a frame is. A later one is the better place to look.
@@ -33,25 +33,18 @@ type Map struct {
 	callers map[string]string
 }
 
-// NewMap returns the map of this program. Besides the main module and package
+// NewMap returns the map of a program. Besides the main module and package
 // main, the packages under modules count as the user's.
-func NewMap(modules []string) *Map {
+func NewMap(binary target.Binary, modules []string) *Map {
 	m := &Map{known: make(map[string]Owner), callers: make(map[string]string)}
 	for _, prefix := range modules {
 		m.named = append(m.named, strings.TrimSuffix(strings.TrimSuffix(prefix, "..."), "/"))
 	}
 	m.self = strings.TrimSuffix(reflect.TypeFor[Map]().PkgPath(), "/internal/blame/code")
-	if info, ok := debug.ReadBuildInfo(); ok {
-		m.main = info.Main.Path
-		for _, dep := range info.Deps {
-			m.deps = append(m.deps, dep.Path)
-		}
-	}
-	var pc [1]uintptr
-	runtime.Callers(0, pc[:])
-	inRuntime, _ := runtime.CallersFrames(pc[:]).Next()
-	if i := strings.LastIndex(inRuntime.File, "/runtime/"); i >= 0 {
-		m.goroot = inRuntime.File[:i+1]
+	info := binary.BuildInfo()
+	m.main, m.goroot = info.Main.Path, binary.StandardLibrary()
+	for _, dep := range info.Deps {
+		m.deps = append(m.deps, dep.Path)
 	}
 	return m
 }

@@ -2,7 +2,6 @@ package code
 
 import (
 	"hash/fnv"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -125,34 +124,6 @@ func waits(pkg string) bool {
 		return true
 	}
 	return strings.HasPrefix(pkg, "internal/")
-}
-
-// Symbols turns program counters into frames, and remembers them. It is meant
-// to last for one census. The zero value is ready.
-type Symbols struct {
-	known map[uintptr]Frame
-	buf   []Frame
-}
-
-// Frames returns the frames of a profile's stack, in which every inlined call
-// has a counter of its own. The result is valid until the next call.
-func (s *Symbols) Frames(pcs []uintptr) []Frame {
-	if s.known == nil {
-		s.known = make(map[uintptr]Frame)
-	}
-	s.buf = s.buf[:0]
-	for _, pc := range pcs {
-		f, ok := s.known[pc]
-		if !ok {
-			found, _ := runtime.CallersFrames([]uintptr{pc}).Next()
-			f = Frame{Function: found.Function, File: found.File, Line: found.Line}
-			s.known[pc] = f
-		}
-		if f.Function != "" {
-			s.buf = append(s.buf, f)
-		}
-	}
-	return s.buf
 }
 
 // Hash identifies a name and a list of frames.

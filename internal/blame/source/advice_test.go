@@ -6,6 +6,7 @@ import (
 	"github.com/leakguard/go-leakguard/internal/blame/code"
 	"github.com/leakguard/go-leakguard/internal/blame/growth"
 	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/target/self"
 	"github.com/leakguard/go-leakguard/procstat"
 )
 
@@ -19,7 +20,7 @@ func stackOf(functions ...string) *code.Stack {
 	for _, function := range functions {
 		frames = append(frames, model.Frame{Function: function, Line: 1})
 	}
-	return code.NewMap(nil).Stack(frames)
+	return code.NewMap(self.Binary{}, nil).Stack(frames)
 }
 
 func TestCallsThatHangAreToldToTimeOut(t *testing.T) {

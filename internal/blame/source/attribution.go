@@ -10,6 +10,7 @@ import (
 	"github.com/leakguard/go-leakguard/internal/blame/code"
 	"github.com/leakguard/go-leakguard/internal/blame/growth"
 	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/target"
 )
 
 const (
@@ -47,7 +48,7 @@ func NewAttribution(m *code.Map) *Attribution {
 }
 
 // Read takes in the next part of a trace.
-func (t *Attribution) Read(ctx context.Context, part ancestry.Part) error {
+func (t *Attribution) Read(ctx context.Context, part target.TracePart) error {
 	if t.evidence == nil {
 		t.evidence = ancestry.New(t.code)
 	}

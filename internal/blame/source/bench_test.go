@@ -9,7 +9,7 @@ import (
 
 	"github.com/leakguard/go-leakguard/internal/blame/code"
 	"github.com/leakguard/go-leakguard/internal/model"
-	"github.com/leakguard/go-leakguard/procstat"
+	"github.com/leakguard/go-leakguard/internal/target/self"
 )
 
 // reportPause adds the longest stop of the world, the collector's aside, until
@@ -37,16 +37,16 @@ func loop(b *testing.B, census func(Round) error) {
 	b.ReportAllocs()
 	defer reportPause(b)()
 	for i := 0.0; b.Loop(); i++ {
-		if err := census(Round{Time: i, Targets: map[model.Resource]Target{model.Memory: {}}}); err != nil {
+		if err := census(Round{Time: i, Rises: map[model.Resource]Rise{model.Memory: {}}}); err != nil {
 			b.Fatal(err)
 		}
 	}
 }
 
 func BenchmarkCensusOf10000Descriptors(b *testing.B) {
-	p, err := procstat.Open()
-	if err != nil {
-		b.Skip(err)
+	p := self.Open(nil)
+	if p.Process == nil {
+		b.Skip(p.ProcessErr)
 	}
 	defer p.Close()
 	for range 10_000 {
@@ -56,7 +56,7 @@ func BenchmarkCensusOf10000Descriptors(b *testing.B) {
 		}
 		defer f.Close()
 	}
-	c := descriptorSource{env: Env{Process: p}}
+	c := descriptorSource{env: Env{Target: p}}
 	loop(b, func(round Round) error { return c.take(b.Context(), round) })
 }
 
@@ -82,10 +82,10 @@ func BenchmarkCensusOf10000HeapSites(b *testing.B) {
 	}
 	runtime.MemProfileRate = rate
 	runtime.GC()
-	m := code.NewMap(nil)
+	m := code.NewMap(self.Binary{}, nil)
 	for _, deep := range []bool{false, true} {
 		b.Run(fmt.Sprint("whole stacks=", deep), func(b *testing.B) {
-			c := heapSource{env: Env{Code: m}, deep: deep}
+			c := heapSource{env: Env{Target: self.WithoutKernel(nil), Code: m}, deep: deep}
 			loop(b, func(round Round) error {
 				round.Runtime.GCCycles = c.cycles + 1
 				return c.take(b.Context(), round)

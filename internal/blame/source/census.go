@@ -7,6 +7,7 @@ import (
 
 	"github.com/leakguard/go-leakguard/internal/blame/growth"
 	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/target"
 )
 
 const (
@@ -102,6 +103,14 @@ func (t counter[S]) largestFirst() []uint64 {
 	return slices.SortedFunc(maps.Keys(t.amounts), func(a, b uint64) int {
 		return cmp.Or(cmp.Compare(t.amounts[b], t.amounts[a]), cmp.Compare(a, b))
 	})
+}
+
+// A frameBuffer looks up one stack after another in the same space.
+type frameBuffer []model.Frame
+
+func (b *frameBuffer) of(s target.Stack) []model.Frame {
+	*b = s.Frames(*b)
+	return *b
 }
 
 // isBuiltin is Explains for the cheap censuses: one leak shows in many resources.

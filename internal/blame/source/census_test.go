@@ -7,11 +7,18 @@ import (
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/blame/code"
-	"github.com/leakguard/go-leakguard/internal/goroutines"
 	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/target"
+	"github.com/leakguard/go-leakguard/internal/target/self"
 	"github.com/leakguard/go-leakguard/internal/testrig/parked"
 	"github.com/leakguard/go-leakguard/procstat"
 )
+
+func allocatedBytes() float64 {
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return float64(stats.TotalAlloc)
+}
 
 func TestLargestHeapSitesIsPriced(t *testing.T) {
 	kept, rate := make([]*[64]byte, 4000), runtime.MemProfileRate
@@ -22,8 +29,8 @@ func TestLargestHeapSitesIsPriced(t *testing.T) {
 	runtime.MemProfileRate = rate
 	runtime.GC()
 	runtime.GC()
-	price, before := LargestHeapSitesPrice().Heap, allocatedBytes()
-	LargestHeapSites(nil, 5)
+	price, before := LargestHeapSitesPrice(self.WithoutKernel(nil)).Heap, allocatedBytes()
+	LargestHeapSites(self.WithoutKernel(nil), nil, 5)
 	if took := allocatedBytes() - before; took > price || took < price/8 {
 		t.Errorf("it took %.0f bytes, and was priced at %.0f", took, price)
 	}
@@ -32,7 +39,7 @@ func TestLargestHeapSitesIsPriced(t *testing.T) {
 
 func TestSmallObjectsAreScaledAsPprofDoes(t *testing.T) {
 	// Ten samples of 64 bytes stand for ten times the sampling rate.
-	got := scaled(nil, 640, 1280, 20)
+	got := scaled(target.HeapRecord{LiveBytes: 640, AllocatedBytes: 1280, AllocatedObjects: 20}, float64(runtime.MemProfileRate))
 	if want := 10 * float64(runtime.MemProfileRate); similarity(got.live, want) < 0.999 || got.freed != got.live {
 		t.Errorf("%v live and %v freed, want %v of each", got.live, got.freed, want)
 	}
@@ -45,7 +52,7 @@ func TestWhatALineFreesBesideItsLeakIsNoChurn(t *testing.T) {
 		want        bool
 	}{{20, 0, 0.9, false}, {20, 10, 0.9, true}, {20, 0, 0.4, true}, {2, 0, 0.9, true}} {
 		const size = 96
-		r := scaled(nil, c.live*size, (c.live+c.freed)*size, c.live+c.freed)
+		r := scaled(target.HeapRecord{LiveBytes: c.live * size, AllocatedBytes: (c.live + c.freed) * size, AllocatedObjects: c.live + c.freed}, 512<<10)
 		r.freed += r.live // by the line's other records
 		if got := r.churns(r.live / c.share); got != c.want {
 			t.Errorf("%+v: got %t", c, got)
@@ -54,11 +61,11 @@ func TestWhatALineFreesBesideItsLeakIsNoChurn(t *testing.T) {
 }
 
 func TestAStableProcessIsNotProfiledAgain(t *testing.T) {
-	c := goroutineSource{env: Env{Code: code.NewMap(nil), Goroutines: new(goroutines.Counter)}}
-	if err := c.Plan(Round{}).Take(t.Context()); err != nil || c.Plan(Round{Time: 10}) != nil {
+	c := goroutineSource{env: Env{Target: self.WithoutKernel(nil), Code: code.NewMap(self.Binary{}, nil)}}
+	if err := c.Plan(Round{}).Take(t.Context()); err != nil || c.Plan(Round{Time: 10, Runtime: procstat.Runtime{Goroutines: runtime.NumGoroutine()}}) != nil {
 		t.Errorf("a second baseline is planned, or the first failed: %v", err)
 	}
-	if parked.Goroutines(t, 100, 1); c.Plan(Round{Time: 20}) == nil {
+	if parked.Goroutines(t, 100, 1); c.Plan(Round{Time: 20, Runtime: procstat.Runtime{Goroutines: runtime.NumGoroutine()}}) == nil {
 		t.Error("none is planned for a hundred more goroutines")
 	}
 }
@@ -80,7 +87,7 @@ func TestACostlyCensusStaysSkipped(t *testing.T) {
 
 func TestACensusCountsSeriesByWhatItIsAndNotByItsName(t *testing.T) {
 	for name, series := range map[string]bool{"metric series": false, "renamed": true} {
-		s := userSource{census: model.Census{Name: name, Take: func(ctx context.Context) ([]model.Tally, error) {
+		s := userSource{runtime: self.WithoutKernel(nil).Runtime, census: model.Census{Name: name, Take: func(ctx context.Context) ([]model.Tally, error) {
 			if series {
 				model.CountsSeries(ctx)
 			}

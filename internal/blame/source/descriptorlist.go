@@ -7,12 +7,12 @@ import (
 	"slices"
 
 	"github.com/leakguard/go-leakguard/internal/model"
-	"github.com/leakguard/go-leakguard/procstat"
+	"github.com/leakguard/go-leakguard/internal/target"
 )
 
 // DescriptorCensus counts the open descriptors by kind, peer and path pattern,
 // largest group first. It may be called from any goroutine.
-func DescriptorCensus(p *procstat.Process) ([]model.Tally, error) {
+func DescriptorCensus(p target.Process) ([]model.Tally, error) {
 	if p == nil {
 		return nil, errors.New("descriptors cannot be listed without /proc")
 	}

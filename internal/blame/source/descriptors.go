@@ -10,6 +10,7 @@ import (
 	"github.com/leakguard/go-leakguard/internal/blame/ancestry"
 	"github.com/leakguard/go-leakguard/internal/blame/code"
 	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/target"
 	"github.com/leakguard/go-leakguard/procstat"
 )
 
@@ -22,7 +23,7 @@ type descriptorGroup struct {
 	deleted, hungUp int
 }
 
-func countDescriptors(ctx context.Context, p *procstat.Process) (counter[*descriptorGroup], int, error) {
+func countDescriptors(ctx context.Context, p target.Process) (counter[*descriptorGroup], int, error) {
 	counted, total := newCounter[*descriptorGroup](), 0
 	for d, err := range p.Descriptors() {
 		if err = cmp.Or(err, ctx.Err()); err != nil {

@@ -2,7 +2,6 @@ package source
 
 import (
 	"context"
-	"runtime"
 	"slices"
 
 	"github.com/leakguard/go-leakguard/internal/blame/code"
@@ -38,7 +37,7 @@ func (c *goroutineSource) Reset() {
 }
 
 func (c *goroutineSource) Plan(round Round) *Census {
-	if !c.worthTaking(round, runtime.NumGoroutine()) {
+	if !c.worthTaking(round, round.Runtime.Goroutines) {
 		return nil
 	}
 	return &Census{Name: "goroutines", Price: c.env.Goroutines.Price(), Take: func(ctx context.Context) error { return c.take(ctx, round) }}
@@ -50,10 +49,10 @@ func (c *goroutineSource) take(ctx context.Context, round Round) error {
 		return err
 	}
 	counted, labels := newCounter[*code.Stack](), newCounter[label]()
-	var symbols code.Symbols
+	var frames frameBuffer
 	c.blocked.begin()
 	for _, g := range census.Groups {
-		stack, count := c.env.Code.Stack(symbols.Frames(g.PCs)), float64(g.Count)
+		stack, count := c.env.Code.Stack(frames.of(g.Stack)), float64(g.Count)
 		c.blocked.add(stack, count, round.Baseline())
 		if stack.Owner == code.Guard {
 			continue

@@ -2,24 +2,13 @@ package source
 
 import (
 	"context"
-	"runtime"
-	"slices"
 
-	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/blame/code"
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
-const (
-	// heapRecordCost is the memory that reading one record of the heap profile
-	// takes, and deepRecordCost the same for its text form.
-	heapRecordCost = 512
-	deepRecordCost = 2048
-	// wholeHeap is the key of the live heap's true size, which is not sampled.
-	wholeHeap = 0
-	// shallowFrames is where runtime.MemProfile cuts a stack.
-	shallowFrames = len(runtime.MemProfileRecord{}.Stack0)
-)
+// wholeHeap is the key of the live heap's true size, which is not sampled.
+const wholeHeap = 0
 
 // A heapSite is a place where live memory was allocated.
 type heapSite struct {
@@ -39,7 +28,7 @@ type heapSource struct {
 	cycles  uint64 // collections at the last census
 	judged  bool   // the last census was no baseline
 	largest map[uint64]siteState
-	// rate is the whole heap's growth per second, if it is a target.
+	// rate is the whole heap's growth per second, if it is rising.
 	rate float64
 	// deep is set once a growing site's stack was cut short of the user's code.
 	// Whole stacks cost many times more to read.
@@ -51,17 +40,12 @@ func (c *heapSource) Refocus(r model.Resource)     { c.refocus(c.Explains(r)) }
 func (c *heapSource) Reset()                       { *c = heapSource{env: c.env} }
 
 func (c *heapSource) Plan(round Round) *Census {
-	n, _ := runtime.MemProfile(nil, c.deep)
-	price := allowance.Price{Heap: float64(n) * heapRecordCost, Essential: true}
-	if c.deep {
-		price.Heap = float64(n) * deepRecordCost
-	}
-	return &Census{Name: "the heap", Price: price, Take: func(ctx context.Context) error { return c.take(ctx, round) }}
+	return &Census{Name: "the heap", Price: c.env.Heap.RecordsPrice(c.deep), Take: func(ctx context.Context) error { return c.take(ctx, round) }}
 }
 
 func (c *heapSource) take(ctx context.Context, round Round) error {
 	m, now := c.env.Code, round.Runtime
-	c.rate = round.Targets[model.Heap].Rate
+	c.rate = round.Rises[model.Heap].Rate
 	if round.Baseline() && c.deep {
 		c.deep = false
 		c.groups.Reset()
@@ -71,33 +55,26 @@ func (c *heapSource) take(ctx context.Context, round Round) error {
 	if same && (round.Baseline() || c.judged) {
 		return nil
 	}
-	var records []heapRecord
-	if c.deep {
-		var err error
-		if records, err = readDeepHeap(ctx); err != nil {
-			return err
-		}
-	} else {
-		records = readHeap()
+	records, err := c.env.Heap.Records(ctx, c.deep)
+	if err != nil {
+		return err
 	}
 	c.cycles, c.judged = now.GCCycles, !round.Baseline()
 	if same {
 		c.history.Retract() // it is this census, taken as a baseline
 	}
-	c.history.Grain = 2 * float64(runtime.MemProfileRate) // two samples
+	c.history.Grain = 2 * c.env.Heap.SampleRate() // two samples
 
 	before := c.grown
-	symbols := new(code.Symbols)
-	records = slices.DeleteFunc(records, func(r heapRecord) bool { return listsChildren(symbols.Frames(r.stack)) })
-	sites := groupHeap(records, m, symbols)
+	sites := groupHeap(records, c.env.Heap.SampleRate(), m, listsChildren)
 	c.followLargest(sites)
 	sites.amounts[wholeHeap] = float64(now.LiveHeap)
 	c.update(round, sites.amounts, func(key uint64) heapSite {
 		r := sites.samples[key]
-		s := m.Stack(symbols.Frames(r.stack))
+		s := m.Stack(r.stack.Frames(nil))
 		return heapSite{
 			stack: s, churns: r.churns(sites.amounts[key]), fleeting: isFleeting(sites.amounts[key], r.freed),
-			cut: !c.deep && len(r.stack) == shallowFrames && s.Owner != code.User,
+			cut: r.cut && s.Owner != code.User,
 		}
 	})
 	c.discount(sites)

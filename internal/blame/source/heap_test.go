@@ -8,6 +8,7 @@ import (
 
 	"github.com/leakguard/go-leakguard/internal/blame/code"
 	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/target/self"
 )
 
 //go:noinline
@@ -28,7 +29,7 @@ func TestABusyCallerIsNotBlamedForAContextsMapOfChildren(t *testing.T) {
 	defer func() { runtime.MemProfileRate = rate }()
 	parent, stop := context.WithCancel(t.Context())
 	defer stop()
-	c := heapSource{env: Env{Code: code.NewMap([]string{"github.com/leakguard/go-leakguard/internal/blame/source"})}}
+	c := heapSource{env: Env{Target: self.WithoutKernel(nil), Code: code.NewMap(self.Binary{}, []string{"github.com/leakguard/go-leakguard/internal/blame/source"})}}
 	for i := range 6 {
 		for range 10_000 {
 			cancelContext(parent) // it is the first to need each new place in the map
@@ -36,7 +37,7 @@ func TestABusyCallerIsNotBlamedForAContextsMapOfChildren(t *testing.T) {
 		}
 		runtime.GC()
 		runtime.GC()
-		round := Round{Time: float64(i), Targets: map[model.Resource]Target{heap: {}}}
+		round := Round{Time: float64(i), Rises: map[model.Resource]Rise{heap: {}}}
 		round.Runtime.GCCycles, round.Runtime.LiveHeap = uint64(i), uint64(i)*(2<<20)
 		if err := c.take(t.Context(), round); err != nil {
 			t.Fatal(err)

@@ -1,18 +1,20 @@
 package source
 
 import (
-	"runtime"
+	"context"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/blame/code"
 	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/target"
 )
 
 // LargestHeapSites returns up to n places where most of the live heap was
 // allocated, with the bytes in use as Growth. It may be called from any goroutine.
-func LargestHeapSites(modules []string, n int) []model.Suspect {
-	m, symbols := code.NewMap(modules), new(code.Symbols)
-	sites := groupHeap(readHeap(), m, symbols)
+func LargestHeapSites(t target.Target, modules []string, n int) []model.Suspect {
+	records, _ := t.Heap.Records(context.Background(), false) // only whole stacks can fail
+	m := code.NewMap(t.Binary, modules)
+	sites := groupHeap(records, t.Heap.SampleRate(), m, func([]model.Frame) bool { return false })
 	var total float64
 	for _, amount := range sites.amounts {
 		total += amount
@@ -21,7 +23,7 @@ func LargestHeapSites(modules []string, n int) []model.Suspect {
 	const groupsPerLine = 8 // a line has a group for each of its callers
 	var all []Candidate
 	for _, key := range keys[:min(len(keys), max(n, 0)*groupsPerLine)] {
-		stack := m.Stack(symbols.Frames(sites.samples[key].stack))
+		stack := m.Stack(sites.samples[key].stack.Frames(nil))
 		s := Candidate{Suspect: model.Suspect{What: heapWhat(stack), Growth: sites.amounts[key], Unit: model.Bytes}, Score: sites.amounts[key]}
 		s.setSite(stack)
 		if s.Function == "" && len(s.Stack) > 0 { // it is wholly in the standard library
@@ -41,9 +43,10 @@ func LargestHeapSites(modules []string, n int) []model.Suspect {
 
 // LargestHeapSitesPrice returns the memory that a call of [LargestHeapSites]
 // would take now. It reads no stack, and may be called from any goroutine.
-func LargestHeapSitesPrice() allowance.Price {
-	// The base is for the build information, and for the stacks that are described.
-	const base, symbolsPerRecord = 512 << 10, 512
-	n, _ := runtime.MemProfile(nil, false)
-	return allowance.Price{Heap: base + float64(n)*(heapRecordCost+symbolsPerRecord), Essential: true}
+func LargestHeapSitesPrice(t target.Target) allowance.Price {
+	// The base is for the build information, and the records' symbols take as much as they do.
+	const base = 512 << 10
+	price := t.Heap.RecordsPrice(false)
+	price.Heap = base + 2*price.Heap
+	return price
 }

@@ -3,7 +3,6 @@ package source
 import (
 	"cmp"
 	"math"
-	"runtime"
 	"slices"
 
 	"github.com/leakguard/go-leakguard/internal/blame/growth"
@@ -24,7 +23,7 @@ func (c *heapSource) discount(sites counter[heapRecord]) {
 		return
 	}
 	replaced, compared := c.replaced(sites)
-	sample := float64(runtime.MemProfileRate)
+	sample := c.env.Heap.SampleRate()
 	insignificant := make(map[uint64]bool)
 	var explained float64
 	for i := range c.grown {

@@ -2,19 +2,18 @@ package source
 
 import (
 	"cmp"
-	"context"
-	"fmt"
 	"math"
-	"runtime"
 	"slices"
 
 	"github.com/leakguard/go-leakguard/internal/blame/code"
-	"github.com/leakguard/go-leakguard/internal/textprofile"
+	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/target"
 )
 
 // A heapRecord is one stack and size of the profile, scaled to the whole heap.
 type heapRecord struct {
-	stack       []uintptr
+	stack       target.Stack
+	cut         bool
 	live, freed float64
 	size        float64 // of one object
 	// kept is set if hardly any of its many sampled objects has been freed.
@@ -36,63 +35,26 @@ func isFleeting(live, freed float64) bool {
 
 // scaled undoes the sampling as pprof does: an object of a given size is
 // sampled with probability 1-exp(-size/rate).
-func scaled(stack []uintptr, liveBytes, allocBytes, allocObjects int64) heapRecord {
-	scale, size := 1.0, float64(allocBytes)/float64(max(allocObjects, 1))
-	if rate := runtime.MemProfileRate; rate > 1 && size > 0 {
-		scale = 1 / -math.Expm1(-size/float64(rate))
+func scaled(r target.HeapRecord, rate float64) heapRecord {
+	scale, size := 1.0, float64(r.AllocatedBytes)/float64(max(r.AllocatedObjects, 1))
+	if rate > 1 && size > 0 {
+		scale = 1 / -math.Expm1(-size/rate)
 	}
 	const many = 8
-	live, freed := float64(liveBytes), float64(allocBytes-liveBytes)
-	return heapRecord{stack, live * scale, freed * scale, size, live >= many*size && freed <= live/(2*many)}
+	live, freed := float64(r.LiveBytes), float64(r.AllocatedBytes-r.LiveBytes)
+	return heapRecord{r.Stack, r.Cut, live * scale, freed * scale, size, live >= many*size && freed <= live/(2*many)}
 }
 
-func readHeap() []heapRecord {
-	n, _ := runtime.MemProfile(nil, false)
-	for {
-		const spare = 64 // for sites that appear meanwhile
-		raw := make([]runtime.MemProfileRecord, n+spare)
-		var ok bool
-		if n, ok = runtime.MemProfile(raw, false); !ok {
-			continue
-		}
-		records := make([]heapRecord, n)
-		for i := range records {
-			r := &raw[i]
-			records[i] = scaled(r.Stack(), r.InUseBytes(), r.AllocBytes, r.AllocObjects)
-		}
-		return records
-	}
-}
-
-func readDeepHeap(ctx context.Context) ([]heapRecord, error) {
-	var records []heapRecord
-	var pcs []uintptr
-	err := textprofile.Scan("heap", func(line []byte) error {
-		figures, stack, ok := textprofile.SplitRecord(line, pcs)
-		pcs = stack
-		if !ok {
-			return nil
-		}
-		var objects, live, allocObjects, allocBytes int64
-		if _, err := fmt.Sscanf(figures, "%d: %d [%d: %d]", &objects, &live, &allocObjects, &allocBytes); err != nil {
-			return fmt.Errorf("unknown heap profile format: %w", err)
-		}
-		if live > 0 {
-			records = append(records, scaled(slices.Clone(stack), live, allocBytes, allocObjects))
-		}
-		return ctx.Err()
-	})
-	return records, err
-}
-
-// groupHeap sums records by the place to blame. A group's sample has the stack
+// groupHeap sums records by the place to blame, but for those to skip. A group's sample has the stack
 // of its largest record.
-func groupHeap(records []heapRecord, m *code.Map, symbols *code.Symbols) counter[heapRecord] {
-	slices.SortFunc(records, func(a, b heapRecord) int { return cmp.Compare(b.live, a.live) })
+func groupHeap(records []target.HeapRecord, rate float64, m *code.Map, skip func([]model.Frame) bool) counter[heapRecord] {
+	slices.SortFunc(records, func(a, b target.HeapRecord) int { return cmp.Compare(scaled(b, rate).live, scaled(a, rate).live) })
 	sites := newCounter[heapRecord]()
-	for _, r := range records {
-		key, owner := m.Key(symbols.Frames(r.stack))
-		if owner == code.Guard {
+	var frames frameBuffer
+	for _, record := range records {
+		r := scaled(record, rate)
+		key, owner := m.Key(frames.of(r.stack))
+		if owner == code.Guard || skip(frames) {
 			continue
 		}
 		if sites.add(key, r.live) {

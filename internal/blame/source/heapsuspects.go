@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"math"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -15,7 +14,7 @@ import (
 // Offer says where the memory that stays was allocated. What a library
 // allocates for leaked goroutines goes to the line behind those.
 func (c *heapSource) Offer(o *Offers) bool {
-	if runtime.MemProfileRate <= 0 && slices.ContainsFunc(slices.Collect(maps.Keys(o.Targets)), c.Explains) {
+	if c.env.Heap.SampleRate() == 0 && slices.ContainsFunc(slices.Collect(maps.Keys(o.Rises)), c.Explains) {
 		o.Notes = append(o.Notes, "the heap has no profile, because runtime.MemProfileRate is 0")
 	}
 	var all []Candidate

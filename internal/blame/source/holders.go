@@ -17,8 +17,6 @@ const enoughWalks = 4
 
 // Walks configures the search for holders.
 type Walks struct {
-	// Search is nil if it is switched off.
-	Search model.HolderSearch
 	// Duty is the largest share of a core that a walk uses.
 	Duty float64
 	// Begin, if set, is called before each walk, and may refuse it. end is called after the walk.
@@ -45,7 +43,7 @@ type holderSource struct {
 
 func newHolderSource(env Env) *holderSource {
 	s := &holderSource{env: env}
-	if search := env.Walks.Search; search != nil {
+	if search := env.Holders; search != nil {
 		owners := env.Code.Clone() // for the walk's goroutine
 		s.finder, s.unsupported = search.NewFinder(owners.IsUserPackage, env.Walks.Duty)
 	}
@@ -66,7 +64,7 @@ func (s *holderSource) Reset() { s.walks, s.reached, s.found, s.earlier = 0, 0, 
 
 // wanted reports whether the heap grows, or else memory that the runtime holds, such as a stack.
 func (s *holderSource) wanted(round Round) bool {
-	grows := func(r model.Resource) bool { _, ok := round.Targets[r]; return ok }
+	grows := func(r model.Resource) bool { _, ok := round.Rises[r]; return ok }
 	return s.finder != nil && (grows(model.Heap) || (grows(model.Memory) && !grows(model.Offheap)))
 }
 

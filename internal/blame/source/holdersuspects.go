@@ -15,10 +15,9 @@ import (
 func (s *holderSource) candidate(h model.GrowingHolder, seen float64) Candidate {
 	c := Candidate{Score: h.Rate, Rate: h.Rate, Steady: true, Rising: true, Refilling: h.Refilling, Seen: seen, kind: heapHolder}
 	c.Suspect = model.Suspect{What: holderWhat(h), Growth: math.Round(h.Growth), Unit: model.Bytes, Holder: &h.Holder, Advice: holderAdvice(h)}
-	var symbols code.Symbols
 	var sites []Candidate
 	for _, site := range h.Sites {
-		stack := s.env.Code.Stack(symbols.Frames(site.PCs))
+		stack := s.env.Code.Stack(s.env.Binary.Symbols().Stack(site.PCs).Frames(nil))
 		at := Candidate{Score: site.Bytes}
 		if at.setSite(stack); makesSeries(stack) {
 			at.kind, at.Advice = seriesAllocation, seriesAdvice(stack)

@@ -6,6 +6,7 @@ import (
 	"github.com/leakguard/go-leakguard/internal/blame/ancestry"
 	"github.com/leakguard/go-leakguard/internal/blame/code"
 	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/target/self"
 )
 
 const (
@@ -16,7 +17,7 @@ const (
 // A fixture has the built-in sources, whose grown groups a test sets by hand.
 type fixture struct {
 	all         []Source
-	targets     map[model.Resource]Target
+	rises       map[model.Resource]Rise
 	traces      *Attribution
 	goroutines  *goroutineSource
 	descriptors *descriptorSource
@@ -30,8 +31,8 @@ type fixture struct {
 }
 
 func newFixture() *fixture {
-	v := &fixture{targets: map[model.Resource]Target{}, traces: NewAttribution(code.NewMap(nil))}
-	v.all = All(Env{Traces: v.traces})
+	v := &fixture{rises: map[model.Resource]Rise{}, traces: NewAttribution(code.NewMap(self.Binary{}, nil))}
+	v.all = All(Env{Target: self.WithoutKernel(nil), Traces: v.traces})
 	v.goroutines, v.descriptors, v.children = find[*goroutineSource](v.all), find[*descriptorSource](v.all), find[*childSource](v.all)
 	v.heap, v.offheap = find[*heapSource](v.all), find[*offheapSource](v.all)
 	return v
@@ -47,7 +48,7 @@ func find[S Source](all []Source) (found S) {
 }
 
 func (v *fixture) offers() *Offers {
-	o := &Offers{Round: Round{Targets: v.targets}}
+	o := &Offers{Round: Round{Rises: v.rises}}
 	for _, s := range v.all {
 		o.Missed = s == v.missed
 		if s.Offer(o); s == v.all[0] {
@@ -126,7 +127,7 @@ func TestAGroupTooSmallForTheLeakIsWeak(t *testing.T) {
 		weak, series bool
 	}{{10, true, false}, {1000, false, false}, {1000, true, true}, {100_000, false, true}} {
 		v, user := newFixture(), new(userSource)
-		v.all, v.targets[heap] = append(v.all, user), Target{Rate: grew(0, 500<<20).Rate}
+		v.all, v.rises[heap] = append(v.all, user), Rise{Rate: grew(0, 500<<20).Rate}
 		user.grown = []grownGroup[model.Tally]{{Growth: grew(1, c.items)}}
 		user.countsSeries.Store(c.series)
 		if s := v.offers().Rank(heap, nil).Candidates[0]; s.Weak != c.weak {
@@ -161,9 +162,9 @@ func TestAFlatHeapIsNoSuspectBesideAnotherCause(t *testing.T) {
 		want      int
 	}{{false, 100 << 20, 1}, {true, 100 << 20, 2}} {
 		v := newFixture()
-		v.targets[memory] = Target{Leak: true, Rate: grew(0, c.tmpfs).Rate}
+		v.rises[memory] = Rise{Leak: true, Rate: grew(0, c.tmpfs).Rate}
 		if c.heapRises {
-			v.targets[heap] = Target{Rate: grew(0, 15<<20).Rate}
+			v.rises[heap] = Rise{Rate: grew(0, 15<<20).Rate}
 		}
 		v.offheap.grown = []grownGroup[struct{}]{{Growth: grew(tmpfsPart, c.tmpfs)}}
 		v.heap.grown = []grownGroup[heapSite]{{grew(2, 15<<20), heapSite{stack: stackOf("main.update")}}}

@@ -103,7 +103,7 @@ func (o *Offers) withoutPassing(r model.Resource, all []Candidate, whole bounds)
 			lasting += c.Rate
 		}
 	}
-	passes := func(c Candidate) bool { return c.Refilling && lasting > 0 && lasting >= FairShare*o.Targets[r].Rate }
+	passes := func(c Candidate) bool { return c.Refilling && lasting > 0 && lasting >= FairShare*o.Rises[r].Rate }
 	for _, c := range all {
 		if passes(c) || c.serverSide {
 			whole.low = max(0, whole.low-c.Rate)

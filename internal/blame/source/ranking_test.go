@@ -8,6 +8,7 @@ import (
 
 	"github.com/leakguard/go-leakguard/internal/blame/code"
 	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/target/self"
 )
 
 // site is an allocation site that grew by so many MiB.
@@ -34,7 +35,7 @@ func TestWhatLastsComesBeforeWhatEmptiesItself(t *testing.T) {
 	} {
 		v, store := newFixture(), site(100, "main.store")
 		store.Refilling = true
-		v.targets[heap] = Target{Leak: true, Rate: site(c.heapGrows, "main.main").Rate}
+		v.rises[heap] = Rise{Leak: true, Rate: site(c.heapGrows, "main.main").Rate}
 		v.heap.grown = []grownGroup[heapSite]{store, site(10, "main.count")}
 		if got := functionsOf(v.offers().Rank(heap, nil).Candidates); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
@@ -45,9 +46,9 @@ func TestWhatLastsComesBeforeWhatEmptiesItself(t *testing.T) {
 func TestAFreshSuspectThatExplainsTheGrowthComesBeforeAnOldOne(t *testing.T) {
 	for seen, want := range map[float64]string{100: "main.fresh", 900: "main.large"} {
 		v, large, fresh := newFixture(), site(100, "main.large"), site(30, "main.fresh")
-		large.Seen, fresh.Seen, v.targets[heap] = seen, 1000, Target{Rate: site(40, "main.main").Rate}
+		large.Seen, fresh.Seen, v.rises[heap] = seen, 1000, Rise{Rate: site(40, "main.main").Rate}
 		v.heap.grown = []grownGroup[heapSite]{large, fresh}
-		o := &Offers{Round: Round{Targets: v.targets}, StaleBefore: 500}
+		o := &Offers{Round: Round{Rises: v.rises}, StaleBefore: 500}
 		v.heap.Offer(o)
 		if got := o.Rank(heap, nil).Candidates; len(got) != 2 || got[0].Function != want {
 			t.Errorf("seen at %v: got %q, want %s first", seen, functionsOf(got), want)
@@ -65,7 +66,7 @@ func TestTheCallerOfASharedHelperIsNamed(t *testing.T) {
 		{"it leaks for every caller", 100, 90, "heap allocated in main.decode"},
 		{"it has one caller", 100, 0, "heap allocated in main.decode"},
 	} {
-		v, owners := newFixture(), code.NewMap(nil)
+		v, owners := newFixture(), code.NewMap(self.Binary{}, nil)
 		for caller, mib := range map[string]float64{"main.syncPods": c.pods, "main.syncNodes": c.nodes} {
 			if mib > 0 {
 				g := site(mib, "main.decode", caller)
@@ -194,7 +195,7 @@ func TestOneRanking(t *testing.T) {
 		}, []string{"main.fill, growing along with count: items", "count: items?"}, 0},
 	} {
 		v := newFixture()
-		v.targets[heap] = Target{Leak: true, Rate: site(100, "main.main").Rate}
+		v.rises[heap] = Rise{Leak: true, Rate: site(100, "main.main").Rate}
 		c.set(v)
 		got := v.offers().Rank(heap, nil)
 		right := slices.EqualFunc(got.Candidates, c.want, func(s Candidate, want string) bool {
@@ -212,7 +213,7 @@ func TestOneRanking(t *testing.T) {
 
 func TestACauseStaysUntilBetterEvidenceContradictsIt(t *testing.T) {
 	v := newFixture()
-	v.targets[heap] = Target{Leak: true, Rate: site(100, "main.main").Rate}
+	v.rises[heap] = Rise{Leak: true, Rate: site(100, "main.main").Rate}
 	v.holders = []Candidate{holder("jobs", 95)}
 	lead := v.offers().Rank(heap, nil).Lead
 	v.holders = nil
@@ -226,7 +227,7 @@ func TestACauseStaysUntilBetterEvidenceContradictsIt(t *testing.T) {
 
 func TestTheKernelDoesNotLeadWhileGoroutinesCannotBeCounted(t *testing.T) {
 	v := newFixture()
-	v.targets[memory] = Target{Leak: true, Rate: grew(0, 100<<20).Rate}
+	v.rises[memory] = Rise{Leak: true, Rate: grew(0, 100<<20).Rate}
 	v.missed, v.totals = v.goroutines, totals{stacks: grew(0, 80<<20), goroutines: grew(0, 10_000)}
 	v.offheap.grown = []grownGroup[struct{}]{{Growth: grew(kernelPart, 2<<20)}}
 	got := v.offers().Rank(memory, nil)

@@ -10,8 +10,8 @@ import (
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/blame/code"
-	"github.com/leakguard/go-leakguard/internal/goroutines"
 	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/target"
 	"github.com/leakguard/go-leakguard/procstat"
 )
 
@@ -33,15 +33,12 @@ type Source interface {
 // An Env is what the sources have to work with.
 type Env struct {
 	Code *code.Map
-	// Process is nil where there is no /proc.
-	Process *procstat.Process
+	target.Target
 	// Offheap, if set, returns the parts of the memory outside the Go runtime.
 	Offheap func() (model.OffheapParts, bool)
 	// Censuses are the user's. They must neither panic nor block for long.
 	Censuses []model.Census
 	Walks    Walks
-	// Goroutines takes their censuses.
-	Goroutines *goroutines.Counter
 	// Allowance is asked by work that turns out to need more than its price.
 	Allowance *allowance.Allowance
 	// Traces finds the lines that no profile shows.
@@ -63,13 +60,13 @@ func All(env Env) []Source {
 		newHolderSource(env),
 	}
 	for _, c := range env.Censuses {
-		all = append(all, &userSource{census: c})
+		all = append(all, &userSource{census: c, runtime: env.Runtime})
 	}
 	return all
 }
 
-// A Target is a resource that grows.
-type Target struct {
+// A Rise is how a resource grows.
+type Rise struct {
 	// Leak is set for a leak or a spike, and not for a resource that is only growing.
 	Leak bool
 	// Rate is per real second.
@@ -82,7 +79,7 @@ type Target struct {
 type Round struct {
 	// Time is in seconds since the investigation began.
 	Time    float64
-	Targets map[model.Resource]Target
+	Rises   map[model.Resource]Rise
 	Runtime procstat.Runtime
 	// Early is set for the first rounds after there was something new to explain.
 	Early bool
@@ -93,7 +90,7 @@ type Round struct {
 }
 
 // Baseline reports whether nothing is known to grow.
-func (r Round) Baseline() bool { return len(r.Targets) == 0 }
+func (r Round) Baseline() bool { return len(r.Rises) == 0 }
 
 // A Census is a piece of work that a source wants done.
 type Census struct {

@@ -62,13 +62,13 @@ func (s *stackSource) take(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var symbols code.Symbols
+	var frames frameBuffer
 	var deepest *code.Stack
 	for _, g := range census.Groups {
-		if len(g.PCs) < deepStack {
+		if g.Stack.Depth() < deepStack {
 			continue
 		}
-		if cycle := cycleOf(symbols.Frames(g.PCs)); cycle != nil {
+		if cycle := cycleOf(frames.of(g.Stack)); cycle != nil {
 			stack := s.env.Code.Stack(cycle)
 			if deepest == nil || stack.Owner > deepest.Owner || s.isKnown(stack) {
 				deepest = stack

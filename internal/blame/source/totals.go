@@ -69,7 +69,7 @@ func (o *Offers) toExplain(r model.Resource) bounds {
 		}
 		return bounds{min(detected, cmp.Or(total.Rate, detected)), max(detected, total.Rate)}
 	}
-	detected := o.Targets[r].Rate
+	detected := o.Rises[r].Rate
 	switch r {
 	case model.Heap:
 		return between(detected, o.totals.heap)

@@ -10,6 +10,7 @@ import (
 	"github.com/leakguard/go-leakguard/internal/blame/code"
 	"github.com/leakguard/go-leakguard/internal/describe"
 	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/target"
 )
 
 const (
@@ -22,7 +23,8 @@ const (
 
 // userSource takes one of the user's censuses.
 type userSource struct {
-	census model.Census
+	census  model.Census
+	runtime target.Runtime
 	groups[model.Tally]
 	// countsSeries is set by promguard's census when it is taken.
 	countsSeries atomic.Bool
@@ -45,7 +47,7 @@ func (s *userSource) Plan(round Round) *Census {
 	return &Census{
 		Name: s.census.Name, Price: take.price, Slow: true,
 		Take: func(ctx context.Context) (err error) {
-			tallies, err = take.measure(model.WatchForSeries(ctx, &s.countsSeries), s.census)
+			tallies, err = take.measure(model.WatchForSeries(ctx, &s.countsSeries), s.census, s.runtime)
 			return err
 		},
 		Record: func(err error) bool {

@@ -3,11 +3,11 @@ package source
 import (
 	"context"
 	"math"
-	"runtime/metrics"
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/target"
 )
 
 // costlyBytes is the allocation from which a census is taken only as often as
@@ -86,7 +86,11 @@ func (c *userCost) price(liveHeap float64) allowance.Price {
 
 // measure takes the census. Only the whole process's allocation
 // is known, so its usual pace is taken off.
-func (t *userTake) measure(ctx context.Context, census model.Census) ([]model.Tally, error) {
+func (t *userTake) measure(ctx context.Context, census model.Census, figures target.Runtime) ([]model.Tally, error) {
+	allocatedBytes := func() float64 {
+		now, _ := figures.Read() // the sampler reports a figure that is missing
+		return float64(now.Allocated)
+	}
 	began, before := time.Now(), allocatedBytes()
 	var usual float64
 	if idle := began.Sub(t.ended); !t.ended.IsZero() && idle > 0 {
@@ -98,13 +102,4 @@ func (t *userTake) measure(ctx context.Context, census model.Census) ([]model.Ta
 	t.allocated = max(after-before-usual*time.Since(began).Seconds(), leastPart*(after-before))
 	t.ended, t.processTotal = time.Now(), after
 	return tallies, err
-}
-
-func allocatedBytes() float64 {
-	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
-	metrics.Read(sample)
-	if sample[0].Value.Kind() != metrics.KindUint64 {
-		return 0
-	}
-	return float64(sample[0].Value.Uint64())
 }

@@ -4,7 +4,6 @@ import (
 	"flag"
 	"fmt"
 	"math"
-	"os"
 	"testing"
 	"time"
 
@@ -77,7 +76,7 @@ func (h host) guarded() (at float64, why string) {
 		series = append(series, detect.Series{Resource: r, Unit: r.Unit()})
 	}
 	set, cadence := detect.NewSet(series, detect.Config{}, time.Unix(0, 0)), sample.Cadence{Interval: 10 * time.Second, Speedup: 1}
-	sampler := sample.Open(sample.Config{Speedup: 1, Root: os.DevNull})
+	sampler := sample.New(sample.Config{Speedup: 1})
 	at, next := math.Inf(1), 0.0
 	h.play(func(p *process) bool {
 		if p.now == 0 {

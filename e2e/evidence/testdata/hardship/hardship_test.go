@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/leakguard/go-leakguard/internal/evidence"
+	"github.com/leakguard/go-leakguard/internal/target/self"
 	"github.com/leakguard/go-leakguard/internal/testrig/vm"
 )
 
@@ -28,7 +29,7 @@ func TestMain(m *testing.M) {
 		log.Fatal("these tests run only in the guest")
 	}
 	if dir := os.Getenv("NEIGHBOUR"); dir != "" {
-		s, err := evidence.Open(dir, evidence.Config{})
+		s, err := evidence.Open(dir, evidence.Config{Target: self.WithoutKernel(nil)})
 		if err != nil || s.SaveRecord(evidence.Record{Cause: "neighbour"}) != nil {
 			log.Fatal("the neighbour cannot write: ", err)
 		}
@@ -49,7 +50,7 @@ func check(t *testing.T, err error) {
 
 func open(t *testing.T, dir string) *evidence.Store {
 	t.Helper()
-	s, err := evidence.Open(dir, evidence.Config{MaxBundles: 3})
+	s, err := evidence.Open(dir, evidence.Config{Target: self.WithoutKernel(nil), MaxBundles: 3})
 	check(t, err)
 	t.Cleanup(func() { check(t, s.Close()) })
 	return s
@@ -187,7 +188,7 @@ func TestFullDiskOnTmpfs(t *testing.T) {
 }
 
 func TestReadOnly(t *testing.T) {
-	if _, err := evidence.Open("/readonly/evidence", evidence.Config{}); err == nil || !strings.Contains(err.Error(), "is read-only") {
+	if _, err := evidence.Open("/readonly/evidence", evidence.Config{Target: self.WithoutKernel(nil)}); err == nil || !strings.Contains(err.Error(), "is read-only") {
 		t.Errorf("Open: %v", err)
 	}
 	dir := t.TempDir()

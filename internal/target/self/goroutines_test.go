@@ -1,4 +1,4 @@
-package goroutines_test
+package self_test
 
 import (
 	"context"
@@ -15,22 +15,23 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/leakguard/go-leakguard/internal/goroutines"
 	"github.com/leakguard/go-leakguard/internal/heapwalk"
+	"github.com/leakguard/go-leakguard/internal/target"
+	"github.com/leakguard/go-leakguard/internal/target/self"
 	"github.com/leakguard/go-leakguard/internal/testrig/parked"
 )
 
 const secret = "made-up-token"
 
-func fromRuntime(t testing.TB) *goroutines.Counter {
+func fromRuntime(t testing.TB) target.GoroutineProfiler {
 	if err := heapwalk.Supported(); err != nil {
 		t.Skip(err)
 	}
 	finder, _ := heapwalk.Search{}.NewFinder(nil, 1)
-	return goroutines.NewCounter(finder)
+	return self.NewGoroutineProfiler(finder)
 }
 
-func take(t testing.TB, c *goroutines.Counter) *goroutines.Census {
+func take(t testing.TB, c target.GoroutineProfiler) *target.GoroutineCensus {
 	t.Helper()
 	census, err := c.Take(t.Context())
 	if err != nil {
@@ -56,12 +57,11 @@ func receive[T any](c <-chan T)          { <-c }
 func waitThrough(ctx context.Context, w waiter) { w.wait(ctx) }
 
 // byStack describes the groups of at least some size.
-func byStack(c *goroutines.Census, least int) map[string]int {
+func byStack(c *target.GoroutineCensus, least int) map[string]int {
 	counts := map[string]int{}
 	for _, g := range c.Groups {
 		text := fmt.Sprint(g.LabelKeys)
-		for _, pc := range g.PCs {
-			f, _ := runtime.CallersFrames([]uintptr{pc}).Next()
+		for _, f := range g.Stack.Frames(nil) {
 			text += fmt.Sprintf(" %s:%d", f.Function, f.Line)
 		}
 		if g.Count >= least {
@@ -91,7 +91,7 @@ func TestTheRuntimesTablesGiveWhatItsProfileDoes(t *testing.T) {
 			t.Fatalf("got\n%s\nwant\n%s", strings.Join(slices.Sorted(maps.Keys(got)), "\n"), strings.Join(slices.Sorted(maps.Keys(want)), "\n"))
 		}
 		runtime.Gosched()
-		got, want = byStack(take(t, direct), n), byStack(take(t, new(goroutines.Counter)), n)
+		got, want = byStack(take(t, direct), n), byStack(take(t, self.NewGoroutineProfiler(nil)), n)
 	}
 }
 
@@ -130,7 +130,7 @@ func TestGoroutinesThatComeAndGoAreReadSafely(t *testing.T) {
 
 func TestPprofReadsTheProfileAndFindsNoLabelsValue(t *testing.T) {
 	withLabels(t, 30)
-	profile, err := take(t, new(goroutines.Counter)).Profile("a comment")
+	profile, err := take(t, self.NewGoroutineProfiler(nil)).Profile("a comment")
 	path := filepath.Join(t.TempDir(), "goroutine.pprof")
 	if err = errors.Join(err, os.WriteFile(path, profile, 0o600)); err != nil {
 		t.Fatal(err)
@@ -156,7 +156,7 @@ func (m manyStacks) ReadGoroutines(_ context.Context, visit func([]uintptr, []st
 }
 
 func TestTheLargestGroupSurvivesAFullTable(t *testing.T) {
-	c := take(t, goroutines.NewCounter(manyStacks{}))
+	c := take(t, self.NewGoroutineProfiler(manyStacks{}))
 	if first := c.Groups[0]; c.Total != 10_000 || len(c.Groups) > 2048 || first.Count != 1000 || first.LabelKeys[0] != "key9000" {
 		t.Errorf("%d goroutines in %d groups, and first %+v", c.Total, len(c.Groups), first)
 	}
@@ -164,7 +164,7 @@ func TestTheLargestGroupSurvivesAFullTable(t *testing.T) {
 
 func TestTheProfileTakesOverFromAReaderThatFails(t *testing.T) {
 	parked.Goroutines(t, 1000, 1)
-	counter := goroutines.NewCounter(manyStacks{errors.New("broken")})
+	counter := self.NewGoroutineProfiler(manyStacks{errors.New("broken")})
 	before := counter.Price()
 	if _, err := counter.Take(t.Context()); err == nil || counter.Last() != nil || counter.Price().Heap <= before.Heap {
 		t.Errorf("got %v, and a price of %+v after %+v", err, counter.Price(), before)

@@ -1,4 +1,4 @@
-package goroutines
+package self
 
 import (
 	"bytes"
@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
-	"github.com/leakguard/go-leakguard/internal/textprofile"
 )
 
 // What the runtime allocates for the profile as text, which is its cheapest form. TestPrices holds these to the runtime.
@@ -61,7 +60,7 @@ func (s profileSize) price(n float64) (p allowance.Price) {
 	return p
 }
 
-func (c *Counter) readProfile(ctx context.Context) (*table, error) {
+func (c *goroutineProfiler) readProfile(ctx context.Context) (*table, error) {
 	var (
 		t     = newTable()
 		size  profileSize
@@ -69,7 +68,7 @@ func (c *Counter) readProfile(ctx context.Context) (*table, error) {
 		count int
 	)
 	// A record's labels are on the line after its stack.
-	err := textprofile.Scan("goroutine", func(line []byte) (err error) {
+	err := scanProfile("goroutine", func(line []byte) (err error) {
 		if count > 0 {
 			var keys []string
 			if list, ok := bytes.CutPrefix(line, []byte("# labels: ")); ok {
@@ -82,7 +81,7 @@ func (c *Counter) readProfile(ctx context.Context) (*table, error) {
 		}
 		var figures string
 		var ok bool
-		if figures, pcs, ok = textprofile.SplitRecord(line, pcs); !ok {
+		if figures, pcs, ok = splitRecord(line, pcs); !ok {
 			return nil
 		}
 		if count, err = strconv.Atoi(figures); err != nil {

@@ -1,4 +1,4 @@
-package ancestry
+package self
 
 import (
 	"bytes"
@@ -7,19 +7,20 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"runtime"
 	"runtime/metrics"
 	rtrace "runtime/trace"
 	"sync"
 	"time"
+
+	"github.com/leakguard/go-leakguard/internal/target"
 )
 
 const (
-	// MaxPause is the longest that a Recorder should go unread.
-	MaxPause = 2 * time.Second
 	// window is how much the runtime keeps, so that a late reader misses nothing.
-	window = 3 * MaxPause
-	// abandoned is when a Recorder that nobody reads gives the tracer back.
-	abandoned = 30 * MaxPause
+	window = 3 * target.MaxTracePause
+	// abandoned is when a recorder that nobody reads gives the tracer back.
+	abandoned = 30 * target.MaxTracePause
 	// watchPeriod is how often the trace's size is estimated. The busiest thread writes about 200 KiB in it.
 	watchPeriod = 10 * time.Millisecond
 	// longestTrust is how long large allocations at the host's usual pace are taken for the host's.
@@ -28,19 +29,19 @@ const (
 	batchBytes = 64 << 10
 )
 
-// ErrTaken is returned when the process's one flight recorder is in use.
-var ErrTaken = errors.New("the process's flight recorder is in use")
+// errTaken is returned when the process's one flight recorder is in use.
+var errTaken = errors.New("the process's flight recorder is in use")
 
-// errStopped is returned by a Recorder that was abandoned or cancelled.
+// errStopped is returned by a recorder that was abandoned or cancelled.
 var errStopped = errors.New("the trace was stopped")
 
-// A Recorder holds the runtime's flight recorder, and hands out each part of
+// A recorder holds the runtime's flight recorder, and hands out each part of
 // the trace once.
 //
 // The runtime keeps at least a second of trace, however large that is. So a
-// Recorder watches the size on a goroutine of its own, and stops the trace
+// recorder watches the size on a goroutine of its own, and stops the trace
 // when the host writes it faster than it is read.
-type Recorder struct {
+type recorder struct {
 	maxBytes int
 	stop     context.CancelFunc
 
@@ -61,17 +62,20 @@ type Recorder struct {
 	overflow bool
 }
 
-// Record starts tracing, with about maxBytes of it unread at most. Tracing ends
-// beyond that, with Stop, with ctx, or when Take has not been called for a minute.
-func Record(ctx context.Context, maxBytes int) (*Recorder, error) {
-	r := &Recorder{
+type tracer struct{}
+
+// Overrun is what each processor can write between two looks at the trace's size.
+func (tracer) Overrun() float64 { return float64(runtime.GOMAXPROCS(0)) * (256 << 10) }
+
+func (tracer) Start(ctx context.Context, maxBytes int) (target.Trace, error) {
+	r := &recorder{
 		maxBytes: maxBytes, taken: time.Now(), flushed: time.Now(),
 		flight: rtrace.NewFlightRecorder(rtrace.FlightRecorderConfig{MinAge: window, MaxBytes: uint64(maxBytes)}),
 		large:  [1]metrics.Sample{{Name: "/gc/heap/allocs-by-size:bytes"}},
 	}
 	r.largeThen = r.largeAllocations()
 	if r.flight.Start() != nil {
-		return nil, ErrTaken
+		return nil, errTaken
 	}
 	ctx, r.stop = context.WithCancel(ctx)
 	go r.watch(ctx)
@@ -79,14 +83,14 @@ func Record(ctx context.Context, maxBytes int) (*Recorder, error) {
 }
 
 // Stop gives the flight recorder back. It may be called more than once.
-func (r *Recorder) Stop() {
+func (r *recorder) Stop() {
 	r.stop()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.flight.Stop()
 }
 
-func (r *Recorder) watch(ctx context.Context) {
+func (r *recorder) watch(ctx context.Context) {
 	defer r.Stop()
 	ticker := time.NewTicker(watchPeriod)
 	defer ticker.Stop()
@@ -100,7 +104,7 @@ func (r *Recorder) watch(ctx context.Context) {
 }
 
 // mayGoOn reports whether the trace is being read, and is within its size.
-func (r *Recorder) mayGoOn() bool {
+func (r *recorder) mayGoOn() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	// The runtime copies each full batch into a large object. The host makes those too, so their
@@ -119,7 +123,7 @@ func (r *Recorder) mayGoOn() bool {
 }
 
 // largeAllocations counts the objects of over 32 KiB that the process has allocated.
-func (r *Recorder) largeAllocations() uint64 {
+func (r *recorder) largeAllocations() uint64 {
 	metrics.Read(r.large[:])
 	if r.large[0].Value.Kind() != metrics.KindFloat64Histogram {
 		return r.largeThen + 1 // without the metric, nothing but Take measures
@@ -129,7 +133,7 @@ func (r *Recorder) largeAllocations() uint64 {
 }
 
 // flush moves what the runtime has traced into unread.
-func (r *Recorder) flush() error {
+func (r *recorder) flush() error {
 	if !r.flight.Enabled() {
 		return errStopped
 	}
@@ -144,29 +148,17 @@ func (r *Recorder) flush() error {
 	return err
 }
 
-// A Part is a trace of its own that continues the one before.
-type Part struct {
-	Data io.Reader
-	Size int
-	// Gap reports that events were lost since the last Part.
-	Gap bool
-	// Overflow reports that this is the last Part, because the trace outgrew its size.
-	Overflow bool
-	// Watching is the time that went into measuring its size.
-	Watching time.Duration
-}
-
 // Take returns what was traced since the last call.
-func (r *Recorder) Take() (Part, error) {
+func (r *recorder) Take() (target.TracePart, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !r.overflow {
 		if err := r.flush(); err != nil {
-			return Part{}, err
+			return target.TracePart{}, err
 		}
 	}
 	f := r.unread
-	part := Part{Data: io.MultiReader(f.batches...), Size: f.size, Gap: r.handedOut != 0 && f.first != r.handedOut+1, Overflow: r.overflow, Watching: r.watching}
+	part := target.TracePart{Data: io.MultiReader(f.batches...), Size: f.size, Gap: r.handedOut != 0 && f.first != r.handedOut+1, Overflow: r.overflow, Watching: r.watching}
 	r.unread, r.handedOut, r.taken, r.watching = generationFilter{last: f.last}, f.last, time.Now(), 0
 	return part, nil
 }

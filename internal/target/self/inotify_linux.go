@@ -1,4 +1,4 @@
-package sample
+package self
 
 import (
 	"errors"

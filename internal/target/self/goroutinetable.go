@@ -1,6 +1,4 @@
-// Package goroutines counts goroutines by stack, for blame and for the profiles in
-// evidence. A census keeps the keys of pprof labels, and never their values.
-package goroutines
+package self
 
 import (
 	"cmp"
@@ -10,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/leakguard/go-leakguard/internal/target"
 )
 
 const (
@@ -19,31 +19,21 @@ const (
 	maxFrames = 128
 )
 
-// A Census is the goroutines at one moment. It is never changed once taken.
-type Census struct {
-	Time time.Time
-	// Groups are in order of size, the largest first.
-	Groups []Group
-	// Total includes those of the groups that there was no room for.
-	Total int
-}
-
-// A Group is the goroutines that have one stack and one set of label keys.
-type Group struct {
-	// PCs has a counter for each call, inlined or not, innermost first.
-	PCs       []uintptr
-	LabelKeys []string
-	Count     int
+// A group is the goroutines that have one stack and one set of label keys.
+type group struct {
+	pcs       []uintptr
+	labelKeys []string
+	count     int
 }
 
 // A table collects a census, in memory that is proportional to the groups.
 type table struct {
 	seed   maphash.Seed
-	groups map[uint64]*Group
+	groups map[uint64]*group
 	total  int
 }
 
-func newTable() *table { return &table{seed: maphash.MakeSeed(), groups: map[uint64]*Group{}} }
+func newTable() *table { return &table{seed: maphash.MakeSeed(), groups: map[uint64]*group{}} }
 
 // add copies pcs and labelKeys if their group is new.
 func (t *table) add(pcs []uintptr, labelKeys []string, count int) {
@@ -60,29 +50,30 @@ func (t *table) add(pcs []uintptr, labelKeys []string, count int) {
 		if len(t.groups) == maxGroups {
 			t.dropSmallerHalf()
 		}
-		g = &Group{PCs: slices.Clone(pcs)}
+		g = &group{pcs: slices.Clone(pcs)}
 		for _, label := range labelKeys {
-			g.LabelKeys = append(g.LabelKeys, strings.Clone(label))
+			g.labelKeys = append(g.labelKeys, strings.Clone(label))
 		}
 		t.groups[key] = g
 	}
-	g.Count += count
+	g.count += count
 }
 
 // dropSmallerHalf makes room, since the group that leaks may be the last to come.
 func (t *table) dropSmallerHalf() {
-	keys := slices.SortedFunc(maps.Keys(t.groups), func(a, b uint64) int { return cmp.Compare(t.groups[a].Count, t.groups[b].Count) })
+	keys := slices.SortedFunc(maps.Keys(t.groups), func(a, b uint64) int { return cmp.Compare(t.groups[a].count, t.groups[b].count) })
 	for _, key := range keys[:len(keys)/2] {
 		delete(t.groups, key)
 	}
 }
 
-func (t *table) census() *Census {
-	c := &Census{Time: time.Now(), Total: t.total, Groups: make([]Group, 0, len(t.groups))}
-	for _, g := range t.groups {
-		c.Groups = append(c.Groups, *g)
+func (t *table) census() *target.GoroutineCensus {
+	c, symbols := &target.GoroutineCensus{Time: time.Now(), Total: t.total}, Binary{}.Symbols()
+	for _, g := range slices.SortedFunc(maps.Values(t.groups), func(a, b *group) int {
+		return cmp.Or(cmp.Compare(b.count, a.count), slices.Compare(a.pcs, b.pcs))
+	}) {
+		c.Groups = append(c.Groups, target.GoroutineGroup{Stack: symbols.Stack(g.pcs), LabelKeys: g.labelKeys, Count: g.count})
 	}
-	slices.SortFunc(c.Groups, func(a, b Group) int { return cmp.Or(cmp.Compare(b.Count, a.Count), slices.Compare(a.PCs, b.PCs)) })
 	return c
 }
 

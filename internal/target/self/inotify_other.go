@@ -1,5 +1,5 @@
 //go:build !linux
 
-package sample
+package self
 
 func noInotifyLeft() bool { return false }

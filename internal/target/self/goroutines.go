@@ -1,4 +1,4 @@
-package goroutines
+package self
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/target"
 )
 
 const (
@@ -16,20 +17,21 @@ const (
 	usualGroups = 64
 )
 
-// A Counter takes censuses, and remembers the last. It is safe for concurrent use, and its zero value uses the runtime's profile.
-type Counter struct {
+// A goroutineProfiler takes censuses, and remembers the last.
+type goroutineProfiler struct {
 	mu sync.Mutex
 	// reader is nil if there is none, or it has failed.
 	reader  model.GoroutineReader
 	profile profileSize
-	last    *Census
+	last    *target.GoroutineCensus
 }
 
-// NewCounter returns one that uses reader for as long as that works. It may be nil.
-func NewCounter(reader model.GoroutineReader) *Counter { return &Counter{reader: reader} }
+// NewGoroutineProfiler returns one that uses reader for as long as that works, and else the runtime's profile. reader may be nil.
+func NewGoroutineProfiler(reader model.GoroutineReader) target.GoroutineProfiler {
+	return &goroutineProfiler{reader: reader}
+}
 
-// Price is that of the next census.
-func (c *Counter) Price() allowance.Price {
+func (c *goroutineProfiler) Price() allowance.Price {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var p allowance.Price
@@ -47,7 +49,7 @@ func (c *Counter) Price() allowance.Price {
 }
 
 // Take counts the goroutines. After the reader has failed, later censuses use the profile, at its price.
-func (c *Counter) Take(ctx context.Context) (*Census, error) {
+func (c *goroutineProfiler) Take(ctx context.Context) (*target.GoroutineCensus, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	take := c.readProfile
@@ -62,24 +64,23 @@ func (c *Counter) Take(ctx context.Context) (*Census, error) {
 	return c.last, nil
 }
 
-// Last returns the latest census, or nil.
-func (c *Counter) Last() *Census {
+func (c *goroutineProfiler) Last() *target.GoroutineCensus {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.last
 }
 
-func (c *Counter) readRuntime(ctx context.Context) (*table, error) {
+func (c *goroutineProfiler) readRuntime(ctx context.Context) (*table, error) {
 	raw, t := newTable(), newTable()
 	err := c.reader.ReadGoroutines(ctx, func(returns []uintptr, labelKeys []string) { raw.add(returns, labelKeys, 1) })
 	if err != nil && ctx.Err() == nil {
 		c.reader = nil
 	}
 	for _, g := range raw.groups {
-		if pcs := expand(g.PCs); pcs != nil {
-			t.add(pcs, g.LabelKeys, g.Count)
+		if pcs := expand(g.pcs); pcs != nil {
+			t.add(pcs, g.labelKeys, g.count)
 		}
-		raw.total -= g.Count
+		raw.total -= g.count
 	}
 	t.total += raw.total
 	return t, err

@@ -2,12 +2,10 @@
 
 //go:build !race
 
-package allowance
+package self
 
 import (
-	"bytes"
 	"runtime"
-	"runtime/pprof"
 	"testing"
 )
 
@@ -23,11 +21,12 @@ func branch(depth int, into *[][]byte) {
 	branch(depth-1, into)
 }
 
-func TestPrices(t *testing.T) {
-	spends := func(t *testing.T, profile string, price Price) {
+func TestPriceOfTheHeapProfile(t *testing.T) {
+	spends := func(t *testing.T) {
+		price := heapProfiler{}.ProfilePrice()
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		err := pprof.Lookup(profile).WriteTo(new(bytes.Buffer), 0)
+		_, err := heapProfiler{}.Profile()
 		runtime.ReadMemStats(&after)
 		if err != nil {
 			t.Fatal(err)
@@ -38,7 +37,7 @@ func TestPrices(t *testing.T) {
 			t.Error("want an estimate from once to twice what was allocated")
 		}
 	}
-	t.Run("few sites", func(t *testing.T) { spends(t, "heap", HeapProfile()) })
+	t.Run("few sites", spends)
 	t.Run("many sites", func(t *testing.T) {
 		var kept [][]byte
 		rate := runtime.MemProfileRate
@@ -46,6 +45,6 @@ func TestPrices(t *testing.T) {
 		branch(11, &kept)
 		runtime.MemProfileRate = rate
 		runtime.GC()
-		spends(t, "heap", HeapProfile())
+		spends(t)
 	})
 }

@@ -2,13 +2,14 @@
 
 //go:build !race
 
-package goroutines_test
+package self_test
 
 import (
 	"runtime"
 	"testing"
 
-	"github.com/leakguard/go-leakguard/internal/goroutines"
+	"github.com/leakguard/go-leakguard/internal/target"
+	"github.com/leakguard/go-leakguard/internal/target/self"
 	"github.com/leakguard/go-leakguard/internal/testrig/parked"
 )
 
@@ -32,7 +33,7 @@ func TestPrices(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			runtime.GC() // frees the stacks of the case before
 			start(t)
-			counter := new(goroutines.Counter)
+			counter := self.NewGoroutineProfiler(nil)
 			first := counter.Price()
 			took := allocatedBy(func() { take(t, counter) })
 			next := counter.Price()
@@ -59,7 +60,7 @@ func BenchmarkCensusOfGoroutines(b *testing.B) {
 	for _, c := range []struct {
 		name    string
 		start   func(testing.TB)
-		counter func(testing.TB) *goroutines.Counter
+		counter func(testing.TB) target.GoroutineProfiler
 	}{
 		{"100,000 from the profile", func(b testing.TB) { parked.Goroutines(b, 100_000, 1) }, nil},
 		{"100,000 from the profile, a label each", func(b testing.TB) { withLabels(b, 100_000) }, nil},
@@ -67,7 +68,7 @@ func BenchmarkCensusOfGoroutines(b *testing.B) {
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			c.start(b)
-			counter := new(goroutines.Counter)
+			counter := self.NewGoroutineProfiler(nil)
 			if c.counter != nil {
 				counter = c.counter(b)
 			}

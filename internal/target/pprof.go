@@ -1,14 +1,15 @@
-package goroutines
+package target
 
 import (
 	"bytes"
 	"compress/gzip"
 	"encoding/binary"
 	"errors"
-	"runtime"
+
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
-// ProfileBytes is what [Census.Profile] allocates for its compressor.
+// ProfileBytes is what [GoroutineCensus.Profile] allocates for its compressor.
 const ProfileBytes = 1 << 20
 
 // The fields of pprof's profile.proto.
@@ -16,13 +17,13 @@ const (
 	profileSampleType, profileSample, profileMapping, profileLocation, profileFunction = 1, 2, 3, 4, 5
 	profileString, profileTime, profilePeriodType, profilePeriod, profileComment       = 6, 9, 11, 12, 13
 
-	valueTypeName, valueTypeUnit                          = 1, 2
-	sampleLocation, sampleValue, sampleLabel              = 1, 2, 3
-	labelKey, labelText                                   = 1, 2
-	mappingID, mappingHasFunctions, mappingHasLines       = 1, 7, 9
-	locationID, locationMapping, locationPC, locationLine = 1, 2, 3, 4
-	lineFunction, lineNumber                              = 1, 2
-	functionID, functionName, functionFile                = 1, 2, 4
+	valueTypeName, valueTypeUnit                    = 1, 2
+	sampleLocation, sampleValue, sampleLabel        = 1, 2, 3
+	labelKey, labelText                             = 1, 2
+	mappingID, mappingHasFunctions, mappingHasLines = 1, 7, 9
+	locationID, locationMapping, locationLine       = 1, 2, 4
+	lineFunction, lineNumber                        = 1, 2
+	functionID, functionName, functionFile          = 1, 2, 4
 )
 
 // A message is an encoded protocol buffer.
@@ -41,7 +42,7 @@ func (m message) nested(field uint64, v message) message {
 type profileBuilder struct {
 	message
 	strings   map[string]uint64
-	locations map[uintptr]uint64
+	locations map[model.Frame]uint64
 }
 
 func (b *profileBuilder) text(s string) uint64 {
@@ -56,23 +57,22 @@ func (b *profileBuilder) text(s string) uint64 {
 func (b *profileBuilder) add(field uint64, v message) { b.message = b.nested(field, v) }
 
 // location gives each location a function of its own, with the same ID. pprof joins those that are equal.
-func (b *profileBuilder) location(pc uintptr) uint64 {
-	id, known := b.locations[pc]
+func (b *profileBuilder) location(f model.Frame) uint64 {
+	id, known := b.locations[f]
 	if !known {
 		id = uint64(len(b.locations) + 1)
-		b.locations[pc] = id
-		f, _ := runtime.CallersFrames([]uintptr{pc}).Next()
+		b.locations[f] = id
 		b.add(profileFunction, message{}.number(functionID, id).number(functionName, b.text(f.Function)).number(functionFile, b.text(f.File)))
 		line := message{}.number(lineFunction, id).number(lineNumber, uint64(f.Line))
-		b.add(profileLocation, message{}.number(locationID, id).number(locationMapping, 1).number(locationPC, uint64(f.PC)).nested(locationLine, line))
+		b.add(profileLocation, message{}.number(locationID, id).number(locationMapping, 1).nested(locationLine, line))
 	}
 	return id
 }
 
 // Profile returns the census in pprof's format. pprof prints the comment, if there is one.
 // The runtime's own encoder would take memory for each goroutine, and write the labels' values.
-func (c *Census) Profile(comment string) ([]byte, error) {
-	b := profileBuilder{strings: map[string]uint64{}, locations: map[uintptr]uint64{}}
+func (c *GoroutineCensus) Profile(comment string) ([]byte, error) {
+	b := profileBuilder{strings: map[string]uint64{}, locations: map[model.Frame]uint64{}}
 	b.text("") // the format wants it first
 	counts := message{}.number(valueTypeName, b.text("goroutine")).number(valueTypeUnit, b.text("count"))
 	b.add(profileSampleType, counts)
@@ -83,10 +83,12 @@ func (c *Census) Profile(comment string) ([]byte, error) {
 		i := b.text(comment)
 		b.message = b.number(profileComment, i)
 	}
+	var frames []model.Frame
 	for _, g := range c.Groups {
 		sample := message{}.number(sampleValue, uint64(g.Count))
-		for _, pc := range g.PCs {
-			sample = sample.number(sampleLocation, b.location(pc))
+		frames = g.Stack.Frames(frames)
+		for _, f := range frames {
+			sample = sample.number(sampleLocation, b.location(f))
 		}
 		for _, key := range g.LabelKeys {
 			sample = sample.nested(sampleLabel, message{}.number(labelKey, b.text(key)).number(labelText, b.text("(not recorded)")))

@@ -1,5 +1,4 @@
-// Package textprofile reads the text form of the runtime's profiles, which has whole stacks and needs no decoder.
-package textprofile
+package self
 
 import (
 	"bufio"
@@ -9,9 +8,9 @@ import (
 	"strconv"
 )
 
-// Scan streams a runtime profile's text form to line, which stops it by
+// scanProfile streams a runtime profile's text form, which has whole stacks, to line, which stops it by
 // returning an error.
-func Scan(name string, line func([]byte) error) error {
+func scanProfile(name string, line func([]byte) error) error {
 	w := &lineWriter{line: line}
 	buffered := bufio.NewWriter(w)
 	return errors.Join(pprof.Lookup(name).WriteTo(buffered, 1), buffered.Flush())
@@ -37,8 +36,8 @@ func (w *lineWriter) Write(p []byte) (int, error) {
 	}
 }
 
-// SplitRecord reads a profile's line of the form "figures @ 0x1 0x2".
-func SplitRecord(line []byte, pcs []uintptr) (figures string, stack []uintptr, ok bool) {
+// splitRecord reads a profile's line of the form "figures @ 0x1 0x2".
+func splitRecord(line []byte, pcs []uintptr) (figures string, stack []uintptr, ok bool) {
 	if len(line) == 0 || line[0] < '0' || line[0] > '9' {
 		return "", pcs, false
 	}
