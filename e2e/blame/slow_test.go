@@ -16,7 +16,6 @@ import (
 
 	"github.com/leakguard/go-leakguard/internal/blame"
 	"github.com/leakguard/go-leakguard/internal/target/self"
-	"github.com/leakguard/go-leakguard/procstat"
 )
 
 // alone is set in the process that the test has to itself.
@@ -38,12 +37,9 @@ func TestOneLeakInTenSeconds(t *testing.T) {
 	}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "ok") }))
 	defer server.Close()
-	process, err := procstat.Open()
-	if err != nil {
-		t.Fatal(err)
-	}
+	process := self.Open(nil)
 	defer process.Close()
-	investigator := blame.New(blame.Config{Target: self.WithoutKernel(nil), Process: process})
+	investigator := blame.New(blame.Config{Target: process})
 	defer investigator.Close()
 	var situation blame.Situation
 	investigator.Step(t.Context(), situation)

@@ -15,12 +15,12 @@ const (
 	healthyShare = 0.15
 	// leakShare applies while a leak stands: the room will be lost anyway, and the cause is wanted.
 	leakShare = 0.6
-	// While something grows, work may also take the process up to roomyShare of its limit.
-	roomyShare = 0.55
+	// While something grows, work may also take the process up to safeShare of its limit.
+	safeShare = 0.55
 	// essentialShare of the memory that is free now goes to essential work, however short the room.
 	essentialShare = 0.5
-	// A host whose expected peak is under doomedAbove times its limit may yet fit.
-	doomedAbove = 1.15
+	// A host whose expected peak is under hopelessPeak times its limit may yet fit.
+	hopelessPeak = 1.15
 	// Essential work that could push it over waits up to collectionWait for a collection to end.
 	collectionWait, collectionPoll = time.Second, 10 * time.Millisecond
 )
@@ -125,7 +125,7 @@ func (a *Allowance) check(p Price, o Outlook) error {
 		larger.share = leakShare * o.room()
 	}
 	if conditions.Rising {
-		larger.share = max(larger.share, o.room()-(1-roomyShare)*o.Limit)
+		larger.share = max(larger.share, o.room()-(1-safeShare)*o.Limit)
 	}
 	if larger.share > 0 && larger.shortfall() < best.shortfall() {
 		best = larger
@@ -155,7 +155,7 @@ func (a *Allowance) checkEssential(p Price, o Outlook) error {
 
 // mayRaiseGoal reports whether work could be live at the next collection, in a host that may otherwise stay under its limit.
 func (a *Allowance) mayRaiseGoal(p Price, o Outlook) bool {
-	healthy := !a.conditions.Load().Leak && o.Peak < doomedAbove*o.Limit
+	healthy := !a.conditions.Load().Leak && o.Peak < hopelessPeak*o.Limit
 	return healthy && o.HeapWeight > 1 && p.Heap+p.Garbage+a.memory.running > o.BeforeCollection
 }
 

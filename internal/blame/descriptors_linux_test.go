@@ -17,6 +17,7 @@ import (
 	"github.com/leakguard/go-leakguard/internal/blame"
 	"github.com/leakguard/go-leakguard/internal/blame/source"
 	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/target/self"
 	"github.com/leakguard/go-leakguard/procstat"
 )
 
@@ -217,10 +218,7 @@ func TestKernelMemoryGoesToTheSockets(t *testing.T) {
 }
 
 func TestDescriptorCensusCountsEachOnce(t *testing.T) {
-	p, err := procstat.Open()
-	if err != nil {
-		t.Fatal(err)
-	}
+	p := self.Open(nil)
 	defer p.Close()
 	dir := t.TempDir()
 	for i := range 300 {
@@ -231,7 +229,7 @@ func TestDescriptorCensusCountsEachOnce(t *testing.T) {
 		}
 		defer openLog(name).Close()
 	}
-	list, err := source.DescriptorCensus(p)
+	list, err := source.DescriptorCensus(p.Process)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -25,10 +25,10 @@ func (v *Investigator) needsTrace(rankings rankings) (needed bool, slowest float
 	for resource, ranking := range rankings {
 		list := ranking.Candidates
 		for _, c := range list {
-			minor := c.Unit == list[0].Unit && c.Weight() < mainShare*list[0].Weight()
+			muchSmaller := c.Unit == list[0].Unit && c.Weight() < mainShare*list[0].Weight()
 			// Only a leak is urgent enough to trace before it is seen to go on.
 			urgent := c.Rising || v.round.Rises[resource].Leak
-			if !c.NeedsTrace || minor || !urgent {
+			if !c.NeedsTrace || muchSmaller || !urgent {
 				continue
 			}
 			needed = true

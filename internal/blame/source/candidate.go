@@ -64,9 +64,8 @@ const (
 	userAllocation
 	libraryAllocation
 	seriesAllocation
-	// A holder is a container on the heap, the frames of a stack that deepens, or frames that multiply with their goroutines.
+	// A holder is a container on the heap, or the frames of one function. Those count only for the heap that they keep.
 	heapHolder
-	stackHolder
 	framesHolder
 	// recursion is a stack that deepens.
 	recursion
@@ -141,7 +140,7 @@ func (c *Candidate) merge(other *Candidate) {
 	c.Rate += other.Rate
 	c.Steady, c.Rising = c.Steady || other.Steady, c.Rising || other.Rising
 	c.NeedsTrace, c.Weak = c.NeedsTrace && other.NeedsTrace, c.Weak && other.Weak
-	c.Advice = cmp.Or(c.Advice, other.Advice)
+	c.Advice, c.Holder = cmp.Or(c.Advice, other.Advice), cmp.Or(c.Holder, other.Holder)
 	c.goroutines = append(slices.Clip(c.goroutines), other.goroutines...)
 	c.sites = append(slices.Clip(c.sites), other.sites...)
 	if c.kind.isAllocation() && other.kind == seriesAllocation {

@@ -33,10 +33,10 @@ func DescriptorCensus(p target.Process) ([]model.Tally, error) {
 			continue
 		}
 		for _, wide := range g.within {
-			if holder := counted.samples[wide]; holder != nil {
+			if wider := counted.samples[wide]; wider != nil {
 				counted.amounts[wide] -= n
-				holder.deleted -= g.deleted
-				holder.hungUp -= g.hungUp
+				wider.deleted -= g.deleted
+				wider.hungUp -= g.hungUp
 			}
 		}
 		list = append(list, model.Tally{Group: g.name, Amount: n, Detail: g.detail()})

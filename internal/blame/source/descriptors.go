@@ -146,12 +146,12 @@ func (c *descriptorSource) Offer(o *Offers) bool {
 		s.Advice = descriptorAdvice(d)
 		// A library's goroutines know their owner better than the system call
 		// does: a pooled connection is dialled by one caller and kept by another.
-		holder := holderOf(d, g.Rate, leaked)
-		if holder != nil && holder.runs(func(g *code.Stack) bool { return g.Owner != code.User }) {
-			s.setCause(holder)
-		} else if c.env.Traces.locate(&s, g.Growth, acquiredBy(d)); s.Function == "" && holder != nil {
+		owner := ownerOf(d, g.Rate, leaked)
+		if owner != nil && owner.runs(func(g *code.Stack) bool { return g.Owner != code.User }) {
+			s.setCause(owner)
+		} else if c.env.Traces.locate(&s, g.Growth, acquiredBy(d)); s.Function == "" && owner != nil {
 			needsTrace := s.NeedsTrace
-			s.setCause(holder)
+			s.setCause(owner)
 			s.NeedsTrace, s.Advice = needsTrace, descriptorAdvice(d)
 		}
 		switch sameLine := slices.IndexFunc(leaked, func(l Candidate) bool { return l.traced() && l.Site() == s.Site() }); {
@@ -168,10 +168,10 @@ func (c *descriptorSource) Offer(o *Offers) bool {
 	return false
 }
 
-// holderOf returns the leaked goroutines that hold descriptors like d, if any do.
-func holderOf(d procstat.Descriptor, rate float64, leaked []Candidate) *Candidate {
+// ownerOf returns the leaked goroutines that hold descriptors like d, if any do.
+func ownerOf(d procstat.Descriptor, rate float64, leaked []Candidate) *Candidate {
 	var best *Candidate
-	// Two leaks may share a peer, so a holder need not explain every socket.
+	// Two leaks may share a peer, so a owner need not explain every socket.
 	bestSimilarity := sameRate / 2
 	for i := range leaked {
 		s := &leaked[i]

@@ -71,7 +71,7 @@ func (c *goroutineSource) Offer(o *Offers) bool {
 		own := *s
 		own.goroutines = s.goroutines[:len(s.goroutines)-s.waiters]
 		s.What, s.Advice = c.what(own.goroutines), goroutineAdvice(&own, all)
-		c.blocked.blameLockHolder(s)
+		c.blocked.blameLockOwner(s)
 	}
 	if total := o.totals.goroutines; o.Missed && total.Steady && !slices.ContainsFunc(all, func(s Candidate) bool { return s.Steady }) {
 		s := newCandidate(total, "goroutines that could not be counted by stack", model.Count)

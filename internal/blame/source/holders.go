@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"sync"
 
@@ -35,8 +34,6 @@ type holderSource struct {
 	// walks counts those that are being compared, and reached is how many bytes the last one found.
 	walks   int
 	reached float64
-	// goroutines is their number at the first of them.
-	goroutines int
 	// found is what the last walk found, and earlier what the last one before it that found anything did.
 	found, earlier []Candidate
 }
@@ -79,7 +76,6 @@ func (s *holderSource) Plan(round Round) *Census {
 	defer s.mu.Unlock()
 	if s.walks == 0 {
 		s.finder.Reset()
-		s.goroutines = round.Runtime.Goroutines
 	}
 	var holders []model.GrowingHolder
 	var reached float64
@@ -109,7 +105,11 @@ func (s *holderSource) Plan(round Round) *Census {
 	return census
 }
 
-func (s *holderSource) isOpening() bool { return len(s.found) == 0 && s.walks < enoughWalks }
+func (s *holderSource) isOpening() bool { return !s.foundContainer() && s.walks < enoughWalks }
+
+func (s *holderSource) foundContainer() bool {
+	return slices.ContainsFunc(s.found, func(c Candidate) bool { return c.kind != framesHolder })
+}
 
 // withoutSettledStores drops the informers' stores that have stopped growing while something else goes on.
 // Their past growth would outweigh it.
@@ -121,23 +121,12 @@ func withoutSettledStores(holders []model.GrowingHolder) []model.GrowingHolder {
 }
 
 func (s *holderSource) record(round Round, holders []model.GrowingHolder) {
-	if len(s.found) > 0 {
+	if s.foundContainer() {
 		s.earlier = s.found
 	}
 	s.walks, s.found = s.walks+1, nil
-	// More goroutines have more frames, which matter only for the heap that they keep.
-	const framesEach = 8
-	newFrames := framesEach * float64(round.Runtime.Goroutines-s.goroutines)
 	for _, h := range withoutSettledStores(holders) {
-		c := s.candidate(h, round.Time)
-		if h.Stack && h.Entries <= newFrames {
-			c = c.times(1 - h.FrameShare)
-			c.kind, c.Growth = framesHolder, math.Round(c.Growth)
-		}
-		const leastKept = 64 << 10
-		if len(s.found) < 2*maxSuspects && (c.kind != framesHolder || c.Growth >= leastKept) {
-			s.found = append(s.found, c)
-		}
+		s.found = append(s.found, s.candidate(h, round.Time))
 	}
 }
 

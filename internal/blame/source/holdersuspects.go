@@ -25,7 +25,8 @@ func (s *holderSource) candidate(h model.GrowingHolder, seen float64) Candidate 
 		sites, c.sites = append(sites, at), append(c.sites, at.Site())
 	}
 	if h.Stack {
-		c.Function, c.kind = h.Name, stackHolder
+		c = c.times(1 - h.FrameShare)
+		c.Growth, c.kind = math.Round(c.Growth), framesHolder
 		return c
 	}
 	if sites = mergeByLine(sites); len(sites) > 0 {
@@ -61,8 +62,6 @@ func runtimeEntries() map[string]runtimeEntry {
 
 func holderWhat(h model.GrowingHolder) string {
 	switch {
-	case h.Stack:
-		return fmt.Sprintf("goroutine stacks hold %s more calls of %s", human.Amount(h.Entries, false), h.Name)
 	case h.Informer && strings.HasSuffix(h.Path[len(h.Path)-1], ".items"):
 		return fmt.Sprintf("an informer's cache holds %s %s, %s more than before",
 			human.Amount(h.Total, false), h.Element, human.Amount(min(h.Entries, h.Total), false))
@@ -90,8 +89,6 @@ func holderAdvice(h model.GrowingHolder) string {
 		return plain.advice
 	}
 	switch {
-	case h.Stack:
-		return adviseRecursion
 	case h.Informer && !strings.HasPrefix(h.Path[len(h.Path)-1], "cache."):
 		return "the objects in an informer's store grow: see whether they grow in the cluster too, or the program changes the cached copies"
 	case h.Informer:

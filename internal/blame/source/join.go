@@ -8,15 +8,19 @@ import (
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
-// notableShare of a rate is more than a side effect of the same cause.
-const notableShare = 0.2
+const (
+	// notableShare of a rate is more than a side effect of the same cause.
+	notableShare = 0.2
+	// leastKept is more heap than frames keep by chance.
+	leastKept = 64 << 10
+)
 
 // joined returns a resource's candidates, one for each cause. Memory is charged to the goroutines or the container that keeps it.
 func (o *Offers) joined(r model.Resource, whole bounds) []Candidate {
 	if r != model.Heap && r != model.Memory {
 		return slices.Clone(o.Of(r))
 	}
-	all := o.joinHolders(r, slices.Clone(o.Of(model.Heap)), whole)
+	all := o.joinHolders(slices.Clone(o.Of(model.Heap)), whole)
 	for i := range all {
 		o.chargeToAllocator(&all[i])
 	}
@@ -26,7 +30,7 @@ func (o *Offers) joined(r model.Resource, whole bounds) []Candidate {
 	// Holders stay apart from what only shares their line.
 	var held, rest []Candidate
 	for _, c := range all {
-		if c.Holder != nil {
+		if c.Holder != nil && c.kind != recursion && c.kind != otherKind {
 			held = append(held, c)
 		} else {
 			rest = append(rest, c)
@@ -42,8 +46,10 @@ func (o *Offers) joined(r model.Resource, whole bounds) []Candidate {
 // stacks returns the growth of goroutines' stacks, by cause.
 func (o *Offers) stacks() []Candidate {
 	all := slices.Clone(o.Of(stacks))
-	if i := slices.IndexFunc(o.holders, func(h Candidate) bool { return h.kind == stackHolder }); i >= 0 && len(all) > 0 {
-		all[0].Holder = o.holders[i].Holder
+	for _, h := range o.holders {
+		if len(all) > 0 && all[0].Holder == nil && h.isFramesOf(all[0].Stack) {
+			all[0].Holder = h.Holder
+		}
 	}
 	each := float64(o.Runtime.Stacks) / float64(max(o.Runtime.Goroutines, 1))
 	if t := &o.totals; len(all) == 0 && t.stacks.Steady && t.goroutines.Steady {
@@ -58,16 +64,17 @@ func (o *Offers) stacks() []Candidate {
 }
 
 // joinHolders puts the holders in the place of the allocation sites that they explain.
-func (o *Offers) joinHolders(r model.Resource, sites []Candidate, whole bounds) []Candidate {
+func (o *Offers) joinHolders(sites []Candidate, whole bounds) []Candidate {
 	found := o.holders
-	if len(found) == 0 && len(sites) > 0 {
+	if !slices.ContainsFunc(found, func(h Candidate) bool { return h.kind != framesHolder }) && len(sites) > 0 {
 		// One that has paused still explains its site, which the profile is slower to give up.
-		found = slices.DeleteFunc(slices.Clone(o.pausedHolders), func(h Candidate) bool { return !h.retains(sites[0]) })
+		paused := slices.DeleteFunc(slices.Clone(o.pausedHolders), func(h Candidate) bool { return h.kind == framesHolder || !h.retains(sites[0]) })
+		found = append(paused, found...)
 	}
 	var holders []Candidate
 	var held float64
 	for _, h := range found {
-		if !o.chargeHolder(r, &h, sites) {
+		if !o.chargeHolder(&h, sites) {
 			continue
 		}
 		for _, site := range sites {
@@ -106,17 +113,14 @@ func (o *Offers) joinHolders(r model.Resource, sites []Candidate, whole bounds) 
 	return holders
 }
 
-// chargeHolder turns the frames of leaked goroutines into heap that those goroutines
+// chargeHolder turns frames into heap that leaked goroutines or a recursion
 // keep. It reports whether the holder says anything that no other candidate does.
-func (o *Offers) chargeHolder(r model.Resource, h *Candidate, sites []Candidate) bool {
-	switch h.kind {
-	case stackHolder:
-		return r == model.Memory && len(o.Of(stacks)) == 0 || r == model.Heap && len(o.Of(stacks)) > 0
-	case framesHolder:
-		for _, leaked := range o.Of(model.Goroutines) {
-			if leaked.Steady && leaked.runs(func(g *code.Stack) bool { return g.Calls(h.Holder.Name) }) {
-				h.What, h.kind, h.Function = "heap kept by "+leaked.What, otherKind, ""
-				h.setCause(&leaked)
+func (o *Offers) chargeHolder(h *Candidate, sites []Candidate) bool {
+	if h.kind == framesHolder {
+		for _, cause := range slices.Concat(o.Of(stacks), o.Of(model.Goroutines)) {
+			if cause.Steady && h.Growth >= leastKept && (h.isFramesOf(cause.Stack) || cause.runs(func(g *code.Stack) bool { return h.isFramesOf(g.Frames) })) {
+				h.What, h.kind = "heap kept by "+cause.What, otherKind
+				h.setCause(&cause)
 				return true
 			}
 		}
@@ -146,4 +150,9 @@ func (o *Offers) chargeToAllocator(site *Candidate) {
 // retains reports whether a holder has some of what an allocation site makes.
 func (c *Candidate) retains(site Candidate) bool {
 	return site.kind.isAllocation() && slices.Contains(c.sites, site.Site())
+}
+
+// isFramesOf reports whether a holder is the frames of a function in a stack.
+func (c *Candidate) isFramesOf(stack []model.Frame) bool {
+	return c.kind == framesHolder && slices.ContainsFunc(stack, func(f model.Frame) bool { return code.Short(f.Function) == c.Holder.Name })
 }

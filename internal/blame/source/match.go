@@ -31,9 +31,9 @@ func matchRate(all []ancestry.Candidate, expected float64, contradicted func(anc
 	// Several lines may leak alike, and explain the growth only together.
 	together, n := best.Count, 1
 	for ; n < min(len(all), maxSuspects); n++ {
-		const minor = 0.2
+		const leastOfBest = 0.2
 		next := all[n].Count
-		if next < max(enoughSightings, minor*best.Count) || similarity(together+next, expected) <= similarity(together, expected) {
+		if next < max(enoughSightings, leastOfBest*best.Count) || similarity(together+next, expected) <= similarity(together, expected) {
 			break
 		}
 		together += next

@@ -42,9 +42,9 @@ func (b *blockedStacks) add(stack *code.Stack, goroutines float64, baseline bool
 	b.now[key] = blockedStack{stack, b.now[key].goroutines + goroutines, was.sightings + 1, was.idle || baseline}
 }
 
-// lockHolder returns a goroutine that is stuck where it may hold the lock that waiters wait for. It is
+// lockOwner returns a goroutine that is stuck where it may hold the lock that waiters wait for. It is
 // sure if that is further on in the function that takes the lock, and else is in a method of the same type.
-func (b *blockedStacks) lockHolder(waiters *code.Stack) (holder *code.Stack, sure bool) {
+func (b *blockedStacks) lockOwner(waiters *code.Stack) (owner *code.Stack, sure bool) {
 	lock := waiters.Site()
 	passed := func(f model.Frame) bool { return f.Function == lock.Function && f.Line > lock.Line }
 	sameType := func(f model.Frame) bool {
@@ -103,12 +103,12 @@ func waitsBehind(waiting, blocked grownGroup[*code.Stack]) bool {
 	return inStarter && waits && !b.Calls("sync.(*WaitGroup).Wait") && similarity(waiting.Rate, blocked.Rate) >= fewest
 }
 
-// sharesStuckLock reports whether two groups wait for a lock in methods of one type, and its holder is known only from the second.
+// sharesStuckLock reports whether two groups wait for a lock in methods of one type, and its owner is known only from the second.
 func (b *blockedStacks) sharesStuckLock(waiting, other *code.Stack) bool {
-	hasHolder := func(g *code.Stack) bool { _, sure := b.lockHolder(g); return sure }
-	owner := receiver(waiting.Site().Function)
-	return owner != "" && owner == receiver(other.Site().Function) && waitsForLock(waiting) && waitsForLock(other) &&
-		hasHolder(other) && !hasHolder(waiting)
+	hasOwner := func(g *code.Stack) bool { _, sure := b.lockOwner(g); return sure }
+	typ := receiver(waiting.Site().Function)
+	return typ != "" && typ == receiver(other.Site().Function) && waitsForLock(waiting) && waitsForLock(other) &&
+		hasOwner(other) && !hasOwner(waiting)
 }
 
 // joinWaiters merges each candidate into the one that it waits behind, if any.
@@ -137,26 +137,26 @@ func (b *blockedStacks) joinWaiters(all []Candidate) (joined []Candidate) {
 	return largestFirst(joined)
 }
 
-// blameLockHolder points a candidate that waits for a lock at the goroutine that holds it.
-func (b *blockedStacks) blameLockHolder(s *Candidate) {
+// blameLockOwner points a candidate that waits for a lock at the goroutine that holds it.
+func (b *blockedStacks) blameLockOwner(s *Candidate) {
 	waiters := s.goroutines[0].group
 	if waiters.Owner != code.User || !waitsForLock(waiters) {
 		return
 	}
 	s.What += " in " + code.Short(waiters.Site().Function)
-	holder, sure := b.lockHolder(waiters)
-	if holder == nil {
+	owner, sure := b.lockOwner(waiters)
+	if owner == nil {
 		return
 	}
-	s.What += ", while one stays " + stateOf(holder) + " in " + code.Short(holder.Site().Function)
+	s.What += ", while one stays " + stateOf(owner) + " in " + code.Short(owner.Site().Function)
 	if !sure {
-		s.Advice = "the lock is not released: see whether the goroutine that stays blocked at " + position(holder.Site()) + " holds it"
+		s.Advice = "the lock is not released: see whether the goroutine that stays blocked at " + position(owner.Site()) + " holds it"
 		return
 	}
-	s.setSite(holder)
+	s.setSite(owner)
 	s.chain = nil
 	s.Advice = "this goroutine got past the lock at " + position(waiters.Site()) + " and does not return: do not block while holding a lock"
-	if waitsForLock(holder) {
+	if waitsForLock(owner) {
 		s.Advice = "this goroutine got past the lock at " + position(waiters.Site()) + " and waits for a lock itself: see whether it is the same one"
 	}
 }
