@@ -16,6 +16,7 @@ import (
 	"github.com/leakguard/go-leakguard/internal/blame"
 	"github.com/leakguard/go-leakguard/internal/blame/source"
 	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/target/self"
 )
 
 // heapProcess samples finely, so that a few MiB stand for a few hundred.
@@ -153,7 +154,7 @@ func TestLargestHeapSites(t *testing.T) {
 	}
 	runtime.GC()
 	runtime.GC()
-	list := source.LargestHeapSites([]string{thisPackage}, 2)
+	list := source.LargestHeapSites(self.WithoutKernel(nil), []string{thisPackage}, 2)
 	(&process{T: t}).wantGuilty(list)
 	if got := list[0].Growth / size; got < 6.9 || got > 8.4 || len(list) > 2 {
 		t.Errorf("%d sites, the first with %.2f objects; want at most 2, and 8", len(list), got)

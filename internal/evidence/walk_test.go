@@ -11,6 +11,7 @@ import (
 
 	"github.com/leakguard/go-leakguard/internal/detect"
 	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/target/self"
 )
 
 // An idleEngine has nothing to record. While it is locked, the writer is held up as by a slow disk.
@@ -32,7 +33,7 @@ func (*idleEngine) Log(slog.Level, string, ...slog.Attr) {}
 func (*idleEngine) SetFailure(string, error)             {}
 
 func startWriter(t *testing.T, dir string, e Engine) *Writer {
-	w := NewWriter(WriterConfig{
+	w := NewWriter(WriterConfig{Config: Config{Target: self.WithoutKernel(nil)},
 		Dir: dir, Speedup: 1, HeapSites: func() ([]Site, error) { return nil, nil }, OOMKills: func() *uint64 { return nil },
 	}, e)
 	go w.Run(t.Context())

@@ -167,7 +167,10 @@ func (a *Announcer) announceSuspects(r *announced, f *model.Finding) {
 	if r.corrections == maxCorrections || !r.isNews(f) {
 		return
 	}
-	r.leak = nil // so that it is not its own cause
+	// A weak suspect that is only confirmed is no new cause.
+	if was := r.leak.Suspects; len(was) == 0 || !was[0].SameCause(f.Suspects[0]) || detail(f, was[0]) < detail(f, f.Suspects[0]) {
+		r.leak = nil
+	}
 	e := model.Event{Kind: model.EventSuspects, Finding: *f, SameCause: a.sameCause(f)}
 	r.leak, r.corrections = f, r.corrections+1
 	a.notices = append(a.notices, Notice{slog.LevelInfo, e, e.SameCause == ""})

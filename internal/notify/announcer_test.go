@@ -124,3 +124,14 @@ func TestACauseIsAnnouncedOnceHoweverItsEvidenceFlips(t *testing.T) {
 		}
 	}
 }
+
+func TestAWeakSuspectThatIsConfirmedGetsNoSecondBundle(t *testing.T) {
+	snap := snapshotWithLeaks(model.Heap)
+	a := NewAnnouncer(snap, 1)
+	a.Changes(snap, nil)
+	a.Due(snap, model.Explanations{model.Heap: weak(at("add"))}, true, 0)
+	notices, _ := a.Due(snap, model.Explanations{model.Heap: at("add")}, true, 1)
+	if len(notices) != 1 || notices[0].WantsBundle || notices[0].Event.SameCause != model.Heap {
+		t.Errorf("got %+v", notices)
+	}
+}

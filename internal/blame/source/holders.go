@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
+	"github.com/leakguard/go-leakguard/internal/human"
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
@@ -31,9 +32,10 @@ type holderSource struct {
 	// unsupported says why there can be no walk here.
 	unsupported error
 
-	// walks counts those that are being compared, and reached is how many bytes the last one found.
-	walks   int
-	reached float64
+	// walks counts those that are being compared.
+	walks int
+	// unreached says how little of the heap the last one found, if it was little.
+	unreached string
 	// found is what the last walk found, and earlier what the last one before it that found anything did.
 	found, earlier []Candidate
 }
@@ -57,7 +59,7 @@ func (s *holderSource) Refocus(r model.Resource) {
 	}
 }
 
-func (s *holderSource) Reset() { s.walks, s.reached, s.found, s.earlier = 0, 0, nil, nil }
+func (s *holderSource) Reset() { s.walks, s.unreached, s.found, s.earlier = 0, "", nil, nil }
 
 // wanted reports whether the heap grows, or else memory that the runtime holds, such as a stack.
 func (s *holderSource) wanted(round Round) bool {
@@ -89,7 +91,7 @@ func (s *holderSource) Plan(round Round) *Census {
 		Record: func(err error) bool {
 			if err == nil {
 				s.record(round, holders)
-				s.reached = reached
+				s.noteReach(reached, float64(round.Runtime.LiveHeap+round.Runtime.Stacks))
 			} else if errors.Is(err, model.ErrSelfTest) {
 				s.unsupported = err
 			}
@@ -130,6 +132,12 @@ func (s *holderSource) record(round Round, holders []model.GrowingHolder) {
 	}
 }
 
+func (s *holderSource) noteReach(reached, live float64) {
+	if s.unreached = ""; reached < (1-errorShare)*live {
+		s.unreached = fmt.Sprintf("the last walk of the heap reached %s of %s", human.Bytes(reached), human.Bytes(live))
+	}
+}
+
 func (s *holderSource) walk(ctx context.Context, round Round) (holders []model.GrowingHolder, reached float64, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -164,6 +172,6 @@ func (s *holderSource) Offer(o *Offers) bool {
 		o.Notes = append(o.Notes, "the search for holders is off: "+s.unsupported.Error())
 		return false
 	}
-	o.holders, o.pausedHolders, o.reached = o.dated(s.found), o.dated(s.earlier), s.reached
+	o.holders, o.pausedHolders, o.unreached = o.dated(s.found), o.dated(s.earlier), s.unreached
 	return s.isOpening()
 }

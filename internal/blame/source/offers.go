@@ -25,8 +25,8 @@ type Offers struct {
 	totals   totals
 	// holders are those of the last walk, and pausedHolders what an earlier one found if the last found none.
 	holders, pausedHolders []Candidate
-	// reached is how many bytes the last walk found, or 0.
-	reached float64
+	// unreached is for [Ranking.Unreached].
+	unreached string
 	// counted has the groups of the user's censuses.
 	counted []userCount
 }

@@ -2,12 +2,10 @@ package source
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/leakguard/go-leakguard/internal/blame/code"
-	"github.com/leakguard/go-leakguard/internal/human"
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
@@ -73,8 +71,8 @@ func (o *Offers) Rank(r model.Resource, lead *Candidate) Ranking {
 		o.nameCallers(&ranking.Candidates[i])
 	}
 	ranking.Unexplained = unexplained(list)
-	if held := float64(o.Runtime.LiveHeap + o.Runtime.Stacks); (r == model.Heap || r == model.Memory) && o.reached > 0 && o.reached < (1-errorShare)*held {
-		ranking.Unreached = fmt.Sprintf("the last walk of the heap reached %s of %s", human.Bytes(o.reached), human.Bytes(held))
+	if r == model.Heap || r == model.Memory {
+		ranking.Unreached = o.unreached
 	}
 	return ranking
 }
@@ -195,7 +193,7 @@ func unexplained(list []Candidate) float64 {
 			left -= c.Share
 		}
 	}
-	if left < minorShare || (left < errorShare && !list[0].Weak) {
+	if left < 2*minorShare || (left < errorShare && !list[0].Weak) {
 		return 0
 	}
 	return left
