@@ -130,7 +130,7 @@ func runLeakyHost(t *testing.T, dir string, holders bool) {
 	}
 	wanted := []string{"awaitLogout", "login_seconds"}
 	if holders {
-		opts.Holders, wanted = heapguard.New(), append(wanted, "loggedIn")
+		opts.Holders, wanted = heapguard.New(), append(wanted, "map[string]string")
 	}
 	opts.Limits = map[leakguard.Resource]float64{leakguard.Goroutines: 1500}
 	opts.Restart = leakguard.RestartOptions{Shutdown: func(error) { close(leaving) }, TerminationLog: filepath.Join(dir, "termination")}

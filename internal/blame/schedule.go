@@ -12,6 +12,7 @@ import (
 	"github.com/leakguard/go-leakguard/internal/blame/source"
 	"github.com/leakguard/go-leakguard/internal/describe"
 	"github.com/leakguard/go-leakguard/internal/human"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 // slowCensusWait is how long a step waits for a slow census. One that takes
@@ -56,7 +57,7 @@ func (v *Investigator) takeDueCensuses(ctx context.Context) {
 func (v *Investigator) lastLook(ctx context.Context, until time.Time) {
 	missed := slices.ContainsFunc(v.sources, func(s *scheduledSource) bool { return s.note != "" })
 	for resource, rise := range v.round.Rises {
-		if missed || (rise.Leak && v.leads[resource] == nil) {
+		if lead := v.leads[resource]; missed || (rise.Leak && (lead == nil || v.isOld(v.clock()-model.Seconds(lead.Seen)))) {
 			v.takeRound(ctx, true)
 			v.collectSlowCensuses(ctx, time.Until(until))
 			return

@@ -29,8 +29,8 @@ type Growth struct {
 	Amount, Now float64
 	// Jump is the most that it grew between two censuses.
 	Jump float64
-	// Rate is its recent growth per second.
-	Rate float64
+	// Rate is its recent growth per second, and MeanRate that over all the censuses that are judged.
+	Rate, MeanRate float64
 	// Score is the part of the rate that can be relied on. It ranks the groups.
 	Score float64
 	// Steady reports that it grew throughout, over enough censuses to tell.
@@ -148,7 +148,7 @@ func judge(t, v []float64, late int) Growth {
 	}
 	overall := g.Amount / span
 	lately := (v[last] - v[late]) / (t[last] - t[late])
-	g.Rate = overall
+	g.Rate, g.MeanRate = overall, overall
 	if lately > 0 {
 		g.Rate = lately
 	}

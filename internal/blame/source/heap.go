@@ -66,7 +66,7 @@ func (c *heapSource) take(ctx context.Context, round Round) error {
 	c.history.Grain = 2 * c.env.Heap.SampleRate() // two samples
 
 	before := c.grown
-	sites := groupHeap(records, c.env.Heap.SampleRate(), m, listsChildren)
+	sites := groupHeap(records, c.env.Heap.SampleRate(), m)
 	c.followLargest(sites)
 	sites.amounts[wholeHeap] = float64(now.LiveHeap)
 	c.update(round, sites.amounts, func(key uint64) heapSite {
@@ -90,10 +90,4 @@ func (c *heapSource) take(ctx context.Context, round Round) error {
 		c.history.Reset()
 	}
 	return nil
-}
-
-// listsChildren reports whether frames enlarge a context's map of its children. That falls to whoever
-// adds the next child, so mostly to the busiest caller. The children are larger, and show who leaks them.
-func listsChildren(frames []model.Frame) bool {
-	return code.Rest(frames).Function == "context.(*cancelCtx).propagateCancel"
 }

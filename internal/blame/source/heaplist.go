@@ -14,7 +14,7 @@ import (
 func LargestHeapSites(t target.Target, modules []string, n int) []model.Suspect {
 	records, _ := t.Heap.Records(context.Background(), false) // only whole stacks can fail
 	m := code.NewMap(t.Binary, modules)
-	sites := groupHeap(records, t.Heap.SampleRate(), m, func([]model.Frame) bool { return false })
+	sites := groupHeap(records, t.Heap.SampleRate(), m)
 	var total float64
 	for _, amount := range sites.amounts {
 		total += amount

@@ -28,6 +28,8 @@ func (c *heapSource) discount(sites counter[heapRecord]) {
 	var explained float64
 	for i := range c.grown {
 		g := &c.grown[i]
+		// The recent rate rests on a few samples, and a low one would make a true cause seem to explain little.
+		g.Rate = max(g.Rate, g.MeanRate)
 		change := c.history.Change(g.Key)
 		net := change * (1 - replaced[g.Key])
 		noise := 2 * sample

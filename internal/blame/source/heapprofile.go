@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/leakguard/go-leakguard/internal/blame/code"
-	"github.com/leakguard/go-leakguard/internal/model"
 	"github.com/leakguard/go-leakguard/internal/target"
 )
 
@@ -45,23 +45,42 @@ func scaled(r target.HeapRecord, rate float64) heapRecord {
 	return heapRecord{r.Stack, r.Cut, live * scale, freed * scale, size, live >= many*size && freed <= live/(2*many)}
 }
 
-// groupHeap sums records by the place to blame, but for those to skip. A group's sample has the stack
+// groupHeap sums records by the place to blame. A group's sample has the stack
 // of its largest record.
-func groupHeap(records []target.HeapRecord, rate float64, m *code.Map, skip func([]model.Frame) bool) counter[heapRecord] {
+func groupHeap(records []target.HeapRecord, rate float64, m *code.Map) counter[heapRecord] {
 	slices.SortFunc(records, func(a, b target.HeapRecord) int { return cmp.Compare(scaled(b, rate).live, scaled(a, rate).live) })
 	sites := newCounter[heapRecord]()
 	var frames frameBuffer
+	var childMaps float64
+	contexts := map[uint64]float64{}
 	for _, record := range records {
 		r := scaled(record, rate)
 		key, owner := m.Key(frames.of(r.stack))
-		if owner == code.Guard || skip(frames) {
+		switch maker := code.Rest(frames).Function; {
+		case owner == code.Guard:
 			continue
+		case maker == "context.(*cancelCtx).propagateCancel":
+			childMaps += r.live
+			continue
+		case strings.HasPrefix(maker, "context."):
+			contexts[key] += r.live
 		}
 		if sites.add(key, r.live) {
 			sites.samples[key] = r
 		} else if first, ok := sites.samples[key]; ok {
 			first.freed += r.freed
 			sites.samples[key] = first
+		}
+	}
+	// Enlarging a context's map of its children falls to whoever adds the next, so mostly to the
+	// busiest caller. It is charged to those whose children are in it.
+	var children float64
+	for _, live := range contexts {
+		children += live
+	}
+	for key, live := range contexts {
+		if _, counted := sites.amounts[key]; counted && live > 0 {
+			sites.amounts[key] += childMaps * live / children
 		}
 	}
 	return sites

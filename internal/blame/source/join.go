@@ -80,7 +80,9 @@ func (o *Offers) joinHolders(sites []Candidate, whole bounds) []Candidate {
 		for _, site := range sites {
 			// The profile is never refused, and has been watched for longer than the walks.
 			if h.retains(site) && similarity(site.Rate, h.Rate) >= sameRate/2 {
-				h.Refilling, h.old = h.Refilling || site.Refilling, h.old && !site.Steady
+				if h.Refilling = h.Refilling || site.Refilling; site.Steady {
+					h.old, h.Seen = false, max(h.Seen, site.Seen)
+				}
 			}
 		}
 		if holders = append(holders, h); !h.old && !h.Refilling {
