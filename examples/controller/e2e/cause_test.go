@@ -216,7 +216,8 @@ func (c trial) checkBundles(r *replica, told []corev1.Event) {
 	}
 }
 
-// TestTheCauseIsNamedUnderABudget runs the mixture, or in the full suite each leak under each budget. Every other run has GOMEMLIMIT.
+// TestTheCauseIsNamedUnderABudget runs the mixture, or in the full suite each leak under each budget.
+// Every other run has GOMEMLIMIT, but for the largest budget, which would then take too many Widgets.
 func TestTheCauseIsNamedUnderABudget(t *testing.T) {
 	t.Parallel()
 	leaks, budgets, runs := []memoryLeak{mixtureLeak}, []int{128}, 1
@@ -239,7 +240,7 @@ func TestTheCauseIsNamedUnderABudget(t *testing.T) {
 				t.Run(fmt.Sprintf("%s/%dMiB/%d", leak.name, budget, run+1), func(t *testing.T) {
 					t.Parallel()
 					ran.Add(1)
-					if (trial{memoryLeak: leak, budgetMiB: budget, softLimit: run%2 == 1}).run(t) {
+					if (trial{memoryLeak: leak, budgetMiB: budget, softLimit: run%2 == 1 && budget < 256}).run(t) {
 						right.Add(1)
 					}
 				})
