@@ -25,7 +25,7 @@ linters:
           deny: [{pkg: github.com/leakguard/go-leakguard}]
         support: # used by the parts, and knows none
           list-mode: lax
-          files: ["**/internal/allowance/*.go", "**/internal/describe/*.go", "**/procstat/*.go", "**/cgroup/*.go", "!$test"]
+          files: ["**/internal/allowance/*.go", "**/internal/describe/*.go", "**/internal/legacy/*.go", "**/procstat/*.go", "**/cgroup/*.go", "!$test"]
           deny: [{pkg: github.com/leakguard/go-leakguard}]
           allow:
             - github.com/leakguard/go-leakguard/internal/human
@@ -94,6 +94,7 @@ linters:
             - github.com/leakguard/go-leakguard/internal/detect
             - github.com/leakguard/go-leakguard/internal/target$
             - github.com/leakguard/go-leakguard/internal/human
+            - github.com/leakguard/go-leakguard/internal/legacy
             - github.com/leakguard/go-leakguard/internal/model
             - github.com/leakguard/go-leakguard/internal/wake
         engine: # routes between the parts, and does not know the public types

@@ -7,11 +7,16 @@ import (
 
 	"github.com/leakguard/go-leakguard/internal/convert"
 	"github.com/leakguard/go-leakguard/internal/describe"
+	"github.com/leakguard/go-leakguard/internal/legacy"
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 // Markdown returns a summary to paste into a bug report. Its layout may change.
-func (s Status) Markdown() string { return describe.Markdown(convert.To[model.Status](s)) }
+func (s Status) Markdown() string {
+	status := convert.To[model.Status](s)
+	legacy.Upgrade(&status) // it may have been decoded from an earlier release's JSON
+	return describe.Markdown(status)
+}
 
 // A Cause is one thing that makes resources grow. A leak of connections, for
 // one, shows in descriptors, goroutines and memory.

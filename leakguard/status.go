@@ -48,8 +48,13 @@ type Finding struct {
 	Verdict  Verdict  `json:"verdict"`
 	// Reason explains the verdict in a sentence. Its wording may change.
 	Reason string `json:"reason,omitempty"`
+	// Remark is the part of Reason that the trend does not show, such as what
+	// GOMEMLIMIT costs or which limit applies. Its wording may change.
+	Remark string `json:"remark,omitempty"`
 	// VerdictSince is when this verdict began.
 	VerdictSince time.Time `json:"verdict_since,omitzero"`
+	// LastSeen is the time of the last sample of a series that has ended, in the output of "leakguard analyze".
+	LastSeen time.Time `json:"last_seen,omitzero"`
 
 	// Value is the latest reading.
 	Value *float64 `json:"value,omitempty"`
@@ -61,6 +66,8 @@ type Finding struct {
 
 	// RatePerHour is the fitted rate of growth.
 	RatePerHour *float64 `json:"rate_per_hour,omitempty"`
+	// ShortRise is set while the growth has lasted under a minute, so that text gives its rate by the second.
+	ShortRise bool `json:"short_rise,omitempty"`
 	// Onset is when the growth began.
 	Onset time.Time `json:"onset,omitzero"`
 	// Fitted is the fitted line's value at the latest sample.
@@ -173,6 +180,9 @@ type Life struct {
 	Ending Ending `json:"ending,omitempty"`
 	// Reason says how it ended, and how near to which limit. Its wording may change.
 	Reason string `json:"reason"`
+	// LikelyOOMKill is set if it ended abruptly at its memory limit, or if its cgroup
+	// has counted an OOM kill since. Only the pod's status can confirm that.
+	LikelyOOMKill bool `json:"likely_oom_kill,omitempty"`
 	// Findings are its last ones.
 	Findings []Finding `json:"findings,omitempty"`
 	// Suspects are the likely causes of its end. After an abrupt one they include

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -92,6 +93,10 @@ func TestSummaryOfASeriesThatHasGone(t *testing.T) {
 		var status leakguard.Status
 		if err := json.Unmarshal([]byte(analyzed(t, recorded(780, climb(0, 720, 200, lastMiB, math.NaN())), "--json")), &status); err != nil {
 			t.Fatal(err)
+		}
+		i := slices.IndexFunc(status.Findings, func(f leakguard.Finding) bool { return f.Name == "widget" })
+		if f := status.Findings[i]; f.LastSeen.Unix() != 1767225600+60*720 || !strings.HasSuffix(f.Reason, "; last seen at 2026-01-01T12:00:00Z") {
+			t.Errorf("last seen at %v, with the reason %q", f.LastSeen, f.Reason)
 		}
 		wantInOrder(t, status.Markdown(), "| widget | leak", "| "+outlook+" |", "| flat")
 	}

@@ -31,14 +31,6 @@ type Entry struct {
 	FellAt time.Time
 }
 
-// lastSeenAt joins the reason of a series that has ended to the time of its last sample, for which a status has no field.
-const lastSeenAt = "; last seen at "
-
-// EndedReason is the reason to give in a status for a series that has ended. [Entries] reads the time back.
-func EndedReason(reason string, seen time.Time) string {
-	return reason + lastSeenAt + seen.UTC().Format(time.RFC3339)
-}
-
 // MarkEnded says that no more samples come, and so takes away the forecast.
 func (e *Entry) MarkEnded() {
 	e.Ended, e.LimitAt, e.LimitAtEarliest, e.LimitAtLatest = true, time.Time{}, time.Time{}, time.Time{}
@@ -52,8 +44,8 @@ func (e *Entry) MarkRestarted() {
 	}
 }
 
-// LastSeen is "last seen 30h ago", for an entry that has ended.
-func (e Entry) LastSeen() string {
+// SeenAgo is "last seen 30h ago", for an entry that has ended.
+func (e Entry) SeenAgo() string {
 	if e.Seen.IsZero() {
 		return "no longer seen"
 	}
@@ -64,19 +56,18 @@ func (e Entry) LastSeen() string {
 func Entries(s model.Status) []Entry {
 	lives := map[string][]model.Life{}
 	for _, life := range s.Lives {
-		if name := SeriesOf(life); name != "" {
+		if name := life.Series(); name != "" {
 			lives[name] = append(lives[name], life)
 		}
 	}
 	entries := make([]Entry, len(s.Findings))
 	for i, f := range s.Findings {
 		e := Entry{Finding: f, Now: s.Time, Seen: s.Time, Blind: slices.Contains(s.Health.Blind, f.Resource), End: LastEnd(lives[f.Name])}
-		reason, stamp, _ := strings.Cut(f.Reason, lastSeenAt)
-		switch seen, err := time.Parse(time.RFC3339, stamp); {
+		switch {
 		case f.Name == "":
-		case err == nil:
-			e.Reason, e.Seen = reason, seen
-			e.End = LastEnd(append(slices.Clone(lives[f.Name]), model.Life{LastSeen: seen, Findings: []model.Finding{f}}))
+		case !f.LastSeen.IsZero():
+			e.Seen = f.LastSeen
+			e.End = LastEnd(append(slices.Clone(lives[f.Name]), model.Life{LastSeen: e.Seen, Findings: []model.Finding{f}}))
 			e.MarkEnded()
 		case !f.LimitAt.IsZero() && s.Time.Sub(f.LimitAt) > StaleAfter:
 			// An older status does not say when a series ended, but no forecast is earlier than its last sample.
@@ -87,14 +78,6 @@ func Entries(s model.Status) []Entry {
 	}
 	Sort(entries)
 	return entries
-}
-
-// SeriesOf returns the name of the recorded series that a life is of, or "" for a guard's life.
-func SeriesOf(life model.Life) string {
-	if len(life.Findings) == 0 {
-		return ""
-	}
-	return life.Findings[0].Name
 }
 
 // A Rank says how much attention an entry needs. The lowest needs the most.
@@ -190,7 +173,7 @@ func (e Entry) Outlook() string {
 	case rank == RankDied:
 		return e.End.Verb() + " " + Ago(e.End.At, e.Now)
 	case e.Ended:
-		return e.LastSeen()
+		return e.SeenAgo()
 	case rank == RankRestartedLeaking:
 		return "restarted " + Ago(e.End.At, e.Now)
 	case !e.LimitAt.IsZero() && !e.LimitAt.After(e.Seen):
@@ -205,7 +188,7 @@ func (e Entry) Fate() string {
 	switch {
 	case e.Name == "":
 	case e.Ended && (e.End == nil || e.End.Kind == WhileLeaking):
-		fate = "It was " + e.LastSeen() + "."
+		fate = "It was " + e.SeenAgo() + "."
 	case e.Ended:
 		fate = "It " + e.End.Phrase(e.Now) + ", and has not been seen since. " + e.End.Pattern()
 	case e.Rank() == RankDied:
@@ -273,11 +256,11 @@ func ByCause(entries []Entry) (causes []Cause) {
 
 // Rate gives a finding's rate as its reason does, so that a reader meets one figure for it: "718 an hour", or "".
 func Rate(f model.Finding) string {
-	if f.RatePerHour == nil {
+	switch {
+	case f.RatePerHour == nil:
 		return ""
-	}
-	if text := Amount(*f.RatePerHour/time.Hour.Seconds(), f.Unit) + " a second"; strings.Contains(f.Reason, " "+text) {
-		return text
+	case f.ShortRise:
+		return Amount(*f.RatePerHour/time.Hour.Seconds(), f.Unit) + " a second"
 	}
 	return Amount(*f.RatePerHour, f.Unit) + " an hour"
 }

@@ -4,16 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/model"
-)
-
-// The signs of an OOM kill, as they stand in a life's reason. A bundle keeps that reason, and not the life's findings.
-const (
-	OOMKillCounted = "the kernel has since killed a process in this cgroup for lack of memory"
-	OOMKillFits    = "that fits an OOM kill, which only the pod's status can confirm"
 )
 
 const (
@@ -82,7 +75,7 @@ func endOf(life model.Life) *LifeEnd {
 		return nil
 	case life.Ending == model.EndingRestart:
 		end.Kind = ByGuard
-	case strings.Contains(life.Reason, OOMKillCounted), strings.Contains(life.Reason, OOMKillFits):
+	case life.LikelyOOMKill:
 		end.Kind, end.Finding = AtLimit, model.Status{Findings: life.Findings}.Finding(model.Memory)
 		end.Finding.Resource = model.Memory
 	case atLimit:
@@ -222,6 +215,3 @@ func LatestFirst(lives []model.Life) []model.Life {
 	slices.SortStableFunc(lives, func(a, b model.Life) int { return b.LastSeen.Compare(a.LastSeen) })
 	return lives
 }
-
-// LifeReason is a life's reason without a subject. That of a recorded life begins with its series' name.
-func LifeReason(life model.Life) string { return strings.TrimPrefix(life.Reason, SeriesOf(life)+" ") }

@@ -33,7 +33,7 @@ func summary(s model.Status, entries []Entry) string {
 		}
 		b.WriteString(".\n\n")
 	}
-	if end := LastEnd(s.Lives); end.Recent(s.Time) && SeriesOf(end.Life) == "" {
+	if end := LastEnd(s.Lives); end.Recent(s.Time) && end.Life.Series() == "" {
 		writeEnd(&b, "The last life", end, s.Time)
 	}
 	for _, e := range entries {
@@ -136,10 +136,10 @@ func writeLives(b *strings.Builder, lives []model.Life) {
 	}
 	for _, life := range LatestFirst(lives) {
 		subject := "The one"
-		if name := SeriesOf(life); name != "" {
+		if name := life.Series(); name != "" {
 			subject += " of " + escape(name)
 		}
-		fmt.Fprintf(b, "- %s begun at %s %s.\n", subject, Stamp(life.Started, time.RFC3339), escape(LifeReason(life)))
+		fmt.Fprintf(b, "- %s begun at %s %s.\n", subject, Stamp(life.Started, time.RFC3339), escape(life.Reason))
 		for _, suspect := range life.Suspects {
 			fmt.Fprintf(b, "  - Suspect: %s\n", escape(Suspect(suspect)))
 		}

@@ -18,6 +18,7 @@ func (r *Result) Finding(series Series, value, limit float64, at func(float64) t
 	}
 	if r.HasRate {
 		f.RatePerHour, f.Fitted, f.Onset = new(r.Rate*hour), new(r.Level), at(r.Onset)
+		f.ShortRise = r.why.isShort()
 	}
 	if r.HasForecast && limit > 0 {
 		f.LimitAt, f.LimitAtEarliest = at(r.LimitAt), at(r.Earliest)
@@ -26,6 +27,23 @@ func (r *Result) Finding(series Series, value, limit float64, at func(float64) t
 		}
 	}
 	return f
+}
+
+// appendRemark ends a finding's reason with something that the trend does not show.
+func appendRemark(f *model.Finding, remark string) {
+	f.Reason, f.Remark = joinClauses(f.Reason, remark), joinClauses(f.Remark, remark)
+}
+
+// prependRemark is [appendRemark] for what matters more than the trend.
+func prependRemark(f *model.Finding, remark string) {
+	f.Reason, f.Remark = joinClauses(remark, f.Reason), joinClauses(remark, f.Remark)
+}
+
+func joinClauses(a, b string) string {
+	if a == "" || b == "" {
+		return a + b
+	}
+	return a + "; " + b
 }
 
 func positive(v float64) *float64 {
@@ -71,10 +89,11 @@ func (s *Snapshot) explainHeap(f *model.Finding) {
 	heap, gc := &s.States[model.HeapIndex], s.Collector
 	if heap.Verdict.Rising() && gc.Squeezed {
 		// Less room for garbage means more collections, even when a minute's count does not show it.
-		f.Reason += "; GOMEMLIMIT holds memory down at a rising GC cost"
+		remark := "GOMEMLIMIT holds memory down at a rising GC cost"
 		if math.Round(gc.PerMinute) > math.Round(gc.UnsqueezedPerMinute) {
-			f.Reason += fmt.Sprintf(", now %.0f collections a minute, up from %.0f", gc.PerMinute, gc.UnsqueezedPerMinute)
+			remark += fmt.Sprintf(", now %.0f collections a minute, up from %.0f", gc.PerMinute, gc.UnsqueezedPerMinute)
 		}
+		appendRemark(f, remark)
 	}
 	// The heap's limit is only derived. What an operator can set is memory's, and GOMEMLIMIT.
 	memory := s.States[model.MemoryIndex].Reading.Limit

@@ -168,9 +168,12 @@ func (r Result) Reason() string {
 	}
 }
 
+// isShort reports whether the sentence gives a pace, of a rise that has lasted under a minute.
+func (f facts) isShort() bool { return f.reason >= slowing && f.shape != inPart && f.span < minute }
+
 // speed gives the pace per hour, or per second where an hour is out of scale.
 func (f facts) speed() string {
-	if f.span < minute {
+	if f.isShort() {
 		return human.Amount(f.pace, f.bytes) + " a second"
 	}
 	return human.Amount(f.pace*hour, f.bytes) + " an hour"

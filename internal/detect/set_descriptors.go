@@ -65,9 +65,10 @@ func (s *Snapshot) explainDescriptors(f *model.Finding) {
 		f.Reason = "inotify instances: " + f.Reason
 	}
 	if instances.Known {
-		f.Reason += fmt.Sprintf("; it holds %.0f of the %.0f that fs.inotify.max_user_instances allows a user", instances.Value, instances.UserLimit)
-	}
-	if instances.Exhausted {
-		f.Reason += ", and other processes hold the rest"
+		remark := fmt.Sprintf("it holds %.0f of the %.0f that fs.inotify.max_user_instances allows a user", instances.Value, instances.UserLimit)
+		if instances.Exhausted {
+			remark += ", and other processes hold the rest"
+		}
+		appendRemark(f, remark)
 	}
 }

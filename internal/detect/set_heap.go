@@ -71,10 +71,10 @@ func (s *Snapshot) explainContainer(f *model.Finding) {
 		reason = fmt.Sprintf("one slice or buffer was reallocated %d times in %s, to %s; the copy to %s may not fit in the memory limit of %s",
 			c.Steps, span, size, fatal, human.Bytes(s.States[model.MemoryIndex].Reading.Limit))
 	}
-	if !s.limits.containerVerdict {
-		reason += "; " + f.Reason
+	if s.limits.containerVerdict {
+		f.Reason, f.Remark, f.ShortRise = "", "", false
 	}
-	f.Reason = reason
+	prependRemark(f, reason)
 }
 
 // judgeThrashing puts a restart off until the heap has filled GOMEMLIMIT, since that kills nothing.
@@ -119,6 +119,6 @@ func (s *Snapshot) explainThrashing(f *model.Finding) {
 		}
 		f.Reason = fmt.Sprintf("is not leaking, but %s; %s would leave room", state, remedy)
 	case f.Verdict.Rising():
-		f.Reason = state + "; " + f.Reason
+		prependRemark(f, state)
 	}
 }

@@ -1,7 +1,6 @@
 package detect
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/leakguard/go-leakguard/internal/human"
@@ -52,8 +51,8 @@ func (s *Snapshot) explainLimit(i int, f *model.Finding) {
 	}
 	switch memory.Bound {
 	case model.BoundKillLevel:
-		f.Reason = fmt.Sprintf("earlier lives ended abruptly at %s of memory, which is taken as the limit; %s", human.Bytes(memory.Limit), f.Reason)
+		prependRemark(f, "earlier lives ended abruptly at "+human.Bytes(memory.Limit)+" of memory, which is taken as the limit")
 	case model.BoundMemoryHigh:
-		f.Reason = fmt.Sprintf("is throttled once memory passes memory.high, %s; %s", human.Bytes(memory.Limit), f.Reason)
+		prependRemark(f, "is throttled once memory passes memory.high, "+human.Bytes(memory.Limit))
 	}
 }

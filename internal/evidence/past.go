@@ -1,7 +1,6 @@
 package evidence
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,6 +10,7 @@ import (
 	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/describe"
 	"github.com/leakguard/go-leakguard/internal/human"
+	"github.com/leakguard/go-leakguard/internal/legacy"
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
@@ -80,8 +80,8 @@ func (w *Writer) readPast() {
 // Life describes the life of a record whose process is gone. oomKill says that its cgroup has counted a kill since.
 func (r *Record) Life(oomKill bool) model.Life {
 	life := model.Life{Started: r.Started, LastSeen: r.Updated, Ending: r.Ending, Bundle: r.Evidence}
-	var status model.Status
-	if json.Unmarshal(r.Status, &status) == nil {
+	status, err := legacy.DecodeStatus(r.Status)
+	if err == nil {
 		life.Findings = status.Findings
 	}
 	age := human.Duration(r.Updated.Sub(r.Started))
@@ -104,9 +104,11 @@ func (r *Record) Life(oomKill bool) model.Life {
 
 	memory := status.Finding(model.Memory)
 	if oomKill {
-		life.Reason += "; " + describe.OOMKillCounted
+		life.LikelyOOMKill = true
+		life.Reason += "; the kernel has since killed a process in this cgroup for lack of memory"
 	} else if fatal, _ := describe.Fatal(life); fatal.Resource == model.Memory {
-		life.Reason += "; " + describe.OOMKillFits
+		life.LikelyOOMKill = true
+		life.Reason += "; that fits an OOM kill, which only the pod's status can confirm"
 	}
 	life.Suspects = append(life.Suspects, largestSites(r.HeapSites, memory)...)
 	return life

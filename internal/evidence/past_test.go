@@ -22,7 +22,7 @@ func TestAbruptEndClaimsOnlyWhatIsKnown(t *testing.T) {
 	} {
 		status, _ := json.Marshal(model.Status{Findings: []model.Finding{{Resource: model.Memory, Unit: model.Bytes, Value: new(c.used * mib), Limit: new(100.0 * mib)}}})
 		life := (&Record{Status: status, HeapSites: []Site{{Frame: model.Frame{Function: "main.parse"}, Bytes: 25 * mib}, {Frame: model.Frame{Function: "main.small"}, Bytes: mib}}}).Life(c.counted)
-		if life.Ending != model.EndingAbrupt || !strings.Contains(life.Reason, c.want) || strings.Contains(life.Reason, c.never) ||
+		if life.Ending != model.EndingAbrupt || life.LikelyOOMKill != (c.used > 90) || !strings.Contains(life.Reason, c.want) || strings.Contains(life.Reason, c.never) ||
 			len(life.Suspects) != 1 || life.Suspects[0].Function != "main.parse" {
 			t.Errorf("%s: %+v", name, life)
 		}

@@ -24,11 +24,14 @@ type Finding struct {
 	Unit            Unit      `json:"unit"`
 	Verdict         Verdict   `json:"verdict"`
 	Reason          string    `json:"reason,omitempty"`
+	Remark          string    `json:"remark,omitempty"`
 	VerdictSince    time.Time `json:"verdict_since,omitzero"`
+	LastSeen        time.Time `json:"last_seen,omitzero"`
 	Value           *float64  `json:"value,omitempty"`
 	Limit           *float64  `json:"limit,omitempty"`
 	SuggestedLimit  *float64  `json:"suggested_limit,omitempty"`
 	RatePerHour     *float64  `json:"rate_per_hour,omitempty"`
+	ShortRise       bool      `json:"short_rise,omitempty"`
 	Onset           time.Time `json:"onset,omitzero"`
 	Fitted          *float64  `json:"fitted,omitempty"`
 	LimitAt         time.Time `json:"limit_at,omitzero"`
@@ -84,13 +87,22 @@ const (
 
 // Life mirrors the public type.
 type Life struct {
-	Started  time.Time `json:"started"`
-	LastSeen time.Time `json:"last_seen"`
-	Ending   Ending    `json:"ending,omitempty"`
-	Reason   string    `json:"reason"`
-	Findings []Finding `json:"findings,omitempty"`
-	Suspects []Suspect `json:"suspects,omitempty"`
-	Bundle   string    `json:"bundle,omitempty"`
+	Started       time.Time `json:"started"`
+	LastSeen      time.Time `json:"last_seen"`
+	Ending        Ending    `json:"ending,omitempty"`
+	Reason        string    `json:"reason"`
+	LikelyOOMKill bool      `json:"likely_oom_kill,omitempty"`
+	Findings      []Finding `json:"findings,omitempty"`
+	Suspects      []Suspect `json:"suspects,omitempty"`
+	Bundle        string    `json:"bundle,omitempty"`
+}
+
+// Series returns the name of the recorded series that a life is of, or "" for a guard's life.
+func (l Life) Series() string {
+	if len(l.Findings) == 0 {
+		return ""
+	}
+	return l.Findings[0].Name
 }
 
 // Ending mirrors the public type.

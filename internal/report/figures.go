@@ -2,7 +2,6 @@ package report
 
 import (
 	"math"
-	"strings"
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/describe"
@@ -65,11 +64,8 @@ func suggestion(f model.Finding) string {
 	return "limit"
 }
 
-// outlook is what a verdict's reason leaves out: when the limit comes, or which would fit.
+// outlook is what a verdict's reason leaves out: when the limit comes.
 func outlook(e describe.Entry) string {
-	if suggested, ok := number(e.SuggestedLimit); ok && !strings.Contains(e.Reason, human.Amount(suggested, e.Unit == model.Bytes)) {
-		return "A " + suggestion(e.Finding) + " of " + amount(suggested, e.Unit) + " would fit."
-	}
 	if e.Verdict != model.Leak || e.LimitAt.IsZero() || e.Seen.IsZero() {
 		return ""
 	}

@@ -58,7 +58,7 @@ func (s *situation) worst() string {
 	case describe.RankBlind:
 		one, many = "can no longer be read", "can no longer be read"
 	case describe.RankEndedBadly:
-		one, many = "was leaking, and was "+first.LastSeen(), "have ended, at their limits or while leaking"
+		one, many = "was leaking, and was "+first.SeenAgo(), "have ended, at their limits or while leaking"
 		if first.End != nil && first.End.Kind == describe.AtLimit {
 			one = first.End.Phrase(first.Now)
 		}
@@ -67,7 +67,7 @@ func (s *situation) worst() string {
 	case describe.RankLearning:
 		return "Too early to say"
 	case describe.RankEnded:
-		return "Every series has ended, and the latest was " + first.LastSeen()
+		return "Every series has ended, and the latest was " + first.SeenAgo()
 	case describe.RankUnavailable:
 		return "Nothing can be read here"
 	}

@@ -14,9 +14,9 @@ import (
 
 type lifeView struct {
 	model.Life
-	Series, How, Lasted, Sentence string
-	Urgent                        []findingView
-	Causes                        []*causeCard
+	How, Lasted, Sentence string
+	Urgent                []findingView
+	Causes                []*causeCard
 	// Download names its bundle, on a page that can serve one.
 	Download string
 }
@@ -25,12 +25,12 @@ type lifeView struct {
 func (s *situation) lifeViews() (views []lifeView) {
 	lives := describe.LatestFirst(s.Status.Lives)
 	for i, l := range lives[:min(len(lives), maxLives)] {
-		v := lifeView{Life: l, Series: describe.SeriesOf(l), How: howItEnded(l), Sentence: sentence(describe.LifeReason(l))}
+		v := lifeView{Life: l, How: howItEnded(l), Sentence: sentence(l.Reason)}
 		if !l.Started.IsZero() && l.LastSeen.After(l.Started) {
 			v.Lasted = human.Duration(l.LastSeen.Sub(l.Started))
 		}
 		for _, e := range describe.Entries(model.Status{Findings: l.Findings}) {
-			if v.Series == "" && e.Rank() < describe.RankStable {
+			if l.Series() == "" && e.Rank() < describe.RankStable {
 				v.Urgent = append(v.Urgent, findingView{Title: title(e.Finding), Badge: badgeOf(e.Verdict)})
 			}
 		}

@@ -6,7 +6,6 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -20,6 +19,7 @@ import (
 	"github.com/leakguard/go-leakguard/internal/describe"
 	"github.com/leakguard/go-leakguard/internal/evidence"
 	"github.com/leakguard/go-leakguard/internal/human"
+	"github.com/leakguard/go-leakguard/internal/legacy"
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
@@ -43,7 +43,7 @@ func Load(name string) (page Page, summary string, err error) {
 	}
 	page = Page{Title: found, History: byResource(contents.History), Bundle: &contents}
 	if len(contents.Status) > 0 {
-		if err := json.Unmarshal(contents.Status, &page.Status); err != nil {
+		if page.Status, err = legacy.DecodeStatus(contents.Status); err != nil {
 			return Page{}, "", fmt.Errorf("%s: reading the findings: %w", name, err)
 		}
 	}

@@ -30,8 +30,8 @@ func TestPageIsInOrder(t *testing.T) {
 		"<h1>File descriptors and goroutines are leaking. The last life ended abruptly 2h ago, while leaking file descriptors</h1>",
 		"Time left", "About 2h", "TCP sockets", "probe.Check", "probe/check.go:88", "What to do", "Close the response body.", "A restart was refused",
 		"The limit is about 2h away.", "Rose throughout the last 2h, by 200 an hour.", "Rising with it", "Goroutines",
-		"tight", "A limit of 192 MiB would fit.", "stable", "learning", "unavailable", "on tmpfs",
-		"<h2>History", "Time left", "1h30m to 2h30m", `class="band"`, `class="fitted"`, `class="forecast"`, "limit 900", "192 MiB", "limit 10,000 is far above",
+		"tight", "a limit of 192 MiB would leave room.", "stable", "learning", "unavailable", "on tmpfs",
+		"<h2>History", "Time left", "1h30m to 2h30m", `class="band"`, `class="fitted"`, `class="forecast"`, "limit 900", "The scheduler is busy.", "192 MiB", "limit 10,000 is far above",
 		"<h2>Suspects", "TCP sockets", "readLoop", "Close the response body.", `class="blamed"`,
 		"<h2>Earlier lives", "Ended abruptly after 4h", "samples 720")
 	if n := strings.Count(page, `class="card cause-card"`); n != 1 {
@@ -78,7 +78,7 @@ func TestHundredsOfSeries(t *testing.T) {
 func TestUsersTextStaysText(t *testing.T) {
 	const bad = "\"'></title></style><script>alert(1)</script>\u202e\x1b"
 	suspects := []model.Suspect{{What: bad, Function: bad, File: bad, Advice: bad, Stack: []model.Frame{{Function: bad, File: bad}}}}
-	findings := []model.Finding{{Resource: bad, Verdict: bad, Unit: bad, Reason: bad, Suspects: suspects}, {Name: bad, Verdict: model.Stable}}
+	findings := []model.Finding{{Resource: bad, Verdict: bad, Unit: bad, Reason: bad, Remark: bad, Suspects: suspects}, {Name: bad, Verdict: model.Stable}}
 	page := render(t, Page{
 		Title: bad, Live: &Live{Dumped: bad, Refusal: bad}, History: map[string][]model.Point{bad: ramp(5, 1, 2, 0)},
 		Status: model.Status{

@@ -65,13 +65,14 @@ func samplePage() Page {
 	const mib = 1 << 20
 	fds, goroutines := leaking(), leaking()
 	goroutines.Resource, goroutines.Limit, goroutines.LimitAt = model.Goroutines, nil, time.Time{}
+	goroutines.Remark = "the scheduler is busy"
 	goroutines.Suspects[0].What = "goroutines in net/http.(*persistConn).readLoop"
 	return Page{
 		Title: "operator",
 		Status: model.Status{
 			Time: noon, Started: noon.Add(-2 * time.Hour),
 			Findings: []model.Finding{
-				{Resource: model.Memory, Unit: model.Bytes, Verdict: model.Tight, Reason: "level, at 92% of the limit", Value: new(118.0 * mib), Limit: new(128.0 * mib), SuggestedLimit: new(192.0 * mib)},
+				{Resource: model.Memory, Unit: model.Bytes, Verdict: model.Tight, Reason: "not leaking, but peaks at 92% of the limit; a limit of 192 MiB would leave room", Value: new(118.0 * mib), Limit: new(128.0 * mib), SuggestedLimit: new(192.0 * mib)},
 				{Resource: model.Heap, Unit: model.Bytes, Verdict: model.Stable, Reason: "no lasting growth", Value: new(40.0 * mib)},
 				fds, goroutines,
 				{Resource: model.Threads, Unit: model.Count, Verdict: model.Learning, Value: new(9.0), Limit: new(10000.0)},

@@ -128,17 +128,11 @@ func (s *situation) row(c describe.Cause, cards *int) rowView {
 			f.ID = fmt.Sprint("finding-", *cards)
 		}
 		if i > 0 {
-			f.Caption = furtherReason(e.Reason)
+			f.Caption = sentence(e.Remark)
 		} else if e.Ended && e.Name != "" {
-			f.Caption = sentence(e.LastSeen())
+			f.Caption = sentence(e.SeenAgo())
 		}
 		row.Findings = append(row.Findings, f)
 	}
 	return row
-}
-
-// furtherReason is what a reason says after its first clause, which for the resources of one cause is much the same.
-func furtherReason(reason string) string {
-	_, rest, _ := strings.Cut(reason, "; ")
-	return sentence(rest)
 }

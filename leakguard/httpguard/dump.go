@@ -1,6 +1,7 @@
 package httpguard
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -30,7 +31,7 @@ func (h *handler) dump(w http.ResponseWriter, r *http.Request) {
 	case errors.Is(err, leakguard.ErrStopped):
 		h.refuse(w, r, http.StatusServiceUnavailable, err.Error())
 	case err != nil:
-		h.refuse(w, r, http.StatusInternalServerError, err.Error())
+		h.refuse(w, r, http.StatusInternalServerError, "the dump failed: "+cmp.Or(errors.Unwrap(err), err).Error())
 	case accepts(r, "text/html"):
 		// http.Redirect would make this absolute, from a path whose prefix may have been stripped.
 		w.Header().Set("Location", "?format=html&dumped="+url.QueryEscape(filepath.Base(dir)))

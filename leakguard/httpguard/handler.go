@@ -129,10 +129,7 @@ func (h *handler) refuse(w http.ResponseWriter, r *http.Request, code int, reaso
 		return
 	}
 	page := h.page(h.status())
-	page.Live.Refusal = strings.TrimPrefix(reason, "leakguard: ")
-	if cause, ok := strings.CutPrefix(page.Live.Refusal, "dump: "); ok {
-		page.Live.Refusal = "the dump failed: " + cause
-	}
+	page.Live.Refusal = reason
 	respondPage(w, code, page)
 }
 

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/series"
-	"github.com/leakguard/go-leakguard/internal/describe"
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
@@ -52,7 +51,7 @@ type Life struct {
 }
 
 func (l Life) summary() model.Life {
-	return model.Life{Started: l.Start, LastSeen: l.End, Reason: l.Finding.Name + " " + l.ending(), Findings: []model.Finding{l.Finding}}
+	return model.Life{Started: l.Start, LastSeen: l.End, Reason: l.ending(), Findings: []model.Finding{l.Finding}}
 }
 
 // Run replays every series, several at a time.
@@ -77,7 +76,8 @@ func Status(outcomes []Outcome, notes []string) model.Status {
 	for _, o := range outcomes {
 		last := o.Last()
 		if o.hasEnded(present.of(o)) {
-			last.Finding.Reason = describe.EndedReason(last.Finding.Reason, last.End)
+			last.Finding.LastSeen = last.End
+			last.Finding.Reason += "; last seen at " + last.End.Format(time.RFC3339) // a documented part of --json
 		}
 		status.Findings = append(status.Findings, last.Finding)
 		if o.until.After(status.Time) {
