@@ -346,3 +346,39 @@ func TestAnIgnoredShutdownIsReported(t *testing.T) {
 		})
 	}
 }
+
+func TestGrowthThatStopsNearTheLimitCallsOffARestart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const stop = fdLife * 935 / 1000
+		leak, began := memoryLeak(fdLife, inMappings), time.Now()
+		r := newRig(t, Options{Restart: RestartOptions{Permit: func(context.Context) error {
+			if time.Since(began) < stop+75*time.Second {
+				return errors.New("the other replica is down")
+			}
+			return nil
+		}}}, func(age time.Duration, s *model.Sample) { leak(min(age, stop), s) })
+		r.pass(2 * fdLife)
+		r.neverRestarted()
+		if len(r.lines("restart pending")) != 1 || len(r.lines("restart called off")) != 1 || r.finding(Memory).Verdict != Tight {
+			t.Errorf("the log:\n%s", r.lines(""))
+		}
+	})
+}
+
+func TestAFastClimbOfAnOldProcessNeedsNoVerdict(t *testing.T) {
+	const calm, takes = time.Hour, 7 * time.Minute
+	late := func(play script) script {
+		return func(age time.Duration, s *model.Sample) { play(max(0, age-calm), s) }
+	}
+	synctest.Test(t, func(t *testing.T) {
+		own := newRig(t, Options{}, late(memoryLeak(takes, inMappings)))
+		files := newRig(t, Options{}, late(memoryLeak(takes, func(p *model.OffheapParts) *float64 { return &p.Tmpfs })))
+		own.pass(calm + takes)
+		if age := own.restartedBy(calm + takes); age < calm+takes*3/4 {
+			t.Errorf("restarted at %v", age)
+		}
+		wantText(t, own.one(EventRestart).Message, "memory: spike", "within 4m")
+		files.neverRestarted()
+		wantText(t, files.one(EventRestartRefused).Message, "tmpfs")
+	})
+}

@@ -96,6 +96,7 @@ type Detector struct {
 	speed     float64 // of the fastest rise, since a leak can quicken at its end
 	debounced float64 // the value, unless it is a burst
 	burst     struct{ first, last float64 }
+	swings    swings
 	limitHeld float64 // when the limit was last seen at the level that is judged by
 	lastUnder float64 // when the value was last below the limit
 	near      bool
@@ -170,6 +171,9 @@ func (d *Detector) Observe(t, value, limit float64) {
 	d.clearIfFreed()
 	d.spike.observe(now, value, limit)
 	d.tightness.observe(now, value, cmp.Or(d.burstLimit, d.limit))
+	if now > startUp && d.limit > 0 {
+		d.swings.observe(value, burstOfLimit*d.limit)
+	}
 	d.debounced = d.debounceValue()
 	d.near = d.isNear()
 	if v := d.decide(); v != d.verdict {

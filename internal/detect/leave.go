@@ -27,11 +27,8 @@ func (a approach) timeToLeave() float64 {
 	return clamp(a.room/a.speed-a.lead, 0, farthest)
 }
 
-// Due reports whether it is time to leave, at the time of the result's sample.
-func (r *Result) Due(now float64) bool { return r.Restart && !r.Waits(now) }
-
-// Waits reports whether the growth has not shown lately, and there is still time to wait for it.
-func (r *Result) Waits(now float64) bool { return r.Stalled && r.Deadline > now }
+// Due reports whether it is time to leave.
+func (r *Result) Due() bool { return r.Restart && !r.Stalled }
 
 // meetsLimitBy brings the forecast forward to a time that was measured.
 func (r *Result) meetsLimitBy(at float64) {

@@ -97,6 +97,26 @@ func (d *Detector) debounceValue() float64 {
 	return d.value
 }
 
+// swings counts the bursts that have come and gone. The fit takes a long one, which fills several buckets, for one that recurs.
+type swings struct {
+	falls int
+	up    bool
+	// turn is the highest value of a burst, or the lowest since the last.
+	turn float64
+}
+
+func (s *swings) observe(value, height float64) {
+	switch {
+	case s.up == (value > s.turn):
+		s.turn = value
+	case math.Abs(value-s.turn) > height:
+		if s.up {
+			s.falls++
+		}
+		s.up, s.turn = !s.up, value
+	}
+}
+
 // room is what is left above the recurring peaks, or above the last sample if that is higher.
 // It is measured, not extrapolated, so a rise that stops comes no nearer.
 func (d *Detector) room() float64 {
@@ -128,7 +148,7 @@ func (d *Detector) course() course {
 	respite, _ := d.respite()
 	return course{
 		leaking: d.leak.proven && !d.pause.on, goesOn: d.goesOn(), peak: max(d.current.top, d.current.nextBurst), speed: d.speed * d.cfg.Speedup, respite: respite / d.cfg.Speedup,
-		inBurst: d.debounced < d.value, tallBursts: d.limit-d.room()-d.value > burstOfLimit*d.limit,
+		inBurst: d.debounced < d.value, tallBursts: d.swings.falls >= 2 && d.limit-d.room()-d.value > burstOfLimit*d.limit,
 	}
 }
 

@@ -31,7 +31,7 @@ type Result struct {
 	// Restart is set for a Leak that is Near, by this life's own evidence. A [Set]
 	// also sets it for memory that climbs to its limit too fast for a verdict.
 	Restart bool
-	// Stalled is set if the last minute did not show the growth. A restart then waits for more of it, or for its deadline.
+	// Stalled is set if the last minute did not show the growth. A restart then waits for more of it.
 	Stalled bool
 	// Foreseen is set with Restart, and before it for as long as the growth would lead there.
 	Foreseen bool

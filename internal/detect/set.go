@@ -27,10 +27,10 @@ type Set struct {
 	// inotify judges the inotify instances among the descriptors. It is made, with countConfig, once there are many.
 	inotify     *perCgroupDetector
 	countConfig Config
-	// memory is its last few minutes, on the detectors' sped-up axis.
-	memory  climb
-	speedup float64
-	last    *Snapshot
+	// memory and heap are their last few minutes, on the detectors' sped-up axis.
+	memory, heap climb
+	speedup      float64
+	last         *Snapshot
 }
 
 // NewSet takes the built-in resources in their order, and then the gauges. Time 0 is at epoch.
@@ -85,6 +85,9 @@ func (s *Set) Observe(o *Observation) *Snapshot {
 	}
 	if memory := &now.States[model.MemoryIndex].Reading; memory.Known {
 		s.memory.observe(now.Time*s.speedup, memory.Judged)
+	}
+	if heap := &now.States[model.HeapIndex].Reading; heap.Known {
+		s.heap.observe(now.Time*s.speedup, heap.Value)
 	}
 	now.limits = limitFacts{}
 	s.judgeMemory(now, &o.Sample)

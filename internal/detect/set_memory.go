@@ -7,6 +7,8 @@ const (
 	recentTime = minute / 2
 	// visibleGain is the share of the limit that a minute must add for its absence to be seen.
 	visibleGain = 0.0025
+	// ownShare of the limit is what the guard's own work can add to the memory of a process that is near it.
+	ownShare = 0.015
 	// paceError is how much sooner than foreseen memory may meet its limit, since no pace of allocation is exact.
 	paceError = 1.2
 )
@@ -32,9 +34,20 @@ func (s *Set) judgeMemory(now *Snapshot, sample *model.Sample) {
 			s.meetPeak(now, leak, sample.Cycle, high, speed)
 		}
 	}
-	if speed*minute/s.speedup >= visibleGain*limit && s.memory.speed(minute)*s.speedup < keptUp*speed && !sample.Cycle.Overruns {
-		memory.Result.Stalled, now.States[leak].Result.Stalled = true, true
+	if r := &now.States[leak].Result; !r.course.tallBursts && s.stalls(now, sample.Cycle, leak, speed) {
+		memory.Result.Stalled, r.Stalled = true, true
 	}
+}
+
+// stalls reports whether a leak that should show within minutes has not, while there is room to wait for it.
+// The guard's own work lifts memory too, so a leak of heap must also have shown at the last collection.
+func (s *Set) stalls(now *Snapshot, cycle model.Cycle, leak int, speed float64) bool {
+	memory, heap := &now.States[model.MemoryIndex].Reading, &now.States[model.HeapIndex].Result
+	if speed*minute/s.speedup < visibleGain*memory.Limit || max(memory.Judged, cycle.Peak) >= (1-dangerZone)*memory.Limit || s.endsWithin(cycle, 2*s.lead(now)) {
+		return false
+	}
+	return s.memory.speed(minute)*s.speedup < keptUp*speed ||
+		(leak == model.HeapIndex && s.heap.speed(longestDip+recentTime)*s.speedup < keptUp*heap.Rate)
 }
 
 // yieldToMeasure withdraws the restart that a trend calls for, and reports whether it did. It stands if it is
@@ -51,14 +64,14 @@ func (r *Result) yieldToMeasure(c *model.Container) bool {
 func (s *Set) meetPeak(now *Snapshot, i int, cycle model.Cycle, high, speed float64) {
 	memory, r, lead := &now.States[model.MemoryIndex].Reading, &now.States[i].Result, s.lead(now)
 	room := (1-dangerZone)*memory.Limit - max(high, cycle.Peak)
+	margin := (restartMargin - ownShare) * memory.Limit
 	left, byPace := approach{room, speed, lead}.timeToLeave(), max(0, min(cycle.Soonest, climbTime/s.speedup)-paceError*lead)
 	switch {
 	case cycle.Overruns:
 		left = min(left, byPace)
-	case room > 0 && high < (1-restartMargin)*memory.Limit:
+	case room > 0 && memory.Limit-high > margin:
 		left = max(left, byPace) // a later collection will tell in time
 	}
-	margin := restartMargin * memory.Limit
 	if s.last.States[i].Result.Restart {
 		margin *= 2 // a wobble does not call it off
 	}
@@ -78,7 +91,7 @@ func (s *Set) judgeClimb(now *Snapshot, cycle model.Cycle) {
 	reading, r := &memory.Reading, &memory.Result
 	steady := s.memory.steadySpeed() * s.speedup
 	// A limit that was passed before the climb is a budget set too low.
-	if !reading.Known || steady == 0 || s.memory.high(climbTime/3) >= reading.Limit || now.States[model.HeapIndex].Result.Due(now.Time) {
+	if !reading.Known || steady == 0 || s.memory.high(climbTime/3) >= reading.Limit || now.States[model.HeapIndex].Result.Due() {
 		return
 	}
 	room := max(0, (1-dangerZone)*reading.Limit-max(reading.Judged, cycle.Peak))
@@ -99,6 +112,7 @@ func (s *Set) judgeClimb(now *Snapshot, cycle model.Cycle) {
 	if left > lead {
 		return
 	}
+	r.Stalled = false
 	r.foresee(now.Time, true)
 	r.meetsLimitBy(now.Time + left)
 	if r.Verdict != model.Leak {

@@ -42,3 +42,18 @@ func TestAQuietHeapIsRestartedOnlyWhenMeasuredToBeNear(t *testing.T) {
 		t.Errorf("a leak is restarted at %.0f MiB", at)
 	}
 }
+
+func TestALeakUnderTallBurstsLeavesBeforeTheOneThatWouldKillIt(t *testing.T) {
+	const mib, fatal = 1 << 20, 530 // the minute of the first burst that passes the limit
+	_, at := playLimits(model.MemoryIndex, fatal, func(minute float64, s *model.Sample) {
+		used := 40 + minute/4
+		if int(minute)%60/2 == 25 {
+			used += 90
+		}
+		s.Readings[model.MemoryIndex] = model.NewReading(used*mib, 256*mib)
+		s.Cycle = model.Cycle{Peak: used * mib, Soonest: model.Forever.Seconds()}
+	})
+	if at < fatal/2 || at > fatal-1 {
+		t.Errorf("restarted in minute %.0f", at)
+	}
+}

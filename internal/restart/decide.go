@@ -85,7 +85,7 @@ type refusal struct{ rule, reason string }
 func (n candidate) state() *detect.State { return &n.Snapshot.States[n.index] }
 
 // due reports whether it is time to leave, and not only to ask for the turn.
-func (n candidate) due() bool { return n.state().Result.Due(n.Snapshot.Time) }
+func (n candidate) due() bool { return n.state().Result.Due() }
 
 func (n candidate) finding() model.Finding { return n.Snapshot.Finding(n.index, n.Suspects) }
 

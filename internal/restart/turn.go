@@ -76,7 +76,7 @@ func (r *Restarter) awaitPermit(ctx context.Context, n candidate) (ok bool, deni
 		select {
 		case <-ask.C:
 			switch {
-			case n.state().Result.Waits(n.Snapshot.Time):
+			case n.state().Result.Stalled:
 				ask.Reset(retry)
 			case r.Permit == nil:
 				return true, nil

@@ -91,7 +91,7 @@ func (h host) guarded() (at float64, why string) {
 		next = p.now + cadence.Next(p.now, &o.Sample).Seconds()
 		snap := set.Observe(&o)
 		for i := range snap.States {
-			if r := &snap.States[i].Result; snap.States[i].HasOwnLimit() && r.Due(p.now) {
+			if r := &snap.States[i].Result; snap.States[i].HasOwnLimit() && r.Due() {
 				at, why = p.now, fmt.Sprintf("at %.0f%% of the limit, for %s: %s", 100*p.used()/p.limit, snap.States[i].Resource, snap.Finding(i, nil).Reason)
 				return false
 			}
