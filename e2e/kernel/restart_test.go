@@ -47,6 +47,7 @@ func TestLeavesBeforeTheLimit(t *testing.T) {
 		{"heap-gogc-50", scenario{zoo: "heap", guest: vm.Config{Env: []string{"GOGC=50"}}}, oomKilled, heap, heapLeaker},
 		{"heap-gomemlimit", scenario{zoo: "heap", guest: vm.Config{Env: []string{"GOMEMLIMIT=115MiB"}}}, oomKilled, heap, heapLeaker},
 		{"heap-from-a-high-level", scenario{zoo: "heap-late"}, oomKilled, heap, heapLeaker},
+		{"heap-too-fast-for-a-verdict", scenario{zoo: "heap-fast", speedup: 100}, oomKilled, heap, heapLeaker},
 		{"goroutines", scenario{zoo: "goroutines"}, oomKilled, heap, ""},
 		{"sockets", scenario{zoo: "sockets", speedup: 100}, oomKilled, offheap, ""},
 		{"mmap", scenario{zoo: "mmap"}, oomKilled, offheap, ""},
@@ -85,6 +86,7 @@ func TestLeavesBeforeTheLimit(t *testing.T) {
 				if !slices.Contains(test.causes, restart.Restart.Resource) {
 					t.Errorf("restarted for %s, want one of %v", restart.Restart.Resource, test.causes)
 				}
+				wantTrueCause(t, s.zoo, restart.Finding)
 				_, profile := guarded.openBundle(t, guarded.restartBundle(t))
 				if !strings.Contains(profile, test.inHeap) {
 					t.Errorf("no heap profile shows %s:\n%s", test.inHeap, profile)
@@ -100,6 +102,47 @@ func TestLeavesBeforeTheLimit(t *testing.T) {
 			}
 		})
 	}
+}
+
+// wantTrueCause checks that a restart's first suspect is at the guilty line, unless it is said to be weak.
+// One that has no line must say what grows.
+func wantTrueCause(t *testing.T, program string, f leakguard.Finding) {
+	t.Helper()
+	if len(f.Suspects) == 0 || f.Suspects[0].Weak {
+		t.Logf("no firm suspect: %+v", f.Suspects)
+		return
+	}
+	markers, err := zootest.ReadMarkers("../../internal/testrig/zoo/cases")
+	if err != nil {
+		t.Fatal(err)
+	}
+	first := f.Suspects[0]
+	what, known := map[string]string{
+		"goroutines": "goroutines", "sockets": "sockets", "mmap": "mapp", "files": "segment", "threads": "thread", "zombies": "zombie",
+	}[program]
+	if !markers.Guilty(first) && (first.Function != "" || !known || !strings.Contains(first.What, what)) {
+		t.Errorf("the first suspect is %q, at %s %s:%d", first.What, first.Function, first.File, first.Line)
+	}
+}
+
+// TestLearnsAHiddenLimit has a neighbour that takes a quarter of the pod's limit, which each container sees whole.
+func TestLearnsAHiddenLimit(t *testing.T) {
+	t.Parallel()
+	guest := vm.Config{Container: vm.Limits{Memory: 128 * miB}, Pod: vm.Limits{Memory: 128 * miB}, Lives: 4}
+	if zootest.Full() {
+		guest.Lives++ // which learns it from a life that was restarted
+	}
+	eachVersion(t, 0, "pod", scenario{zoo: "heap-beside-a-neighbour", guest: guest, speedup: 200}, func(t *testing.T, s scenario) {
+		lives := s.play(t)[1:]
+		if !oomKilled(lives[0]) || !oomKilled(lives[1]) {
+			t.Fatal("the first two lives were not killed, so nothing was tested")
+		}
+		for _, l := range lives[2:] {
+			if restart := l.wantRestart(t); !strings.Contains(restart.Message, "taken as the limit") || !strings.Contains(l.Log, "two lives ended abruptly") {
+				t.Errorf("it does not say what it has learned: %s", restart.Message)
+			}
+		}
+	})
 }
 
 // restartBundle finds the bundle that was written for the restart. The restart's own

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/testrig/vm"
+	"github.com/leakguard/go-leakguard/internal/testrig/zoo/zootest"
 	"github.com/leakguard/go-leakguard/leakguard"
 )
 
@@ -38,6 +39,33 @@ func TestDoesNotRestart(t *testing.T) {
 				t.Errorf("a needless restart: %s", restarts[0].Message)
 			}
 			test.check(t, l)
+		})
+	}
+}
+
+// TestLeavesAloneWhatStopsInTime has healthy programs that look like leaks until shortly before their limits.
+func TestLeavesAloneWhatStopsInTime(t *testing.T) {
+	t.Parallel()
+	for n, test := range []struct {
+		scenario
+		leastPeak int64
+	}{
+		{scenario{zoo: "cache-levels", length: 60 * time.Minute, speedup: 200}, 112 * miB},
+		{scenario{zoo: "slice-stops", length: 60 * time.Minute}, 96 * miB},
+		{scenario{zoo: "fixed-pool", length: 25 * time.Minute, guest: vm.Config{NoFile: 1024}}, 0},
+	} {
+		if n > 0 && !zootest.Full() {
+			break
+		}
+		test.guest.SkipIdle = true
+		eachVersion(t, n+1, test.zoo, test.scenario, func(t *testing.T, s scenario) {
+			l := s.play(t, "-dir=", "-holders")[0]
+			if l.wantExit(t, 0); l.PeakBytes < test.leastPeak {
+				t.Errorf("it peaked at %d MiB, so nothing was tested", l.PeakBytes/miB)
+			}
+			if fds, _ := l.Status.Finding(leakguard.FDs); s.guest.NoFile > 0 && fds.Verdict != leakguard.Tight {
+				t.Errorf("descriptors end as %s: %s", fds.Verdict, fds.Reason)
+			}
 		})
 	}
 }
