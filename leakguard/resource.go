@@ -51,11 +51,12 @@ const (
 	// Growing means rising, though it may yet level off. Page nobody for it.
 	Growing Verdict = Verdict(model.Growing)
 	// Leak means growth that lasts, is not slowing, and is large or old enough
-	// to matter. It is the only verdict that can lead to a restart.
+	// to matter. It can lead to a restart.
 	Leak Verdict = Verdict(model.Leak)
 	// Tight means not leaking, but under a limit that is too low.
 	Tight Verdict = Verdict(model.Tight)
-	// Spike means racing toward the limit right now.
+	// Spike means racing toward the limit right now. For memory that has
+	// climbed for minutes, it can lead to a restart.
 	Spike Verdict = Verdict(model.Spike)
 	// Unavailable means that the resource cannot be read here.
 	Unavailable Verdict = Verdict(model.Unavailable)

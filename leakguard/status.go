@@ -160,7 +160,7 @@ type RestartState string
 
 // The states of a restart.
 const (
-	// RestartPending is the wait for jitter and Permit. If the leak ends or the
+	// RestartPending is the wait for jitter and Permit. If the growth stops or the
 	// limit is raised meanwhile, the restart is called off.
 	RestartPending RestartState = RestartState(model.RestartPending)
 	// RestartLeaving means that readiness is off, and Shutdown is or will soon be called.
