@@ -14,6 +14,26 @@ import (
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
+// sameShape reports whether two types have the same kinds, field names and tags throughout.
+func sameShape(a, b reflect.Type) bool {
+	switch kind := a.Kind(); {
+	case a == b:
+		return true
+	case kind != b.Kind():
+		return false
+	case kind == reflect.Pointer, kind == reflect.Slice:
+		return sameShape(a.Elem(), b.Elem())
+	case kind == reflect.Struct:
+		same := a.NumField() == b.NumField()
+		for i := 0; same && i < a.NumField(); i++ {
+			x, y := a.Field(i), b.Field(i)
+			same = x.Name == y.Name && x.Tag == y.Tag && sameShape(x.Type, y.Type)
+		}
+		return same
+	}
+	return a.ConvertibleTo(b)
+}
+
 func TestPublicTypesHaveTheShapeOfTheModel(t *testing.T) {
 	for public, internal := range map[reflect.Type]reflect.Type{
 		reflect.TypeFor[Status](): reflect.TypeFor[model.Status](),
@@ -22,11 +42,11 @@ func TestPublicTypesHaveTheShapeOfTheModel(t *testing.T) {
 		reflect.TypeFor[Tally]():  reflect.TypeFor[model.Tally](),
 		reflect.TypeFor[Cause]():  reflect.TypeFor[model.Cause](),
 	} {
-		if !convert.SameShape(public, internal) {
+		if !sameShape(public, internal) {
 			t.Errorf("%v differs from %v", public, internal)
 		}
 	}
-	if convert.SameShape(reflect.TypeFor[Life](), reflect.TypeFor[model.Finding]()) {
+	if sameShape(reflect.TypeFor[Life](), reflect.TypeFor[model.Finding]()) {
 		t.Error("a life has the shape of a finding")
 	}
 }

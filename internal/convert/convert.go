@@ -4,7 +4,7 @@ package convert
 import "reflect"
 
 // To returns a deep copy of from as a T. The two types must have the same shape:
-// the same fields in the same order, all the way down. [SameShape] checks that in tests.
+// the same fields in the same order, all the way down. A test in package leakguard checks that.
 func To[T, From any](from From) (to T) {
 	copyValue(reflect.ValueOf(&to).Elem(), reflect.ValueOf(&from).Elem())
 	return to
@@ -28,24 +28,4 @@ func copyValue(to, from reflect.Value) {
 	default:
 		to.Set(from.Convert(to.Type()))
 	}
-}
-
-// SameShape reports whether two types have the same kinds, field names and tags throughout.
-func SameShape(a, b reflect.Type) bool {
-	switch kind := a.Kind(); {
-	case a == b:
-		return true
-	case kind != b.Kind():
-		return false
-	case kind == reflect.Pointer, kind == reflect.Slice:
-		return SameShape(a.Elem(), b.Elem())
-	case kind == reflect.Struct:
-		same := a.NumField() == b.NumField()
-		for i := 0; same && i < a.NumField(); i++ {
-			x, y := a.Field(i), b.Field(i)
-			same = x.Name == y.Name && x.Tag == y.Tag && SameShape(x.Type, y.Type)
-		}
-		return same
-	}
-	return a.ConvertibleTo(b)
 }

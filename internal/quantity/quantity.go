@@ -4,8 +4,6 @@ package quantity
 
 import (
 	"fmt"
-	"math"
-	"strconv"
 	"strings"
 )
 
@@ -13,16 +11,9 @@ import (
 // reports whether its suffix says that it is bytes. With si, 1GB is 10⁹ bytes.
 // The suffix "m" is refused: it means thousandths, and is always meant as "M".
 func Parse(text string, si bool) (v float64, bytes bool, err error) {
-	trimmed := strings.TrimSpace(text)
-	n, ok := ParseNumber(trimmed)
-	if digits := strings.TrimRight(trimmed, "kKMGTi"); !ok {
-		// Go's own spellings are taken too, such as 1_000 and 0x1p20.
-		n.Value, err = strconv.ParseFloat(digits, 64)
-		n.Unit, ok = ParseUnit(trimmed[len(digits):])
-		n.Mark, ok = 0, ok && err == nil
-	}
+	n, ok := ParseNumber(strings.TrimSpace(text))
 	v = n.Value * n.Unit.Scale(si)
-	if !ok || n.Unit.Other || n.Mark == ',' || !(v > 0) || math.IsInf(v, 0) {
+	if !ok || n.Unit.Other || n.Mark == ',' || v <= 0 {
 		return 0, false, fmt.Errorf("%.40q is not a positive number or a quantity such as 512Mi or 1G", text)
 	}
 	return v, n.Unit.Bytes || n.Unit.Power > 1, nil
