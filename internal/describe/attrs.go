@@ -38,7 +38,7 @@ func (a *Attrs) AddFinding(f model.Finding, now time.Time) {
 	if len(f.Suspects) > 0 {
 		a.AddSuspect(f.Suspects[0])
 	}
-	a.Add("search", Gap(f))
+	a.Add("search", SearchStatus(f))
 }
 
 // AddAmount always gives text, since log stores reject a key whose type changes.

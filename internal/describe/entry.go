@@ -182,21 +182,21 @@ func (e Entry) Outlook() string {
 	return timeLeft(e.Finding, e.Seen)
 }
 
-// Fate says how a recorded series has ended, or how its last life did, in sentences. It is "" if there is nothing to say.
-func (e Entry) Fate() string {
+// EndSentences says how a recorded series has ended, or how its last life did, in sentences. It is "" if there is nothing to say.
+func (e Entry) EndSentences() string {
 	var fate string
 	switch {
 	case e.Name == "":
 	case e.Ended && (e.End == nil || e.End.Kind == WhileLeaking):
 		fate = "It was " + e.SeenAgo() + "."
 	case e.Ended:
-		fate = "It " + e.End.Phrase(e.Now) + ", and has not been seen since. " + e.End.Pattern()
+		fate = "It " + e.End.Phrase(e.Now) + ", and has not been seen since. " + e.End.RepeatSentence()
 	case e.Rank() == RankDied:
-		fate = "It " + e.End.Phrase(e.Now) + ". " + e.End.Pattern()
+		fate = "It " + e.End.Phrase(e.Now) + ". " + e.End.RepeatSentence()
 	case e.Rank() == RankFell:
 		fate = "It " + e.FallPhrase() + "."
 	case e.End != nil:
-		fate = "Its last life " + e.End.Phrase(e.Now) + ". " + e.End.Pattern()
+		fate = "Its last life " + e.End.Phrase(e.Now) + ". " + e.End.RepeatSentence()
 	}
 	return strings.TrimSpace(fate)
 }

@@ -65,7 +65,7 @@ func LastEnd(lives []model.Life) (last *LifeEnd) {
 
 func endOf(life model.Life) *LifeEnd {
 	end := &LifeEnd{Life: life, At: life.LastSeen}
-	fatal, atLimit := Fatal(life)
+	fatal, atLimit := FindingAtLimit(life)
 	leaks := slices.DeleteFunc(slices.Clone(life.Findings), func(f model.Finding) bool { return f.Verdict != model.Leak })
 	if len(leaks) > 0 {
 		end.Finding = slices.MaxFunc(leaks, byShareOfLimit)
@@ -90,8 +90,8 @@ func endOf(life model.Life) *LifeEnd {
 	return end
 }
 
-// Fatal returns the finding of the resource that was at its limit when a life was last seen.
-func Fatal(life model.Life) (model.Finding, bool) {
+// FindingAtLimit returns the finding of the resource that was at its limit when a life was last seen.
+func FindingAtLimit(life model.Life) (model.Finding, bool) {
 	abrupt := life.Ending == model.EndingAbrupt
 	fatal := slices.DeleteFunc(slices.Clone(life.Findings), func(f model.Finding) bool {
 		share := f.ShareOfLimit()
@@ -165,8 +165,8 @@ func (e *LifeEnd) Verb() string {
 	return "died"
 }
 
-// Pattern is "So did the 3 lives before it." or "".
-func (e *LifeEnd) Pattern() string {
+// RepeatSentence is "So did the 3 lives before it." or "".
+func (e *LifeEnd) RepeatSentence() string {
 	verb := "did"
 	if e.Kind == ByGuard && e.Repeats == 1 {
 		verb = "was"

@@ -67,7 +67,7 @@ func title(e Entry) string { return escape(Key(e.Finding)) }
 
 func writeEnd(b *strings.Builder, subject string, end *LifeEnd, now time.Time) {
 	fmt.Fprintf(b, "**%s %s.**", subject, escape(end.Phrase(now)))
-	if pattern := end.Pattern(); pattern != "" {
+	if pattern := end.RepeatSentence(); pattern != "" {
 		b.WriteString(" " + pattern)
 	}
 	if suspect, ok := end.Suspect(); ok {
@@ -81,7 +81,7 @@ func writeCause(b *strings.Builder, c Cause) {
 	first := c.Entries[0]
 	fmt.Fprintf(b, "\n### %s: %s\n\nReason: %s.\n", title(first), escape(string(first.Verdict)), escape(first.Reason))
 	if first.Ended && first.Name != "" {
-		b.WriteString("\n" + escape(first.Fate()) + "\n")
+		b.WriteString("\n" + escape(first.EndSentences()) + "\n")
 	}
 	var others []string
 	suspects := slices.Clone(first.Suspects)
@@ -100,7 +100,7 @@ func writeCause(b *strings.Builder, c Cause) {
 	writeSuspects(b, suspects)
 	var gaps []string
 	for _, e := range c.Entries {
-		if gap := Gap(e.Finding); gap != "" && !slices.Contains(gaps, gap) {
+		if gap := SearchStatus(e.Finding); gap != "" && !slices.Contains(gaps, gap) {
 			gaps = append(gaps, gap)
 			fmt.Fprintf(b, "\nSearch for the cause of %s: %s.\n", title(e), escape(gap))
 		}

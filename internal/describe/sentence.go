@@ -79,14 +79,14 @@ func Finding(f model.Finding, now time.Time) string {
 	if len(f.Suspects) > 0 {
 		b.WriteString("; suspect: " + Suspect(f.Suspects[0]))
 	}
-	if gap := Gap(f); gap != "" {
+	if gap := SearchStatus(f); gap != "" {
 		b.WriteString("; " + gap)
 	}
 	return human.Text(b.String())
 }
 
-// Gap says how much of a finding's growth its suspects leave unexplained, and what holds the search up. It may be "".
-func Gap(f model.Finding) string {
+// SearchStatus says how much of a finding's growth its suspects leave unexplained, and what holds the search up. It may be "".
+func SearchStatus(f model.Finding) string {
 	switch {
 	case f.Unexplained == 0:
 		return f.SearchNote

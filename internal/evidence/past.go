@@ -106,7 +106,7 @@ func (r *Record) Life(oomKill bool) model.Life {
 	if oomKill {
 		life.LikelyOOMKill = true
 		life.Reason += "; the kernel has since killed a process in this cgroup for lack of memory"
-	} else if fatal, _ := describe.Fatal(life); fatal.Resource == model.Memory {
+	} else if fatal, _ := describe.FindingAtLimit(life); fatal.Resource == model.Memory {
 		life.LikelyOOMKill = true
 		life.Reason += "; that fits an OOM kill, which only the pod's status can confirm"
 	}

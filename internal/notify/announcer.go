@@ -17,10 +17,10 @@ const (
 	longestHold, shortestHold = 2 * time.Minute, 4 * time.Second
 	// holdShare of the time to the limit is the most that it waits.
 	holdShare = 0.25
-	// maxCorrections caps the suspects events of one leak.
-	maxCorrections = 3
-	// spikeRest is the least time between two warnings of one resource's spike.
-	spikeRest = time.Hour
+	// maxSuspectEvents caps the suspects events of one leak.
+	maxSuspectEvents = 3
+	// spikeWarningInterval is the least time between two warnings of one resource's spike.
+	spikeWarningInterval = time.Hour
 )
 
 // A Notice is an event with the level of its log line.
@@ -50,10 +50,10 @@ type announced struct {
 	holdEnds float64
 	// leak is the announced leak. It outlasts a spell of being unavailable.
 	leak *model.Finding
-	// told are the firm first suspects that the leak has had, each of which is announced once.
-	told        []model.Suspect
-	corrections int
-	warnedTight bool
+	// reported are the firm first suspects that the leak has had, each of which is announced once.
+	reported      []model.Suspect
+	suspectEvents int
+	warnedTight   bool
 	// nextSpike is the earliest time for another warning of a spike.
 	nextSpike float64
 }
@@ -136,7 +136,7 @@ func (a *Announcer) level(snap *detect.Snapshot, i int) slog.Level {
 		r.warnedTight = true
 		return slog.LevelWarn
 	case verdict == model.Spike && snap.Time >= r.nextSpike:
-		r.nextSpike = snap.Time + a.speedup.Scale(spikeRest).Seconds()
+		r.nextSpike = snap.Time + a.speedup.Scale(spikeWarningInterval).Seconds()
 		return slog.LevelWarn
 	case verdict.Rising(), wasLeak, lostGauge:
 		return slog.LevelInfo
@@ -155,16 +155,16 @@ func (a *Announcer) announceLeak(r *announced) {
 		n.Level, n.WantsBundle = slog.LevelWarn, true
 	}
 	if r.leak == nil {
-		r.told, r.corrections = nil, 0
+		r.reported, r.suspectEvents = nil, 0
 	}
 	r.held, r.leak = nil, r.held
-	r.isNews(r.leak)
+	r.recordSuspect(r.leak)
 	a.announceVerdict(r, n)
 }
 
 // announceSuspects announces a cause that was found after the warning.
 func (a *Announcer) announceSuspects(r *announced, f *model.Finding) {
-	if r.corrections == maxCorrections || !r.isNews(f) {
+	if r.suspectEvents == maxSuspectEvents || !r.recordSuspect(f) {
 		return
 	}
 	// A weak suspect that is only confirmed is no new cause.
@@ -172,24 +172,24 @@ func (a *Announcer) announceSuspects(r *announced, f *model.Finding) {
 		r.leak = nil
 	}
 	e := model.Event{Kind: model.EventSuspects, Finding: *f, SameCause: a.sameCause(f)}
-	r.leak, r.corrections = f, r.corrections+1
+	r.leak, r.suspectEvents = f, r.suspectEvents+1
 	a.notices = append(a.notices, Notice{slog.LevelInfo, e, e.SameCause == ""})
 }
 
-// isNews remembers a leak's first suspect, and reports whether it is firm and says more than all before it.
-func (r *announced) isNews(f *model.Finding) bool {
+// recordSuspect remembers a leak's first suspect, and reports whether it is firm and says more than all before it.
+func (r *announced) recordSuspect(f *model.Finding) bool {
 	if len(f.Suspects) == 0 || f.Suspects[0].Weak {
 		return false
 	}
 	first := f.Suspects[0]
-	news := detail(f, first) > namesNothing && !slices.ContainsFunc(r.told, func(told model.Suspect) bool {
-		unplaced := told.Function == "" && told.Holder == nil
-		return detail(f, told) >= detail(f, first) && (told.SameCause(first) || (unplaced && detail(f, told) == detail(f, first)))
+	news := detail(f, first) > namesNothing && !slices.ContainsFunc(r.reported, func(reported model.Suspect) bool {
+		unplaced := reported.Function == "" && reported.Holder == nil
+		return detail(f, reported) >= detail(f, first) && (reported.SameCause(first) || (unplaced && detail(f, reported) == detail(f, first)))
 	})
 	// A holder's other lines are remembered too, in case the holder is lost for a while.
 	const most = 16
-	if len(r.told) < most && (news || !slices.ContainsFunc(r.told, func(told model.Suspect) bool { return told.Site() == first.Site() })) {
-		r.told = append(r.told, first)
+	if len(r.reported) < most && (news || !slices.ContainsFunc(r.reported, func(reported model.Suspect) bool { return reported.Site() == first.Site() })) {
+		r.reported = append(r.reported, first)
 	}
 	return news
 }

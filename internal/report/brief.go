@@ -11,8 +11,8 @@ import (
 
 const cannotNameLine = "To find the line, compare two profiles or, in Go, import the guard."
 
-// tooSoonToWait is the time left under which "look again later" is bad advice.
-const tooSoonToWait = time.Hour
+// minTimeToWait is the time left under which "look again later" is bad advice.
+const minTimeToWait = time.Hour
 
 // A brief follows the headline, and says how long there is, why, and what to do. Only Do is never empty.
 type brief struct {
@@ -20,9 +20,9 @@ type brief struct {
 	// Left is a few words, and LeftDetail the sentences after them.
 	Left, LeftDetail string
 	Cause            *causeMention
-	// Gap says what the search for the cause has not explained.
-	Gap string
-	Do  string
+	// SearchStatus says what the search for the cause has not explained.
+	SearchStatus string
+	Do           string
 }
 
 func (s *situation) brief(causes *causeList) brief {
@@ -67,8 +67,8 @@ func (s *situation) brief(causes *causeList) brief {
 func (s *situation) risingBrief(c describe.Cause, causes *causeList) brief {
 	first := c.Entries[0]
 	b := brief{Class: badgeOf(first.Verdict).Class, Cause: causes.mention(c.Suspect)}
-	if i := slices.IndexFunc(c.Entries, func(e describe.Entry) bool { return describe.Gap(e.Finding) != "" }); i >= 0 {
-		b.Gap = sentence(title(c.Entries[i].Finding) + ": " + describe.Gap(c.Entries[i].Finding))
+	if i := slices.IndexFunc(c.Entries, func(e describe.Entry) bool { return describe.SearchStatus(e.Finding) != "" }); i >= 0 {
+		b.SearchStatus = sentence(title(c.Entries[i].Finding) + ": " + describe.SearchStatus(c.Entries[i].Finding))
 	}
 	due := first
 	if i := slices.IndexFunc(c.Entries, func(e describe.Entry) bool { return !e.LimitAt.IsZero() }); i >= 0 && first.Verdict != model.Spike {
@@ -88,16 +88,16 @@ func (s *situation) risingBrief(c describe.Cause, causes *causeList) brief {
 		fix = "No line has been named yet. Reload in a few minutes."
 	}
 	switch {
-	case first.Verdict == model.Growing && !due.LimitAt.IsZero() && due.LimitAt.Sub(due.Seen) < tooSoonToWait:
+	case first.Verdict == model.Growing && !due.LimitAt.IsZero() && due.LimitAt.Sub(due.Seen) < minTimeToWait:
 		b.Do = "It is not known to be a leak, but there is little time to find out. Raise the limit."
 	case first.Verdict == model.Growing:
 		b.Do = "Nothing yet. It is not known to be a leak, so look again later."
 	case first.Verdict == model.Spike:
 		b.Do = sentences("Take load off it, or raise the limit.", fix)
 	case s.Recording != nil:
-		b.Do = sentences(s.buyTime(c, due), fix)
+		b.Do = sentences(s.postponeAdvice(c, due), fix)
 	default:
-		b.Do = sentences(fix, s.buyTime(c, due))
+		b.Do = sentences(fix, s.postponeAdvice(c, due))
 	}
 	return b
 }
@@ -131,8 +131,8 @@ func (s *situation) countdown(e describe.Entry) (left, detail string) {
 	return "About " + likely, detail + "."
 }
 
-// buyTime says how to put the limit off. A restart frees neither files in tmpfs, which are off-heap memory, nor what a gauge counts.
-func (s *situation) buyTime(c describe.Cause, due describe.Entry) string {
+// postponeAdvice says how to put the limit off. A restart frees neither files in tmpfs, which are off-heap memory, nor what a gauge counts.
+func (s *situation) postponeAdvice(c describe.Cause, due describe.Entry) string {
 	outlives := func(e describe.Entry) bool {
 		return e.Resource == model.Offheap || (e.Name == "" && e.Resource.IsGauge())
 	}

@@ -64,8 +64,8 @@ func suggestion(f model.Finding) string {
 	return "limit"
 }
 
-// outlook is what a verdict's reason leaves out: when the limit comes.
-func outlook(e describe.Entry) string {
+// limitSentence is what a verdict's reason leaves out: when the limit comes.
+func limitSentence(e describe.Entry) string {
 	if e.Verdict != model.Leak || e.LimitAt.IsZero() || e.Seen.IsZero() {
 		return ""
 	}

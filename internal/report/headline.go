@@ -7,8 +7,8 @@ import (
 	"github.com/leakguard/go-leakguard/internal/describe"
 )
 
-// longestSubject is the length from which names are a paragraph, and no headline.
-const longestSubject = 64
+// maxSubjectBytes is the length from which names are a paragraph, and no headline.
+const maxSubjectBytes = 64
 
 // headline says the worst that has happened.
 func (s *situation) headline() string {
@@ -23,7 +23,7 @@ func (s *situation) headline() string {
 		return "The last life " + s.end.Phrase(s.now)
 	case len(s.entries) == 0:
 		return "Nothing has been measured"
-	case s.endIsNews():
+	case s.showsEnd():
 		return s.worst() + ". The last life " + s.end.Phrase(s.now)
 	}
 	died := s.ranked(describe.RankDied)
@@ -78,7 +78,7 @@ func (s *situation) worst() string {
 	}
 	names[0] = title(first.Finding)
 	subject := list(names)
-	if len(subject) > longestSubject {
+	if len(subject) > maxSubjectBytes {
 		kind := "resources"
 		if first.Name != "" {
 			kind = "series"

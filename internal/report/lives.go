@@ -47,7 +47,7 @@ func (s *situation) lifeViews() (views []lifeView) {
 }
 
 func howItEnded(l model.Life) string {
-	switch _, atLimit := describe.Fatal(l); {
+	switch _, atLimit := describe.FindingAtLimit(l); {
 	case l.Ending == model.EndingStopped:
 		return "Stopped cleanly"
 	case l.Ending == model.EndingRestart:

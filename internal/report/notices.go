@@ -45,8 +45,8 @@ func (s *situation) notices() (out []notice) {
 	if r := s.Status.Restart; r != nil && (!s.ownEnd || r.State != model.RestartPending) {
 		out = append(out, restartNotice(r))
 	}
-	if s.end != nil && !s.endIsNews() {
-		out = append(out, notice{"quiet", "The last life " + s.end.Phrase(s.now), s.end.Pattern()})
+	if s.end != nil && !s.showsEnd() {
+		out = append(out, notice{"quiet", "The last life " + s.end.Phrase(s.now), s.end.RepeatSentence()})
 	}
 	return out
 }

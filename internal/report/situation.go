@@ -58,12 +58,12 @@ func (s *situation) first() describe.Entry {
 	return s.entries[0]
 }
 
-// endIsNews reports whether the end of a guard's life belongs on the first screen.
-func (s *situation) endIsNews() bool { return s.ownEnd || (!s.stopped && s.end.Recent(s.now)) }
+// showsEnd reports whether the end of a guard's life belongs on the first screen.
+func (s *situation) showsEnd() bool { return s.ownEnd || (!s.stopped && s.end.Recent(s.now)) }
 
 // endLeads reports whether that end matters more than anything that has been found since.
 func (s *situation) endLeads() bool {
-	return s.ownEnd || (s.endIsNews() && s.first().Rank() > describe.RankDied)
+	return s.ownEnd || (s.showsEnd() && s.first().Rank() > describe.RankDied)
 }
 
 // ranked returns the entries of one rank.

@@ -38,10 +38,10 @@ type view struct {
 type rowView struct {
 	// Findings are the most urgent first. The row gives the reason of the first alone.
 	Findings []findingView
-	// Outlook says when the limit comes. What has become of a recorded series is its Fate, which
-	// leads, or else a Precedent for a leak that is running.
-	Outlook, Fate, Sentence, Precedent string
-	Cause                              *causeMention
+	// Outlook says when the limit comes. EndSentences says how a recorded series ended, and comes
+	// before the reason. While the series runs on, that text is EarlierEnd, and comes after.
+	Outlook, EndSentences, Sentence, EarlierEnd string
+	Cause                                       *causeMention
 }
 
 type findingView struct {
@@ -62,7 +62,7 @@ func newView(p Page) view {
 	}
 	causes := s.causes()
 	v.Brief, v.Causes = s.brief(causes), causes.cards
-	if s.endIsNews() {
+	if s.showsEnd() {
 		v.End, v.EndLeads, v.VerdictsTitle = s.endView(), s.endLeads(), "This life"
 	}
 	if s.stopped || s.ownEnd {
@@ -107,11 +107,11 @@ func (s *situation) causes() *causeList {
 // row describes a cause. cards counts the cards so far, for their IDs.
 func (s *situation) row(c describe.Cause, cards *int) rowView {
 	first := c.Entries[0]
-	row := rowView{Fate: first.Fate(), Sentence: sentence(first.Reason), Outlook: outlook(first)}
+	row := rowView{EndSentences: first.EndSentences(), Sentence: sentence(first.Reason), Outlook: limitSentence(first)}
 	if rank := first.Rank(); !first.Ended && rank != describe.RankDied && rank != describe.RankFell && rank != describe.RankRestartedLeaking {
-		row.Fate, row.Precedent = "", row.Fate
+		row.EndSentences, row.EarlierEnd = "", row.EndSentences
 	}
-	if row.Fate != "" {
+	if row.EndSentences != "" {
 		prefix := "Now "
 		if first.Ended {
 			prefix = "It was "

@@ -26,10 +26,10 @@ const (
 	// itemsPerRound is how many descriptors or goroutines a round should leak,
 	// and samplesPerRound how many samples of the heap profile.
 	itemsPerRound, samplesPerRound = 10, 64
-	// cheap is a heap leak that can be left to grow several times as large.
-	cheap = 32 << 20
-	// secondLeak is the share of the growth from which a suspect other than the first is reported.
-	secondLeak = 0.1
+	// smallHeapLeak is a heap leak that can be left to grow several times as large.
+	smallHeapLeak = 32 << 20
+	// otherSuspectShare is the share of the growth from which a suspect other than the first is reported.
+	otherSuspectShare = 0.1
 	// speedup takes blame's times from minutes to its shortest.
 	speedup = 10000
 )
@@ -48,10 +48,10 @@ func (s *soak) explain(leaks []leak, modules []string) blame.Report {
 		switch {
 		case l.resource != heap:
 			need = itemsPerRound / l.perCall
-		case len(leaks) == 1 && l.perCall*float64(s.calls) < cheap:
+		case len(leaks) == 1 && l.perCall*float64(s.calls) < smallHeapLeak:
 			need *= 4 // a map or slice shows only over several of its steps
 		}
-		perRound = max(perRound, int(min(need, float64(s.calls)/judged)))
+		perRound = max(perRound, int(min(need, float64(s.calls)/judgedSteps)))
 	}
 	for _, l := range leaks {
 		rises[name(l.resource)] = source.Rise{Leak: true, Rate: l.perCall * float64(perRound) / round.Seconds()}
@@ -109,7 +109,7 @@ func describe(calls int, cutShort bool, leaks []leak, report blame.Report) strin
 			heap:       human.Bytes(l.perCall) + " of heap",
 		}[l.resource])
 		for rank, s := range report.Found[name(l.resource)].Suspects {
-			if rank == 0 || s.Share >= secondLeak {
+			if rank == 0 || s.Share >= otherSuspectShare {
 				suspects = append(suspects, s)
 			}
 		}

@@ -34,18 +34,18 @@ type leak struct {
 }
 
 const (
-	// Each checkpoint comes after stride times the calls of the one before, and
-	// the last judged steps, about two thirds of all calls, give the verdict.
-	stride = 1.3
-	judged = 4
+	// Each checkpoint comes after checkpointRatio times the calls of the one before, and
+	// the last judgedSteps, about two thirds of all calls, give the verdict.
+	checkpointRatio = 1.3
+	judgedSteps     = 4
 	// In this many steps the calls more than double, and so does a map that leaks.
-	doubling = 3
+	stepsPerDoubling = 3
 	// leakingClimbs is how many doublings in a row the heap must climb in. A pool
 	// or a map with churn may take a late step or two, and still be bounded.
 	leakingClimbs = 3
-	// grace is how long leftovers get to go away by themselves, and longestGrace
+	// graceTime is how long leftovers get to go away by themselves, and longestGrace
 	// how long while they do keep going.
-	grace, longestGrace = time.Second, 30 * time.Second
+	graceTime, longestGrace = time.Second, 30 * time.Second
 )
 
 // A soak calls the function and watches the process.
@@ -134,8 +134,8 @@ func (s *soak) run(calls int) ([]leak, error) {
 	// A map or slice is flat between its doublings, so only more calls tell it
 	// from a cache that is full. Each pass must add a climb, or it is the last.
 	for want := 1; want < leakingClimbs && climbs(s.points) >= want; want++ {
-		for i := 0; i < doubling && s.mayGoOn(); i++ {
-			s.advance(int(math.Ceil(float64(s.calls) * stride)))
+		for i := 0; i < stepsPerDoubling && s.mayGoOn(); i++ {
+			s.advance(int(math.Ceil(float64(s.calls) * checkpointRatio)))
 		}
 		if climbs(s.points) == leakingClimbs {
 			break
@@ -153,14 +153,14 @@ func (s *soak) advance(next int) {
 	var now usage
 	now, s.err = s.measure()
 	s.points = append(s.points, checkpoint{s.calls, now})
-	tooBig := s.nearLimit(now) || (s.mayStopEarly && bloated(s.points[0].usage, now))
-	s.stopped = s.err != nil || (len(s.points) > judged && tooBig)
+	tooBig := s.nearLimit(now) || (s.mayStopEarly && grewTooMuch(s.points[0].usage, now))
+	s.stopped = s.err != nil || (len(s.points) > judgedSteps && tooBig)
 }
 
 // hasTime reports whether the next step, which takes a third as long again as
 // all before it, would end within the limit.
 func (s *soak) hasTime(limit time.Duration) bool {
-	return float64(time.Since(s.began))*stride <= float64(limit)
+	return float64(time.Since(s.began))*checkpointRatio <= float64(limit)
 }
 
 // mayGoOn reports whether a step that only the heap asks for can be made.
@@ -180,10 +180,10 @@ func checkpoints(last int) []int {
 	if last <= 1 {
 		return []int{1}
 	}
-	return append(checkpoints(min(last-1, int(float64(last)/stride+0.5))), last)
+	return append(checkpoints(min(last-1, int(float64(last)/checkpointRatio+0.5))), last)
 }
 
-func bloated(first, now usage) bool {
+func grewTooMuch(first, now usage) bool {
 	return now[fds]-first[fds] > 2000 || now[goroutines]-first[goroutines] > 50000 || now[heap]-first[heap] > 512<<20
 }
 
@@ -235,10 +235,10 @@ func (s *soak) confirm(verdict func([]checkpoint) []leak) ([]leak, error) {
 	if s.err != nil || s.failed() {
 		return nil, s.err
 	}
-	const poll = grace / 5
+	const poll = graceTime / 5
 	last := &s.points[len(s.points)-1]
 	began := time.Now()
-	for until := began.Add(grace); ; {
+	for until := began.Add(graceTime); ; {
 		leaks := verdict(s.points)
 		if len(leaks) == 0 || time.Now().After(until) || time.Since(began) > longestGrace {
 			return leaks, nil
@@ -251,7 +251,7 @@ func (s *soak) confirm(verdict func([]checkpoint) []leak) ([]leak, error) {
 		for _, l := range leaks {
 			const falling = 0.02
 			if last.usage[l.resource]-now[l.resource] > falling*l.perCall*float64(last.calls) {
-				until = time.Now().Add(grace)
+				until = time.Now().Add(graceTime)
 			}
 		}
 		for r := range now {
@@ -262,7 +262,7 @@ func (s *soak) confirm(verdict func([]checkpoint) []leak) ([]leak, error) {
 
 // Less than this is the runtime's own coming and going.
 var (
-	least        = usage{fds: 4, goroutines: 4, heap: 16 << 10}
+	leastGrowth  = usage{fds: 4, goroutines: 4, heap: 16 << 10}
 	leastPerCall = usage{fds: 0.002, goroutines: 0.002, heap: 6}
 )
 
@@ -271,20 +271,20 @@ var (
 // grown in every step, since a bounded map may jump once in each half.
 func judge(points []checkpoint) []leak {
 	const slowing = 0.4
-	points = points[len(points)-judged-1:]
+	points = points[len(points)-judgedSteps-1:]
 
 	var leaks []leak
 	for r := range resources {
 		rate := func(from, to int) float64 {
 			return (points[to].usage[r] - points[from].usage[r]) / float64(points[to].calls-points[from].calls)
 		}
-		whole, early, late := rate(0, judged), rate(0, judged/2), rate(judged/2, judged)
-		grew := points[judged].usage[r] - points[0].usage[r]
-		slowest := rate(judged-1, judged)
-		for step := 0; r == heap && step < judged; step++ {
+		whole, early, late := rate(0, judgedSteps), rate(0, judgedSteps/2), rate(judgedSteps/2, judgedSteps)
+		grew := points[judgedSteps].usage[r] - points[0].usage[r]
+		slowest := rate(judgedSteps-1, judgedSteps)
+		for step := 0; r == heap && step < judgedSteps; step++ {
 			slowest = min(slowest, rate(step, step+1))
 		}
-		if grew >= least[r] && min(early, late) >= leastPerCall[r] && late >= slowing*early && slowest >= leastPerCall[r]/2 {
+		if grew >= leastGrowth[r] && min(early, late) >= leastPerCall[r] && late >= slowing*early && slowest >= leastPerCall[r]/2 {
 			leaks = append(leaks, leak{r, whole})
 		}
 	}
@@ -297,8 +297,8 @@ func judgeWithSteps(points []checkpoint) []leak {
 	if climbs(points) < leakingClimbs || slices.ContainsFunc(leaks, func(l leak) bool { return l.resource == heap }) {
 		return leaks
 	}
-	from, to := points[len(points)-1-leakingClimbs*doubling], points[len(points)-1]
-	if grew := to.usage[heap] - from.usage[heap]; grew >= 2*least[heap] {
+	from, to := points[len(points)-1-leakingClimbs*stepsPerDoubling], points[len(points)-1]
+	if grew := to.usage[heap] - from.usage[heap]; grew >= 2*leastGrowth[heap] {
 		leaks = append(leaks, leak{heap, grew / float64(to.calls-from.calls)})
 	}
 	return leaks
@@ -311,10 +311,10 @@ func climbs(points []checkpoint) int {
 	// connections or threads, must not count.
 	const faster = 1.15
 	n, later := 0, math.Inf(1)
-	for end := len(points) - 1; n < leakingClimbs && end >= doubling; end -= doubling {
-		from, to := points[end-doubling], points[end]
+	for end := len(points) - 1; n < leakingClimbs && end >= stepsPerDoubling; end -= stepsPerDoubling {
+		from, to := points[end-stepsPerDoubling], points[end]
 		grew := to.usage[heap] - from.usage[heap]
-		if grew < max(least[heap]/4, leastPerCall[heap]*float64(to.calls-from.calls)) || grew*faster > later {
+		if grew < max(leastGrowth[heap]/4, leastPerCall[heap]*float64(to.calls-from.calls)) || grew*faster > later {
 			break
 		}
 		n, later = n+1, grew

@@ -47,7 +47,7 @@ type Life struct {
 	Finding    model.Finding // at End
 	Warned     time.Time     // when the guard would first have said leak
 	Restarted  time.Time     // when it would have restarted the process
-	Doomed     bool          // it ended near its limit, still rising
+	NearLimit  bool          // it ended near its limit, still rising
 }
 
 func (l Life) summary() model.Life {
@@ -72,10 +72,10 @@ func Run(all []series.Series, opts Options) []Outcome {
 
 // Status sums up the outcomes as a guard would.
 func Status(outcomes []Outcome, notes []string) model.Status {
-	status, present := model.Status{Notes: notes}, presentOf(outcomes, time.Time{})
+	status, ends := model.Status{Notes: notes}, endTimesOf(outcomes, time.Time{})
 	for _, o := range outcomes {
 		last := o.Last()
-		if o.hasEnded(present.of(o)) {
+		if o.hasEnded(ends.of(o)) {
 			last.Finding.LastSeen = last.End
 			last.Finding.Reason += "; last seen at " + last.End.Format(time.RFC3339) // a documented part of --json
 		}

@@ -97,10 +97,10 @@ func replayTrace(tr *sim.Trace) Outcome {
 	return replay(&s, Options{Limits: map[model.Resource]float64{s.Resource: tr.Limit}}, nil)
 }
 
-func TestDoomedLifeBringsTheWarningForward(t *testing.T) {
+func TestALifeThatLeakedToItsLimitBringsTheWarningForward(t *testing.T) {
 	o := Run([]series.Series{memory(60, killedEvery(30, 200))}, under1GiB())[0]
 	first, second := o.Lives[0], o.Last()
-	if !first.Doomed || first.Finding.Verdict != model.Leak || *first.Finding.Value < 1000*mib || second.Start.Sub(first.End) != time.Minute {
+	if !first.NearLimit || first.Finding.Verdict != model.Leak || *first.Finding.Value < 1000*mib || second.Start.Sub(first.End) != time.Minute {
 		t.Fatalf("the first life does not end at its peak: %+v", first)
 	}
 	if second.Warned.IsZero() || second.Warned.Sub(second.Start) >= first.Warned.Sub(first.Start) {

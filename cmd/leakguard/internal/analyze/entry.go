@@ -21,20 +21,20 @@ type Entry struct {
 // Entries returns the outcomes, those that most need attention first. The present is
 // the last sample of any series, or until if that is later: the end of a query's range.
 func Entries(outcomes []Outcome, until time.Time) []Entry {
-	present := presentOf(outcomes, until)
+	ends := endTimesOf(outcomes, until)
 	entries := make([]Entry, len(outcomes))
 	for i, o := range outcomes {
-		entries[i] = Entry{o.entry(present.of(o)), o}
+		entries[i] = Entry{o.entry(ends.of(o)), o}
 	}
 	slices.SortStableFunc(entries, func(a, b Entry) int { return describe.Compare(a.Entry, b.Entry) })
 	return entries
 }
 
-// A present is keyed by whether it has a date, as series with dates and series without them share no clock.
-type present map[bool]time.Time
+// endTimes has the end of the input for series with dates, and for those without, as the two share no clock.
+type endTimes map[bool]time.Time
 
-func presentOf(outcomes []Outcome, until time.Time) present {
-	p := present{true: until}
+func endTimesOf(outcomes []Outcome, until time.Time) endTimes {
+	p := endTimes{true: until}
 	for _, o := range outcomes {
 		if end := o.until; end.After(p.of(o)) {
 			p[describe.IsDated(end)] = end
@@ -43,7 +43,7 @@ func presentOf(outcomes []Outcome, until time.Time) present {
 	return p
 }
 
-func (p present) of(o Outcome) time.Time { return p[describe.IsDated(o.Last().End)] }
+func (p endTimes) of(o Outcome) time.Time { return p[describe.IsDated(o.Last().End)] }
 
 func (o Outcome) hasEnded(now time.Time) bool {
 	return now.Sub(o.Last().End).Seconds() > max(describe.StaleAfter.Seconds(), gapSteps*o.step)

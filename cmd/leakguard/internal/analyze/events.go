@@ -11,7 +11,7 @@ import (
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
-// forecastDrift is how far a forecast must move, as a share of the time left, to be news.
+// forecastDrift is how far a forecast must move, as a share of the time left, to make an event.
 const forecastDrift = 0.02
 
 // An event is one line of --events. It holds until the next of its series.
@@ -28,8 +28,8 @@ type event struct {
 	Reason      string         `json:"reason,omitempty"`
 }
 
-// A gist is the part of a state in which any change is news.
-type gist struct {
+// An eventKey is the part of a state in which any change makes an event.
+type eventKey struct {
 	life              int
 	verdict           model.Verdict
 	restart, forecast bool
@@ -41,12 +41,12 @@ func WriteEvents(w io.Writer, all []series.Series, opts Options) (outcomes []Out
 	out := bufio.NewWriter(w)
 	lines := json.NewEncoder(Printable(out))
 	for i := 0; i < len(all) && err == nil; i++ {
-		var said gist
+		var said eventKey
 		var saidAt float64
 		outcomes = append(outcomes, replay(&all[i], opts, func(r *replayer) {
 			at, forecast := r.state.result.LimitAt, r.state.result.HasForecast
-			now := gist{len(r.lives) + 1, r.state.result.Verdict, r.restarts(), forecast}
-			// A forecast that has come due moves along with the clock, which is no news.
+			now := eventKey{len(r.lives) + 1, r.state.result.Verdict, r.restarts(), forecast}
+			// A forecast that has come due moves along with the clock, which makes no event.
 			t := r.state.point.Time
 			moved := forecast && math.Abs(at-max(saidAt, t)) > max(1, forecastDrift*(at-t))
 			if err != nil || now == said && !moved {

@@ -31,17 +31,17 @@ const (
 	// Memory that halves has been restarted: a running process hardly ever gives
 	// back that much at once, and a purged cache is a smaller part of it. A count
 	// may halve because load left, so it must also have been growing.
-	halved = 0.5
+	restartShare = 0.5
 	// A smaller fall is enough where a restart is to be expected: during a leak,
 	// or after a gap in the samples.
-	dropped = 0.75
+	expectedRestartShare = 0.75
 	// A leak that is near its limit has also ended if no more than this share of
 	// its growth is left, however high it began, unless the fall is slight.
-	growthLeft, slight = 0.25, 0.9
+	growthLeftShare, slightFallShare = 0.25, 0.9
 	// gapSteps is how many of the usual intervals make a gap.
 	gapSteps = 2.5
-	// leastCount is a fall that a few connections closing cannot explain.
-	leastCount = 20
+	// leastCountFall is a fall that a few connections closing cannot explain.
+	leastCountFall = 20
 )
 
 // A splitter watches one life for the restart that ends it.
@@ -65,7 +65,7 @@ type splitter struct {
 
 // observe takes a sample, the verdict before it, and whether that was a leak near its limit.
 // It returns how many samples in a row, up to this one, look like a new life.
-func (s *splitter) observe(p series.Point, verdict model.Verdict, doomed bool) int {
+func (s *splitter) observe(p series.Point, verdict model.Verdict, leakNearLimit bool) int {
 	if s.count == 0 {
 		s.start, s.last, s.blockStart, s.newer = p.Time, p.Time, p.Time, math.Inf(1)
 	}
@@ -74,8 +74,8 @@ func (s *splitter) observe(p series.Point, verdict model.Verdict, doomed bool) i
 		s.threshold = s.thresholdFor(verdict, interval > gapSteps*s.step)
 		if floor := min(s.older, s.newer); s.firstFloor == 0 && s.threshold > 0 {
 			s.firstFloor = floor
-		} else if doomed && s.bytes && s.threshold > 0 {
-			s.threshold = max(s.threshold, min(s.firstFloor+growthLeft*(floor-s.firstFloor), slight*floor))
+		} else if leakNearLimit && s.bytes && s.threshold > 0 {
+			s.threshold = max(s.threshold, min(s.firstFloor+growthLeftShare*(floor-s.firstFloor), slightFallShare*floor))
 		}
 	}
 	s.count++
@@ -104,26 +104,26 @@ func (s *splitter) observe(p series.Point, verdict model.Verdict, doomed bool) i
 }
 
 func (s *splitter) thresholdFor(verdict model.Verdict, gap bool) float64 {
-	floor, share := min(s.older, s.newer), halved
+	floor, share := min(s.older, s.newer), restartShare
 	switch {
 	case s.blocks == 0 || s.last-s.start < startUp || floor <= 0:
 		return math.Inf(-1)
 	case verdict == model.Leak || gap:
-		share = dropped
+		share = expectedRestartShare
 	case !s.bytes && verdict != model.Growing:
 		return math.Inf(-1)
 	}
 	if s.bytes {
 		return share * floor
 	}
-	return min(share*floor, floor-leastCount)
+	return min(share*floor, floor-leastCountFall)
 }
 
 // fallsFromLimit returns when a life's memory fell at once from its limit. A process that is killed
 // in a burst, or soon after each start, comes back at its old floor, where the splitter sees no restart.
 func fallsFromLimit(life []series.Point, limit float64) (times []time.Time) {
 	for i := 1; i < len(life) && limit > 0; i++ {
-		if before := life[i-1].Value; before >= describe.AtLimitShare*limit && life[i].Value < halved*before {
+		if before := life[i-1].Value; before >= describe.AtLimitShare*limit && life[i].Value < restartShare*before {
 			times = append(times, timeAt(life[i].Time))
 		}
 	}

@@ -135,7 +135,7 @@ func (r *replayer) restarts() bool {
 func (r *replayer) life(s state) Life {
 	return Life{
 		Start: timeAt(s.start), End: timeAt(s.point.Time), Finding: r.finding(s),
-		Warned: s.warned, Restarted: s.restarted, Doomed: s.result.Doomed,
+		Warned: s.warned, Restarted: s.restarted, NearLimit: s.result.Doomed,
 	}
 }
 

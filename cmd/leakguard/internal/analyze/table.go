@@ -40,7 +40,7 @@ func WriteTable(w io.Writer, entries []Entry, groups []Group) error {
 	writeRows(out, rows)
 	fmt.Fprintln(out)
 	for _, e := range entries {
-		for _, line := range e.story() {
+		for _, line := range e.explanation() {
 			fmt.Fprintln(out, human.Text(line))
 		}
 	}
@@ -86,12 +86,12 @@ func writeRows(out *bufio.Writer, rows [][]string) {
 	_ = columns.Flush() // out has the error
 }
 
-// story gives the reason for a series' verdict, and what the guard would have done.
-func (e Entry) story() []string {
+// explanation gives the reason for a series' verdict, and what the guard would have done.
+func (e Entry) explanation() []string {
 	o, last := e.Outcome, e.Outcome.Last()
 	f := last.Finding
 	lines := []string{fmt.Sprintf("%s: %s: %s", f.Name, e.Verdict, e.Reason)}
-	if fate := e.Fate(); fate != "" {
+	if fate := e.EndSentences(); fate != "" {
 		lines = append(lines, "  "+fate)
 	}
 	if !e.LimitAt.IsZero() && *f.Value >= *f.Limit {
@@ -103,7 +103,7 @@ func (e Entry) story() []string {
 		}
 		lines = append(lines, line+".")
 	}
-	if did := last.guard(); did != "" {
+	if did := last.guardActions(); did != "" {
 		lines = append(lines, "  The guard would have "+did+".")
 	}
 	earlier := o.Lives[:len(o.Lives)-1]
@@ -119,16 +119,16 @@ func (e Entry) story() []string {
 func (l Life) ending() string {
 	f := l.Finding
 	s := fmt.Sprintf("ended after %s at %s", human.Duration(l.End.Sub(l.Start)), describe.Amount(*f.Value, f.Unit))
-	if l.Doomed {
+	if l.NearLimit {
 		s += ", near its limit and still rising"
 	}
-	if did := l.guard(); did != "" {
+	if did := l.guardActions(); did != "" {
 		return s + "; the guard would have " + did
 	}
 	return s + ", with the verdict " + string(f.Verdict)
 }
 
-func (l Life) guard() (did string) {
+func (l Life) guardActions() (did string) {
 	if !l.Warned.IsZero() {
 		did = "warned " + human.Duration(l.Warned.Sub(l.Start)) + " in"
 	}

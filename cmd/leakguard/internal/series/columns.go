@@ -135,7 +135,7 @@ func (in *input) plan(l *layout) (plan, error) {
 		return p, err
 	}
 	for _, c := range all {
-		identity, textual, isID := is(c.name, identityLabels), c.texts > c.numbers, c.hint.kind == tally && endsIn(words(c.name), idWords)
+		identity, textual, isID := is(c.name, identityLabels), c.texts > c.numbers, c.hint.kind == notLevel && endsIn(words(c.name), idWords)
 		// Labels repeat from row to row. Remarks change, or are mostly absent.
 		repeats := 2*(c.texts+c.numbers) > len(l.rows) && (2*c.distinct <= c.texts+c.numbers || l.repeats(p.time))
 		switch {
@@ -155,7 +155,7 @@ func (in *input) plan(l *layout) (plan, error) {
 		case textual:
 			in.note("took %s for remarks; if it tells series apart, name it with --by", quote(c.title()))
 		case c.timeScore() >= namedTime, c.follows(p.time), c.isIndex(l, len(all)):
-			c.hint.kind, c.hint.resource = tally, ""
+			c.hint.kind, c.hint.resource = notLevel, ""
 			fallthrough
 		default:
 			p.values = append(p.values, c)

@@ -28,7 +28,7 @@ var vocabulary = []struct {
 // Words that say what kind of number a name stands for.
 const (
 	// These are no level, even beside a resource's name.
-	tallyWords = "score scores zscore anomaly counter cumulative totalalloc mallocs frees lookups faults failures failcnt pgfault pgmajfault minflt majflt " +
+	notLevelWords = "score scores zscore anomaly counter cumulative totalalloc mallocs frees lookups faults failures failcnt pgfault pgmajfault minflt majflt " +
 		"refault oom evictions swapin swapout secondscount bytescount"
 	// As a name's last word, these count what has happened to a resource, as in threads_created.
 	eventEndings = "created started spawned closed freed allocations collections cycles runs ins outs"
@@ -57,10 +57,10 @@ const (
 type kind int
 
 const (
-	level kind = iota // what is in use now
-	share             // a resource as a part of its limit
-	other             // a level that cannot leak, such as CPU or a limit
-	tally             // no level at all: a counter, an id, a score or a time
+	level    kind = iota // what is in use now
+	share                // a resource as a part of its limit
+	other                // a level that cannot leak, such as CPU or a limit
+	notLevel             // no level at all: a counter, an id, a score or a time
 )
 
 // A hint is what a name says about its series.
@@ -104,8 +104,8 @@ func hintOf(name string) hint {
 	unplaced := h.resource == "" && !h.counted
 	switch {
 	case h.weak:
-	case counter, anyAmong(w, tallyWords), endsIn(w, idWords), events, unplaced && anyAmong(w, flowWords), unplaced && len(w) > 1 && endsIn(w, flowEndings):
-		h.kind, h.resource = tally, ""
+	case counter, anyAmong(w, notLevelWords), endsIn(w, idWords), events, unplaced && anyAmong(w, flowWords), unplaced && len(w) > 1 && endsIn(w, flowEndings):
+		h.kind, h.resource = notLevel, ""
 	case u.Other, !u.Bytes && anyAmong(w, shareWords):
 		h.measureIn(unit{Other: true, Percent: u.Percent}, u.Percent || !u.Other)
 	case capacity, anyAmong(w, otherWords), unplaced && u.Bytes && anyAmong(w, dataWords):
@@ -120,7 +120,7 @@ func hintOf(name string) hint {
 // measureIn takes in a unit that is neither bytes nor a count, and may be a part of a whole.
 func (h *hint) measureIn(u unit, part bool) {
 	switch {
-	case h.kind == tally, h.kind == share && part:
+	case h.kind == notLevel, h.kind == share && part:
 	case part && h.resource != "" && !anyAmong(words(h.name), "cpu free available request requests pressure growth change hit fragmentation"):
 		h.kind = share
 	default:

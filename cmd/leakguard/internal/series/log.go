@@ -199,7 +199,7 @@ func (l *programLog) sample(r row, memory float64) error {
 	case !timed && l.opts.Step == 0:
 		return fmt.Errorf("%s prints no times; run date before each call, or give the time between calls with --step", l.program)
 	case d.round == l.round && timed:
-		return fmt.Errorf("%s comes twice under one time; the line with its time is missing or cannot be read", quote(who(d.Labels)))
+		return fmt.Errorf("%s comes twice under one time; the line with its time is missing or cannot be read", quote(identityOf(d.Labels)))
 	case d.round == l.round:
 		l.clock.last, l.round = l.clock.last+l.opts.Step.Seconds(), l.round+1
 	}

@@ -40,7 +40,7 @@ func (in *input) wants(metric string, labels map[string]string) bool {
 	for name, value := range labels {
 		names = append(names, value, name+"="+value)
 	}
-	in.offer(cmp.Or(who(labels), metric))
+	in.offer(cmp.Or(identityOf(labels), metric))
 	return len(in.filters) == 0 || in.matching(names) != nil
 }
 
@@ -54,8 +54,8 @@ func byIdentity(a, b string) int {
 	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a, b))
 }
 
-// who returns the value of the label that best names a series, if it has one.
-func who(labels map[string]string) string {
+// identityOf returns the value of the label that best names a series, if it has one.
+func identityOf(labels map[string]string) string {
 	for _, name := range slices.SortedFunc(maps.Keys(labels), byIdentity) {
 		if is(name, identityLabels) && labels[name] != "" {
 			return labels[name]
@@ -113,10 +113,10 @@ func nameBy(drafts []*draft, brief bool) {
 	}
 	extend(" ", metric)
 	for _, d := range drafts {
-		if d.column && !is(d.metric, genericColumns) && (!brief || who(d.Labels) == "") {
+		if d.column && !is(d.metric, genericColumns) && (!brief || identityOf(d.Labels) == "") {
 			d.Name = cmp.Or(d.Name, metric(d))
 		}
-		if d.Name = cmp.Or(d.Name, who(d.Labels), d.hint.name, "series"); brief {
+		if d.Name = cmp.Or(d.Name, identityOf(d.Labels), d.hint.name, "series"); brief {
 			d.Name = hash.ReplaceAllString(d.Name, "$1$2")
 		}
 	}
@@ -138,7 +138,7 @@ func differing(drafts []*draft, part func(*draft) string) map[string]bool {
 // nameApart makes names unique across inputs.
 func nameApart(drafts []*draft) {
 	for _, prefix := range []func(*draft) string{
-		func(d *draft) string { return who(d.Labels) },
+		func(d *draft) string { return identityOf(d.Labels) },
 		func(d *draft) string { return filepath.Base(d.source) },
 		func(d *draft) string { return filepath.Dir(d.source) },
 	} {

@@ -140,13 +140,13 @@ func (r *response) result() error {
 		}
 		switch {
 		case !t.ok || t.value < 0:
-			err = fmt.Errorf("sample %d of %s has no time", i+1, quote(cmp.Or(who(s.Metric), name)))
+			err = fmt.Errorf("sample %d of %s has no time", i+1, quote(cmp.Or(identityOf(s.Metric), name)))
 		case v.ok:
 			err = r.add(d, t.value, v.value*scale)
 		case v.absent:
 			r.missing++
 		default:
-			err = fmt.Errorf("sample %d of %s has no number", i+1, quote(cmp.Or(who(s.Metric), name)))
+			err = fmt.Errorf("sample %d of %s has no number", i+1, quote(cmp.Or(identityOf(s.Metric), name)))
 		}
 	}
 	return err

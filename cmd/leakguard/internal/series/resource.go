@@ -49,7 +49,7 @@ func choose[T any](in *input, all []T, about func(T) (name string, h hint, first
 	partOfMemory := levels[model.Heap] || shares[model.Memory]
 	rank := func(_ string, h hint, first float64) int {
 		switch w := words(h.name); {
-		case h.kind == tally:
+		case h.kind == notLevel:
 			return never
 		case h.kind == other && h.resource == "":
 			return unrelated

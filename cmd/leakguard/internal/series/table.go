@@ -68,7 +68,7 @@ func (in *input) readTable(from *text) error {
 func (t *table) read(r row) error {
 	when, err := t.timeOf(r)
 	if err != nil {
-		return t.excuse(r, err)
+		return t.skipUntimedRow(r, err)
 	}
 	if len(r.cells) > t.width {
 		return fmt.Errorf("%d cells, but the header has %d; a comma inside a number needs quotes or another separator", len(r.cells), t.width)
@@ -114,8 +114,8 @@ func (t *table) timeOf(r row) (when float64, err error) {
 	return when, err
 }
 
-// excuse passes over the rows without a time that tables ordinarily have, and returns err for any other.
-func (t *table) excuse(r row, err error) error {
+// skipUntimedRow passes over the rows without a time that tables ordinarily have, and returns err for any other.
+func (t *table) skipUntimedRow(r row, err error) error {
 	summary := func(cell string) bool {
 		return is(cell, "total totals grandtotal sum average avg mean median min max count summe gesamt mittelwert")
 	}

@@ -82,7 +82,7 @@ func (in *input) giveTimes(p *plan, all []*column) {
 		advances := 2*c.distinct > c.numbers+c.stamps && c.timeScore() > otherTime
 		return sameName || (advances && c.isStamps() == p.time.isStamps() && c.follows(p.time))
 	}
-	if all = slices.Clone(all); slices.Contains(p.values, all[0]) && all[0].hint.kind != tally && isTime(all[len(all)-1]) {
+	if all = slices.Clone(all); slices.Contains(p.values, all[0]) && all[0].hint.kind != notLevel && isTime(all[len(all)-1]) {
 		slices.Reverse(all)
 	}
 	time := p.time
