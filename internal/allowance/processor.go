@@ -20,8 +20,9 @@ const (
 	// Growth is worth growthWorth of processor time, and a leak leakWorth. Once that has
 	// been spent the guard earns only lastingRate of a core, and spending is forgotten as fast.
 	growthWorth, leakWorth, lastingRate = 20 * time.Second, 40 * time.Second, 0.0004
-	// A leak with no known cause is also worth urgentWorth, spread over the time that is left, up to mostRate of a core.
-	urgentWorth, mostRate = 15 * time.Second, 0.25
+	// A leak with no known cause is also worth urgentWorth, spread over the time that is left, up
+	// to mostRate of a core. Growth that may be nothing gets growingShare of that, while its worth lasts.
+	urgentWorth, mostRate, growingShare = 15 * time.Second, 0.25, 0.2
 	// Work that paces itself must end while its result is still true, so it may use pacedShare of each core that there is.
 	pacedShare = 0.1
 )
@@ -32,7 +33,7 @@ type processorBudget struct {
 	debts []time.Duration
 	// spent is all that has been spent and not yet forgotten.
 	spent time.Duration
-	// timeLeft is that of the most urgent leak with no known cause, or 0.
+	// timeLeft is that of the most urgent growth with no known cause, or 0.
 	timeLeft time.Duration
 
 	// load is the host's use of the processor, in cores, and cores how many the guard can count on.
@@ -65,11 +66,19 @@ func (b *processorBudget) setRate(c Conditions) {
 	if !c.Starved && b.load < idleLoad {
 		b.cores, b.rate = 1, b.rate+idleShare*(idleLoad-b.load)
 	}
-	if b.spent >= leakWorth || (b.spent >= growthWorth && !c.Leak) {
-		b.rate = lastingRate
-	}
+	var urgent float64
 	if b.timeLeft > 0 {
-		b.rate = max(b.rate, min(float64(urgentWorth)/float64(b.timeLeft), mostRate))
+		urgent = min(float64(urgentWorth)/float64(b.timeLeft), mostRate)
+	}
+	switch {
+	case c.Leak && b.spent >= leakWorth:
+		b.rate = max(lastingRate, urgent)
+	case c.Leak:
+		b.rate = max(b.rate, urgent)
+	case b.spent >= growthWorth:
+		b.rate = lastingRate
+	default:
+		b.rate = max(b.rate, growingShare*urgent)
 	}
 }
 
@@ -155,7 +164,7 @@ func (c *Account) rest(part float64) time.Duration {
 	return c.allowance.earn().rest(c.index, part)
 }
 
-// Hurry says how long the most urgent leak with no known cause has until its limit. 0 says that there is none.
+// Hurry says how long the most urgent growth with no known cause has until its limit. 0 says that there is none.
 func (a *Allowance) Hurry(timeLeft time.Duration) {
 	if a == nil {
 		return

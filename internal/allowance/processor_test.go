@@ -55,6 +55,17 @@ func TestProcessorTimeInTheWorstMinute(t *testing.T) {
 	}
 }
 
+func TestALeakEarnsMoreThanGrowthThatMayBeNothing(t *testing.T) {
+	spent := func(leak bool, timeLeft time.Duration) time.Duration {
+		g := greedyGuard{hostLoad: 0.1, conditions: Conditions{Starved: true, Rising: true, Leak: leak}}
+		g.timeLeft = timeLeft
+		return g.work(time.Minute, 100*ms, 10*ms)[0]
+	}
+	if far, near, leak := spent(false, 0), spent(false, 10*time.Minute), spent(true, 10*time.Minute); near < 3*far || leak < 3*near {
+		t.Errorf("growth got %v with no limit in sight and %v near one, and a leak %v", far, near, leak)
+	}
+}
+
 func TestCostlyWorkStarvesNoOther(t *testing.T) {
 	g := greedyGuard{hostLoad: 1}
 	spent := g.work(20*time.Minute, 100*ms, 20*ms, 3*time.Second)

@@ -91,13 +91,13 @@ func (v *Investigator) Step(ctx context.Context, s Situation) (r Report) {
 	return v.report(rankings, offers)
 }
 
-// setUrgency gives the search more of the processor while a leak's cause is not known.
+// setUrgency gives the search more of the processor while a cause is not known. A leak comes before other growth.
 func (v *Investigator) setUrgency(rankings rankings, offers offered) {
 	var least time.Duration
 	for resource, rise := range v.round.Rises {
 		list := rankings[resource].Candidates
 		known := len(list) > 0 && !list[0].Weak && (list[0].Function != "" || !list[0].NeedsTrace || !v.canTrace()) && v.settled(resource, list, offers.inconclusive)
-		if rise.Leak && rise.TimeLeft > 0 && !known {
+		if rise.Leak == v.leak && rise.TimeLeft > 0 && !known {
 			least = min(cmp.Or(least, rise.TimeLeft), rise.TimeLeft)
 		}
 	}

@@ -15,7 +15,7 @@ const (
 	// shortestGap holds at any Speedup: less shows no growth worth counting.
 	shortestGap = 50 * time.Millisecond
 
-	// A leak with no known cause gets at least urgentRounds of censuses in the time that it has left.
+	// Growth with no known cause gets at least urgentRounds of censuses in the time that it has left.
 	urgentRounds = 16
 
 	// Censuses are far enough apart to take at most busiestDuty of a core. Baselines take
@@ -32,7 +32,7 @@ const (
 // in the long run. The allowance may hold the work up further. It has no clock: times are since the first step.
 type pace struct {
 	speedup float64
-	// timeLeft is that of the most urgent leak with no known cause, or 0.
+	// timeLeft is that of the most urgent growth with no known cause, or 0.
 	timeLeft time.Duration
 
 	rounds    int
