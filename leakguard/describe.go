@@ -69,7 +69,7 @@ func (s Suspect) LogValue() slog.Value {
 
 // A RestartError is the cause of a restart. It is what Shutdown receives, and what [Guard.Err] returns.
 type RestartError struct {
-	// Finding is the leak that called for the restart.
+	// Finding is the growth that called for the restart.
 	Finding Finding
 }
 

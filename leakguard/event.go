@@ -18,7 +18,8 @@ type Event struct {
 	// Previous is the verdict before an [EventVerdict].
 	Previous Verdict `json:"previous,omitempty"`
 	// SameCause is set on a [Leak] whose line was already reported for the
-	// resource that it names. Skip such events to be told once for each cause.
+	// resource that it names, and on an [EventSuspects] that only confirms a known
+	// cause. Such events get no bundle. Skip them to be told once for each cause.
 	SameCause Resource `json:"same_cause,omitempty"`
 
 	// Bundle is the directory of an [EventEvidence], or of an [EventRestart] if one was written in time.
@@ -46,9 +47,11 @@ const (
 	// EventRestart is a restart going ahead. It comes before the drain and Shutdown.
 	EventRestart EventKind = EventKind(model.EventRestart)
 	// EventRestartRefused is a restart that was called for and will not happen.
+	// It comes once for each resource and reason.
 	EventRestartRefused EventKind = EventKind(model.EventRestartRefused)
 	// EventRestartDryRun is the restart that a dry run would have made.
 	EventRestartDryRun EventKind = EventKind(model.EventRestartDryRun)
-	// EventFailure is a failure of the guard's own, or of a callback.
+	// EventFailure is a failure of the guard's own, or of a callback. Each kind is
+	// reported once, until it has worked again and an hour has passed.
 	EventFailure EventKind = EventKind(model.EventFailure)
 )

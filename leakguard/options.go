@@ -12,7 +12,8 @@ import (
 // file and never restarts.
 //
 // Every function in Options is called off the sampling goroutine. One that
-// blocks or panics stops neither sampling nor a restart.
+// blocks or panics stops neither sampling nor a restart. A panic, and a gauge or
+// census that takes too long, is reported in an [EventFailure].
 //
 // Operators can override some options without recompiling:
 //
@@ -23,7 +24,9 @@ import (
 //	LEAKGUARD_INTERVAL=30s   Interval
 //	LEAKGUARD_LIMITS=memory=512Mi,fds=1000
 //
-// A bad value is logged and ignored, and makes restarts a dry run.
+// An amount is a number or a quantity, such as 512Mi, 512MiB or 1G. An empty variable
+// counts as unset. A bad value, or a misspelt name such as LEAKGUARD_DRYRUN, is logged
+// and ignored, and makes restarts a dry run.
 type Options struct {
 	// Interval is the time between samples: 10 s by default, and at least 1 ms.
 	// It changes no other time. In the first minutes, and when headroom is
@@ -54,6 +57,7 @@ type Options struct {
 	MaxEvidenceBytes int64
 
 	// Logger receives the guard's lines. If it is nil, [slog.Default] does.
+	// For logr, klog or zap, use logr.ToSlogHandler; warnings may then appear as info.
 	Logger *slog.Logger
 
 	// OnEvent is called with each [Event], in order. [Guard.Subscribe] adds
@@ -62,6 +66,7 @@ type Options struct {
 
 	// Limits are budgets, in bytes or counts. The tighter of a budget and a
 	// discovered limit applies, to restarts too: a leak is restarted before its budget.
+	// A budget that the process was above throughout a rise does not make that a leak.
 	Limits map[Resource]float64
 
 	// Gauges are the application's own numbers to watch.
@@ -91,9 +96,9 @@ type Options struct {
 // RestartOptions say whether and how the guard restarts the process before a
 // leak reaches its limit.
 //
-// The steps are: jitter, Permit, evidence, readiness off and Drain, the
-// termination message, Shutdown. Each is cut short if it would use up the time
-// that is left.
+// The steps are: jitter, Permit, a last look for the cause, evidence, readiness
+// off and Drain, the termination message, Shutdown. Each is cut short if it would
+// use up the time that is left.
 type RestartOptions struct {
 	// Shutdown begins the application's graceful shutdown, and switches restarts
 	// on. The cancel function of [context.WithCancelCause] fits. It is called
@@ -152,7 +157,7 @@ type Gauge struct {
 	// Unit is [Count] by default.
 	Unit Unit
 	// Read is called once an interval, and never concurrently with itself.
-	// While it fails, the resource is [Unavailable].
+	// It gets the interval, or 2 s if that is longer. While it fails, the resource is [Unavailable].
 	Read func(context.Context) (float64, error)
 }
 

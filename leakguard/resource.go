@@ -11,10 +11,15 @@ type Resource string
 const (
 	// Memory is what the kernel cannot reclaim, at the cgroup level with the
 	// least headroom. With no such limit it is the container's, or else the
-	// process's own.
+	// process's own. Under GOMEMLIMIT its verdict and history leave out garbage that
+	// the collector can free, and a leak of heap is reported as [Heap] alone until
+	// memory too is near its limit.
 	Memory Resource = Resource(model.Memory)
 	// Heap is the live Go heap. Its limit is the live heap at which the process
-	// would be killed, given GOGC, GOMEMLIMIT and all other memory.
+	// would be killed, given GOGC, GOMEMLIMIT and all other memory. With the default
+	// GOGC that is a little under half of the memory limit for a busy process, and
+	// more for a quiet one, which is collected before its heap doubles. With a
+	// GOMEMLIMIT that fits, it is about 85%.
 	Heap Resource = Resource(model.Heap)
 	// Offheap is the part of Memory that the Go runtime does not hold: cgo,
 	// mmap, the kernel's, tmpfs and other processes'.
@@ -26,6 +31,7 @@ const (
 	// Threads is the number of OS threads, against the runtime's 10,000.
 	Threads Resource = Resource(model.Threads)
 	// PIDs is the number of tasks in the cgroup, zombies included, against pids.max.
+	// In a shared cgroup with no limit it is the process's threads and children.
 	PIDs Resource = Resource(model.PIDs)
 )
 

@@ -8,6 +8,26 @@
 //
 // It exits 0 when it has done its work, whatever the verdicts; 1 when analyze
 // --fail-on-leak finds a leak; and 2 on any error.
+//
+// # What analyze assumes
+//
+// Text is UTF-8, UTF-16 with its byte order mark, or Windows-1252. Titles, comments, index
+// columns, empty cells and totals are passed over, and rows may be in any order. Any other bad
+// row is an error. Output of free, vmstat, sar and jstat is refused, with what to log instead.
+//
+// A wide table has a time column and a column for each series. A long one has time, value and
+// label columns, and perhaps one such as "metric" or "CounterName" that says what each value is.
+// Prometheus JSON is the answer of /api/v1/query_range, or its list of results.
+//
+// The series that name a resource are judged, if any do. Other bytes are memory, unless they are
+// traffic or files. A share such as mem_util_percent is app:NAME, with a limit of 100, or 1 for a
+// ratio. A bare series is memory if it begins at 1 MiB or more. The unit is the cell's, or the
+// column's as in rss_kb, or bytes. A number as the time is Unix time, a spreadsheet's date or
+// seconds since the start. Times without dates count from 1970.
+//
+// Prometheus is asked in pages, at a step that grows with the range. Its errors and warnings are
+// passed on with the headers' values masked, and so is an answer's isPartial. A redirect to
+// another server is refused.
 package main
 
 import (

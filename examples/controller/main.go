@@ -1,5 +1,30 @@
 // Command controller is a Kubernetes operator with leakguard in it. It runs a
 // Job for each Widget, and its -leak flag switches on a bug for the guard to find.
+//
+// Use a throwaway cluster, since it runs against the current one:
+//
+//	kubectl apply -f manifests/crd.yaml
+//	go run . -leak=probe -speedup=100 -budget=fds=700
+//
+// To run it as a Deployment, build the Dockerfile, set the image, and apply all of manifests/.
+//
+// The leaks, and what the guard makes of them:
+//
+//   - probe: fds and goroutines leak. It names the peer and the line, and restarts.
+//   - metric: the heap leaks. It names the metric and its label.
+//   - cache: the heap leaks. It names the informer's Jobs, and refuses to restart.
+//   - map: the heap leaks. It names main.reconciler.announced, and restarts.
+//   - mixture: goroutines and the heap leak. It names main.warnIfSlow and the metric, and restarts.
+//   - runaway: the gauge app:jobs leaks, which is no cause for a restart.
+//
+// metric, map and mixture need Widgets that come and go under new names, and cache needs Widgets
+// whose spec keeps changing. runaway needs one Widget. Its Jobs are suspended, so they start no
+// pods, but they pile up until the Widget is deleted.
+//
+// "make e2e" runs all six against a real API server. With its tools on the PATH, this runs each
+// leak that takes memory under several budgets:
+//
+//	LEAKGUARD_E2E_FULL=1 go test -tags e2e -timeout 2h -v -run 'UnderABudget|InRealTime' ./e2e
 package main
 
 import (

@@ -49,6 +49,11 @@ func (a *allocation) mayHaveGrownBy(ratio float64) bool {
 }
 
 // An arrayFinder looks among the very large allocations for one array that is copied into ever larger ones.
+// Snapshots of a growing cache are ever larger allocations too, so each step must keep its ratio
+// closely, the live heap must gain by it, and the waits must not be a timer's.
+//
+// It misses an array while temporary buffers of about its size grow along with it, or while two more
+// such arrays do. A slice of 1 KiB elements keeps its ratio closely enough only from about 24 MiB.
 type arrayFinder struct {
 	found progression
 	// cycle is the count of collections at its last step, and liveBefore the live heap before that.

@@ -45,6 +45,7 @@ type linkReader interface {
 }
 
 // A turnoverMeter tells a table that a leak has filled from one that is full of work, whose descriptors come and go.
+// Files are told apart only by their paths, so the same paths reopened in the same slots look like a leak.
 type turnoverMeter struct {
 	// gap is turnoverGap, and startUp the end of that, in real seconds.
 	gap, startUp float64

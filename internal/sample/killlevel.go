@@ -10,6 +10,7 @@ import (
 const passedBy = 0.05
 
 // A killLevel is the limit that earlier lives have shown, for as long as this one bears it out.
+// A restart keeps a life from passing the level, so a wrong one stands for as long as the leak and the directory do.
 type killLevel struct {
 	learned atomic.Pointer[model.KillLevel]
 }

@@ -17,6 +17,9 @@ const (
 
 // A mapFinder looks in the live heap for steps that double. A map's tables are
 // small, but they fill at the same pace, and so all split at about the same time.
+//
+// It sees only collections. Without GOMEMLIMIT a quiet process has one every two minutes, which is too
+// seldom for a map that reaches the limit within about 40 minutes, and for some that take an hour.
 type mapFinder struct {
 	found progression
 	// level is the live heap after its last step.

@@ -13,6 +13,9 @@
 // variables and RBAC for all of this. None of them is required: one that is missing
 // costs only the [Part] that needs it, and a log line gives the YAML to add.
 //
+// [Events] and [Turns] find the pod from POD_NAME, POD_NAMESPACE and POD_UID. Without
+// those they ask the API server whose token this is, and then take the host name.
+//
 // This is a module of its own, so that the guard's other users get no Kubernetes
 // libraries. It works with controller-runtime v0.19 and later.
 package ctrlguard

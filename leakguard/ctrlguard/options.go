@@ -56,7 +56,8 @@ const (
 	// Holders searches for what holds a growing heap. Without it, the growth of an
 	// informer's store cannot be told from a leak.
 	Holders Part = "holders"
-	// Evidence finds a Dir: /var/run/leakguard, or else one in the temporary directory.
+	// Evidence finds a Dir: /var/run/leakguard, or else one in the temporary directory,
+	// where it keeps 8 MiB by default.
 	Evidence Part = "evidence"
 	// Events puts the guard's warnings on the pod.
 	Events Part = "events"
@@ -64,7 +65,14 @@ const (
 	Readiness Part = "readiness"
 	// Relearn takes the growth that follows an election for a warm-up.
 	Relearn Part = "relearn"
-	// Turns has replicas restart one at a time.
+	// Turns has replicas restart one at a time. A few minutes before its restart is
+	// due, a replica notes its deadline on a Lease. It stays up until shortly before
+	// that, unless a replica with a later deadline needs it to go first.
+	//
+	// The turn is kept until the pod's next process has been up for 15 s, or for 5
+	// minutes at most. It is up once its informers have listed and the manager's
+	// readiness checks pass, which Run calls itself. If the pod may get itself, its Ready
+	// condition must be true as well. The kustomize component does not grant that right.
 	Turns Part = "turns"
 )
 

@@ -11,7 +11,7 @@
 //
 // Those who may reach /debug/pprof, and nobody else. The handler has no
 // authentication of its own. It shows function names, source paths, file names,
-// peers' addresses and profiler labels, and a POST makes the process take
-// profiles. Serve it on loopback for kubectl port-forward, or behind the
-// authentication of your metrics endpoint.
+// peers' addresses and the keys of profiler labels, and a POST makes the process
+// take profiles. Serve it on loopback for kubectl port-forward, or behind the
+// authentication of your metrics endpoint, and never through an Ingress.
 package httpguard

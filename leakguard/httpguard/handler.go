@@ -31,6 +31,8 @@ import (
 // A GET changes nothing. A POST is refused if a browser sends it from another
 // site (403), if the guard has no Dir (409) or has stopped (503), or within 30 s
 // of the one before (429). From the page's button, it redirects to the page (303).
+// A bundle that does not exist is a 404. A request that accepts text/html gets a
+// failure as the page, with the same status and the reason on top.
 // See the package's overview for who should be able to reach it.
 func Handler(guard *leakguard.Guard) http.Handler {
 	return http.NewCrossOriginProtection().Handler(&handler{guard: guard})

@@ -17,6 +17,14 @@
 // fraction of traces, and by any that follows the parent. Only one that keeps
 // nothing, such as always_off, calls for a provider of the guard's own.
 //
+// By the values of OTEL_TRACES_SAMPLER, a span is:
+//
+//   - always_on, parentbased_always_on: kept.
+//   - traceidratio, parentbased_traceidratio: kept, under a trace ID that passes any ratio from 1e-7.
+//   - parentbased_always_off, or parentbased_traceidratio at 0: kept, as the child of a
+//     sampled parent that the backend will not have.
+//   - always_off, or traceidratio at 0: lost. OpenTelemetry's error handler is told once.
+//
 // Names and attributes are listed in docs/metrics.md. For logs, give the guard
 // a logger that is bridged to OpenTelemetry.
 package otelguard

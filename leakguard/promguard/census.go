@@ -22,7 +22,11 @@ import (
 // It runs the registry's collectors as a scrape does. A gatherer that is also a
 // [prometheus.Collector], as a Registry is, has its series counted as they pass, in
 // memory that does not grow with them. Any other is gathered, which copies them all.
-// Label values are counted, and never kept or shown.
+// Label values are counted, and never kept or shown. Large counts are estimates.
+//
+// A collector of your own allocates what it does in a scrape. With one, or with a gatherer
+// that has to be gathered, the census is skipped when memory is too short for that.
+// A collector that panics or sends an invalid metric hides no other.
 func NewCensus(gatherer prometheus.Gatherer) leakguard.Census {
 	c := &census{gatherer: gatherer}
 	out := leakguard.Census{Name: "metric series", Take: c.take}

@@ -16,4 +16,7 @@
 // unknown, such as the time to a limit that nothing is heading for, has no
 // series. Suspects are never labels, since there is no bound on them; they are in
 // the log and the evidence.
+//
+// With two guards in one process, give each a label of its own, by registering its
+// collector through prometheus.WrapRegistererWith.
 package promguard
