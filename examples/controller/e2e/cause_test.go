@@ -48,6 +48,8 @@ type memoryLeak struct {
 	fixedBytes, copies int
 	// message is its size. If it is 0 and copies are kept, it is what fills the budget.
 	message int
+	// needsNoJob is set if it leaks as much when no Job ever ends.
+	needsNoJob bool
 }
 
 var (
@@ -56,8 +58,8 @@ var (
 	mixtureLeak = memoryLeak{name: "mixture", causes: []cause{slowWatchers, widgetSeries}, profile: "goroutine.pprof", fixedBytes: 90 << 10, copies: 2, message: 20 << 10}
 	memoryLeaks = []memoryLeak{
 		probeLeak, cacheLeak, mixtureLeak,
-		{name: "metric", causes: []cause{widgetSeries}, profile: "heap.pprof", fixedBytes: 70 << 10},
-		{name: "map", causes: []cause{sideMap}, profile: "heap.pprof", copies: 1},
+		{name: "metric", causes: []cause{widgetSeries}, profile: "heap.pprof", fixedBytes: 70 << 10, needsNoJob: true},
+		{name: "map", causes: []cause{sideMap}, profile: "heap.pprof", copies: 1, needsNoJob: true},
 	}
 )
 
@@ -91,7 +93,7 @@ func (c *trial) start(t *testing.T) *replica {
 		// The probe's pace is the guard's, so only the speed-up shortens its run.
 		probeBytesPerHour, mostSpeedup = 8 << 20, 600
 	)
-	d, w := deploy(t), &workload{message: strings.Repeat("x", c.message)}
+	d, w := deploy(t), &workload{message: strings.Repeat("x", c.message), cancels: c.needsNoJob}
 	speedup := min(float64(c.fillBytes())/probeBytesPerHour*float64(time.Hour/shortest), mostSpeedup)
 	if c.name != probeLeak.name {
 		if c.message == 0 && c.copies > 0 {

@@ -34,6 +34,8 @@ type workload struct {
 	message string
 	// period is the time between two Widgets: churnPeriod by default.
 	period time.Duration
+	// cancels has each Widget deleted as soon as it has a Job, which costs the API server far less.
+	cancels bool
 
 	created, reconciled atomic.Int64
 	stopCreating        context.CancelFunc
@@ -46,7 +48,7 @@ func (w *workload) start() *workload {
 	informers, err := cache.New(adminConfig, cache.Options{DefaultNamespaces: map[string]cache.Config{w.namespace: {}}})
 	must(w.t, err)
 	seen := map[string]bool{}
-	for kind, handler := range map[client.Object]toolscache.ResourceEventHandlerFuncs{
+	handlers := map[client.Object]toolscache.ResourceEventHandlerFuncs{
 		&batchv1.Job{}: {AddFunc: func(object any) { w.check(w.complete(ctx, object.(*batchv1.Job))) }},
 		&widgetv1.Widget{}: {UpdateFunc: func(_, object any) {
 			widget := object.(*widgetv1.Widget)
@@ -57,7 +59,20 @@ func (w *workload) start() *workload {
 			w.reconciled.Add(1)
 			w.check(w.client.Delete(ctx, widget.DeepCopy()))
 		}},
-	} {
+	}
+	if w.cancels {
+		jobs := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "batch/v1", Kind: "Job"}}
+		handlers = map[client.Object]toolscache.ResourceEventHandlerFuncs{jobs: {AddFunc: func(object any) {
+			job := object.(*metav1.PartialObjectMetadata)
+			if widget := job.OwnerReferences[0].Name; !seen[widget] {
+				seen[widget] = true
+				w.reconciled.Add(1)
+				w.check(w.client.Delete(ctx, newWidget(widget, "")))
+			}
+			w.check(w.client.Delete(ctx, &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: job.Name}}, client.PropagationPolicy(metav1.DeletePropagationBackground)))
+		}}}
+	}
+	for kind, handler := range handlers {
 		informer, err := informers.GetInformer(ctx, kind)
 		must(w.t, err)
 		_, err = informer.AddEventHandler(handler)
