@@ -71,7 +71,8 @@ func (c *census) take(ctx context.Context) ([]leakguard.Tally, error) {
 	model.CountsSeries(ctx)
 	s := newSurvey()
 	if c.streamed != nil {
-		c.streamed.copies.Store(int64(s.collect(ctx, c.streamed.parts)))
+		s.collect(ctx, c.streamed.parts)
+		c.streamed.copies.Store(int64(s.copies))
 	} else if ctx.Err() == nil {
 		s.gather(c.gatherer)
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
@@ -13,6 +15,9 @@ import (
 
 // queueLength is that of Gather. A vector is locked until its last metric is in the queue.
 const queueLength = 1000
+
+// A collector that is silent for slowCollector is left to a goroutine of its own. Those that wait for a server then wait together, as in a scrape.
+const slowCollector = 250 * time.Millisecond
 
 // A part is one collector of a registry, with what its wrappers add to its metrics.
 type part struct {
@@ -51,12 +56,13 @@ type stream struct {
 	queue  chan prometheus.Metric
 	labels labelReader
 	copied dto.Metric
-	// copies counts the metrics that had to be copied, most of which were also made for the occasion.
-	copies int
 
-	// name is the last metric's, without the prefix of the part, and current its family.
-	name    string
-	current *familyCount
+	// name is the last metric's, without the prefix of the part, and family its family.
+	name   string
+	family *familyCount
+	// The metrics of a vector share a descriptor, and have equally many series.
+	desc   *prometheus.Desc
+	series int
 }
 
 // An endOfPart follows a collector's metrics in the queue, so that one queue serves them all.
@@ -65,37 +71,57 @@ type endOfPart struct {
 	crashed bool
 }
 
-// collect counts what the collectors have, and returns the number of metrics that it had to copy.
-func (s *survey) collect(ctx context.Context, parts []part) (copies int) {
-	st := &stream{survey: s, queue: make(chan prometheus.Metric, queueLength)}
+// collect counts what the collectors have.
+func (s *survey) collect(ctx context.Context, parts []part) {
+	st, timer := s.newStream(), time.NewTimer(slowCollector)
+	defer timer.Stop()
+	var slow sync.WaitGroup
+	defer slow.Wait()
 	eachPart(parts, true, func(p part) {
 		if ctx.Err() != nil {
 			return
 		}
-		st.current = nil
-		if m, ok := st.labels.asMetric(p.Collector); ok {
-			st.add(p, m) // a registry takes only valid ones
-		} else {
-			st.run(p)
+		current := st
+		current.family = nil
+		if m, ok := current.labels.asMetric(p.Collector); ok {
+			current.add(p, m) // a registry takes only valid ones
+			return
+		}
+		current.start(p)
+		timer.Reset(slowCollector)
+		select {
+		case first := <-current.queue:
+			current.finish(p, first)
+		case <-timer.C:
+			slow.Go(func() { current.finish(p, <-current.queue) })
+			st = s.newStream()
 		}
 	})
-	return st.copies
 }
 
-func (s *stream) run(p part) {
+func (s *survey) newStream() *stream {
+	return &stream{survey: s, queue: make(chan prometheus.Metric, queueLength)}
+}
+
+func (s *stream) start(p part) {
 	go contain.Run(func() { p.Collect(s.queue) }, func(crash error) { s.queue <- endOfPart{crashed: crash != nil} })
-	// A collector may hold a lock while it sends, so it is heard out whatever happens.
+}
+
+// finish counts a collector's metrics, from one that has been received. A collector
+// may hold a lock while it sends, so it is heard out whatever happens.
+func (s *stream) finish(p part, next prometheus.Metric) {
 	for ended := false; !ended; {
-		contain.Run(func() { s.drain(p) }, func(crash error) {
+		contain.Run(func() { s.drain(p, next) }, func(crash error) {
 			if ended = crash == nil; !ended {
 				s.blame(p, "sent a metric that panicked")
+				next = <-s.queue
 			}
 		})
 	}
 }
 
-func (s *stream) drain(p part) {
-	for m := range s.queue {
+func (s *stream) drain(p part, m prometheus.Metric) {
+	for ; ; m = <-s.queue {
 		if end, ok := m.(endOfPart); ok {
 			if end.crashed {
 				s.blame(p, "panicked")
@@ -110,6 +136,8 @@ func (s *stream) drain(p part) {
 
 // blame notes a collector's failure, but not in its words: client_golang's errors and panics quote label values.
 func (s *survey) blame(p part, what string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if s.err == nil {
 		s.err = fmt.Errorf("the collector %T %s", p.Collector, what)
 	}
@@ -122,34 +150,31 @@ func (s *stream) add(p part, m prometheus.Metric) bool {
 	if err != nil {
 		return false
 	}
-	f := s.current
-	if name != s.name {
-		f = nil
-	}
 	labels, held := s.labels.read(m)
-	var series int
-	switch {
-	case held && s.labels.single:
-		series = 1
-	case held && f != nil && f.desc == desc:
-		series = f.seriesEach
-	default:
+	copied := false
+	if held && s.labels.single {
+		s.series = 1
+	} else if copied = !held || desc != s.desc; copied {
 		c := &s.copied
 		c.Reset()
-		s.copies++
 		if m.Write(c) != nil || (c.Counter == nil && c.Gauge == nil && c.Untyped == nil && c.Summary == nil && c.Histogram == nil) {
 			return false
 		}
-		labels, series = c.GetLabel(), seriesIn(c)
+		labels, s.series = c.GetLabel(), seriesIn(c)
 	}
-	if f == nil {
-		f = s.family(p.prefix + name)
-		s.name, s.current = name, f
+	s.desc = desc
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if copied {
+		s.copies++
 	}
-	f.desc, f.seriesEach = desc, series
-	s.addMetric(f, series, labels)
+	if s.family == nil || name != s.name {
+		s.name, s.family = name, s.familyNamed(p.prefix+name)
+	}
+	s.addMetric(s.family, s.series, labels)
 	for label, value := range p.labels {
-		s.addLabel(f, label, value)
+		s.addLabel(s.family, label, value)
 	}
 	return true
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -113,6 +114,23 @@ func TestStreamSurvivesABrokenCollector(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestSlowCollectorsWaitTogether(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const each = 2 * time.Second
+		registry := prometheus.NewRegistry()
+		for _, pod := range []string{"a", "b", "c"} {
+			registry.MustRegister(unchecked(func(ch chan<- prometheus.Metric) {
+				time.Sleep(each)
+				ch <- constGauge("pods", pod)
+			}))
+		}
+		began := time.Now()
+		if got := tallyOf(t, NewCensus(registry), "pods"); got.Amount != 3 || time.Since(began) >= 2*each {
+			t.Errorf("after %v: %+v", time.Since(began), got)
+		}
+	})
 }
 
 func TestACollectorMayRegisterAMetric(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
@@ -15,7 +16,11 @@ import (
 
 // A survey is the counts of one take. Its size follows the families and their labels, and not the series.
 type survey struct {
+	// mu is held by streams, of which slow collectors have their own.
+	mu       sync.Mutex
 	families map[string]*familyCount
+	// copies counts the metrics that a stream had to copy, most of which were also made for the occasion.
+	copies int
 	// budget is what is left of sketchBudget.
 	budget int
 	// err is the first failure. The families that it affects may be missing.
@@ -26,9 +31,6 @@ type survey struct {
 type familyCount struct {
 	metrics, series int
 	labels          []labelCount
-	// The metrics of a vector share a descriptor, and have equally many series. A counter or a gauge always has one.
-	desc       *prometheus.Desc
-	seriesEach int
 }
 
 type labelCount struct {
@@ -40,7 +42,7 @@ func newSurvey() *survey {
 	return &survey{families: map[string]*familyCount{}, budget: sketchBudget}
 }
 
-func (s *survey) family(name string) *familyCount {
+func (s *survey) familyNamed(name string) *familyCount {
 	f := s.families[name]
 	if f == nil {
 		f = new(familyCount)
@@ -72,7 +74,7 @@ func (s *survey) gather(g prometheus.Gatherer) {
 		s.err = gatherError{err}
 	}
 	for _, mf := range gathered {
-		f := s.family(mf.GetName())
+		f := s.familyNamed(mf.GetName())
 		for _, m := range mf.GetMetric() {
 			s.addMetric(f, seriesIn(m), m.GetLabel())
 		}
