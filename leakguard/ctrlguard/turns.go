@@ -77,7 +77,7 @@ func checkLease(name string) error {
 }
 
 // errNoNeed answers a restart that asks early, while no other replica needs it to go.
-var errNoNeed = errors.New("no other replica is waiting for the turn")
+var errNoNeed = errors.New("it was put off, as no other replica was waiting")
 
 // permit takes the turn, or says why not. Where turns cannot be taken at all, it does not hold up a restart that is due.
 func (t *turns) permit(ctx context.Context) error {

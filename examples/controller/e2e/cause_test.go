@@ -142,9 +142,13 @@ func (c trial) end(r *replica) corev1.Event {
 	return refusal
 }
 
-// firstSuspect returns the part of an Event that is about it, without the advice.
+// firstSuspect returns the part of an Event that is about it.
 func firstSuspect(e corev1.Event) (text string, weak bool) {
-	_, text, _ = strings.Cut(e.Message, "suspect: ")
+	before := "; suspect: "
+	if e.Reason == "LeakRestartRefused" {
+		before = "near its limit: "
+	}
+	_, text, _ = strings.Cut(e.Message, before)
 	text, _, _ = strings.Cut(text, "; ")
 	return text, text == "" || strings.Contains(text, "(weak evidence)")
 }
