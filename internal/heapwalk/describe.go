@@ -23,16 +23,16 @@ type describer struct {
 // A holder pins arrays if those are most of its size, and it uses less than this share of them.
 const pinnedShare = 0.25
 
-func (d *describer) holders(growers []grower, tracks []track) []Holder {
-	if len(growers) == 0 {
+func (d *describer) holders(candidates []candidate, tracks []track) []Holder {
+	if len(candidates) == 0 {
 		return nil
 	}
-	owners := d.owners(growers)
-	holders := make([]Holder, 0, len(growers))
-	for i, g := range growers {
+	owners := d.owners(candidates)
+	holders := make([]Holder, 0, len(candidates))
+	for i, g := range candidates {
 		d.pause()
 		inside := func(id mark.NodeID) bool { return owners[id] == uint8(i+1) }
-		h := Holder{Growth: math.Round(g.share * g.growth()), Size: g.now.size, Stack: g.kind == mark.Frame, Refilling: !g.lasts()}
+		h := Holder{Growth: math.Round(g.share * g.growth()), Size: g.now.size, Stack: g.kind == mark.Frame, Refilling: !g.neverEmptied()}
 		h.Paused = g.now.entries == g.earlier[1].entries
 		if elapsed := (g.now.at - g.lowest.at).Seconds(); elapsed > 0 {
 			h.Rate = h.Growth / elapsed
@@ -53,10 +53,10 @@ func (d *describer) holders(growers []grower, tracks []track) []Holder {
 	return holders
 }
 
-// owners gives each node the number, from 1, of the grower that it is in.
-func (d *describer) owners(growers []grower) []uint8 {
+// owners gives each node the number, from 1, of the candidate that it is in.
+func (d *describer) owners(candidates []candidate) []uint8 {
 	owners := make([]uint8, len(d.Nodes))
-	for i, g := range growers {
+	for i, g := range candidates {
 		owners[g.node] = uint8(i + 1)
 	}
 	for id := range d.Nodes {
@@ -94,14 +94,14 @@ func (d *describer) declaredElement(id mark.NodeID) rt.Type {
 		return n.Type
 	}
 	key, elem := d.rt.GroupTypes(n.Type)
-	if elem.Size() == 0 {
+	if d.rt.Size(elem) == 0 {
 		return key
 	}
 	return elem
 }
 
 func (d *describer) concreteElement(id mark.NodeID) rt.Type {
-	if t := d.declaredElement(id); t.Kind() != reflect.Interface {
+	if t := d.declaredElement(id); d.rt.Kind(t) != reflect.Interface {
 		return t
 	}
 	return 0
@@ -125,7 +125,7 @@ func (d *describer) element(id mark.NodeID, tracks []track) (name string, total 
 		return "", total
 	case n.Kind == mark.Object:
 		return d.objectType(n), total
-	case n.Kind != mark.SyncMap && declared.Kind() != reflect.Interface:
+	case n.Kind != mark.SyncMap && d.rt.Kind(declared) != reflect.Interface:
 		return d.rt.Name(declared), total
 	}
 	values := slices.DeleteFunc(d.tracksBelow(id, tracks), func(t *track) bool { return d.Nodes[t.node].Edge.Step() != mark.StepValue })

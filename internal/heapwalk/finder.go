@@ -20,6 +20,9 @@ type Config struct {
 
 	// Duty is the share of a core that a walk may use. The default is 0.1, and 1 is unpaced.
 	Duty float64
+
+	// Memory is what the walk reads this process through. By default it loads directly.
+	Memory rt.Memory
 }
 
 const defaultDuty = 0.1
@@ -70,14 +73,14 @@ type Site struct {
 
 // A Finder finds holders. It keeps no pointer to the program's objects. It is not safe for concurrent use.
 type Finder struct {
-	config  Config
-	locate  func(rt.Pause) (*rt.Runtime, error)
-	runtime *rt.Runtime
-	index   *rt.Index
-	broken  error
-	history history
-	globals variableNames
-	last    coverage
+	config      Config
+	locate      func(rt.Memory, rt.Pause) (*rt.Runtime, error)
+	runtime     *rt.Runtime
+	index       *rt.Index
+	selfTestErr error
+	history     history
+	globals     variableNames
+	last        coverage
 	// touched is the memory outside the heap that the last walk took, when the heap had that extent.
 	touched uint64
 	extent  mark.Extent
@@ -125,7 +128,7 @@ func (f *Finder) walkWithin(ctx context.Context, duty float64, ask func(bytes fl
 
 // readMemory runs read where a bad load is only a panic. On a goroutine of its own, it can read the caller's stack and leave out its own.
 func (f *Finder) readMemory(read func() error) (err error) {
-	if err := cmp.Or(Supported(), f.broken); err != nil {
+	if err := cmp.Or(Supported(), f.selfTestErr); err != nil {
 		return err
 	}
 	if err := rt.CanRecoverFaults(); err != nil {
@@ -144,6 +147,7 @@ func (f *Finder) readMemory(read func() error) (err error) {
 			}
 		}()
 		debug.SetPanicOnFault(true)
+		f.config.Memory.Expire()
 		err = read()
 	}()
 	<-done
@@ -153,19 +157,19 @@ func (f *Finder) readMemory(read func() error) (err error) {
 // findRuntime finds the runtime's tables, once.
 func (f *Finder) findRuntime(p *pacer) (err error) {
 	if f.runtime == nil {
-		if f.runtime, err = f.locate(p.pauseOrPanic); err != nil {
-			f.broken = fmt.Errorf("%w: %w", model.ErrSelfTest, err)
+		if f.runtime, err = f.locate(f.config.Memory, p.pauseOrPanic); err != nil {
+			f.selfTestErr = fmt.Errorf("%w: %w", model.ErrSelfTest, err)
 		}
 	}
-	return f.broken
+	return f.selfTestErr
 }
 
 // prepare also reads the binary, once.
 func (f *Finder) prepare(p *pacer) error {
 	if f.findRuntime(p) == nil && f.index == nil && !rt.Try(func() { f.index = rt.NewIndex(f.runtime, p.pauseOrPanic) }) {
-		f.broken = fmt.Errorf("%w: the binary's code and types cannot be read", model.ErrSelfTest)
+		f.selfTestErr = fmt.Errorf("%w: the binary's code and types cannot be read", model.ErrSelfTest)
 	}
-	return f.broken
+	return f.selfTestErr
 }
 
 func (f *Finder) walk(p *pacer, ask func(bytes float64) error) ([]Holder, error) {
@@ -175,8 +179,8 @@ func (f *Finder) walk(p *pacer, ask func(bytes float64) error) ([]Holder, error)
 	extent := readExtent()
 	walker, err := mark.New(mark.Config{
 		Runtime: f.runtime, Index: f.index, Extent: extent, IsUser: f.config.IsUser,
-		Watch:    func(field rt.Leaf) bool { return feedsStore(f.runtime, field) },
-		Suspects: f.history.suspects(), Skip: rt.AddressOf(f), Pause: p.pause,
+		Watch: func(field rt.Leaf) bool { return refersToStore(f.runtime, field) },
+		Ranks: f.history.ranks(), Skip: rt.AddressOf(f), Pause: p.pause,
 		Granted: f.likelyTouched(extent), Ask: ask,
 	})
 	if err != nil {

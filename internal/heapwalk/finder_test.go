@@ -180,7 +180,7 @@ func TestCanceledWalkCountsForNothing(t *testing.T) {
 
 func TestFailedSelfTestIsSticky(t *testing.T) {
 	f, cause, calls := newFinder(t), errors.New("no arenas"), 0
-	f.locate = func(rt.Pause) (*rt.Runtime, error) { calls++; return nil, cause }
+	f.locate = func(rt.Memory, rt.Pause) (*rt.Runtime, error) { calls++; return nil, cause }
 	for range 2 {
 		if _, err := f.Walk(t.Context()); !errors.Is(err, cause) || calls != 1 {
 			t.Errorf("got %v after %d tests", err, calls)

@@ -19,6 +19,7 @@ func (f *Finder) ReadGoroutines(ctx context.Context, visit func(returns []uintpt
 		for i := range f.runtime.Goroutines() {
 			if i%perPause == 0 {
 				p.pauseOrPanic()
+				f.runtime.Expire()
 			}
 			// A stack can be moved or freed while it is read.
 			if rt.Try(func() {

@@ -18,8 +18,8 @@ const (
 	copyWeight   = 0.1
 )
 
-// A grower is a track that grows, and the share of its growth that no fall matches.
-type grower struct {
+// A candidate is a track that grows, and the share of its growth that no fall matches.
+type candidate struct {
 	*track
 	share float64
 	// mirrors is set if it is a list that gains an entry for each that a map, or a container of the user's, gains.
@@ -27,31 +27,31 @@ type grower struct {
 }
 
 // growing returns the first container on each path that grows, in the order of the report.
-func (h history) growing(nodes []mark.Node) []grower {
-	var growers []grower
+func (h history) growing(nodes []mark.Node) []candidate {
+	var candidates []candidate
 	for i := range h.tracks {
-		if t := &h.tracks[i]; t.grows() && !h.tradesLinks(t, nodes) {
-			growers = append(growers, grower{track: t, share: 1})
+		if t := &h.tracks[i]; t.grows() && !h.isChainNoise(t, nodes) {
+			candidates = append(candidates, candidate{track: t, share: 1})
 		}
 	}
-	growers = outermost(growers, nodes)
-	for i := range growers {
-		growers[i].mirrors = growers[i].kind == mark.Slice && slices.ContainsFunc(growers, growers[i].keepsStepWith)
+	candidates = outermost(candidates, nodes)
+	for i := range candidates {
+		candidates[i].mirrors = candidates[i].kind == mark.Slice && slices.ContainsFunc(candidates, candidates[i].gainsAsManyAs)
 	}
-	sortGrowers(growers)
+	sortCandidates(candidates)
 	for i := range h.tracks {
 		if f, ok := h.tracks[i].steadyFall(); ok {
-			f.offset(growers)
+			f.offset(candidates)
 		}
 	}
-	growers = slices.DeleteFunc(growers, func(g grower) bool { return g.share < minUnmatched || g.share*g.growth() < minGrowth })
-	sortGrowers(growers)
-	return growers[:min(len(growers), maxHolders)]
+	candidates = slices.DeleteFunc(candidates, func(g candidate) bool { return g.share < minUnmatched || g.share*g.growth() < minGrowth })
+	sortCandidates(candidates)
+	return candidates[:min(len(candidates), maxHolders)]
 }
 
-// tradesLinks reports whether a changing chain's growth is small beside the other ends of the same chain.
+// isChainNoise reports whether a changing chain's growth is small beside the other ends of the same chain.
 // How the links of a queue fall to its head and its tail depends on how long the walk took.
-func (h history) tradesLinks(t *track, nodes []mark.Node) bool {
+func (h history) isChainNoise(t *track, nodes []mark.Node) bool {
 	if t.kind != mark.Object || !t.replaced {
 		return false
 	}
@@ -64,34 +64,34 @@ func (h history) tradesLinks(t *track, nodes []mark.Node) bool {
 	return t.now.entries-t.start.entries <= t.noise(links)
 }
 
-func sortGrowers(growers []grower) {
-	slices.SortStableFunc(growers, func(a, b grower) int {
-		return cmp.Or(falseFirst(b.lasts(), a.lasts()), cmp.Compare(b.weight(), a.weight()))
+func sortCandidates(candidates []candidate) {
+	slices.SortStableFunc(candidates, func(a, b candidate) int {
+		return cmp.Or(falseFirst(b.neverEmptied(), a.neverEmptied()), cmp.Compare(b.weight(), a.weight()))
 	})
 }
 
-func (g grower) keepsStepWith(other grower) bool {
+func (g candidate) gainsAsManyAs(other candidate) bool {
 	return (other.user || hasAddress(other.kind)) && near(other.now.entries-other.start.entries, g.now.entries-g.start.entries)
 }
 
 func near(gain, other float64) bool { return gain > 0 && math.Abs(gain-other) <= matchTolerance*gain }
 
-// weight ranks a grower. A library's container that is made anew each time, or mirrors another, may only be
+// weight ranks a candidate. A library's container that is made anew each time, or mirrors another, may only be
 // a copy of the true holder, as an exporter's is of the series that it exports.
-func (g grower) weight() float64 {
+func (g candidate) weight() float64 {
 	if (g.copied || g.mirrors) && !g.user {
 		return copyWeight * g.share * g.growth()
 	}
 	return g.share * g.growth()
 }
 
-// outermost drops the growers that are inside another. They are in the order of their nodes.
-func outermost(growers []grower, nodes []mark.Node) []grower {
-	kept := growers[:0]
-	for _, g := range growers {
+// outermost drops the candidates that are inside another. They are in the order of their nodes.
+func outermost(candidates []candidate, nodes []mark.Node) []candidate {
+	kept := candidates[:0]
+	for _, g := range candidates {
 		inside := false
 		for id := nodes[g.node].Parent; id != mark.Root && !inside; id = nodes[id].Parent {
-			_, inside = slices.BinarySearchFunc(kept, id, func(k grower, id mark.NodeID) int { return cmp.Compare(k.node, id) })
+			_, inside = slices.BinarySearchFunc(kept, id, func(k candidate, id mark.NodeID) int { return cmp.Compare(k.node, id) })
 		}
 		if !inside {
 			kept = append(kept, g)
@@ -128,10 +128,10 @@ func (t *track) steadyFall() (fall, bool) {
 	return fall{t.element, was.entries - now.entries, [2]float64{-change[0], -change[1]}}, true
 }
 
-// offset takes the fall from the growers that its entries may have moved to.
-func (f *fall) offset(growers []grower) {
-	for i := range growers {
-		g := &growers[i]
+// offset takes the fall from the candidates that its entries may have moved to.
+func (f *fall) offset(candidates []candidate) {
+	for i := range candidates {
+		g := &candidates[i]
 		switch gain, entries := g.change(), g.now.entries-g.earlier[1].entries; {
 		case entries <= 0: // it has paused, so nothing has moved to it
 		case g.element != 0 && g.element == f.element:

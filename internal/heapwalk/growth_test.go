@@ -25,9 +25,9 @@ func (elementTypes) userDeclared(mark.NodeID) bool            { return false }
 
 // replay returns, for each walk, the indexes of the series that it reports.
 func replay(all []series) (reports [][]int) {
-	replayEach(all, func(growers []grower, nodes []mark.Node) {
+	replayEach(all, func(candidates []candidate, nodes []mark.Node) {
 		var report []int
-		for _, g := range growers {
+		for _, g := range candidates {
 			report = append(report, int(nodes[g.node].Slot))
 		}
 		reports = append(reports, report)
@@ -35,7 +35,7 @@ func replay(all []series) (reports [][]int) {
 	return reports
 }
 
-func replayEach(all []series, walked func([]grower, []mark.Node)) {
+func replayEach(all []series, walked func([]candidate, []mark.Node)) {
 	var h history
 	for walk := range all[0].entries {
 		nodes := []mark.Node{{}}
@@ -102,8 +102,8 @@ func TestAPausedHolderKeepsItsGrowthBesideAFall(t *testing.T) {
 		{element: 1, entries: []uint64{100, 500, 900, 1300, 1700, 2100, 2100, 2100}},
 		{element: 1, entries: []uint64{900, 880, 860, 840, 820, 800, 780, 760}},
 	}
-	var last []grower
-	if replayEach(all, func(growers []grower, _ []mark.Node) { last = growers }); len(last) != 1 || last[0].share != 1 {
+	var last []candidate
+	if replayEach(all, func(candidates []candidate, _ []mark.Node) { last = candidates }); len(last) != 1 || last[0].share != 1 {
 		t.Errorf("got %+v", last)
 	}
 }

@@ -10,10 +10,10 @@ import (
 )
 
 const (
-	maxTracks   = 2048
-	maxMissing  = 256 // of those, how many may be kept for containers that were not seen
-	maxMissed   = 8   // walks, after which such a one is forgotten
-	maxSuspects = 64
+	maxTracks  = 2048
+	maxMissing = 256 // of those, how many may be kept for containers that were not seen
+	maxMissed  = 8   // walks, after which such a one is forgotten
+	maxRanks   = 64
 
 	minTrackedBytes   = 2 << 10
 	minTrackedEntries = 16
@@ -152,12 +152,12 @@ func match(keys map[uint64]uint16, names ...uint64) (uint16, bool) {
 	return 0, false
 }
 
-// suspects ranks the containers that rose in the last walk, for the next to take last.
+// ranks orders the containers that rose in the last walk, for the next to take last.
 //
 // The last of all is charged only what it alone retains. A library's container comes before the user's, so that an
 // index of an informer's store is not blamed for the store. A recursive container is left where it is, because its
 // entries depend on what else reaches it first.
-func (h history) suspects() map[uint64]uint8 {
+func (h history) ranks() map[uint64]uint8 {
 	var rising []*track
 	for i := range h.tracks {
 		if t := &h.tracks[i]; t.rises > 0 && t.missed == 0 && t.kind.IsContainer() && !t.recursive {
@@ -167,7 +167,7 @@ func (h history) suspects() map[uint64]uint8 {
 	slices.SortFunc(rising, func(a, b *track) int {
 		return cmp.Or(cmp.Compare(b.growth(), a.growth()), cmp.Compare(b.now.size, a.now.size))
 	})
-	rising = rising[:min(len(rising), maxSuspects)]
+	rising = rising[:min(len(rising), maxRanks)]
 	slices.SortFunc(rising, func(a, b *track) int {
 		return cmp.Or(falseFirst(a.roseMuch(), b.roseMuch()), falseFirst(a.user, b.user), cmp.Compare(a.place, b.place))
 	})

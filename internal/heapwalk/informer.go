@@ -9,10 +9,10 @@ import (
 	"github.com/leakguard/go-leakguard/internal/heapwalk/rt"
 )
 
-// feedsStore reports whether a field is one by which a client-go informer refers to its store: its own, its
+// refersToStore reports whether a field is one by which a client-go informer refers to its store: its own, its
 // queue's, or the function that empties the queue into the store. From client-go 0.36, an informer that is not shared
 // has only the last. The path to a store does not tell it from one that the program fills itself, since many refer to it.
-func feedsStore(r *rt.Runtime, field rt.Leaf) bool {
+func refersToStore(r *rt.Runtime, field rt.Leaf) bool {
 	switch field.Kind {
 	case reflect.Func:
 		return r.NameHasPrefix(field.Type, "cache.ProcessFunc")
@@ -23,19 +23,19 @@ func feedsStore(r *rt.Runtime, field rt.Leaf) bool {
 	return false
 }
 
-// feeds reports whether what one of those fields points to is the store that has a slot, or is client-go's closure over it.
-func (d *describer) feeds(watched, slot uint64, store rt.Type) bool {
-	if slot-watched < store.Size() {
+// leadsToStore reports whether what one of those fields points to is the store that has a slot, or is client-go's closure over it.
+func (d *describer) leadsToStore(watched, slot uint64, store rt.Type) bool {
+	if slot-watched < d.rt.Size(store) {
 		return true
 	}
 	closure, ok := d.rt.ObjectAt(watched)
-	if !ok || closure.Size > rt.MaxSmall || !strings.Contains(d.rt.FuncName(rt.Word(watched)), "/tools/cache.") {
+	if !ok || closure.Size > rt.MaxSmall || !strings.Contains(d.rt.FuncName(d.rt.Word(watched)), "/tools/cache.") {
 		return false
 	}
 	// The handlers are captured too, as other interfaces.
 	for at := watched + rt.WordSize; at+2*rt.WordSize <= closure.End(); at += rt.WordSize {
-		if itab := rt.Word(at); slot-rt.Word(at+rt.WordSize) < store.Size() && d.rt.ItabType(itab) != 0 {
-			return d.rt.NameHasPrefix(d.rt.TypeAt(rt.Word(itab)), "cache.Store")
+		if itab := d.rt.Word(at); slot-d.rt.Word(at+rt.WordSize) < d.rt.Size(store) && d.rt.ItabType(itab) != 0 {
+			return d.rt.NameHasPrefix(d.rt.ItabInterface(itab), "cache.Store")
 		}
 	}
 	return false
@@ -47,7 +47,7 @@ func (d *describer) inInformer(id mark.NodeID) bool {
 		n := &d.Nodes[id]
 		if n.Edge.Step() == mark.StepField {
 			store := d.subjectType(n)
-			if slices.ContainsFunc(d.Watched, func(addr uint64) bool { return d.feeds(addr, n.Slot, store) }) {
+			if slices.ContainsFunc(d.Watched, func(addr uint64) bool { return d.leadsToStore(addr, n.Slot, store) }) {
 				return true
 			}
 		}

@@ -66,20 +66,20 @@ func (d *describer) appendFields(labels []label, t rt.Type, offset uint64) ([]la
 	var declared rt.Type
 	named := false
 	for range maxNesting {
-		if t.Kind() == reflect.Array {
+		if d.rt.Kind(t) == reflect.Array {
 			t = d.rt.Elem(t)
 			continue
 		}
-		if t.Kind() != reflect.Struct || d.isOpaque(t) {
+		if d.rt.Kind(t) != reflect.Struct || d.isOpaque(t) {
 			break
 		}
 		f := d.fieldAt(t, offset)
-		if t.Named() {
+		if d.rt.Named(t) {
 			named = true
-			text := withoutTypeArguments(d.rt.Name(t)) + "." + f.Name()
+			text := withoutTypeArguments(d.rt.Name(t)) + "." + d.rt.FieldName(f)
 			labels = append(labels, label{text, d.isUser(d.rt.Package(t)), true})
 		} else if named {
-			labels[len(labels)-1].text += "." + f.Name()
+			labels[len(labels)-1].text += "." + d.rt.FieldName(f)
 		}
 		t, declared, offset = f.Type, f.Type, offset-f.Offset
 	}
@@ -88,12 +88,12 @@ func (d *describer) appendFields(labels []label, t rt.Type, offset uint64) ([]la
 
 func (d *describer) isOpaque(t rt.Type) bool {
 	pkg := d.rt.Package(t)
-	return t.Named() && (pkg == "sync/atomic" || pkg == "internal/sync" || d.rt.Name(t) == "sync.Map")
+	return d.rt.Named(t) && (pkg == "sync/atomic" || pkg == "internal/sync" || d.rt.Name(t) == "sync.Map")
 }
 
 func (d *describer) fieldAt(t rt.Type, offset uint64) rt.Field {
-	for i := range t.Fields() {
-		if f := d.rt.Field(t, i); offset-f.Offset < f.Type.Size() {
+	for i := range d.rt.Fields(t) {
+		if f := d.rt.Field(t, i); offset-f.Offset < d.rt.Size(f.Type) {
 			return f
 		}
 	}

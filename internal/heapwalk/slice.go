@@ -16,21 +16,22 @@ func (d *describer) sliceReader(id mark.NodeID) model.SliceReader {
 	if (n.Kind != mark.Slice && n.Kind != mark.Bytes) || n.Instances != 1 || n.Arrays == 0 || d.Nodes[n.Parent].Kind == mark.Frame {
 		return nil
 	}
-	header, element := n.Slot, float64(n.Type.Size())
-	if _, capacity := readHeader(header); element == 0 && capacity > 0 {
+	memory, header, element := d.rt.Memory, n.Slot, float64(d.rt.Size(n.Type))
+	if _, capacity := readHeader(memory, header); element == 0 && capacity > 0 {
 		element = math.Round(float64(n.Arrays) / capacity)
 	}
 	return func() (length, capacity float64) {
-		length, capacity = readHeader(header)
+		length, capacity = readHeader(memory, header)
 		return element * length, element * capacity
 	}
 }
 
 // readHeader returns zeros if the memory is no longer mapped.
-func readHeader(header uint64) (length, capacity float64) {
+func readHeader(memory rt.Memory, header uint64) (length, capacity float64) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	memory.Expire()
 	rt.Try(func() {
-		length, capacity = float64(rt.Word(header+rt.WordSize)), float64(rt.Word(header+2*rt.WordSize))
+		length, capacity = float64(memory.Word(header+rt.WordSize)), float64(memory.Word(header+2*rt.WordSize))
 	})
 	return length, capacity
 }

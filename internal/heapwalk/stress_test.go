@@ -2,8 +2,8 @@ package heapwalk
 
 import (
 	"encoding/json"
+	"fmt"
 	"os/exec"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -25,10 +25,10 @@ func TestStress(t *testing.T) {
 		{name: "unoptimized", full: 1000, flags: []string{"-gcflags=all=-N -l"}},
 		{name: "PIE", full: 2000, flags: []string{"-buildmode=pie"}},
 		{name: "cgo", full: 2000, needsC: true, flags: []string{"-tags=with_cgo"}},
-		{name: "corruption with PIE and cgo", full: 2000, corrupt: true, needsC: true, flags: []string{"-buildmode=pie", "-tags=with_cgo,leakguard_corrupt"}},
+		{name: "corruption with PIE and cgo", full: 2000, corrupt: true, needsC: true, flags: []string{"-buildmode=pie", "-tags=with_cgo"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			walks, flags := c.short, c.flags
+			walks := c.short
 			if full() {
 				walks = c.full
 			}
@@ -38,20 +38,21 @@ func TestStress(t *testing.T) {
 			if _, err := exec.LookPath("gcc"); c.needsC && err != nil {
 				t.Skip(err)
 			}
-			if c.corrupt && flags == nil {
-				flags = []string{"-tags=leakguard_corrupt"}
-			}
+			out := run(t, build(t, "stress", c.flags...), fmt.Sprint("-walks=", walks), fmt.Sprint("-corrupt=", c.corrupt))
 			var got struct {
-				Walks, Holders, Mutations int
-				Errors                    map[string]int
-				Longest                   time.Duration
+				Walks, Holders, Mutations, Corruptions int
+				Errors                                 map[string]int
+				Longest                                time.Duration
 			}
-			if err := json.Unmarshal(run(t, build(t, "stress", flags...), strconv.Itoa(walks), "1"), &got); err != nil {
+			if err := json.Unmarshal(out, &got); err != nil {
 				t.Fatal(err)
 			}
 			t.Logf("%+v", got)
 			if got.Walks != walks || got.Mutations == 0 || got.Holders == 0 {
 				t.Errorf("want %d walks, with mutations and holders", walks)
+			}
+			if c.corrupt && got.Corruptions < walks {
+				t.Error("want a corrupt load in the average walk")
 			}
 			for text, count := range got.Errors {
 				// A corrupt load may make a walk give up, but must not make it panic.

@@ -17,16 +17,16 @@ const (
 	maxShared        = 4 // walks in a row in which a container's bytes may be shared with a temporary
 
 	// A container must grow by all of these.
-	minGrowth     = 64 << 10 // bytes
-	minEntries    = 16
-	minShare      = 0.02 // of its entries
-	noiseSigmas   = 5    // deviations of a count of independent arrivals
-	lengthSpread  = 2    // the deviation of one container's length between walks, over the mean of many
-	maxNoiseShare = 0.5
-	besideJump    = 0.25 // of that growth, how much it must show without its largest rise
+	minGrowth           = 64 << 10 // bytes
+	minEntries          = 16
+	minShare            = 0.02 // of its entries
+	noiseSigmas         = 5    // deviations of a count of independent arrivals
+	lengthSpread        = 2    // the deviation of one container's length between walks, over the mean of many
+	maxNoiseShare       = 0.5
+	minShareWithoutJump = 0.25 // of that growth, how much it must show without its largest rise
 
-	shrinkShare = 0.1 // of its entries, the loss of which means that a container is emptied now and then
-	forgiveness = 4   // it counts as lasting again once it has passed its peak by this many times the loss
+	shrinkShare     = 0.1 // of its entries, the loss of which means that a container is emptied now and then
+	lossesToOutgrow = 4   // that is forgotten once it has passed its peak by this many times the loss
 )
 
 // A reading is what one walk saw of a container.
@@ -52,7 +52,7 @@ type track struct {
 
 	now     reading
 	start   reading    // before the rises
-	lowest  reading    // in bytes, since start; a suspect's size drops once it is charged only what it alone retains
+	lowest  reading    // in bytes, since start; a ranked container's size drops once it is charged only what it alone retains
 	earlier [2]reading // one and two walks ago
 
 	rose time.Duration // when it last rose
@@ -86,7 +86,7 @@ func (t *track) observe(r reading, replaced bool) {
 		if r.size < t.lowest.size {
 			t.lowest = r
 		}
-		if r.entries > t.peak+forgiveness*t.loss {
+		if r.entries > t.peak+lossesToOutgrow*t.loss {
 			t.loss = 0
 		}
 		return
@@ -101,11 +101,11 @@ func (t *track) observe(r reading, replaced bool) {
 	t.begin(r)
 }
 
-// ownSize is a reading's size, unless a suspect has just lost most of its bytes and none of its entries.
+// ownSize is a reading's size, unless a ranked container has just lost most of its bytes and none of its entries.
 // A temporary then shares them, as the result of a List does with an informer's store.
 func (t *track) ownSize(r reading, replaced bool) float64 {
-	was, wasSuspect := t.now, t.rises >= minRises
-	if !wasSuspect || replaced || r.entries < was.entries || r.size >= was.size/2 {
+	was, wasRanked := t.now, t.rises >= minRises
+	if !wasRanked || replaced || r.entries < was.entries || r.size >= was.size/2 {
 		t.shared = 0
 		return r.size
 	}
@@ -117,8 +117,8 @@ func (t *track) ownSize(r reading, replaced bool) float64 {
 
 func (t *track) growth() float64 { return t.now.size - t.lowest.size }
 
-// lasts reports whether the container has not been seen to give back much of what it held.
-func (t *track) lasts() bool { return t.loss == 0 }
+// neverEmptied reports whether the container has not been seen to give back much of what it held.
+func (t *track) neverEmptied() bool { return t.loss == 0 }
 
 // grows reports whether the container has risen for long enough, and by more than chance would explain.
 func (t *track) grows() bool {
@@ -141,7 +141,7 @@ func (t *track) grows() bool {
 	}
 	base = max(base, t.start.entries*more)
 	noise := t.noise(base)
-	return t.now.entries-base > noise && t.now.entries-t.start.entries-t.jump > besideJump*noise
+	return t.now.entries-base > noise && t.now.entries-t.start.entries-t.jump > minShareWithoutJump*noise
 }
 
 // noise is how far the entries of a healthy container may stray from base.

@@ -16,18 +16,18 @@ func (w *Walker) queueFor(entries uint64) *queue {
 
 // followSlice takes the slice or string at slot at, whose array is o.
 func (w *Walker) followSlice(at uint64, o *object, s *slot, parent NodeID) {
-	length := rt.Word(at + rt.WordSize)
+	length := w.rt.Word(at + rt.WordSize)
 	if length > o.Size || length*uint64(s.length) > o.Size { // read while it was being replaced
 		length = o.Size / uint64(max(s.length, 1))
 	}
-	elem := noLayout
+	elem := noType
 	if !o.NoScan {
 		elem = w.elemOf(s)
 	}
 	w.enterArray(o, &s.branch, elem, source{slot: at, node: parent}, length, length*uint64(s.length))
 }
 
-func (w *Walker) enterArray(o *object, b *branch, elem layoutID, from source, length, used uint64) {
+func (w *Walker) enterArray(o *object, b *branch, elem typeID, from source, length, used uint64) {
 	if o.Size < largeArray {
 		w.enqueue(&w.ready, o, scanSmallArray, elem, w.enterContainer(from.node, b, from.slot, length, 0))
 		return
@@ -43,40 +43,43 @@ func (w *Walker) enterArray(o *object, b *branch, elem layoutID, from source, le
 // identityOf hashes the start of a large array. Appending moves an array, but keeps its first values.
 func (w *Walker) identityOf(o *object) uint64 {
 	_, data := w.rt.Header(o.Object)
-	return Hash(rt.Word(data), rt.Word(data+rt.WordSize))
+	return Hash(w.rt.Word(data), w.rt.Word(data+rt.WordSize))
 }
 
-// notePiece counts a slice or a string whose large array is already marked.
-func (w *Walker) notePiece(at uint64, s *slot, parent NodeID) {
+// noteSubslice counts a slice or a string whose large array is already marked.
+func (w *Walker) noteSubslice(at uint64, s *slot, parent NodeID) {
 	if value, ok := w.table.get(parent, s.edge); ok {
-		w.nodes[value>>arrivalBits].Used += rt.Word(at+rt.WordSize) * uint64(s.length)
+		w.nodes[value>>arrivalBits].Used += w.rt.Word(at+rt.WordSize) * uint64(s.length)
 	}
 }
 
-func (w *Walker) followMap(o *object, b *branch, group layoutID, from source) {
-	if o.Size != rt.MapSize || o.NoScan {
-		w.postpone(o.Base, o, noLayout, from)
+func (w *Walker) followMap(o *object, b *branch, group typeID, from source) {
+	if o.Size != w.rt.Layout.Map.Header.Size || o.NoScan {
+		w.postpone(o.Base, o, noType, from)
 		return
 	}
 	w.claim(o, w.enterMap(rt.Map(o.Base), b, group, from))
 }
 
-func (w *Walker) enterMap(m rt.Map, b *branch, group layoutID, from source) NodeID {
-	length := m.Len()
-	node := w.enterContainer(from.node, b, from.slot, length, uint64(m))
-	it := item{addr: uint64(m), layout: group, node: node, task: scanMap}
-	if m.Tables() == 0 && w.nodes[node].rank <= w.rank {
-		w.followGroups(m.Directory(), &it)
+// enterMap takes a map's header. A map of up to eight entries points straight to one group of slots. A larger one has
+// a directory of tables, each with an array of groups, and all of those are charged to the map's node.
+func (w *Walker) enterMap(m rt.Map, b *branch, group typeID, from source) NodeID {
+	header := w.rt.ReadMap(m)
+	node := w.enterContainer(from.node, b, from.slot, header.Len, uint64(m))
+	it := item{addr: uint64(m), typ: group, node: node, task: scanMap}
+	if header.Tables == 0 && w.nodes[node].rank <= w.rank {
+		w.followGroups(header.Directory, &it)
 	} else {
-		w.push(w.queueFor(length), it)
+		w.push(w.queueFor(header.Len), it)
 	}
 	return node
 }
 
 // scanMap takes one table. It reads the header each time, since the directory may have been replaced.
+// A table that has not split yet fills several places of the directory, and its mark keeps it from counting twice.
 func (w *Walker) scanMap(it item) {
-	m := rt.Map(it.addr)
-	directory, tables := m.Directory(), m.Tables()
+	header := w.rt.ReadMap(rt.Map(it.addr))
+	directory, tables := header.Directory, header.Tables
 	if tables == 0 {
 		w.followGroups(directory, &it)
 		return
@@ -92,37 +95,38 @@ func (w *Walker) scanMap(it item) {
 		rest.count++
 		w.resume(rest)
 	}
-	if w.findNew(rt.Word(directory+uint64(it.count)*rt.WordSize), &o) && w.rt.IsTable(o.Object) {
+	if w.findNew(w.rt.Word(directory+uint64(it.count)*rt.WordSize), &o) && w.rt.IsTable(o.Object) {
 		w.claim(&o, it.node)
-		w.followGroups(rt.Groups(o.Object), &it)
+		w.followGroups(w.rt.Groups(o.Object), &it)
 	}
 }
 
 func (w *Walker) followGroups(groups uint64, m *item) {
 	var o object
 	if w.findNew(groups, &o) {
-		w.enqueue(&w.ready, &o, scanSmallArray, m.layout, m.node)
+		w.enqueue(&w.ready, &o, scanSmallArray, m.typ, m.node)
 	}
 }
 
 // followChan takes a channel's buffer, but not its waiters, which lead to goroutines.
-func (w *Walker) followChan(o *object, b *branch, elem layoutID, from source) {
+// A buffer without pointers is in the same object as the channel, and so is already marked.
+func (w *Walker) followChan(o *object, b *branch, elem typeID, from source) {
 	if w.rt.ChanElem(o.Object) == 0 {
-		w.postpone(o.Base, o, noLayout, from)
+		w.postpone(o.Base, o, noType, from)
 		return
 	}
-	c := rt.Chan(o.Base)
-	node := w.enterContainer(from.node, b, from.slot, c.Len(), o.Base)
+	values, length := w.rt.ChanBuffer(o.Object)
+	node := w.enterContainer(from.node, b, from.slot, length, o.Base)
 	w.claim(o, node)
 	var buffer object
-	if w.findNew(c.Buffer(), &buffer) {
-		w.enqueue(w.queueFor(c.Len()), &buffer, scanSmallArray, elem, node)
+	if w.findNew(values, &buffer) {
+		w.enqueue(w.queueFor(length), &buffer, scanSmallArray, elem, node)
 	}
 }
 
 func (w *Walker) followTrie(o *object, b *branch, from source) {
 	if !w.rt.IsTrieBranch(o.Object) {
-		w.postpone(o.Base, o, noLayout, from)
+		w.postpone(o.Base, o, noType, from)
 		return
 	}
 	node := w.enterContainer(from.node, b, from.slot, 0, o.Base)
@@ -130,31 +134,32 @@ func (w *Walker) followTrie(o *object, b *branch, from source) {
 	w.push(&w.large, item{addr: o.Base, node: node, task: scanTrie})
 }
 
-// scanTrie takes a node of a sync.Map, whose pointers do not say which kind of node they lead to.
-// The item's count is 1 for an entry.
+// scanTrie takes a node of a sync.Map, which is a hash trie of branches and entries. Its pointers are to a header that
+// both begin with, so their type does not say which they lead to. The item's count is 1 for an entry.
 func (w *Walker) scanTrie(it *item) {
+	l := &w.rt.Layout.SyncMap
 	if it.count == 0 {
-		for i := range uint64(rt.TrieFanOut) {
-			w.followTrieNode(it.addr+rt.TrieChildren+i*rt.WordSize, it.node)
+		for i := range l.FanOut {
+			w.followTrieNode(it.addr+l.Children+i*rt.WordSize, it.node)
 		}
 		return
 	}
 	if n := &w.nodes[it.node]; n.Kind == SyncMap {
 		n.Entries++
 	}
-	w.followTrieNode(it.addr+rt.TrieOverflow, it.node)
-	for _, offset := range [...]uint64{rt.TrieKey, rt.TrieValue} {
+	w.followTrieNode(it.addr+l.Overflow, it.node)
+	for _, offset := range [...]uint64{l.Key, l.Value} {
 		var o object
-		if at := it.addr + offset; w.findNew(rt.Word(at), &o) {
-			l := w.layoutByWord(rt.Word(at-rt.WordSize), false)
-			w.followInterface(rt.Word(at), &o, l, source{slot: at, position: offset, node: it.node})
+		if at := it.addr + offset; w.findNew(w.rt.Word(at), &o) {
+			t := w.typeIDByWord(w.rt.Word(at-rt.WordSize), false)
+			w.followInterface(w.rt.Word(at), &o, t, source{slot: at, position: offset, node: it.node})
 		}
 	}
 }
 
 func (w *Walker) followTrieNode(at uint64, node NodeID) {
 	var o object
-	p := rt.Word(at)
+	p := w.rt.Word(at)
 	if p == 0 || !w.findNew(p, &o) {
 		return
 	}
@@ -162,7 +167,7 @@ func (w *Walker) followTrieNode(at uint64, node NodeID) {
 	if w.rt.IsTrieEntry(o.Object) {
 		it.count = 1
 	} else if !w.rt.IsTrieBranch(o.Object) {
-		w.postpone(p, &o, noLayout, source{slot: at, node: node})
+		w.postpone(p, &o, noType, source{slot: at, node: node})
 		return
 	}
 	w.claim(&o, node)

@@ -21,7 +21,7 @@ const (
 	StepFound         // a container that was known by its shape; the subject is what it holds
 
 	// These are only keys of the table.
-	keyLayout
+	keyType
 	keyPackage
 	keyPC
 	keyGuess

@@ -13,8 +13,14 @@ const (
 
 var errOutgrown = errors.New("the heap outgrew the memory reserved for the walk")
 
-// heap finds objects and keeps their marks. It copies what it needs of each span into 16 bytes a page,
-// which stay in the processor's cache where the runtime's spans would not.
+// heap finds objects and keeps their marks.
+//
+// The runtime maps the heap in arenas of 64 MiB, and gives out runs of their 8 KiB pages as spans. A span holds
+// objects of one size, so an address and its span give the object. The collector's own marks are of no use to a walk,
+// since each cycle starts them afresh.
+//
+// heap copies what it needs of each span into 16 bytes a page, which stay in the processor's cache where the
+// runtime's spans would not.
 type heap struct {
 	rt        *rt.Runtime
 	arenas    []arenaEntry // a hash table
@@ -72,6 +78,7 @@ func (h *heap) find(addr uint64, o *object) bool {
 	return p.object(addr, o)
 }
 
+// object divides by multiplying, as the runtime does. The end of a span, after its last object, is waste or bitmaps.
 func (p *page) object(addr uint64, o *object) bool {
 	offset := addr%rt.PageSize + uint64(p.position)<<rt.PageShift
 	i := offset * uint64(p.reciprocal) >> 32
@@ -80,6 +87,7 @@ func (p *page) object(addr uint64, o *object) bool {
 	return i < uint64(p.objects)
 }
 
+// pageOf returns nil outside the heap. An arena gets its pages once a pointer leads to one of its spans.
 func (h *heap) pageOf(addr uint64) *page {
 	number := addr >> rt.ArenaShift
 	if number == 0 || number >= 1<<32 || !h.rt.HasArena(addr) {
@@ -123,6 +131,7 @@ func (h *heap) findInSpan(addr uint64, p *page, o *object) bool {
 	if !s.Large {
 		now.size, now.reciprocal = uint16(s.ObjectSize), ^uint32(0)/uint32(s.ObjectSize)+1
 	}
+	// The sweeper frees an empty span, and its pages may come back as part of another.
 	if first.cycle == 0 || first.position != 0 || first.size != now.size || first.objects != now.objects {
 		now.marks = h.newMarks(s.Objects)
 	}

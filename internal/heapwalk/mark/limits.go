@@ -23,7 +23,7 @@ const (
 	spareArenas                     = 3 // the heap may start in the middle of one, and grow during the walk
 	maxWatched                      = 1 << 10
 	sideItems                       = 4 << 10
-	maxLayouts, maxSlots            = 6 << 10, 20 << 10
+	maxTypes, maxSlots              = 6 << 10, 20 << 10
 	maxNodes, maxItems              = 1 << 22, 1 << 22
 )
 
@@ -43,11 +43,11 @@ func scratchSize(e Extent) int {
 }
 
 func (w *Walker) reserve(r *scratch.Region, e Extent) {
-	nodes, layouts := e.MaxNodes(), maxLayouts
+	nodes, types := e.MaxNodes(), maxTypes
 	w.nodes = scratch.Take[Node](r, nodes)[:0]
 	w.table.buckets = scratch.Take[int32](r, tableBuckets)
-	w.table.entries = scratch.Take[tableEntry](r, nodes*3/2+layouts)[:0]
-	w.layouts = scratch.Take[layout](r, layouts)[:0]
+	w.table.entries = scratch.Take[tableEntry](r, nodes*3/2+types)[:0]
+	w.types = scratch.Take[typeInfo](r, types)[:0]
 	w.slots = scratch.Take[slot](r, maxSlots)[:0]
 	w.watched = scratch.Take[uint64](r, maxWatched)[:0]
 	w.samples = scratch.Take[Sample](r, int(baseSamples+e.Spans/spanBytesPerSample))[:0]
@@ -63,12 +63,12 @@ func (w *Walker) reserve(r *scratch.Region, e Extent) {
 }
 
 func (w *Walker) sideQueues() [6]*queue {
-	return [...]*queue{&w.untyped, &w.large, &w.suspects, &w.chains, &w.locals, &w.stray}
+	return [...]*queue{&w.untyped, &w.large, &w.ranked, &w.chains, &w.locals, &w.unowned}
 }
 
 // Touched is how much of the mapping has been written, and so takes memory.
 func (w *Walker) Touched() uint64 {
-	total := written(w.nodes) + written(w.table.buckets) + written(w.table.entries) + written(w.layouts) + written(w.slots) +
+	total := written(w.nodes) + written(w.table.buckets) + written(w.table.entries) + written(w.types) + written(w.slots) +
 		written(w.watched) + written(w.samples) + written(w.heap.marks[:w.heap.usedMarks]) + written(w.ready.items[:w.ready.used])
 	for _, q := range w.sideQueues() {
 		total += written(q.items[:q.used])

@@ -13,70 +13,66 @@ const (
 	localStruct    local = iota
 	localContainer       // it may be a copy of a field, which should get the name
 	localArray           // the same, and it may be an array that its slice has outgrown
-	localStray           // it points into a container or a chain, as a loop's variable does
+	localOther           // it points into a container or a chain, as a loop's variable does
 )
 
-// A heldArray is the last array seen in a frame.
-type heldArray struct {
+// A frameArray is the last array seen in a frame.
+type frameArray struct {
 	pointer        item
 	size, identity uint64
 }
 
 // scanFrame takes every word that could be a pointer, since it does not know which are live.
+// The collector does the same for a frame that a signal has preempted, and like it this skips free objects.
 func (w *Walker) scanFrame(frame rt.Range, node NodeID) {
 	if node != Root {
 		w.chargeStack(node, frame.Size())
 	}
-	var held heldArray
+	var last frameArray
 	for at := frame.Start &^ (rt.WordSize - 1); at < frame.End; at += rt.WordSize {
 		w.spend(1)
 		var o object
-		p := rt.Word(at)
+		p := w.rt.Word(at)
 		if p == 0 || !w.findNew(p, &o) || w.rt.IsFree(o.Base) {
 			continue
 		}
 		position := min(frame.End-at, maxDistinctBytes) &^ (rt.WordSize - 1)
-		pointer := source{at, position, node}.item(p, noLayout)
+		pointer := source{at, position, node}.item(p, noType)
 		switch w.classify(p, &o, at) {
 		case localStruct:
-			w.followUntyped(p, &o, pointer.source(), around(at))
+			w.followUntyped(p, &o, pointer.source(), w.rt.MapAround(at))
 		case localContainer:
-			w.leaveLocal(pointer)
+			w.deferLocal(pointer)
 		case localArray:
-			held = w.hold(held, heldArray{pointer, o.Size, w.identityOf(&o)})
+			last = w.dropStaleCopy(last, frameArray{pointer, o.Size, w.identityOf(&o)})
 		default:
-			w.push(&w.stray, pointer)
+			w.push(&w.unowned, pointer)
 		}
-		w.drainIfCrowded()
+		w.drainIfHalfFull()
 	}
-	if held.size > 0 {
-		w.leaveLocal(held.pointer)
+	if last.size > 0 {
+		w.deferLocal(last.pointer)
 	}
 }
 
-// hold returns the array to compare with the next. Of two that begin alike, the smaller is a stale copy.
-func (w *Walker) hold(held, next heldArray) heldArray {
+// dropStaleCopy returns the array to compare with the next. Of two that begin alike, the smaller is a stale copy.
+func (w *Walker) dropStaleCopy(last, next frameArray) frameArray {
 	switch {
-	case held.size == 0:
-	case held.identity != next.identity:
-		w.leaveLocal(held.pointer)
-	case held.size > next.size:
-		w.push(&w.stray, next.pointer)
-		return held
+	case last.size == 0:
+	case last.identity != next.identity:
+		w.deferLocal(last.pointer)
+	case last.size > next.size:
+		w.push(&w.unowned, next.pointer)
+		return last
 	default:
-		w.push(&w.stray, held.pointer)
+		w.push(&w.unowned, last.pointer)
 	}
 	return next
 }
 
-func (w *Walker) leaveLocal(pointer item) {
+func (w *Walker) deferLocal(pointer item) {
 	pointer.task = readLocal
 	w.push(&w.locals, pointer)
-}
-
-// around is the words that may belong to the same value as a slot of a stack.
-func around(slot uint64) rt.Range {
-	return rt.Range{Start: slot - rt.MapDirectory, End: slot - rt.MapDirectory + rt.MapSize}
 }
 
 // readLocal follows a slot of a stack. If the slot has changed, the words beside it say nothing of what it held.
@@ -84,15 +80,16 @@ func (w *Walker) readLocal(it *item) {
 	var o object
 	switch {
 	case !w.findNew(it.addr, &o):
-	case rt.Word(it.slot) == it.addr:
-		w.followUntyped(it.addr, &o, it.source(), around(it.slot))
+	case w.rt.Word(it.slot) == it.addr:
+		w.followUntyped(it.addr, &o, it.source(), w.rt.MapAround(it.slot))
 	default:
-		w.push(&w.stray, it.source().item(it.addr, noLayout))
+		w.push(&w.unowned, it.source().item(it.addr, noType))
 	}
 }
 
+// classify sorts a word of a stack by how likely it is to own what it points to.
 func (w *Walker) classify(p uint64, o *object, slot uint64) local {
-	if _, ok := mapAt(slot, around(slot)); ok || w.rt.IsMap(o.Object) || w.rt.ChanElem(o.Object) != 0 {
+	if _, ok := w.mapAt(slot, w.rt.MapAround(slot)); ok || w.rt.IsMap(o.Object) || w.rt.ChanElem(o.Object) != 0 {
 		return localContainer
 	}
 	if _, ok := w.arrayOf(o); ok {
@@ -102,13 +99,13 @@ func (w *Walker) classify(p uint64, o *object, slot uint64) local {
 		return localStruct
 	}
 	if o.Size > rt.MaxSmall {
-		if t, _ := w.rt.Header(o.Object); isWhole(p, o, t.Size()) && !w.rt.IsGroup(t) {
+		if t, _ := w.rt.Header(o.Object); isWhole(p, o, w.rt.Size(t)) && !w.rt.IsGroup(t) {
 			return localStruct
 		}
-		return localStray
+		return localOther
 	}
 	if p != o.Base || w.isInnerNode(o) {
-		return localStray
+		return localOther
 	}
 	return localStruct
 }
@@ -121,7 +118,7 @@ func (w *Walker) isInnerNode(o *object) bool {
 	mask := w.rt.Mask(o.Base, o.Size)
 	for rest := mask; rest != 0; rest &= rest - 1 {
 		var next object
-		p := rt.Word(o.Base + uint64(bits.TrailingZeros64(rest))*rt.WordSize)
+		p := w.rt.Word(o.Base + uint64(bits.TrailingZeros64(rest))*rt.WordSize)
 		if !w.heap.find(p, &next) || next.NoScan || next.Base == o.Base {
 			continue
 		}

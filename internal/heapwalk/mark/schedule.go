@@ -6,11 +6,11 @@ import (
 	"github.com/leakguard/go-leakguard/internal/heapwalk/rt"
 )
 
-// push adds work to q. Work for a suspect waits for its turn, and work that finds its queue full is done early.
+// push adds work to q. Work in a ranked container waits for its turn, and work that finds its queue full is done early.
 func (w *Walker) push(q *queue, it item) {
 	it.cycle = w.heap.cycle
 	if w.nodes[it.node].rank > w.rank {
-		q = &w.suspects
+		q = &w.ranked
 	}
 	if q.full() {
 		if q = &w.ready; q.full() {
@@ -57,12 +57,13 @@ func (w *Walker) runBatches() {
 		}
 		w.spend(uint64(len(w.pending)))
 		if len(w.pending) > 1 {
-			w.touch()
+			w.prefetch()
 		}
 	}
 }
 
 // survived reports whether an item's object seems to have outlived the collections since it was queued.
+// A queue keeps nothing alive, so the object may have been swept and its memory given to another.
 func (w *Walker) survived(it *item) bool {
 	if it.task == scanMap { // it reads the header afresh, which may be on a stack
 		return true
@@ -75,21 +76,21 @@ func (w *Walker) survived(it *item) bool {
 	case scanSmall, scanSmallArray, scanGuessed, scanLarge:
 		return o.Base == it.addr && uint32(o.Size) == it.count && !o.NoScan
 	case scanValues:
-		return it.addr+uint64(it.count)*w.layouts[it.layout].size <= o.End() && !o.NoScan
+		return it.addr+uint64(it.count)*w.types[it.typ].size <= o.End() && !o.NoScan
 	case scanTrie:
 		return w.rt.IsTrieBranch(o.Object) || w.rt.IsTrieEntry(o.Object)
 	}
 	return true
 }
 
-// touch loads from each object of the batch, so that their cache misses overlap.
-func (w *Walker) touch() {
+// prefetch loads from each object of the batch, so that their cache misses overlap.
+func (w *Walker) prefetch() {
 	var sum uint64
 	for i := range w.pending {
 		addr := w.pending[i].addr &^ (rt.WordSize - 1)
-		sum += rt.Word(addr) + rt.Word(w.rt.MaskAddress(addr))
+		sum += w.rt.Word(addr) + w.rt.Word(w.rt.MaskAddress(addr))
 	}
-	w.touched = sum
+	w.prefetched = sum
 }
 
 // drainFirst does the first item of q, and all that it leads to.
@@ -106,15 +107,15 @@ func (w *Walker) drainQueue(q *queue) {
 	}
 }
 
-// drainContainers walks large containers, then suspects, then chains.
+// drainContainers walks large containers, then ranked ones, then chains.
 // Chains are last so that the map of an LRU cache, whose length is exact, owns the entries and its list does not.
 func (w *Walker) drainContainers() {
 	for {
 		switch {
 		case w.large.size > 0:
 			w.drainFirst(&w.large)
-		case w.suspects.size > 0:
-			w.drainNextSuspect()
+		case w.ranked.size > 0:
+			w.drainNextRank()
 		case w.chains.size > 0:
 			w.try(func() { w.refreshHead(&w.chains.items[w.chains.head]) })
 			w.drainFirst(&w.chains)
@@ -132,14 +133,14 @@ func (w *Walker) refreshHead(link *item) {
 		return
 	}
 	var o object
-	if p := rt.Word(n.Slot); w.findNew(p, &o) && o.Size == uint64(link.count) && !w.rt.IsFree(p) {
+	if p := w.rt.Word(n.Slot); w.findNew(p, &o) && o.Size == uint64(link.count) && !w.rt.IsFree(p) {
 		n.Entries++
-		w.enqueue(&w.ready, &o, link.task, link.layout, link.node)
+		w.enqueue(&w.ready, &o, link.task, link.typ, link.node)
 	}
 }
 
-func (w *Walker) drainNextSuspect() {
-	q := &w.suspects
+func (w *Walker) drainNextRank() {
+	q := &w.ranked
 	w.rank = math.MaxUint8
 	for i := range q.size {
 		w.rank = min(w.rank, w.nodes[q.items[q.index(i)].node].rank)

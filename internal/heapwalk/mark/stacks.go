@@ -14,6 +14,7 @@ const (
 )
 
 // eachGoroutine calls visit with the address of each g, oldest first.
+// The runtime never frees a g, but uses that of a goroutine that has ended for a new one.
 func (w *Walker) eachGoroutine(visit func(g uint64)) {
 	var count uint64
 	w.try(func() { count = w.rt.Goroutines() })
@@ -23,8 +24,8 @@ func (w *Walker) eachGoroutine(visit func(g uint64)) {
 	}
 }
 
-// fenceOff marks the objects that lead to everything and own nothing.
-func (w *Walker) fenceOff() {
+// markNonOwners marks the objects that lead to everything and own nothing: the walker's own state, and each g.
+func (w *Walker) markNonOwners() {
 	claim := func(addr uint64) {
 		var o object
 		if w.findNew(addr, &o) {
@@ -45,11 +46,11 @@ func (w *Walker) scanGoroutines() {
 		}
 		for mask := w.rt.Mask(o.Base, o.Size); mask != 0; mask &= mask - 1 {
 			var target object
-			if p := rt.Word(o.Base + uint64(bits.TrailingZeros64(mask))*rt.WordSize); p != 0 && w.findNew(p, &target) {
-				w.postpone(p, &target, noLayout, source{node: Root})
+			if p := w.rt.Word(o.Base + uint64(bits.TrailingZeros64(mask))*rt.WordSize); p != 0 && w.findNew(p, &target) {
+				w.postpone(p, &target, noType, source{node: Root})
 			}
 		}
-		w.drainIfCrowded()
+		w.drainIfHalfFull()
 	})
 	w.drain()
 }
@@ -57,8 +58,7 @@ func (w *Walker) scanGoroutines() {
 // scanStacks finishes one goroutine before the next, so that the older owns what two of them use.
 func (w *Walker) scanStacks() {
 	w.eachGoroutine(func(g uint64) {
-		var local byte
-		if s, ok := w.rt.StackOf(g); ok && !s.Has(rt.AddressOf(&local)) {
+		if s, ok := w.rt.StackOf(g); ok && !w.rt.IsCallers(&s) {
 			w.scanStack(&s)
 			w.drain()
 		}
@@ -67,6 +67,9 @@ func (w *Walker) scanStacks() {
 
 // scanStack charges each frame to its function. The runtime's frames, and the wrapper of a go statement,
 // count as part of the function that they call or, failing that, of the one that calls them.
+//
+// The collector stops a goroutine to scan it. This does not, and the runtime may copy the stack meanwhile to grow or
+// shrink it. The old one stays mapped, so that gives stale words and no fault.
 func (w *Walker) scanStack(s *rt.Stack) {
 	unused := min(s.Unused(), maxUnused)
 	for {

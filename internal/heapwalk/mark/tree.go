@@ -44,7 +44,7 @@ type Node struct {
 	Recursive bool
 	User      bool // its edge is a field that the user's code declares
 	depth     uint8
-	rank      uint8 // of the suspect that it is in, or 0
+	rank      uint8 // of the ranked container that it is in, or 0
 }
 
 // Hash combines two keys.
@@ -138,7 +138,7 @@ func (w *Walker) addNode(parent NodeID, b *branch, slot uint64) NodeID {
 		Parent: parent, Kind: b.kind, User: b.user, depth: p.depth + 1, rank: p.rank,
 	}
 	if n.rank == 0 && n.Kind.IsContainer() {
-		n.rank = max(w.config.Suspects[n.Place()], w.config.Suspects[n.Path])
+		n.rank = max(w.config.Ranks[n.Place()], w.config.Ranks[n.Path])
 	}
 	w.nodes = append(w.nodes, n)
 	return NodeID(len(w.nodes) - 1)

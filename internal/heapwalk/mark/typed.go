@@ -4,14 +4,16 @@ import (
 	"math"
 	"math/bits"
 
+	"github.com/leakguard/go-leakguard/internal/heapwalk/layout"
 	"github.com/leakguard/go-leakguard/internal/heapwalk/rt"
 )
 
 // slotsPerItem bounds what one item adds to the queue.
 const slotsPerItem = 256
 
-// enqueue claims an object, and has it scanned as one value of a layout or an array of them.
-func (w *Walker) enqueue(q *queue, o *object, t task, l layoutID, node NodeID) {
+// enqueue claims an object, and has it scanned as one value of a type or an array of them.
+// The runtime keeps objects without pointers in spans of their own, and those are never read.
+func (w *Walker) enqueue(q *queue, o *object, t task, l typeID, node NodeID) {
 	w.claim(o, node)
 	if o.NoScan {
 		return
@@ -20,16 +22,17 @@ func (w *Walker) enqueue(q *queue, o *object, t task, l layoutID, node NodeID) {
 		t = scanLarge
 	}
 	if q.full() || w.nodes[node].rank > w.rank {
-		w.push(q, item{addr: o.Base, count: uint32(o.Size), layout: l, node: node, task: t})
+		w.push(q, item{addr: o.Base, count: uint32(o.Size), typ: l, node: node, task: t})
 		return
 	}
 	it := q.add()
-	it.addr, it.count, it.layout, it.node, it.task, it.cycle = o.Base, uint32(o.Size), l, node, t, w.heap.cycle
+	it.addr, it.count, it.typ, it.node, it.task, it.cycle = o.Base, uint32(o.Size), l, node, t, w.heap.cycle
 }
 
-// scanSmall uses the layout as far as the object's bitmap agrees with it, and the bitmap for the rest.
+// scanSmall takes an object of up to 512 bytes, for which the runtime records only which words are pointers.
+// It uses the type of the pointer that led here as far as that bitmap agrees with it, and the bitmap for the rest.
 func (w *Walker) scanSmall(it *item) {
-	size, l := uint64(it.count), &w.layouts[it.layout]
+	size, l := uint64(it.count), &w.types[it.typ]
 	rest, end := w.rt.Mask(it.addr, size), uint64(0)
 	for l.mask != 0 && end+l.size <= size && (end == 0 || it.task == scanSmallArray) {
 		want := l.mask << (end / rt.WordSize)
@@ -38,8 +41,8 @@ func (w *Walker) scanSmall(it *item) {
 		}
 		rest, end = rest&^want, end+l.size
 	}
-	if rest != 0 && it.layout != noLayout && it.task != scanGuessed {
-		w.release(it)
+	if rest != 0 && it.typ != noType && it.task != scanGuessed {
+		w.unclaim(it)
 		return
 	}
 	for offset := uint64(0); offset < end; offset += l.size {
@@ -50,9 +53,9 @@ func (w *Walker) scanSmall(it *item) {
 	}
 }
 
-// release gives up an object that is not what its pointer said, and takes it later only if nothing else does.
+// unclaim gives up an object that is not what its pointer said, and takes it later only if nothing else does.
 // The pointer may have been stale, and the memory reused for a part of something large.
-func (w *Walker) release(it *item) {
+func (w *Walker) unclaim(it *item) {
 	var o object
 	if !w.heap.find(it.addr, &o) {
 		return
@@ -63,9 +66,10 @@ func (w *Walker) release(it *item) {
 	if w.nearRoots {
 		q = &w.untyped
 	}
-	w.push(q, source{slot: it.addr, node: it.node}.item(it.addr, it.layout))
+	w.push(q, source{slot: it.addr, node: it.node}.item(it.addr, it.typ))
 }
 
+// scanMasked follows the words that a bitmap calls pointers, with no type to say what they lead to.
 func (w *Walker) scanMasked(within rt.Range, mask uint64, node NodeID) {
 	const maxDistinct = 8 // an object with more pointers may be an array, so they share a node
 	distinct := bits.OnesCount64(mask) <= maxDistinct
@@ -74,13 +78,13 @@ func (w *Walker) scanMasked(within rt.Range, mask uint64, node NodeID) {
 	for rest := mask; rest != 0; rest &= rest - 1 {
 		var o object
 		offset := uint64(bits.TrailingZeros64(rest)) * rt.WordSize
-		p := rt.Word(within.Start + offset)
+		p := w.rt.Word(within.Start + offset)
 		if p == 0 || !w.findNew(p, &o) {
 			continue
 		}
 		if isChain && o.Size == within.Size() && !o.NoScan && w.rt.Mask(o.Base, o.Size) == mask { // the next link
 			n.Entries, n.Tail = n.Entries+1, o.Base
-			w.enqueue(&w.ready, &o, scanSmall, noLayout, node)
+			w.enqueue(&w.ready, &o, scanSmall, noType, node)
 			continue
 		}
 		from := source{slot: within.Start + offset, node: node}
@@ -91,24 +95,26 @@ func (w *Walker) scanMasked(within rt.Range, mask uint64, node NodeID) {
 	}
 }
 
-// scanLarge believes the object's header, whatever the pointer to it said.
+// scanLarge believes the object's header, whatever the pointer to it said. The header has the type of one
+// element, which the collector repeats to the end of the object; the allocator has zeroed what is spare.
 func (w *Walker) scanLarge(it *item) {
 	var o object
 	if !w.heap.find(it.addr, &o) || o.NoScan || o.Size <= rt.MaxSmall {
 		return
 	}
 	t, data := w.rt.Header(o.Object)
-	values := item{addr: data, layout: w.layoutOf(t), node: it.node, task: scanValues, cycle: it.cycle}
-	each := w.layouts[values.layout].size
-	if values.layout == noLayout {
+	values := item{addr: data, typ: w.typeIDOf(t), node: it.node, task: scanValues, cycle: it.cycle}
+	each := w.types[values.typ].size
+	if values.typ == noType {
 		values.task, each = scanWords, rt.WordSize
 	}
 	values.count = uint32(min((o.End()-data)/each, math.MaxUint32))
 	w.run(&values)
 }
 
+// scanValues takes a part of an array and puts the rest back, as the collector splits a large object into oblets.
 func (w *Walker) scanValues(it item) {
-	l := &w.layouts[it.layout]
+	l := &w.types[it.typ]
 	if l.first == l.last {
 		return
 	}
@@ -124,17 +130,17 @@ func (w *Walker) scanValues(it item) {
 }
 
 // scanValue follows each pointer of the value at addr.
-func (w *Walker) scanValue(addr uint64, l *layout, node NodeID) {
+func (w *Walker) scanValue(addr uint64, l *typeInfo, node NodeID) {
 	var o object
 	slots := w.slots[l.first:l.last]
 	for i := range slots {
 		s := &slots[i]
 		at := addr + uint64(s.offset)
-		if s.holds == holdsArray {
+		if s.content == slotArray {
 			w.followArray(at, s, node)
 			continue
 		}
-		p := rt.Word(at)
+		p := w.rt.Word(at)
 		if p == 0 || !w.heap.find(p, &o) {
 			continue
 		}
@@ -143,10 +149,10 @@ func (w *Walker) scanValue(addr uint64, l *layout, node NodeID) {
 		}
 		switch {
 		case w.heap.marked(&o):
-			if o.Size >= largeArray && (s.holds == holdsSlice || s.holds == holdsString) {
-				w.notePiece(at, s, node)
+			if o.Size >= largeArray && (s.content == slotSlice || s.content == slotString) {
+				w.noteSubslice(at, s, node)
 			}
-		case s.holds == holdsString && o.NoScan && o.Size < largeArray:
+		case s.content == slotString && o.NoScan && o.Size < largeArray:
 			w.claim(&o, node)
 		default:
 			w.follow(at, p, &o, s, node)
@@ -156,43 +162,43 @@ func (w *Walker) scanValue(addr uint64, l *layout, node NodeID) {
 
 // follow takes the pointer p at slot at to the unmarked object o.
 func (w *Walker) follow(at, p uint64, o *object, s *slot, node NodeID) {
-	switch s.holds {
-	case holdsPointer:
+	switch s.content {
+	case slotPointer:
 		w.followPointer(p, o, &s.branch, w.elemOf(s), source{slot: at, node: node})
-	case holdsString, holdsSlice:
+	case slotString, slotSlice:
 		w.followSlice(at, o, s, node)
-	case holdsMap:
+	case slotMap:
 		w.followMap(o, &s.branch, w.elemOf(s), source{slot: at, node: node})
-	case holdsChan:
+	case slotChan:
 		w.followChan(o, &s.branch, w.elemOf(s), source{slot: at, node: node})
-	case holdsTrie:
+	case slotTrie:
 		w.followTrie(o, &s.branch, source{slot: at, node: node})
-	case holdsAny, holdsInterface:
+	case slotAny, slotInterface:
 		link, _ := w.enter(node, &s.branch, at)
-		l := w.layoutByWord(rt.Word(at-rt.WordSize), s.holds == holdsInterface)
+		l := w.typeIDByWord(w.rt.Word(at-rt.WordSize), s.content == slotInterface)
 		w.followInterface(p, o, l, source{slot: at, node: link})
 	default:
 		link, _ := w.enter(node, &s.branch, at)
-		w.postpone(p, o, noLayout, source{slot: at, node: link})
+		w.postpone(p, o, noType, source{slot: at, node: link})
 	}
 }
 
 func (w *Walker) followArray(at uint64, s *slot, node NodeID) {
 	link, _ := w.enter(node, &s.branch, at)
-	it := item{addr: at, count: s.length, layout: w.elemOf(s), node: link, task: scanValues}
-	if it.layout == noLayout {
-		it.task, it.count = scanWords, uint32(uint64(s.length)*s.typ.Size()/rt.WordSize)
+	it := item{addr: at, count: s.length, typ: w.elemOf(s), node: link, task: scanValues}
+	if it.typ == noType {
+		it.task, it.count = scanWords, uint32(uint64(s.length)*w.rt.Size(s.typ)/rt.WordSize)
 	}
 	w.push(&w.large, it)
 }
 
-// followPointer takes p, which points to a value of layout l in o.
-func (w *Walker) followPointer(p uint64, o *object, b *branch, l layoutID, from source) {
+// followPointer takes p, which points to a value of type l in o.
+func (w *Walker) followPointer(p uint64, o *object, b *branch, l typeID, from source) {
 	if o.NoScan {
 		w.claim(o, from.node)
 		return
 	}
-	if !isWhole(p, o, w.layouts[l].size) {
+	if !isWhole(p, o, w.types[l].size) {
 		// The edge differs from that of a whole object, which would count as a link of a chain.
 		link, _ := w.enter(from.node, &branch{edge: b.edge | 1, user: b.user}, from.slot)
 		w.postpone(p, o, l, source{slot: from.slot, node: link})
@@ -201,7 +207,7 @@ func (w *Walker) followPointer(p uint64, o *object, b *branch, l layoutID, from 
 	w.enterObject(o, b, scanSmall, l, from)
 }
 
-func (w *Walker) enterObject(o *object, b *branch, t task, l layoutID, from source) {
+func (w *Walker) enterObject(o *object, b *branch, t task, l typeID, from source) {
 	node, how := w.enter(from.node, b, from.slot)
 	if n := &w.nodes[node]; how == descended {
 		n.Identity += o.Base
@@ -216,20 +222,22 @@ func (w *Walker) enterObject(o *object, b *branch, t task, l layoutID, from sour
 }
 
 // isWhole reports whether a value of so many bytes at p is all of o, and not a field or an element of it.
+// The allocator rounds a size up to its class, and puts a header before a value of over 512 bytes.
 func isWhole(p uint64, o *object, size uint64) bool {
 	if o.Size <= rt.MaxSmall {
-		return p == o.Base && rt.ClassSize(size) == o.Size
+		return p == o.Base && layout.ClassSize(size) == o.Size
 	}
 	return p-o.Base <= rt.WordSize && size > o.Size/2
 }
 
-// followInterface takes an interface's second word p, given the layout of its dynamic type.
-func (w *Walker) followInterface(p uint64, o *object, id layoutID, from source) {
-	if id == noLayout {
-		w.postpone(p, o, noLayout, from)
+// followInterface takes an interface's second word p, given its dynamic type.
+// A value that is one pointer is p itself, and p points to a copy of any other.
+func (w *Walker) followInterface(p uint64, o *object, id typeID, from source) {
+	if id == noType {
+		w.postpone(p, o, noType, from)
 		return
 	}
-	l := &w.layouts[id]
+	l := &w.types[id]
 	b := branch{edge: w.addressEdge(StepValue, uint64(l.typ), from.position)}
 	if l.direct && !l.isPointer {
 		link, _ := w.enter(from.node, &b, from.slot)
@@ -238,11 +246,11 @@ func (w *Walker) followInterface(p uint64, o *object, id layoutID, from source) 
 	}
 	if l.isPointer {
 		if l.elem == unresolved {
-			l.elem = w.layoutOf(w.rt.Elem(l.typ))
+			l.elem = w.typeIDOf(w.rt.Elem(l.typ))
 		}
 		id = l.elem
 	}
-	b.kind, b.typ, b.userType = Object, w.layouts[id].typ, w.layouts[id].user
+	b.kind, b.typ, b.userType = Object, w.types[id].typ, w.types[id].user
 	if o.NoScan { // it gets a node all the same, to name the container's elements
 		w.enterObject(o, &b, scanSmall, id, from)
 		return

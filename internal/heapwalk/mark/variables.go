@@ -6,15 +6,17 @@ import "github.com/leakguard/go-leakguard/internal/heapwalk/rt"
 // A larger one is likely to be an array.
 const maxDistinctBytes = 512
 
-// wordsPerPause is how far Segment.Pointers goes between pauses.
+// wordsPerPause is how far Runtime.Pointers goes between pauses.
 const wordsPerPause = 512
 
+// scanVariables takes the data and bss segments. The linker gives each a bitmap of its pointers, but no types, and
+// does not say where one variable ends; the index tells that from the addresses that the code uses.
 func (w *Walker) scanVariables() {
 	var variable rt.Range
 	for _, segment := range w.rt.Globals {
 		visit := func(addr uint64) {
 			var o object
-			p := rt.Word(addr)
+			p := w.rt.Word(addr)
 			if !w.findNew(p, &o) {
 				return
 			}
@@ -29,10 +31,10 @@ func (w *Walker) scanVariables() {
 			w.followUntyped(p, &o, from, segment.Range)
 		}
 		w.try(func() {
-			segment.Pointers(func() { w.spend(wordsPerPause) }, func(addr uint64) {
-				if rt.Word(addr) != 0 {
+			w.rt.Pointers(segment, func() { w.spend(wordsPerPause) }, func(addr uint64) {
+				if w.rt.Word(addr) != 0 {
 					w.try(func() { visit(addr) })
-					w.drainIfCrowded()
+					w.drainIfHalfFull()
 				}
 			})
 		})
@@ -40,8 +42,8 @@ func (w *Walker) scanVariables() {
 	w.drain()
 }
 
-// drainIfCrowded keeps the roots from filling the queues.
-func (w *Walker) drainIfCrowded() {
+// drainIfHalfFull keeps the roots from filling the queues.
+func (w *Walker) drainIfHalfFull() {
 	if w.ready.size+w.untyped.size > sideItems/2 {
 		w.drain()
 	}

@@ -15,9 +15,9 @@ type Config struct {
 	Extent  Extent
 	IsUser  func(pkgPath string) bool
 
-	// Suspects gives containers, by their Place or Path, a rank from 1 up. They are walked after the rest, in that
+	// Ranks gives containers, by their Place or Path, a rank from 1 up. They are walked after the rest, in that
 	// order, so that each is charged only what nothing before it retains.
-	Suspects map[uint64]uint8
+	Ranks map[uint64]uint8
 
 	// Watch, if set, chooses the fields whose pointers are wanted, whoever claims what they point to.
 	Watch func(rt.Leaf) bool
@@ -59,26 +59,26 @@ type Walker struct {
 	heap    heap
 	nodes   []Node
 	table   table
-	layouts []layout
+	types   []typeInfo
 	slots   []slot
 	samples []Sample
 	watched []uint64
 
-	ready    queue // objects of known type
-	untyped  queue // they wait, since a typed pointer to them may yet be found
-	large    queue // the contents of large containers
-	suspects queue
-	chains   queue // the rest of lists and trees that start near a root
-	locals   queue // slots of stacks that hold containers
-	stray    queue // other pointers from stacks, and the runtime's own
+	ready   queue // objects of known type
+	untyped queue // they wait, since a typed pointer to them may yet be found
+	large   queue // the contents of large containers
+	ranked  queue // the contents of containers that have a rank
+	chains  queue // the rest of lists and trees that start near a root
+	locals  queue // slots of stacks that hold containers
+	unowned queue // other pointers from stacks, and the runtime's own
 
 	nearRoots bool  // no large container has been entered yet
-	rank      uint8 // suspects up to this one are being walked
+	rank      uint8 // containers of up to this rank are being walked
 
-	batch   [batchSize]item
-	pending []item // the rest of the batch
-	touched uint64
-	frames  [frameBatch]rt.Frame
+	batch      [batchSize]item
+	pending    []item // the rest of the batch
+	prefetched uint64 // keeps the compiler from dropping the loads of prefetch
+	frames     [frameBatch]rt.Frame
 
 	steps, nextPause         uint64
 	dropped, faults, lookups int
@@ -104,7 +104,7 @@ func New(config Config) (*Walker, error) {
 	w.reserve(region, config.Extent)
 	w.heap.rt = w.rt
 	w.nodes = append(w.nodes, Node{})
-	w.layouts = append(w.layouts, layout{})
+	w.types = append(w.types, typeInfo{})
 	return w, nil
 }
 
@@ -116,6 +116,9 @@ func (w *Walker) Close() {
 }
 
 // Run walks the heap, except the stack of its own goroutine, which must have called debug.SetPanicOnFault.
+//
+// Its roots are the collector's, but for finalizers and cleanups. It has no write barrier, so it misses an object
+// whose only pointer moves to a place that it has already read.
 //
 // What is likely to last claims an object before what is likely to pass: variables, then structs on stacks, then the
 // contents of containers, then local containers, and last any other word of a stack.
@@ -131,7 +134,7 @@ func (w *Walker) Run() (result Result, err error) {
 	}()
 	w.pause()
 	w.nearRoots = true
-	w.fenceOff()
+	w.markNonOwners()
 	w.scanVariables()
 	w.scanStacks()
 	w.nearRoots = false
@@ -139,8 +142,8 @@ func (w *Walker) Run() (result Result, err error) {
 	w.drainQueue(&w.locals)
 	w.drainContainers()
 	w.scanGoroutines()
-	for w.stray.size > 0 {
-		w.drainQueue(&w.stray)
+	for w.unowned.size > 0 {
+		w.drainQueue(&w.unowned)
 		w.drainContainers()
 	}
 	w.sumSizes()
@@ -162,6 +165,7 @@ func (w *Walker) pause() {
 	if err = cmp.Or(err, w.stayWithinGrant()); err != nil {
 		panic(abort{err})
 	}
+	w.rt.Expire()
 	w.heap.setCycle(collections)
 	w.nextPause = w.steps + stepsPerPause
 }
@@ -186,6 +190,7 @@ func (w *Walker) claim(o *object, node NodeID) {
 	}
 }
 
+// noteSample looks for the record that the heap profile attaches to the span of each object that it samples.
 func (w *Walker) noteSample(o *object, node NodeID) {
 	if b := w.rt.BucketOf(o.Object); b != 0 && len(w.samples) < cap(w.samples) {
 		w.samples = append(w.samples, Sample{b, o.Size, node})

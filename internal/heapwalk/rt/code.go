@@ -11,14 +11,14 @@ func (r *Runtime) References(pause Pause, visit func(pc, target uint64)) {
 		if p%osPage == 0 {
 			pause()
 		}
-		if load8(p)&0xc7 != 0x05 { // the ModRM byte of a RIP-relative operand
+		if r.Uint8(p)&0xc7 != 0x05 { // the ModRM byte of a RIP-relative operand
 			continue
 		}
-		prefix, opcode := load8(p-2), load8(p-1)
+		prefix, opcode := r.Uint8(p-2), r.Uint8(p-1)
 		movOrLea := prefix&0xf8 == rexW && (opcode == 0x89 || opcode == 0x8b || opcode == 0x8d)
 		movups := prefix == escape && (opcode == 0x10 || opcode == 0x11)
 		if movOrLea || movups {
-			visit(p, p+1+displacement+uint64(int32(load32(p+1))))
+			visit(p, p+1+displacement+uint64(int32(r.Uint32(p+1))))
 		}
 	}
 }

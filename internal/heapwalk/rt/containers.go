@@ -1,59 +1,74 @@
 package rt
 
-// A Map is the address of a map's header.
-type Map uint64
-
 const (
 	maxMapDepth = 24
 	maxEntries  = 1 << 36
+
+	// The compiler's names for the struct that holds a map's keys and values, and for the inner nodes of a sync.Map.
+	groupPrefix    = "map.group["
+	trieBranchName = "sync.indirect[interface {},interface {}]"
 )
 
-// Len is the number of entries.
-func (m Map) Len() uint64 { return Word(uint64(m)+mapUsed) % maxEntries }
+// A Map is the address of a map's header.
+type Map uint64
 
-// Directory points to the map's tables or, if it has none, to its only group.
-func (m Map) Directory() uint64 { return Word(uint64(m) + MapDirectory) }
+// A MapHeader is what a map's header said when it was read.
+type MapHeader struct {
+	Len       uint64
+	Directory uint64 // points to the map's tables or, if it has none, to its only group
+	Tables    uint64 // the length of the directory
+}
 
-// Tables is the length of the directory.
-func (m Map) Tables() uint64 { return min(Word(uint64(m)+mapTables), 1<<maxMapDepth) }
+// ReadMap reads a map's header.
+func (r *Runtime) ReadMap(m Map) MapHeader {
+	l, at := &r.Layout.Map, uint64(m)
+	return MapHeader{r.Word(at+l.Used) % maxEntries, r.Word(at + l.Directory), min(r.Word(at+l.Tables), 1<<maxMapDepth)}
+}
 
 // HasDirectory reports whether m looks like the header of a map that has outgrown one group.
-func (m Map) HasDirectory() bool {
-	depth := load8(uint64(m) + mapDepth)
-	return depth <= maxMapDepth && m.Tables() == 1<<depth && load8(uint64(m)+mapShift) == 64-depth
+func (r *Runtime) HasDirectory(m Map) bool {
+	l, at := &r.Layout.Map, uint64(m)
+	depth := r.Uint8(at + l.Depth)
+	return depth <= maxMapDepth && r.Word(at+l.Tables) == 1<<depth && r.Uint8(at+l.Shift) == 64-depth
+}
+
+// MapAround is where a map's header would be, if slot were its pointer to the directory.
+func (r *Runtime) MapAround(slot uint64) Range {
+	start := slot - r.Layout.Map.Directory
+	return Range{start, start + r.Layout.Map.Header.Size}
 }
 
 // HasMapShape reports whether o has the size and the pointers of a map's header.
-func (r *Runtime) HasMapShape(o Object) bool { return r.hasShape(o, MapSize, mapMask) }
+func (r *Runtime) HasMapShape(o Object) bool { return r.hasShape(o, r.Layout.Map.Header) }
 
 // IsMap reports whether an object of unknown type is a map's header.
 func (r *Runtime) IsMap(o Object) bool {
 	if !r.HasMapShape(o) {
 		return false
 	}
-	m := Map(o.Base)
-	hasSeed := Word(o.Base+mapSeed)>>32 != 0
-	return m.HasDirectory() || (m.Tables() == 0 && m.Len() <= groupSlots && hasSeed)
+	h, hasSeed := r.ReadMap(Map(o.Base)), r.Word(o.Base+r.Layout.Map.Seed)>>32 != 0
+	return r.HasDirectory(Map(o.Base)) || (h.Tables == 0 && h.Len <= r.Layout.Map.GroupSlots && hasSeed)
 }
 
 // IsTable reports whether o has the size and the pointers of one of a map's tables.
-func (r *Runtime) IsTable(o Object) bool { return r.hasShape(o, tableSize, tableMask) }
+func (r *Runtime) IsTable(o Object) bool { return r.hasShape(o, r.Layout.Map.Table) }
 
 // Groups returns the address of a table's array of groups.
-func Groups(table Object) uint64 { return Word(table.Base + tableGroups) }
+func (r *Runtime) Groups(table Object) uint64 { return r.Word(table.Base + r.Layout.Map.TableGroups) }
 
 // GroupOf returns the type of a map's groups, which is known only if they have a header.
 func (r *Runtime) GroupOf(m Map) Type {
-	groups := m.Directory()
-	if m.Tables() > 0 {
+	h := r.ReadMap(m)
+	groups := h.Directory
+	if h.Tables > 0 {
 		if _, ok := r.ObjectAt(groups); !ok {
 			return 0
 		}
-		table, ok := r.ObjectAt(Word(groups))
+		table, ok := r.ObjectAt(r.Word(groups))
 		if !ok || !r.IsTable(table) {
 			return 0
 		}
-		groups = Groups(table)
+		groups = r.Groups(table)
 	}
 	if o, ok := r.ObjectAt(groups); ok {
 		if t, _ := r.Header(o); r.IsGroup(t) {
@@ -75,22 +90,20 @@ func (r *Runtime) GroupTypes(group Type) (key, elem Type) {
 	return r.Field(first, 0).Type, r.Field(first, 1).Type
 }
 
-// A Chan is the address of a channel.
-type Chan uint64
-
-// Len is the number of values in the buffer.
-func (c Chan) Len() uint64 { return min(Word(uint64(c)+chanLen), Word(uint64(c)+chanCap)) % maxEntries }
-
-// Buffer is the address of the buffer.
-func (c Chan) Buffer() uint64 { return Word(uint64(c) + chanBuffer) }
+// ChanBuffer returns the address of a channel's buffer, and the number of values in it.
+func (r *Runtime) ChanBuffer(o Object) (buffer, length uint64) {
+	l := &r.Layout.Chan
+	return r.Word(o.Base + l.Buffer), min(r.Word(o.Base+l.Len), r.Word(o.Base+l.Cap)) % maxEntries
+}
 
 // ChanElem returns the type of a channel's values, or 0 if o is not a channel.
 // A buffer without pointers is part of the same object.
 func (r *Runtime) ChanElem(o Object) Type {
-	if o.Size < chanSize || (o.Size > chanSize && !o.NoScan) || Word(o.Base+chanLen) > Word(o.Base+chanCap) {
+	l := &r.Layout.Chan
+	if o.Size < l.Header.Size || (o.Size > l.Header.Size && !o.NoScan) || r.Word(o.Base+l.Len) > r.Word(o.Base+l.Cap) {
 		return 0
 	}
-	if t := r.TypeAt(Word(o.Base + chanElem)); t.Size() == load16(o.Base+chanElemSize) {
+	if t := r.TypeAt(r.Word(o.Base + l.Elem)); r.Size(t) == r.Uint16(o.Base+l.ElemSize) {
 		return t
 	}
 	return 0
@@ -98,12 +111,12 @@ func (r *Runtime) ChanElem(o Object) Type {
 
 // IsTrieBranch reports whether o looks like an inner node of a sync.Map.
 func (r *Runtime) IsTrieBranch(o Object) bool {
-	return r.hasShape(o, trieBranchSize, trieBranchMask) && load8(o.Base) == 0
+	return r.hasShape(o, r.Layout.SyncMap.Branch) && r.Uint8(o.Base+r.Layout.SyncMap.IsEntry) == 0
 }
 
 // IsTrieEntry reports whether o looks like an entry of a sync.Map.
 func (r *Runtime) IsTrieEntry(o Object) bool {
-	return r.hasShape(o, trieEntrySize, trieEntryMask) && load8(o.Base) == 1
+	return r.hasShape(o, r.Layout.SyncMap.Entry) && r.Uint8(o.Base+r.Layout.SyncMap.IsEntry) == 1
 }
 
 // IsTrieType reports whether t is the type of a sync.Map's inner nodes.

@@ -4,45 +4,25 @@ import (
 	"errors"
 	"reflect"
 	"runtime"
+
+	"github.com/leakguard/go-leakguard/internal/heapwalk/layout"
 )
 
-// A Runtime says where the runtime keeps its tables. It does not change once it is found.
-type Runtime struct {
-	Text, Types Range
-	Globals     [2]Segment // data and bss
-	image       Range      // from the code to the last global
-	noPtrBSS    Range
-	arenas      uint64 // mheap.arenas[0]
-	allGs       uint64 // the address of the slice allgs
-	bitmapStart uint64 // where a page's pointer bitmap starts, for objects of 16 bytes or more
-}
+// inNoPtrData is never written. It has no pointers and is not zero, so the linker puts it near moduledata.
+var inNoPtrData = [2]uint64{1, 2}
 
-// A Segment is a range of package variables.
-type Segment struct {
-	Range
-	mask uint64
-}
+const moduleDistance = 256 << 20 // how far from inNoPtrData to look
 
-// PointerBits has a bit for each of the eight words from addr that holds a pointer.
-// addr must be a multiple of 64 bytes from the segment's start.
-func (s Segment) PointerBits(addr uint64) uint8 { return uint8(load8(s.mask + (addr-s.Start)/64)) }
-
-// A Pause is called often during long work, so that the caller can pace it. It may panic to end the work.
-type Pause func()
-
-// landmark is never written. It has no pointers and is not zero, so the linker puts it near moduledata.
-var landmark = [2]uint64{1, 2}
-
-const (
-	osPage         = 4096
-	moduleDistance = 256 << 20 // how far from landmark to look
-)
-
-// Locate finds the runtime's tables by their shape, and tests them on objects of its own.
-func Locate(pause Pause) (*Runtime, error) {
-	r, objects := new(Runtime), newSpecimens()
+// Locate finds this process's tables by their shape, and tests them on objects of its own.
+// The memory must be a view of this process.
+func Locate(memory Memory, pause Pause) (*Runtime, error) {
+	l, err := ownLayout()
+	if err != nil {
+		return nil, err
+	}
+	r := &Runtime{Process: Process{memory, *l, ownFunctions{}, "/proc/self/exe"}, self: true}
+	objects := newKnownObjects()
 	defer runtime.KeepAlive(objects)
-	var err error
 	if !Try(func() { err = r.locate(objects, pause) }) {
 		err = errors.New("a load faulted")
 	}
@@ -52,24 +32,23 @@ func Locate(pause Pause) (*Runtime, error) {
 	return r, nil
 }
 
-func (r *Runtime) locate(objects *specimens, pause Pause) error {
-	module := findModule(pause)
+func (r *Runtime) locate(objects *knownObjects, pause Pause) error {
+	module, l := r.findModule(pause), &r.Layout.Module
 	if module == 0 {
 		return errors.New("the module's data was not found")
 	}
-	r.Text, r.noPtrBSS = rangeAt(module+moduleText), rangeAt(module+moduleNoPtrBSS)
-	r.Types = Range{Word(module + moduleTypes), Word(module + moduleTypesEnd)}
-	for i, at := range [2][2]uint64{{moduleData, moduleDataMask}, {moduleBSS, moduleBSSMask}} {
-		r.Globals[i] = Segment{rangeAt(module + at[0]), Word(module + at[1] + WordSize)}
-		if load32(module+at[1]) != r.Globals[i].Size()/WordSize {
-			return errors.New("the pointer masks of package variables were not found")
-		}
+	r.Text, r.Types = r.rangeIn(module, l.Text, l.TextEnd), r.rangeIn(module, l.Types, l.TypesEnd)
+	data := Segment{r.rangeIn(module, l.Data, l.DataEnd), r.Word(module + l.DataMask)}
+	bss := Segment{r.rangeIn(module, l.BSS, l.BSSEnd), r.Word(module + l.BSSMask)}
+	if r.Uint32(module+l.DataMaskWords) != data.Size()/WordSize || r.Uint32(module+l.BSSMaskWords) != bss.Size()/WordSize {
+		return errors.New("the pointer masks of package variables were not found")
 	}
-	r.image = Range{r.Text.Start, r.Globals[1].End}
-	if !r.findArenas(AddressOf(objects.small), pause) {
+	r.Globals = [2]Segment{data, bss}
+	small := AddressOf(objects.small)
+	if !r.findArenas(r.rangeIn(module, l.NoPtrBSS, l.NoPtrBSSEnd), small, pause) && !r.findArenas(bss.Range, small, pause) {
 		return errors.New("the heap's arenas were not found")
 	}
-	if !r.findBitmaps(AddressOf(objects.small)) {
+	if !r.findBitmaps(small) {
 		return errors.New("the heap's pointer bitmaps were not found")
 	}
 	if !r.findGoroutines(pause) {
@@ -78,13 +57,13 @@ func (r *Runtime) locate(objects *specimens, pause Pause) error {
 	return r.selfTest(objects)
 }
 
-// findModule searches outwards from landmark, a page at a time, until each direction meets unmapped memory.
-func findModule(pause Pause) (module uint64) {
-	data, code := AddressOf(&landmark), uint64(reflect.ValueOf(findModule).Pointer())
+// findModule searches outwards from inNoPtrData, a page at a time, until each direction meets unmapped memory.
+func (r *Runtime) findModule(pause Pause) (module uint64) {
+	data, code := AddressOf(&inNoPtrData), uint64(reflect.ValueOf(Try).Pointer())
 	search := func(page uint64) bool {
 		return Try(func() {
 			for p := page; p < page+osPage && module == 0; p += WordSize {
-				if isModule(p, data, code) {
+				if r.isModule(p, data, code) {
 					module = p
 				}
 			}
@@ -99,30 +78,29 @@ func findModule(pause Pause) (module uint64) {
 	return module
 }
 
-func isModule(p, data, code uint64) (is bool) {
-	if !rangeAt(p+moduleNoPtrData).Has(data) || !rangeAt(p+modulePCs).Has(code) || !rangeAt(p+moduleText).Has(code) {
+func (r *Runtime) isModule(p, data, code uint64) (is bool) {
+	l := &r.Layout.Module
+	if !r.rangeIn(p, l.NoPtrData, l.NoPtrDataEnd).Has(data) || !r.rangeIn(p, l.MinPC, l.MaxPC).Has(code) || !r.rangeIn(p, l.Text, l.TextEnd).Has(code) {
 		return false
 	}
-	Try(func() { is = load32(Word(p+moduleHeader)) == pcHeaderMagic })
+	Try(func() { is = r.Uint32(r.Word(p+l.Header)) == l.HeaderMagic })
 	return is
 }
 
-// findArenas looks among the package variables for the table that leads to the span of a known object.
-func (r *Runtime) findArenas(object uint64, pause Pause) bool {
-	for _, within := range []Range{r.noPtrBSS, r.Globals[1].Range} {
-		for p := within.Start; p+WordSize <= within.End; p += WordSize {
-			if p%osPage == 0 {
-				pause()
-			}
-			r.arenas = Word(p)
-			if r.arenas < 1<<24 || r.arenas >= 1<<47 || r.arenas%osPage != 0 {
-				continue
-			}
-			var span Span
-			Try(func() { span, _ = r.SpanOf(object) })
-			if span.Start == object&^(PageSize-1) && span.ObjectSize == smallSpecimenSize {
-				return true
-			}
+// findArenas looks among package variables for the table that leads to the span of a known object.
+func (r *Runtime) findArenas(within Range, object uint64, pause Pause) bool {
+	for p := within.Start; p+WordSize <= within.End; p += WordSize {
+		if p%osPage == 0 {
+			pause()
+		}
+		r.Arenas = r.Word(p)
+		if r.Arenas < 1<<24 || r.Arenas >= 1<<layout.AddressBits || r.Arenas%osPage != 0 {
+			continue
+		}
+		var span Span
+		Try(func() { span, _ = r.SpanOf(object) })
+		if span.Start == object&^(PageSize-1) && span.ObjectSize == knownSmallSize {
+			return true
 		}
 	}
 	return false
@@ -130,8 +108,9 @@ func (r *Runtime) findArenas(object uint64, pause Pause) bool {
 
 // findBitmaps tells whether the collector keeps its marks after the bitmap, as Green Tea does.
 func (r *Runtime) findBitmaps(object uint64) bool {
-	for _, r.bitmapStart = range []uint64{PageSize - bitmapSize - inlineMarksSize, PageSize - bitmapSize} {
-		if r.Mask(object, smallSpecimenSize) == smallSpecimenMask {
+	const atEnd = PageSize - layout.BitmapSize
+	for _, r.BitmapStart = range []uint64{atEnd - r.Layout.Heap.InlineMarks, atEnd} {
+		if r.Mask(object, knownSmallSize) == knownSmallMask {
 			return true
 		}
 	}
@@ -145,15 +124,15 @@ func (r *Runtime) findGoroutines(pause Pause) bool {
 		if p%osPage == 0 {
 			pause()
 		}
-		array, length, capacity := Word(p), Word(p+WordSize), Word(p+2*WordSize)
+		array, length, capacity := r.Word(p), r.Word(p+WordSize), r.Word(p+2*WordSize)
 		if length < 2 || length > capacity {
 			continue
 		}
 		if _, ok := r.SpanOf(array); !ok || array%WordSize != 0 {
 			continue
 		}
-		if g := Word(array); r.isGoroutine(g) && r.FuncName(Word(g+gStartPC)) == "runtime.main" {
-			r.allGs = p
+		if g := r.Word(array); r.isGoroutine(g) && r.FuncName(r.Word(g+r.Layout.G.StartPC)) == "runtime.main" {
+			r.AllGs = p
 			return true
 		}
 	}

@@ -14,29 +14,30 @@ func (r *Runtime) BucketOf(o Object) Bucket {
 	if m == 0 {
 		return 0
 	}
-	start, special := o.Base-Word(m+spanStart), Word(m+spanSpecials)
+	l := &r.Layout.Special
+	start, special := o.Base-r.Word(m+r.Layout.Span.Start), r.Word(m+r.Layout.Span.Specials)
 	for range maxSpecials {
 		if special == 0 {
 			break
 		}
-		offset := Word(special + specialOffset)
+		offset := r.Word(special + l.Offset)
 		if offset >= start+o.Size { // the list is sorted
 			break
 		}
-		if offset >= start && load8(special+specialKind) == specialProfile {
-			return Bucket(Word(special + specialBucket))
+		if offset >= start && r.Uint8(special+l.Kind) == l.KindProfile {
+			return Bucket(r.Word(special + l.Bucket))
 		}
-		special = Word(special)
+		special = r.Word(special + l.Next)
 	}
 	return 0
 }
 
 // Callers returns the site's stack, for runtime.CallersFrames, or nil if b is not a bucket.
 func (r *Runtime) Callers(b Bucket) []uintptr {
-	depth := min(Word(uint64(b)+bucketDepth), maxFrames)
+	depth := min(r.Word(uint64(b)+r.Layout.Bucket.Depth), maxFrames)
 	pcs := make([]uintptr, 0, depth)
 	for i := range depth {
-		pc := Word(uint64(b) + bucketStack + i*WordSize)
+		pc := r.Word(uint64(b) + r.Layout.Bucket.Size + i*WordSize)
 		if !r.Text.Has(pc) {
 			return nil
 		}

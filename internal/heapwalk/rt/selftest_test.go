@@ -12,7 +12,7 @@ func locate(t *testing.T) *Runtime {
 		t.Skip(err)
 	}
 	debug.SetPanicOnFault(true) // for the test's goroutine
-	r, err := Locate(func() {})
+	r, err := Locate(Memory{}, func() {})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -20,13 +20,15 @@ func locate(t *testing.T) *Runtime {
 }
 
 func TestSelfTestRefusesWrongTables(t *testing.T) {
-	right, objects := locate(t), newSpecimens()
+	right, objects := locate(t), newKnownObjects()
 	defer runtime.KeepAlive(objects)
 	for name, spoil := range map[string]func(*Runtime){
-		"types":      func(r *Runtime) { r.Types.Start += WordSize },
-		"bitmaps":    func(r *Runtime) { r.bitmapStart = 0 },
-		"arenas":     func(r *Runtime) { r.arenas += osPage },
-		"goroutines": func(r *Runtime) { r.allGs += WordSize },
+		"types":                    func(r *Runtime) { r.Types.Start += WordSize },
+		"bitmaps":                  func(r *Runtime) { r.BitmapStart = 0 },
+		"arenas":                   func(r *Runtime) { r.Arenas += osPage },
+		"offset of a span's size":  func(r *Runtime) { r.Layout.Span.ObjectSize += WordSize },
+		"offset of a map's length": func(r *Runtime) { r.Layout.Map.Used += WordSize },
+		"goroutines":               func(r *Runtime) { r.AllGs += WordSize },
 	} {
 		r := *right
 		spoil(&r)
@@ -39,7 +41,7 @@ func TestSelfTestRefusesWrongTables(t *testing.T) {
 
 func TestTryRecoversOnlyFaults(t *testing.T) {
 	locate(t)
-	if Try(func() { t.Log(Word(1 << 62)) }) {
+	if Try(func() { t.Log(Memory{}.Word(1 << 62)) }) {
 		t.Error("a load from outside the address space succeeded")
 	}
 	defer func() {

@@ -17,7 +17,7 @@ const (
 
 // Symbol returns the name of the package variable that holds addr, or "" if the binary is stripped or unreadable.
 func (r *Runtime) Symbol(addr uint64, pause Pause) string {
-	file, err := os.Open("/proc/self/exe")
+	file, err := os.Open(r.Executable)
 	if err != nil {
 		return ""
 	}

@@ -13,15 +13,16 @@ const (
 
 // TypeAt returns the type described at addr, or 0 if it does not look like a descriptor.
 func (r *Runtime) TypeAt(addr uint64) Type {
-	if addr < r.Types.Start || addr > r.Types.End-typeEnd || addr%WordSize != 0 {
+	l := &r.Layout.Type
+	if addr < r.Types.Start || addr > r.Types.End-l.End || addr%WordSize != 0 {
 		return 0
 	}
-	t, align, name := Type(addr), load8(addr+typeAlign), load32(addr+typeName)
-	if kind := t.Kind(); kind == reflect.Invalid || kind > reflect.UnsafePointer {
+	t, align, name := Type(addr), r.Uint8(addr+l.Align), r.Uint32(addr+l.Name)
+	if kind := r.Kind(t); kind == reflect.Invalid || kind > reflect.UnsafePointer {
 		return 0
 	}
-	aligned := align != 0 && align <= WordSize && align&(align-1) == 0 && align == load8(addr+typeFieldAlign)
-	if !aligned || t.Size() >= maxTypeSize || Word(addr+typePtrBytes) > t.Size() || name == 0 || name >= r.Types.Size() {
+	aligned := align != 0 && align <= WordSize && align&(align-1) == 0 && align == r.Uint8(addr+l.FieldAlign)
+	if !aligned || r.Size(t) >= maxTypeSize || r.Word(addr+l.PtrBytes) > r.Size(t) || name == 0 || name >= r.Types.Size() {
 		return 0
 	}
 	return t
@@ -29,23 +30,28 @@ func (r *Runtime) TypeAt(addr uint64) Type {
 
 // ItabType returns the dynamic type of a non-empty interface whose first word is itab.
 func (r *Runtime) ItabType(itab uint64) Type {
-	if itab < osPage || itab%WordSize != 0 || r.TypeAt(Word(itab)).Kind() != reflect.Interface {
+	if itab < osPage || itab%WordSize != 0 || r.Kind(r.ItabInterface(itab)) != reflect.Interface {
 		return 0
 	}
-	t := r.TypeAt(Word(itab + itabType))
+	t := r.TypeAt(r.Word(itab + r.Layout.Itab.Type))
 	if t == 0 {
 		return 0
 	}
-	if hash := load32(itab + itabHash); hash != 0 && hash != load32(uint64(t)+typeHash) { // 0 if made at run time
+	if hash := r.Uint32(itab + r.Layout.Itab.Hash); hash != 0 && hash != r.Uint32(uint64(t)+r.Layout.Type.Hash) { // 0 if made at run time
 		return 0
 	}
 	return t
 }
 
+// ItabInterface returns the interface type that an itab is for.
+func (r *Runtime) ItabInterface(itab uint64) Type {
+	return r.TypeAt(r.Word(itab + r.Layout.Itab.Interface))
+}
+
 // DynamicType returns the type that word names, if it is the first word of an interface of either kind.
 // The word may be anything, so nothing outside the binary is read.
 func (r *Runtime) DynamicType(word uint64) (t Type) {
-	if !r.image.Has(word) || r.Text.Has(word) {
+	if !r.inImage(word) || r.Text.Has(word) {
 		return 0
 	}
 	if t = r.TypeAt(word); t == 0 {
@@ -55,47 +61,60 @@ func (r *Runtime) DynamicType(word uint64) (t Type) {
 }
 
 // Kind is reflect.Invalid for the unknown type.
-func (t Type) Kind() reflect.Kind {
+func (r *Runtime) Kind(t Type) reflect.Kind {
 	if t == 0 {
 		return reflect.Invalid
 	}
-	return reflect.Kind(load8(uint64(t) + typeKind))
+	return reflect.Kind(r.Uint8(uint64(t) + r.Layout.Type.Kind))
 }
 
 // Size is the size of a value in bytes.
-func (t Type) Size() uint64 {
+func (r *Runtime) Size(t Type) uint64 {
 	if t == 0 {
 		return 0
 	}
-	return Word(uint64(t) + typeSize)
+	return r.Word(uint64(t) + r.Layout.Type.Size)
 }
 
 // HasPointers reports whether the collector scans values of the type.
-func (t Type) HasPointers() bool { return t != 0 && Word(uint64(t)+typePtrBytes) != 0 }
+func (r *Runtime) HasPointers(t Type) bool {
+	return t != 0 && r.Word(uint64(t)+r.Layout.Type.PtrBytes) != 0
+}
 
 // Direct reports whether an interface holds the value itself, and not a pointer to a copy.
-func (t Type) Direct() bool { return t.has(flagDirect) }
+func (r *Runtime) Direct(t Type) bool { return r.hasFlag(t, r.Layout.Type.FlagDirect) }
 
 // Named reports whether the type was declared with a name.
-func (t Type) Named() bool { return t.has(flagNamed) }
+func (r *Runtime) Named(t Type) bool { return r.hasFlag(t, r.Layout.Type.FlagNamed) }
 
-func (t Type) has(flag uint64) bool { return t != 0 && load8(uint64(t)+typeFlags)&flag != 0 }
+func (r *Runtime) hasFlag(t Type, flag uint64) bool {
+	return t != 0 && r.Uint8(uint64(t)+r.Layout.Type.Flags)&flag != 0
+}
 
 // Len is the length of an array type.
-func (t Type) Len() uint64 { return Word(uint64(t) + arrayLen) }
+func (r *Runtime) Len(t Type) uint64 { return r.Word(uint64(t) + r.Layout.Type.ArrayLen) }
 
 // HasMethods reports whether an interface type's values start with an itab, and not a type.
-func (t Type) HasMethods() bool { return Word(uint64(t)+interfaceMethods) != 0 }
+func (r *Runtime) HasMethods(t Type) bool { return r.Word(uint64(t)+r.Layout.Type.Methods) != 0 }
 
 // Elem returns what a pointer, slice, array or channel holds, and the group type of a map.
 func (r *Runtime) Elem(t Type) Type {
-	switch t.Kind() {
-	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Chan:
-		return r.TypeAt(Word(uint64(t) + typeElem))
+	var offset uint64
+	switch l := &r.Layout.Type; r.Kind(t) {
+	case reflect.Pointer:
+		offset = l.PointerElem
+	case reflect.Slice:
+		offset = l.SliceElem
+	case reflect.Array:
+		offset = l.ArrayElem
+	case reflect.Chan:
+		offset = l.ChanElem
 	case reflect.Map:
-		return r.TypeAt(Word(uint64(t) + mapGroup))
+		offset = l.MapGroup
+	default:
+		return 0
 	}
-	return 0
+	return r.TypeAt(r.Word(uint64(t) + offset))
 }
 
 // A Field is a field of a struct type.
@@ -105,49 +124,52 @@ type Field struct {
 	name   name
 }
 
-// Name is the field's name.
-func (f Field) Name() string { return f.name.String() }
+// FieldName is the field's name.
+func (r *Runtime) FieldName(f Field) string { return r.text(f.name) }
 
 // Fields is the number of fields, and 0 for a type that is not a struct.
-func (t Type) Fields() uint64 {
-	if t.Kind() != reflect.Struct {
+func (r *Runtime) Fields(t Type) uint64 {
+	if r.Kind(t) != reflect.Struct {
 		return 0
 	}
-	return min(Word(uint64(t)+structFields+WordSize), maxFields)
+	return min(r.Word(uint64(t)+r.Layout.Struct.FieldCount), maxFields)
 }
 
 // Field returns field i of t, or the zero Field if there is none.
 func (r *Runtime) Field(t Type, i uint64) Field {
-	if i >= t.Fields() {
+	if i >= r.Fields(t) {
 		return Field{}
 	}
-	at := Word(uint64(t)+structFields) + i*fieldSize
-	if !r.image.Has(at) {
+	l := &r.Layout.Field
+	at := r.Word(uint64(t)+r.Layout.Struct.Fields) + i*l.Size
+	if !r.inImage(at) {
 		return Field{}
 	}
-	return Field{r.TypeAt(Word(at + fieldType)), Word(at + fieldOffset), r.nameAt(Word(at + fieldName))}
+	return Field{r.TypeAt(r.Word(at + l.Type)), r.Word(at + l.Offset), r.nameAt(r.Word(at + l.Name))}
 }
 
 // Name is the type as reflect prints it, and "" for the unknown type.
-func (r *Runtime) Name(t Type) string { return r.typeName(t).String() }
+func (r *Runtime) Name(t Type) string { return r.text(r.typeName(t)) }
 
 // NameHasPrefix tests the type's name without allocating.
-func (r *Runtime) NameHasPrefix(t Type, prefix string) bool { return r.typeName(t).hasPrefix(prefix) }
+func (r *Runtime) NameHasPrefix(t Type, prefix string) bool {
+	return r.hasPrefix(r.typeName(t), prefix)
+}
 
 // Package is the import path of the package that declares a struct type, or "".
-func (r *Runtime) Package(t Type) string { return r.packageName(t).String() }
+func (r *Runtime) Package(t Type) string { return r.text(r.packageName(t)) }
 
 // PackageID is equal for struct types whose Package is read from the same place.
 func (r *Runtime) PackageID(t Type) uint64 { return r.packageName(t).Start }
 
 func (r *Runtime) packageName(t Type) name {
 	switch {
-	case t.Kind() != reflect.Struct:
+	case r.Kind(t) != reflect.Struct:
 		return name{}
-	case t.has(flagUncommon) && t.Named():
-		return r.nameAt(r.Types.Start + load32(uint64(t)+structUncommon))
+	case r.hasFlag(t, r.Layout.Type.FlagUncommon) && r.Named(t):
+		return r.nameAt(r.Types.Start + r.Uint32(uint64(t)+r.Layout.Struct.End+r.Layout.Struct.UncommonPackage))
 	}
-	return r.nameAt(Word(uint64(t) + structPackage))
+	return r.nameAt(r.Word(uint64(t) + r.Layout.Struct.Package))
 }
 
 // A name is the bytes of a name in the binary.
@@ -157,8 +179,8 @@ func (r *Runtime) typeName(t Type) name {
 	if t == 0 {
 		return name{}
 	}
-	n := r.nameAt(r.Types.Start + load32(uint64(t)+typeName))
-	if t.has(flagExtraStar) && n.Start < n.End {
+	n := r.nameAt(r.Types.Start + r.Uint32(uint64(t)+r.Layout.Type.Name))
+	if r.hasFlag(t, r.Layout.Type.FlagExtraStar) && n.Start < n.End {
 		n.Start++
 	}
 	return n
@@ -166,13 +188,13 @@ func (r *Runtime) typeName(t Type) name {
 
 // nameAt reads an abi.Name: a byte of flags, a varint length, and the bytes.
 func (r *Runtime) nameAt(addr uint64) name {
-	if !r.image.Has(addr) {
+	if !r.inImage(addr) {
 		return name{}
 	}
 	var length uint64
 	for shift := 0; shift < 28; shift += 7 {
 		addr++
-		b := load8(addr)
+		b := r.Uint8(addr)
 		length |= b & 0x7f << shift
 		if b < 0x80 {
 			break
@@ -181,23 +203,32 @@ func (r *Runtime) nameAt(addr uint64) name {
 	return name{addr + 1, addr + 1 + min(length, maxName)}
 }
 
-func (n name) String() string {
+func (r *Runtime) text(n name) string {
 	var buffer [maxName]byte
 	text := buffer[:n.End-n.Start]
 	for i := range text {
-		text[i] = byte(load8(n.Start + uint64(i)))
+		text[i] = byte(r.Uint8(n.Start + uint64(i)))
 	}
 	return string(text)
 }
 
-func (n name) hasPrefix(prefix string) bool {
+func (r *Runtime) hasPrefix(n name, prefix string) bool {
 	if n.End-n.Start < uint64(len(prefix)) {
 		return false
 	}
 	for i := range len(prefix) {
-		if byte(load8(n.Start+uint64(i))) != prefix[i] {
+		if byte(r.Uint8(n.Start+uint64(i))) != prefix[i] {
 			return false
 		}
 	}
 	return true
+}
+
+func (r *Runtime) contains(n name, text string) bool {
+	for ; n.Start < n.End; n.Start++ {
+		if r.hasPrefix(n, text) {
+			return true
+		}
+	}
+	return false
 }

@@ -34,7 +34,8 @@ type state struct {
 	mutations atomic.Int64
 }
 
-func startMutators(seed uint64) *state {
+// startMutators sleeps for rest after each hundred changes.
+func startMutators(seed uint64, rest time.Duration) *state {
 	s := &state{table: map[int]*record{}, queue: make(chan *record, 100), ctx: context.Background()}
 	go func() {
 		random := rand.New(rand.NewPCG(seed, 0))

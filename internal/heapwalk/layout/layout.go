@@ -1,0 +1,217 @@
+package layout
+
+// A Layout describes the runtime of one Go release on one architecture.
+//
+// Tags tell the generator what to look up:
+//
+//	of      the struct that a field, or each field of a group, is about
+//	offset  the offset of a field in that struct, which must be as wide as the tag bytes says, or else a word
+//	size    the size of a struct
+//	shape   the Shape of an object that holds a struct
+//	const   the value of a constant
+type Layout struct {
+	Release string // such as go1.26
+	Arch    string // as in GOARCH
+
+	Module  Module  `of:"runtime.moduledata"`
+	Heap    Heap    `of:"runtime.heapArena"`
+	Span    Span    `of:"runtime.mspan"`
+	Special Special `of:"runtime.specialprofile"`
+	Bucket  Bucket  `of:"runtime.bucket"`
+	G       G       `of:"runtime.g"`
+	Status  Status
+	Labels  Labels  `of:"runtime/pprof.labelMap"`
+	Type    Type    `of:"internal/abi.Type"`
+	Struct  Struct  `of:"internal/abi.StructType"`
+	Field   Field   `of:"internal/abi.StructField"`
+	Itab    Itab    `of:"internal/abi.ITab"`
+	Map     Map     `of:"internal/runtime/maps.Map"`
+	Chan    Chan    `of:"runtime.hchan"`
+	SyncMap SyncMap `of:"internal/sync.entry[go.shape.interface {},go.shape.interface {}]"`
+}
+
+// A Shape is all that the heap knows of a small object: its size class, and a bit for each word that is a pointer.
+type Shape struct{ Size, Mask uint64 }
+
+// Module is the linker's record of the binary's segments.
+type Module struct {
+	Header        uint64 `offset:"pcHeader"`
+	HeaderMagic   uint64 `const:"internal/abi.CurrentPCLnTabMagic"`
+	MinPC         uint64 `offset:"minpc"`
+	MaxPC         uint64 `offset:"maxpc"`
+	Text          uint64 `offset:"text"`
+	TextEnd       uint64 `offset:"etext"`
+	NoPtrData     uint64 `offset:"noptrdata"`
+	NoPtrDataEnd  uint64 `offset:"enoptrdata"`
+	Data          uint64 `offset:"data"`
+	DataEnd       uint64 `offset:"edata"`
+	BSS           uint64 `offset:"bss"`
+	BSSEnd        uint64 `offset:"ebss"`
+	NoPtrBSS      uint64 `offset:"noptrbss"`
+	NoPtrBSSEnd   uint64 `offset:"enoptrbss"`
+	Types         uint64 `offset:"types"`
+	TypesEnd      uint64 `offset:"etypes"`
+	DataMask      uint64 `offset:"gcdatamask.bytedata"`
+	DataMaskWords uint64 `offset:"gcdatamask.n" bytes:"4"`
+	BSSMask       uint64 `offset:"gcbssmask.bytedata"`
+	BSSMaskWords  uint64 `offset:"gcbssmask.n" bytes:"4"`
+}
+
+// Heap leads from an address to its span.
+type Heap struct {
+	ArenaBase   uint64 `const:"runtime.arenaBaseOffsetUintptr"`
+	ArenaSpans  uint64 `offset:"spans" bytes:"65536"`
+	InlineMarks uint64 `size:"runtime.spanInlineMarkBits"`
+}
+
+// Span is a run of pages.
+type Span struct {
+	Start      uint64 `offset:"startAddr"`
+	Pages      uint64 `offset:"npages"`
+	FreeIndex  uint64 `offset:"freeindex" bytes:"2"`
+	Objects    uint64 `offset:"nelems" bytes:"2"`
+	AllocBits  uint64 `offset:"allocBits"`
+	Class      uint64 `offset:"spanclass" bytes:"1"`
+	State      uint64 `offset:"state" bytes:"1"`
+	ObjectSize uint64 `offset:"elemsize"`
+	Specials   uint64 `offset:"specials"`
+	LargeType  uint64 `offset:"largeType"`
+	InUse      uint64 `const:"runtime.mSpanInUse"`
+}
+
+// Special is a record that a span keeps of one object, such as its sample in the heap profile.
+type Special struct {
+	Next        uint64 `offset:"special.next"`
+	Offset      uint64 `offset:"special.offset"`
+	Kind        uint64 `offset:"special.kind" bytes:"1"`
+	Bucket      uint64 `offset:"b"`
+	KindProfile uint64 `const:"runtime._KindSpecialProfile"`
+}
+
+// Bucket is an allocation site of the heap profile. Its stack follows it.
+type Bucket struct {
+	Depth uint64 `offset:"nstk"`
+	Size  uint64 `size:"runtime.bucket"`
+}
+
+// G is a goroutine.
+type G struct {
+	StackLo   uint64 `offset:"stack.lo"`
+	StackHi   uint64 `offset:"stack.hi"`
+	SP        uint64 `offset:"sched.sp"`
+	PC        uint64 `offset:"sched.pc"`
+	BP        uint64 `offset:"sched.bp"`
+	Self      uint64 `offset:"sched.g"`
+	SyscallSP uint64 `offset:"syscallsp"`
+	SyscallPC uint64 `offset:"syscallpc"`
+	SyscallBP uint64 `offset:"syscallbp"`
+	Status    uint64 `offset:"atomicstatus" bytes:"4"`
+	StartPC   uint64 `offset:"startpc"`
+	Labels    uint64 `offset:"labels"`
+	Sudog     Shape  `shape:"runtime.sudog"`
+	SudogG    uint64 `of:"runtime.sudog" offset:"g"`
+}
+
+// Status has the states of a goroutine. Those from Runnable to Leaked, but for Dead, have a stack.
+type Status struct {
+	Runnable uint64 `const:"runtime._Grunnable"`
+	Running  uint64 `const:"runtime._Grunning"`
+	Syscall  uint64 `const:"runtime._Gsyscall"`
+	Dead     uint64 `const:"runtime._Gdead"`
+	Leaked   uint64 `const:"runtime._Gleaked"`
+	ScanBit  uint64 `const:"runtime._Gscan"`
+}
+
+// Labels is a goroutine's list of pprof labels.
+type Labels struct {
+	Array  uint64 `offset:"Set.List.array"`
+	Len    uint64 `offset:"Set.List.len"`
+	Size   uint64 `size:"internal/runtime/pprof/label.Label"`
+	Key    uint64 `of:"internal/runtime/pprof/label.Label" offset:"Key.str"`
+	KeyLen uint64 `of:"internal/runtime/pprof/label.Label" offset:"Key.len"`
+}
+
+// Type is a type's descriptor, and what follows it for each kind but a struct.
+type Type struct {
+	Size          uint64 `offset:"Size_"`
+	PtrBytes      uint64 `offset:"PtrBytes"`
+	Hash          uint64 `offset:"Hash" bytes:"4"`
+	Flags         uint64 `offset:"TFlag" bytes:"1"`
+	Align         uint64 `offset:"Align_" bytes:"1"`
+	FieldAlign    uint64 `offset:"FieldAlign_" bytes:"1"`
+	Kind          uint64 `offset:"Kind_" bytes:"1"`
+	Name          uint64 `offset:"Str" bytes:"4"`
+	End           uint64 `size:"internal/abi.Type"`
+	PointerElem   uint64 `of:"internal/abi.PtrType" offset:"Elem"`
+	SliceElem     uint64 `of:"internal/abi.SliceType" offset:"Elem"`
+	ChanElem      uint64 `of:"internal/abi.ChanType" offset:"Elem"`
+	ArrayElem     uint64 `of:"internal/abi.ArrayType" offset:"Elem"`
+	ArrayLen      uint64 `of:"internal/abi.ArrayType" offset:"Len"`
+	MapGroup      uint64 `of:"internal/abi.MapType" offset:"Group"`
+	Methods       uint64 `of:"internal/abi.InterfaceType" offset:"Methods.len"`
+	FlagUncommon  uint64 `const:"internal/abi.TFlagUncommon"`
+	FlagExtraStar uint64 `const:"internal/abi.TFlagExtraStar"`
+	FlagNamed     uint64 `const:"internal/abi.TFlagNamed"`
+	FlagDirect    uint64 `const:"internal/abi.TFlagDirectIface"`
+}
+
+// Struct is the descriptor of a struct type. That of a named one is followed by an UncommonType, and then by its fields.
+type Struct struct {
+	Package         uint64 `offset:"PkgPath"`
+	Fields          uint64 `offset:"Fields.array"`
+	FieldCount      uint64 `offset:"Fields.len"`
+	End             uint64 `size:"internal/abi.StructType"`
+	UncommonPackage uint64 `of:"internal/abi.UncommonType" offset:"PkgPath" bytes:"4"`
+	UncommonSize    uint64 `size:"internal/abi.UncommonType"`
+}
+
+// Field is a field of a struct type.
+type Field struct {
+	Name   uint64 `offset:"Name"`
+	Type   uint64 `offset:"Typ"`
+	Offset uint64 `offset:"Offset"`
+	Size   uint64 `size:"internal/abi.StructField"`
+}
+
+// Itab is what the first word of an interface with methods points to.
+type Itab struct {
+	Interface uint64 `offset:"Inter"`
+	Type      uint64 `offset:"Type"`
+	Hash      uint64 `offset:"Hash" bytes:"4"`
+}
+
+// Map is a map's header, and one of its tables.
+type Map struct {
+	Header      Shape  `shape:"internal/runtime/maps.Map"`
+	Used        uint64 `offset:"used"`
+	Seed        uint64 `offset:"seed"`
+	Directory   uint64 `offset:"dirPtr"`
+	Tables      uint64 `offset:"dirLen"`
+	Depth       uint64 `offset:"globalDepth" bytes:"1"`
+	Shift       uint64 `offset:"globalShift" bytes:"1"`
+	Table       Shape  `shape:"internal/runtime/maps.table"`
+	TableGroups uint64 `of:"internal/runtime/maps.table" offset:"groups.data"`
+	GroupSlots  uint64 `const:"internal/abi.MapGroupSlots"`
+}
+
+// Chan is a channel.
+type Chan struct {
+	Header   Shape  `shape:"runtime.hchan"`
+	Len      uint64 `offset:"qcount"`
+	Cap      uint64 `offset:"dataqsiz"`
+	Buffer   uint64 `offset:"buf"`
+	ElemSize uint64 `offset:"elemsize" bytes:"2"`
+	Elem     uint64 `offset:"elemtype"`
+}
+
+// SyncMap is the two kinds of node in the hash trie of a sync.Map. Key and Value are the data words of interfaces.
+type SyncMap struct {
+	Branch   Shape  `shape:"internal/sync.indirect[go.shape.interface {},go.shape.interface {}]"`
+	Children uint64 `of:"internal/sync.indirect[go.shape.interface {},go.shape.interface {}]" offset:"children" bytes:"128"`
+	FanOut   uint64 `const:"internal/sync.nChildren"`
+	Entry    Shape  `shape:"internal/sync.entry[go.shape.interface {},go.shape.interface {}]"`
+	IsEntry  uint64 `offset:"node.isEntry" bytes:"1"`
+	Overflow uint64 `offset:"overflow"`
+	Key      uint64 `offset:"key.data"`
+	Value    uint64 `offset:"value.data"`
+}
