@@ -141,8 +141,13 @@ func variable[T any](f *fake, p uint64) {
 	addr, data := f.set(take(&f.data, 2*word), f.typeOf(reflect.TypeFor[*T]()), p), f.tables.Globals[0]
 	f.setBit(data.Mask, (addr-data.Start)/word+1)
 	pc := take(&f.code, 8)
-	f.write(pc, 0x48, 0x8d, 0x05) // LEAQ addr(RIP), AX
-	f.setSized(pc+3, 4, addr-(pc+7))
+	if pages := addr>>12 - pc>>12; f.l.Arch == "arm64" {
+		f.setSized(pc, 4, 0x90000000|pages&3<<29|pages>>2<<5) // ADRP addr, R0
+		f.setSized(pc+4, 4, 0x91000000|addr&0xfff<<10)        // ADD $offset, R0
+	} else {
+		f.write(pc, 0x48, 0x8d, 0x05) // LEAQ addr(RIP), AX
+		f.setSized(pc+3, 4, addr-(pc+7))
+	}
 }
 
 // name writes an abi.Name.
@@ -377,8 +382,11 @@ func (f *fake) goroutine(status uint64, calls ...call) uint64 {
 	low := take(&f.heap, rt.PageSize)
 	sp, bp, pc := low+rt.PageSize-4*word, uint64(0), f.function("runtime.goexit")+4
 	for _, c := range calls {
-		bp = f.set(sp-2*word, bp, pc)
-		sp = f.set(bp-uint64(len(c.locals))*word, c.locals...)
+		if sp -= uint64(len(c.locals)+2) * word; f.l.Arch == "arm64" {
+			bp = f.set(sp-word, append([]uint64{bp, pc}, c.locals...)...)
+		} else {
+			bp = f.set(f.set(sp, c.locals...)+uint64(len(c.locals))*word, bp, pc)
+		}
 		pc = f.function(c.function) + 8
 	}
 	f.set(g+l.StackLo, low)

@@ -1,6 +1,7 @@
 package mark
 
 import (
+	"os"
 	"unsafe"
 
 	"github.com/leakguard/go-leakguard/internal/heapwalk/rt"
@@ -79,7 +80,7 @@ func (w *Walker) Touched() uint64 {
 
 // written is the size of the pages that a table covers.
 func written[T any](table []T) uint64 {
-	const osPage = 4 << 10
+	osPage := uint64(os.Getpagesize()) // up to 64 KiB on arm64
 	var entry T
 	return (uint64(len(table))*uint64(unsafe.Sizeof(entry)) + osPage - 1) &^ (osPage - 1)
 }

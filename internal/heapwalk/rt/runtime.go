@@ -58,6 +58,8 @@ func (r Range) Has(addr uint64) bool { return r.Start <= addr && addr < r.End }
 // Size is the range's length in bytes.
 func (r Range) Size() uint64 { return r.End - r.Start }
 
+func (r *Runtime) isARM64() bool { return r.Layout.Arch == "arm64" }
+
 // rangeIn reads two fields of the struct at addr.
 func (r *Runtime) rangeIn(addr, start, end uint64) Range {
 	return Range{r.Word(addr + start), r.Word(addr + end)}

@@ -5,6 +5,7 @@ const (
 	runningDepth = 64 << 10 // how much to read of a stack whose pointer is in a register
 
 	// A frame pointer points to a frame record: the caller's frame pointer, and then the return address.
+	// On amd64 that is the end of a frame. On arm64 the return address is a frame's first word.
 	recordSize = 2 * WordSize
 )
 
@@ -61,7 +62,14 @@ func (r *Runtime) NextFrames(s *Stack, buffer []Frame) []Frame {
 func (r *Runtime) unwind(s *Stack) Frame {
 	f, record := Frame{Range{s.sp, s.End}, s.pc}, s.bp
 	s.bp, s.pc = 0, 0
-	if record >= s.sp && record <= s.End-recordSize {
+	switch arm64 := r.isARM64(); {
+	case record > s.End-recordSize:
+	case arm64 && record+WordSize >= s.sp:
+		s.bp, s.pc = r.Word(record), r.Word(record+WordSize)
+		if callerStart := s.bp + WordSize; callerStart > f.Start && callerStart < f.End {
+			f.End = callerStart
+		}
+	case !arm64 && record >= s.sp:
 		f.End, s.bp, s.pc = record+recordSize, r.Word(record), r.Word(record+WordSize)
 	}
 	s.sp = f.End
@@ -76,11 +84,22 @@ func (r *Runtime) guessFrames(s *Stack, buffer []Frame) []Frame {
 	}
 	frames, end, bp, pc := buffer[:0], s.End, uint64(0), s.pc
 	for p := s.End - recordSize; p >= s.sp && p < s.End && len(frames) < len(buffer)-1; p -= WordSize {
-		if r.Word(p) == bp && r.Text.Has(r.Word(p+WordSize)) {
-			pc = r.Word(p + WordSize)
-			frames = append(frames, Frame{Range{p + recordSize, end}, pc})
-			end, bp = p+recordSize, p
+		if r.Word(p) != bp || !r.Text.Has(r.Word(p+WordSize)) {
+			continue
 		}
+		// The record is a callee's, and its return address names the frame before it.
+		returnsTo, start := r.Word(p+WordSize), p+recordSize
+		if r.isARM64() {
+			if bp == 0 { // the first record comes after locals, where a zero and a function would look like one
+				if r.FuncName(returnsTo) == "runtime.goexit" {
+					bp = p
+				}
+				continue
+			}
+			start = bp + WordSize
+		}
+		frames = append(frames, Frame{Range{start, end}, returnsTo})
+		end, bp, pc = start, p, returnsTo
 	}
 	frames = append(frames, Frame{Range{s.sp, end}, pc})
 	s.sp = s.End
