@@ -139,15 +139,20 @@ func (w *Walker) followTrie(o *object, b *branch, from source) {
 func (w *Walker) scanTrie(it *item) {
 	l := &w.rt.Layout.SyncMap
 	if it.count == 0 {
-		for i := range l.FanOut {
-			w.followTrieNode(it.addr+l.Children+i*rt.WordSize, it.node)
+		children := it.addr + l.Children
+		for at, end := children, children+l.FanOut*rt.WordSize; at < end; at += rt.WordSize {
+			if p := w.rt.Word(at); p != 0 {
+				w.followTrieNode(at, p, it.node)
+			}
 		}
 		return
 	}
 	if n := &w.nodes[it.node]; n.Kind == SyncMap {
 		n.Entries++
 	}
-	w.followTrieNode(it.addr+l.Overflow, it.node)
+	if p := w.rt.Word(it.addr + l.Overflow); p != 0 {
+		w.followTrieNode(it.addr+l.Overflow, p, it.node)
+	}
 	for _, offset := range [...]uint64{l.Key, l.Value} {
 		var o object
 		if at := it.addr + offset; w.findNew(w.rt.Word(at), &o) {
@@ -157,10 +162,9 @@ func (w *Walker) scanTrie(it *item) {
 	}
 }
 
-func (w *Walker) followTrieNode(at uint64, node NodeID) {
+func (w *Walker) followTrieNode(at, p uint64, node NodeID) {
 	var o object
-	p := w.rt.Word(at)
-	if p == 0 || !w.findNew(p, &o) {
+	if !w.findNew(p, &o) {
 		return
 	}
 	it := item{addr: o.Base, node: node, task: scanTrie}

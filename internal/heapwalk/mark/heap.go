@@ -90,7 +90,7 @@ func (p *page) object(addr uint64, o *object) bool {
 // pageOf returns nil outside the heap. An arena gets its pages once a pointer leads to one of its spans.
 func (h *heap) pageOf(addr uint64) *page {
 	number := addr >> rt.ArenaShift
-	if number == 0 || number >= 1<<32 || !h.rt.HasArena(addr) {
+	if number == 0 || number >= 1<<32 {
 		return nil
 	}
 	for i := number; ; i++ { // the table is at most half full

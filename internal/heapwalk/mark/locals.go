@@ -24,16 +24,19 @@ type frameArray struct {
 
 // scanFrame takes every word that could be a pointer, since it does not know which are live.
 // The collector does the same for a frame that a signal has preempted, and like it this skips free objects.
-func (w *Walker) scanFrame(frame rt.Range, node NodeID) {
+func (w *Walker) scanFrame(frame, stack rt.Range, node NodeID) {
 	if node != Root {
 		w.chargeStack(node, frame.Size())
 	}
 	var last frameArray
 	for at := frame.Start &^ (rt.WordSize - 1); at < frame.End; at += rt.WordSize {
 		w.spend(1)
-		var o object
 		p := w.rt.Word(at)
-		if p == 0 || !w.findNew(p, &o) || w.rt.IsFree(o.Base) {
+		if p == 0 || stack.Has(p) || w.rt.Text.Has(p) { // most words are these, which need no search
+			continue
+		}
+		var o object
+		if !w.findNew(p, &o) || w.rt.IsFree(o.Base) {
 			continue
 		}
 		position := min(frame.End-at, maxDistinctBytes) &^ (rt.WordSize - 1)

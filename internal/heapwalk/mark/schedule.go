@@ -88,7 +88,7 @@ func (w *Walker) prefetch() {
 	var sum uint64
 	for i := range w.pending {
 		addr := w.pending[i].addr &^ (rt.WordSize - 1)
-		sum += w.rt.Word(addr) + w.rt.Word(w.rt.MaskAddress(addr))
+		sum += w.rt.Prefetch(addr) + w.rt.Prefetch(w.rt.MaskAddress(addr))
 	}
 	w.prefetched = sum
 }

@@ -88,7 +88,7 @@ func (w *Walker) scanStack(s *rt.Stack) {
 				continue
 			}
 			for ; first <= i; first++ {
-				w.scanFrame(frames[first].Range, node)
+				w.scanFrame(frames[first].Range, s.Range, node)
 			}
 		}
 	}

@@ -141,7 +141,10 @@ func (w *Walker) scanValue(addr uint64, l *typeInfo, node NodeID) {
 			continue
 		}
 		p := w.rt.Word(at)
-		if p == 0 || !w.heap.find(p, &o) {
+		if p == 0 { // apart from the next test, it takes fewer instructions
+			continue
+		}
+		if !w.heap.find(p, &o) {
 			continue
 		}
 		if s.watched && len(w.watched) < cap(w.watched) {

@@ -14,9 +14,8 @@ const wordsPerPause = 512
 func (w *Walker) scanVariables() {
 	var variable rt.Range
 	for _, segment := range w.rt.Globals {
-		visit := func(addr uint64) {
+		visit := func(addr, p uint64) {
 			var o object
-			p := w.rt.Word(addr)
 			if !w.findNew(p, &o) {
 				return
 			}
@@ -31,11 +30,9 @@ func (w *Walker) scanVariables() {
 			w.followUntyped(p, &o, from, segment.Range)
 		}
 		w.try(func() {
-			w.rt.Pointers(segment, func() { w.spend(wordsPerPause) }, func(addr uint64) {
-				if w.rt.Word(addr) != 0 {
-					w.try(func() { visit(addr) })
-					w.drainIfHalfFull()
-				}
+			w.rt.Pointers(segment, func() { w.spend(wordsPerPause) }, func(addr, p uint64) {
+				w.try(func() { visit(addr, p) })
+				w.drainIfHalfFull()
 			})
 		})
 	}

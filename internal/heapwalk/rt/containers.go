@@ -103,7 +103,7 @@ func (r *Runtime) ChanElem(o Object) Type {
 	if o.Size < l.Header.Size || (o.Size > l.Header.Size && !o.NoScan) || r.Word(o.Base+l.Len) > r.Word(o.Base+l.Cap) {
 		return 0
 	}
-	if t := r.TypeAt(r.Word(o.Base + l.Elem)); r.Size(t) == r.Uint16(o.Base+l.ElemSize) {
+	if t := r.TypeAt(r.Word(o.Base + l.Elem)); t != 0 && r.Size(t) == r.Uint16(o.Base+l.ElemSize) {
 		return t
 	}
 	return 0

@@ -75,6 +75,18 @@ func (m Memory) Uint8(addr uint64) uint64 {
 	return m.window.load(addr, 1)
 }
 
+// Prefetch brings the word at addr into the processor's cache, if this is the process's own memory. It may fault.
+// The caller must use the result, or the compiler drops the load.
+//
+//go:norace
+//go:nocheckptr
+func (m Memory) Prefetch(addr uint64) uint64 {
+	if m.window == nil {
+		return *(*uint64)(unsafe.Add(nil, addr))
+	}
+	return 0
+}
+
 // constantString returns text that never changes. It allocates nothing for this process.
 func (m Memory) constantString(addr, size uint64) string {
 	if m.window == nil {

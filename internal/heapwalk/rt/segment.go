@@ -8,8 +8,8 @@ type Segment struct {
 	Mask uint64 // the address of a bitmap, with a bit for each word that is a pointer
 }
 
-// Pointers calls visit with the address of each pointer in a segment. It pauses after every 512 words.
-func (r *Runtime) Pointers(s Segment, pause Pause, visit func(addr uint64)) {
+// Pointers calls visit with each pointer in a segment that is not nil, and its address. It pauses after every 512 words.
+func (r *Runtime) Pointers(s Segment, pause Pause, visit func(addr, p uint64)) {
 	const blockSize = 8 * WordSize // what one byte of the mask covers
 	for block := s.Start; block < s.End; block += blockSize {
 		if (block-s.Start)%osPage == 0 {
@@ -17,7 +17,9 @@ func (r *Runtime) Pointers(s Segment, pause Pause, visit func(addr uint64)) {
 		}
 		for mask := r.Uint8(s.Mask + (block-s.Start)/blockSize); mask != 0; mask &= mask - 1 {
 			if addr := block + uint64(bits.TrailingZeros64(mask))*WordSize; addr < s.End {
-				visit(addr)
+				if p := r.Word(addr); p != 0 {
+					visit(addr, p)
+				}
 			}
 		}
 	}

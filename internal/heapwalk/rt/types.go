@@ -17,15 +17,15 @@ func (r *Runtime) TypeAt(addr uint64) Type {
 	if addr < r.Types.Start || addr > r.Types.End-l.End || addr%WordSize != 0 {
 		return 0
 	}
-	t, align, name := Type(addr), r.Uint8(addr+l.Align), r.Uint32(addr+l.Name)
-	if kind := r.Kind(t); kind == reflect.Invalid || kind > reflect.UnsafePointer {
+	if kind := reflect.Kind(r.Uint8(addr + l.Kind)); kind == reflect.Invalid || kind > reflect.UnsafePointer {
 		return 0
 	}
+	size, align, name := r.Word(addr+l.Size), r.Uint8(addr+l.Align), r.Uint32(addr+l.Name)
 	aligned := align != 0 && align <= WordSize && align&(align-1) == 0 && align == r.Uint8(addr+l.FieldAlign)
-	if !aligned || r.Size(t) >= maxTypeSize || r.Word(addr+l.PtrBytes) > r.Size(t) || name == 0 || name >= r.Types.Size() {
+	if !aligned || size >= maxTypeSize || r.Word(addr+l.PtrBytes) > size || name == 0 || name >= r.Types.Size() {
 		return 0
 	}
-	return t
+	return Type(addr)
 }
 
 // ItabType returns the dynamic type of a non-empty interface whose first word is itab.
