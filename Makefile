@@ -9,9 +9,12 @@ TARGETS := linux/arm64 linux/386 darwin/arm64 windows/amd64
 TEST_PROGRAMS = $(sort $(dir $(shell find ./e2e -path '*/testdata/*' -name '*.go')))
 GOTEST := go test $(TESTFLAGS)
 E2ETEST = $(GOTEST) -count=1 -tags e2e -timeout $(or $(TIMEOUT),20m)
+# Each kind of stack and of code that the walker reads on arm64, or else all of its tests.
+ARM64_SHARE := SelfTest|Faults|FaultHandler|RuntimesTables|ComeAndGo|Stress/mutation|Retention/^(blocked.goroutines|captured.map|global.map|local.slice|recursion|sync.Map|only.caches)$$
+ARM64_TESTS = $(if $(LEAKGUARD_E2E_FULL),.,$(ARM64_SHARE))
 each-target = set -e; for t in $(TARGETS); do GOOS=$${t%/*} GOARCH=$${t\#*/} $(1); done
 
-.PHONY: test test-oldest test-newest build e2e e2e-full lint api monitoring scoreboard bench
+.PHONY: test test-oldest test-newest build e2e e2e-arm64 e2e-full lint api monitoring scoreboard bench
 
 # Needs nothing but Go. TESTFLAGS=-race adds the race detector.
 test:
@@ -37,6 +40,12 @@ e2e:
 	$(E2ETEST) ./e2e/blame
 	$(E2ETEST) $$(go list -tags e2e ./e2e/... | grep -v /e2e/blame)
 	cd examples/controller && $(E2ETEST) ./...
+	$(MAKE) e2e-arm64
+
+# The walker, under an emulator. With -trimpath the tests share compiled packages with the programs that they build.
+e2e-arm64: export LEAKGUARD_EMULATOR := qemu-aarch64-static
+e2e-arm64:
+	GOARCH=arm64 $(E2ETEST) -trimpath -exec $(LEAKGUARD_EMULATOR) -run '$(ARM64_TESTS)' ./internal/heapwalk ./internal/heapwalk/rt ./internal/target/self
 
 # The whole matrix, the unguarded controls and the repeat counts.
 e2e-full: export LEAKGUARD_E2E_FULL := 1
@@ -45,6 +54,7 @@ e2e-full:
 	$(GOTEST) -count=1 -timeout 2h ./...
 	$(MAKE) test-newest TESTFLAGS=-race
 	$(MAKE) e2e TIMEOUT=2h
+	GOTOOLCHAIN=go1.27.3 $(MAKE) e2e-arm64 TIMEOUT=2h
 
 lint:
 	scripts/install-tools lint

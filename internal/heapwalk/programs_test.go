@@ -6,7 +6,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 )
@@ -20,6 +22,9 @@ func skipIfUnsupported(t testing.TB) {
 	}
 }
 
+// emulator is the command that runs this test binary, if the machine cannot. It runs the programs that the tests build too.
+func emulator() []string { return strings.Fields(os.Getenv("LEAKGUARD_EMULATOR")) }
+
 // withLibraries adds the scenarios that use other projects' newest libraries, some of which the root module does not require.
 const withLibraries = "-tags=libraries"
 
@@ -30,12 +35,13 @@ func build(t *testing.T, name string, flags ...string) string {
 	path := filepath.Join(t.TempDir(), name)
 	args := append([]string{"build", "-buildvcs=false", "-trimpath", "-ldflags=-s -w", "-o", path}, flags...)
 	cmd := exec.Command("go", append(args, "./testdata/"+name)...)
+	cmd.Env = append(os.Environ(), "GOARCH="+runtime.GOARCH)
 	if slices.Contains(flags, withLibraries) {
 		workspace, err := filepath.Abs("../../.ci/newest.work")
 		if err != nil {
 			t.Fatal(err)
 		}
-		cmd.Env = append(os.Environ(), "GOWORK="+workspace)
+		cmd.Env = append(cmd.Env, "GOWORK="+workspace)
 	}
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("building %s: %v\n%s", name, err, out)
@@ -49,7 +55,8 @@ func run(t *testing.T, path string, args ...string) []byte {
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Minute)
 	defer cancel()
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, path, args...)
+	command := slices.Concat(emulator(), []string{path}, args)
+	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {

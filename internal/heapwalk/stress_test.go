@@ -32,11 +32,17 @@ func TestStress(t *testing.T) {
 			if full() {
 				walks = c.full
 			}
+			if len(emulator()) > 0 { // a walk takes about ten times as long
+				walks /= 10
+			}
 			if walks == 0 {
 				t.Skip("set LEAKGUARD_E2E_FULL=1")
 			}
 			if _, err := exec.LookPath("gcc"); c.needsC && err != nil {
 				t.Skip(err)
+			}
+			if c.needsC && len(emulator()) > 0 {
+				t.Skip("gcc builds only for this machine")
 			}
 			out := run(t, build(t, "stress", c.flags...), fmt.Sprint("-walks=", walks), fmt.Sprint("-corrupt=", c.corrupt))
 			var got struct {
