@@ -60,7 +60,7 @@ type Holder struct {
 	// FrameShare is the part of such a holder's Size that is the frames themselves.
 	FrameShare float64
 	// Slice reads its length and capacity now, if it is one large slice.
-	Slice model.SliceReader
+	Slice model.SliceReader `json:"-"`
 	// Sites says where what it retains was allocated, largest first.
 	Sites []Site
 }
