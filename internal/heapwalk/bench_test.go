@@ -24,7 +24,8 @@ func processorTime(b *testing.B, f func()) time.Duration {
 	return read() - before
 }
 
-// BenchmarkWalk reports a walk's processor time over a collection's, the memory that it touches and allocates, and its price over that.
+// BenchmarkWalk reports a walk's processor time over a collection's, the memory that it touches and allocates, and
+// its price over that. A later walk is priced by the one before it, and the first only by the size of the program.
 func BenchmarkWalk(b *testing.B) {
 	skipIfUnsupported(b)
 	for _, mib := range []int{100, 1024, 4096} { // rising, since the address space of a larger heap stays
@@ -39,9 +40,11 @@ func BenchmarkWalk(b *testing.B) {
 				defer stop()
 				debug.FreeOSMemory()
 				finder := New(Config{Duty: 1})
-				mustWalk(b, finder)
-				live := float64(readMetric("/gc/heap/live:bytes") + readMetric("/memory/classes/heap/stacks:bytes"))
 				heap, _, other := finder.Cost()
+				firstAllocated := allocatedBy(func() { mustWalk(b, finder) })
+				firstPrice := (heap + other) / float64(finder.touched+firstAllocated)
+				live := float64(readMetric("/gc/heap/live:bytes") + readMetric("/memory/classes/heap/stacks:bytes"))
+				heap, _, other = finder.Cost()
 
 				var walking, collecting time.Duration
 				var allocated uint64
@@ -54,6 +57,7 @@ func BenchmarkWalk(b *testing.B) {
 				b.ReportMetric(float64(walking)/float64(collecting), "walk/GC")
 				b.ReportMetric(float64(finder.touched+allocated)/(1<<20), "MiB")
 				b.ReportMetric((heap+other)/float64(finder.touched+allocated), "price/memory")
+				b.ReportMetric(firstPrice, "first-price/memory")
 				b.ReportMetric(100*float64(finder.last.bytes)/live, "%reached")
 				runtime.KeepAlive(data)
 			})
