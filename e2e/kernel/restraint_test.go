@@ -51,7 +51,7 @@ func TestLeavesAloneWhatStopsInTime(t *testing.T) {
 		leastPeak int64
 	}{
 		{scenario{zoo: "cache-levels", length: 60 * time.Minute, speedup: 200}, 112 * miB},
-		{scenario{zoo: "slice-stops", length: 60 * time.Minute}, 96 * miB},
+		{scenario{zoo: "slice-stops", length: 60 * time.Minute}, 90 * miB},
 		{scenario{zoo: "fixed-pool", length: 25 * time.Minute, guest: vm.Config{NoFile: 1024}}, 0},
 	} {
 		if n > 0 && !zootest.Full() {

@@ -59,6 +59,8 @@ type arrayFinder struct {
 	// cycle is the count of collections at its last step, and liveBefore the live heap before that.
 	cycle      uint64
 	liveBefore float64
+	// latest is the size of the very large allocation in the last sample, or 0.
+	latest float64
 	// oldSwept is set a sample after a collection has found the array before it dead.
 	oldSwept bool
 	// largest is the size of the largest allocation that is kept.
@@ -90,8 +92,9 @@ func (f *arrayFinder) observe(t float64, rt *procstat.Runtime, limit float64) {
 	f.collections = rt.GCCycles
 	size, doubt := f.newest(rt)
 	live, allocated := float64(rt.LiveHeap), limit > 0 && size >= max(leastArray*limit, doubt)
-	f.previous, f.now = f.now, t
+	f.previous, f.now, f.latest = f.now, t, 0
 	if allocated {
+		f.latest = size
 		// A long copy can hold the sample up, so the step is put at the one before.
 		f.remember(allocation{step: step{f.previous, size}, doubt: doubt, cycle: rt.GCCycles, liveBefore: slices.Min(f.live[:])})
 	}

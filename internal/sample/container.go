@@ -93,6 +93,14 @@ func (m *containerMeter) observe(t float64, rt *procstat.Runtime) float64 {
 	return m.arrays.grown()
 }
 
+// hugeAllocation is the size of the last sample's, if it had one large enough to be of concern. It may not yet be known as an array's step.
+func (m *containerMeter) hugeAllocation() float64 {
+	if m.arrays.latest < leastContainer*m.limit {
+		return m.arrays.grown()
+	}
+	return m.arrays.latest
+}
+
 // read follows observe, with a sample whose memory and heap are filled in. softLimitFits is set if GOMEMLIMIT holds garbage under the limit.
 func (m *containerMeter) read(t float64, rt *procstat.Runtime, s *model.Sample, softLimitFits bool) model.Container {
 	memory, heap := &s.Readings[model.MemoryIndex], &s.Readings[model.HeapIndex]

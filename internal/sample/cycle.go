@@ -27,7 +27,7 @@ type cycleMeter struct {
 
 	// sample is the bytes that had been allocated at the last one, and began the same at the last collection.
 	sample, began step
-	// arrays is all that growing arrays have allocated.
+	// arrays is the sum of those that were left out.
 	arrays       float64
 	cycles       uint64
 	live, runway float64
@@ -47,7 +47,7 @@ type cycleMeter struct {
 // A pace is the bytes allocated a second in a window that ends at a time, and the memory outside the heap then.
 type pace struct{ at, allocation, outside float64 }
 
-// observe leaves out array, the new size of one that has just grown. That step says nothing of the pace.
+// observe leaves out array, the size of one that has just been allocated. That says nothing of the pace.
 func (m *cycleMeter) observe(t float64, rt *procstat.Runtime, used, array float64) {
 	m.arrays += array
 	now, live := step{t, max(m.sample.size, float64(rt.Allocated)-m.arrays)}, float64(rt.LiveHeap)

@@ -8,11 +8,11 @@ import (
 )
 
 const (
-	// fillWindow is the seconds, before Speedup, over which the pace of filling is measured.
-	fillWindow = 60
+	// The pace of filling is measured over fillWindow, and a shorter wait than leastStill is no stop. Both are seconds before Speedup.
+	fillWindow, leastStill = 120, 60
 	// leastRises is how often a length must have risen to be trusted. A copy of a slice's header stays as it was.
 	leastRises = 2
-	// A slice has stopped once it has been still for stillRatio times as long as ever before, and for fillWindow.
+	// A slice has stopped once it has been still for stillRatio times as long as ever before.
 	stillRatio = 2
 )
 
@@ -64,7 +64,7 @@ func (m *lengthMeter) read(size float64) (length, capacity float64) {
 
 // stopped reports whether the length has been still for longer than its own unevenness explains.
 func (m *lengthMeter) stopped(t, speedup float64) bool {
-	return t-m.rose > max(fillWindow/speedup, stillRatio*m.longestWait)
+	return t-m.rose > max(leastStill/speedup, stillRatio*m.longestWait)
 }
 
 // refine times a fatal step by the room that is left in the array, and not by the clock.

@@ -114,15 +114,14 @@ func (s *Sampler) Replay(t float64, figures procstat.Runtime, usage Usage, out *
 
 // interpret fills in all that concerns memory, but for a reading that already has an error.
 func (s *Sampler) interpret(t float64, usage Usage, out *model.Sample) {
-	array := s.container.observe(t, &s.figures)
-	s.garbage.observe(t, &s.figures, array)
+	s.garbage.observe(t, &s.figures, s.container.observe(t, &s.figures))
 	if out.Readings[model.MemoryIndex].Err == nil {
 		s.memory(t, usage, out)
 	}
 	s.liveHeap(t, out)
 	out.Container = s.container.read(t, &s.figures, out, s.heap.fits)
 	if memory := &out.Readings[model.MemoryIndex]; memory.Known && memory.Limit > 0 && !s.heap.fits {
-		s.cycle.observe(t, &s.figures, memory.Value, array)
+		s.cycle.observe(t, &s.figures, memory.Value, s.container.hugeAllocation())
 		out.Cycle = s.cycle.read(t, &s.figures, memory, out.Container.Expected)
 	}
 	out.Collector = s.collector.read(t, &s.figures)
