@@ -13,7 +13,7 @@ import (
 
 // Conditions are what the guard knows of the host, besides its memory.
 type Conditions struct {
-	// Rising is set while some resource grows, and Leak while one is called a leak.
+	// Rising is set while some resource grows, and Leak while one is called a leak or calls for a restart.
 	Rising, Leak bool
 	// Starved is set while the host has to wait for the processor.
 	Starved bool

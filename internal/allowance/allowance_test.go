@@ -34,6 +34,7 @@ func TestWhatIsGranted(t *testing.T) {
 		"garbage, short of the goal":        {calm, Conditions{}, Price{Garbage: 30 * mib}, false},
 		"garbage while a leak stands":       {calm, leak, Price{Garbage: 500 * mib}, true},
 		"garbage on a quiet host":           {quiet, leak, Price{Garbage: 30 * mib}, false},
+		"just under a learned limit":        {Outlook{Limit: 64 * mib, KillLevel: 64 * mib, Used: 62 * mib, Peak: 90 * mib}, leak, profile, false},
 		"the last look":                     {Outlook{Limit: 128 * mib, KernelLimit: 128 * mib, Used: 118 * mib, Peak: 126 * mib, HeapWeight: 2}, leak, Price{Heap: mib, Other: 3 * mib, Essential: true}, true},
 		"a budget just under the limit":     {Outlook{Limit: 126 * mib, KernelLimit: 128 * mib, Used: 126 * mib, Peak: 190 * mib}, leak, profile, false},
 		"racing":                            {racing, Conditions{}, Price{Heap: 1 << 10}, false},

@@ -12,6 +12,8 @@ const (
 type Outlook struct {
 	// Limit is the tighter of KernelLimit and the user's budget. Each is 0 if none is known.
 	Limit, KernelLimit float64
+	// KillLevel, if set, is where earlier lives were killed.
+	KillLevel float64
 	// Used is the usage now, and Peak what the host is expected to reach at its present size.
 	Used, Peak float64
 	// Growth is what Peak gained lately, and so may gain again before some work is over.
@@ -57,8 +59,10 @@ func (o Outlook) room() float64 { return o.Limit - o.Peak - o.Growth }
 // free is the memory that is not in use now.
 func (o Outlook) free() float64 {
 	free := max(o.Limit-o.Used, budgetRoom)
-	if o.KernelLimit > 0 {
-		free = min(free, o.KernelLimit-o.Used)
+	for _, fatal := range []float64{o.KernelLimit, o.KillLevel} {
+		if fatal > 0 {
+			free = min(free, fatal-o.Used)
+		}
 	}
 	return free
 }

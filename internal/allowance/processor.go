@@ -71,6 +71,8 @@ func (b *processorBudget) setRate(c Conditions) {
 		urgent = min(float64(urgentWorth)/float64(b.timeLeft), mostRate)
 	}
 	switch {
+	case b.spent >= 2*leakWorth: // a forecast that stays near, and never comes true, must not keep the search going
+		b.rate = lastingRate
 	case c.Leak && b.spent >= leakWorth:
 		b.rate = max(lastingRate, urgent)
 	case c.Leak:

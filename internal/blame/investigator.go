@@ -31,9 +31,8 @@ type Investigator struct {
 	leak bool
 	// leads has the cause that was found for each leak.
 	leads map[model.Resource]*source.Candidate
-	// censuses is charged for all but the slow ones, and waiting says why they are held up.
+	// censuses is charged for all but the slow ones.
 	censuses *allowance.Account
-	waiting  string
 	// comparedSince is when the censuses that are being compared began.
 	comparedSince time.Duration
 }

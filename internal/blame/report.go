@@ -57,7 +57,7 @@ func (v *Investigator) rank(offers *source.Offers) rankings {
 
 func (v *Investigator) report(rankings rankings, offers offered) Report {
 	r := Report{Found: model.Explanations{}, Settled: true}
-	due := v.pace.censusDue - v.clock()
+	due, waiting := v.untilNextRound()
 	note := func(texts ...string) {
 		for _, text := range texts {
 			if text != "" && !slices.Contains(r.Notes, text) {
@@ -86,7 +86,7 @@ func (v *Investigator) report(rankings rankings, offers offered) Report {
 			}
 			found.Suspects = append(found.Suspects, c.Suspect)
 		}
-		limits, delays := v.obstacles(resource, ranking, offers)
+		limits, delays := v.obstacles(resource, ranking, offers, waiting)
 		note(delays...)
 		found.SearchNote = describe.Clip(strings.Join(slices.Concat(limits, delays), "; "), maxSearchNote)
 		if found.SearchNote == "" && found.Unexplained > 0 {
@@ -109,14 +109,14 @@ func (v *Investigator) report(rankings rankings, offers offered) Report {
 }
 
 // obstacles says what keeps a resource's answer from being whole: the work that was not done, and the work that is still to come.
-func (v *Investigator) obstacles(resource model.Resource, ranking source.Ranking, offers offered) (limits, delays []string) {
+func (v *Investigator) obstacles(resource model.Resource, ranking source.Ranking, offers offered, waiting string) (limits, delays []string) {
 	if list := ranking.Candidates; len(list) > 0 && list[0].NeedsTrace && (list[0].Weak || list[0].Function == "") {
 		if limits = append(limits, v.traceNote()); limits[0] == "" {
 			limits[0] = "no execution trace has shown the line yet"
 		}
 	}
 	if ranking.Unexplained > 0 {
-		limits, delays = append(limits, ranking.Unreached), append(delays, v.waiting)
+		limits, delays = append(limits, ranking.Unreached), append(delays, waiting)
 		for _, s := range v.sources {
 			if s.Explains(resource) && s.note != "" {
 				limits = append(limits, s.note)

@@ -41,16 +41,20 @@ type slowResult struct {
 	baseline     bool
 }
 
-// takeDueCensuses takes a round of censuses, if it is time.
+// takeDueCensuses takes a round of censuses, if it is time and there is processor time for it.
 func (v *Investigator) takeDueCensuses(ctx context.Context) {
-	switch now := v.clock(); {
-	case now < v.pace.censusDue:
-	case v.censuses.Overdrawn():
-		rest := v.censuses.Rest()
-		v.pace.censusDue, v.waiting = now+recheckAfter(rest), v.waitNote("the next round of censuses", rest)
-	default:
+	if v.clock() >= v.pace.censusDue && !v.censuses.Overdrawn() {
 		v.takeRound(ctx, false)
 	}
+}
+
+// untilNextRound returns when to try for it, and says so if it waits for processor time.
+func (v *Investigator) untilNextRound() (wait time.Duration, note string) {
+	if wait = v.pace.censusDue - v.clock(); wait > 0 || !v.censuses.Overdrawn() {
+		return wait, ""
+	}
+	rest := v.censuses.Rest()
+	return recheckAfter(rest), v.waitNote("the next round of censuses", rest)
 }
 
 // lastLook spends what is free on the censuses, since the process is leaving anyway.
@@ -67,7 +71,7 @@ func (v *Investigator) lastLook(ctx context.Context, until time.Time) {
 
 func (v *Investigator) takeRound(ctx context.Context, last bool) {
 	stopwatch := allowance.Stopwatch()
-	v.round.Time, v.round.Last, v.waiting = v.clock().Seconds(), last, ""
+	v.round.Time, v.round.Last = v.clock().Seconds(), last
 	v.round.Runtime, _ = v.config.Target.Runtime.Read() // the sampler reports a metric that is missing
 	if _, v.round.Duty = v.config.Allowance.Rate(); last {
 		v.round.Duty = 1

@@ -15,7 +15,8 @@ import (
 )
 
 // censusTime is how long an application's census may take, in real time under any Speedup.
-const censusTime = 5 * time.Second
+// One of ours has a known cost and holds no lock for long, so it may be as slow as a throttled host makes it.
+const censusTime, quotedCensusTime = 5 * time.Second, time.Minute
 
 // A walk of the heap uses up to walkDuty of a core, and waits for the flight record for recordWait at most.
 const walkDuty, recordWait = 0.5, time.Second
@@ -62,7 +63,8 @@ func risesOf(snap *detect.Snapshot) blame.Rises {
 			continue
 		}
 		rise := source.Rise{Leak: st.Verdict != model.Growing, Rate: st.Result.Rate}
-		if st.Result.HasForecast && st.Reading.Limit > 0 {
+		// A limit that has been passed is a budget, and nothing is about to end.
+		if st.Result.HasForecast && st.Reading.Value < st.Reading.Limit {
 			rise.TimeLeft = max(time.Second, model.Seconds(st.Result.LimitAt-snap.Time))
 		}
 		rises[st.Resource] = rise
@@ -123,9 +125,12 @@ func (e *Engine) beginWalk(ctx context.Context) (end func(), err error) {
 
 // containCensus bounds the time of a user's census, and reports its failures and panics.
 func (e *Engine) containCensus(c model.Census) model.Census {
-	take := contain.NewFunc(c.Take)
+	take, patience := contain.NewFunc(c.Take), censusTime
+	if c.Cost != nil {
+		patience = quotedCensusTime
+	}
 	c.Take = func(ctx context.Context) ([]model.Tally, error) {
-		bounded, cancel := context.WithTimeout(ctx, censusTime)
+		bounded, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
 		tallies, err := take.Call(bounded)
 		if err == nil {

@@ -102,7 +102,7 @@ func (s sampled) conditions() allowance.Conditions {
 	c := allowance.Conditions{Starved: s.starved}
 	for i := range s.snapshot.States {
 		st := &s.snapshot.States[i]
-		c.Leak = c.Leak || st.Verdict == model.Leak
+		c.Leak = c.Leak || st.Verdict == model.Leak || st.Result.Restart
 		c.Rising = c.Rising || c.Leak || st.Verdict == model.Growing
 		if r := &st.Reading; (i == model.PIDsIndex || i == model.ThreadsIndex) && r.Limit > 0 && r.Limit-r.Value < spareTasks {
 			c.FewTasks = true

@@ -9,6 +9,9 @@ import (
 // more than foreignShare, so that a leak is not passed over for a cluster that grows faster.
 const refillShare = 0.75
 
+// leastStored is lower, since a share is an estimate and what it leaves may be no growth at all.
+const leastStored = 0.4
+
 // refuseRefill refuses a restart for growth that the next process would fetch again from the cluster.
 func refuseRefill(n candidate) refusal {
 	if n.index != model.HeapIndex && (n.index != model.MemoryIndex || n.Snapshot.States[model.OffheapIndex].Verdict == model.Leak) {
@@ -26,26 +29,19 @@ func refuseRefill(n candidate) refusal {
 		"delete the objects that are done with, narrow the watch with a selector, or raise the limit"}
 }
 
-// refilledStore returns the informer's store that grew the most, if such stores hold nearly all the growth.
-// They must also have nearly all of the holders' rate, since a leak may have begun after the cluster grew.
+// refilledStore returns the informer's store that explains the most, if such stores
+// explain much of the growth, and nearly all that any suspect does.
 func refilledStore(suspects []model.Suspect) (largest model.Suspect, ok bool) {
-	var stored, total, otherShare float64
+	var stored, other float64
 	for _, s := range suspects {
 		switch {
-		case s.Weak && s.Holder == nil: // a holder is weak only for being one of several
 		case s.Holder != nil && s.Holder.Informer:
-			stored, total = stored+s.Growth, total+s.Growth
-			if s.Growth > largest.Growth {
+			if stored += s.Share; s.Share > largest.Share {
 				largest = s
 			}
-		case s.Unit == model.Bytes:
-			total += s.Growth
-			if s.Holder != nil {
-				otherShare += s.Share
-			}
-		case s.Function != "" && stored == 0:
-			return model.Suspect{}, false // goroutines or descriptors, ranked above any store
+		case s.Unit == model.Bytes || s.Function != "": // a mere count of cached objects is the stores' growth again
+			other += s.Share
 		}
 	}
-	return largest, stored > 0 && stored >= refillShare*total && otherShare <= 1-refillShare
+	return largest, stored >= leastStored && stored >= refillShare*(stored+other)
 }

@@ -46,7 +46,8 @@ func (r *Restarter) awaitTurn(ctx context.Context, n candidate) (latest candidat
 	if ok, denied = r.awaitPermit(ctx, n); !ok {
 		return n, false, nil
 	}
-	if next := r.review(); next != nil {
+	// A Permit may answer after the growth has stopped.
+	if next := r.review(); next != nil && !next.state().Result.Stalled {
 		return *next, true, denied
 	}
 	return n, false, nil

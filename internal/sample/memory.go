@@ -32,7 +32,7 @@ func (s *Sampler) memory(t float64, u Usage, out *model.Sample) {
 	case u.Throttles && memory.Limit == u.Limit:
 		memory.Bound = model.BoundMemoryHigh
 	}
-	s.updatePeaks(t, allowance.Outlook{Limit: memory.Limit, KernelLimit: u.Limit, Used: u.Used}, out)
+	s.updatePeaks(t, allowance.Outlook{Limit: memory.Limit, KernelLimit: u.Limit, KillLevel: out.KillLevel.Bytes, Used: u.Used}, out)
 }
 
 func (s *Sampler) usage(descriptors int) (Usage, error) {

@@ -25,7 +25,7 @@ func (o *Offers) joined(r model.Resource, whole bounds) []Candidate {
 		o.chargeToAllocator(&all[i])
 	}
 	if r == model.Memory {
-		all = slices.Concat(all, o.Of(model.Offheap), o.stacks())
+		all = slices.Concat(all, o.offheap(), o.stacks())
 	}
 	// Holders stay apart from what only shares their line.
 	var held, rest []Candidate
@@ -39,6 +39,19 @@ func (o *Offers) joined(r model.Resource, whole bounds) []Candidate {
 	all = largestFirst(append(held, mergeByLine(rest)...))
 	for _, count := range o.counted {
 		count.joinSeries(r, all)
+	}
+	return all
+}
+
+// offheap returns the growth outside the runtime, by cause. That makes no garbage, so it has to match memory's growth itself.
+func (o *Offers) offheap() []Candidate {
+	all := slices.Clone(o.Of(model.Offheap))
+	var rate float64
+	for _, c := range all {
+		rate += c.Rate
+	}
+	for i := range all {
+		all[i].Weak = all[i].Weak || rate < errorShare*o.Rises[model.Memory].Rate
 	}
 	return all
 }

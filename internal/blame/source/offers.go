@@ -21,8 +21,10 @@ type Offers struct {
 	// Code, if set, tells which helpers are shared.
 	Code *code.Map
 
-	measured map[model.Resource][]Candidate
-	totals   totals
+	// anyMissed is set if Missed was, for a source that had something to offer.
+	anyMissed bool
+	measured  map[model.Resource][]Candidate
+	totals    totals
 	// holders are those of the last walk, and pausedHolders what an earlier one found if the last found none.
 	holders, pausedHolders []Candidate
 	// unreached is for [Ranking.Unreached].
@@ -44,7 +46,7 @@ func (o *Offers) dated(candidates []Candidate) []Candidate {
 	candidates = slices.Clone(candidates)
 	for i := range candidates {
 		c := &candidates[i]
-		c.old = o.Missed || c.Seen < o.StaleBefore
+		c.old, o.anyMissed = o.Missed || c.Seen < o.StaleBefore, o.anyMissed || o.Missed
 	}
 	return candidates
 }

@@ -125,7 +125,7 @@ func TestAGroupTooSmallForTheLeakIsWeak(t *testing.T) {
 	for _, c := range []struct {
 		items        float64
 		weak, series bool
-	}{{10, true, false}, {1000, false, false}, {1000, true, true}, {100_000, false, true}} {
+	}{{10, true, false}, {1000, true, false}, {4000, false, false}, {1000, true, true}, {100_000, false, true}} {
 		v, user := newFixture(), new(userSource)
 		v.all, v.rises[heap] = append(v.all, user), Rise{Rate: grew(0, 500<<20).Rate}
 		user.grown = []grownGroup[model.Tally]{{Growth: grew(1, c.items)}}

@@ -43,7 +43,7 @@ type Ranking struct {
 // them, and orders them. lead, if not nil, is the cause that was found before.
 func (o *Offers) Rank(r model.Resource, lead *Candidate) Ranking {
 	whole := o.toExplain(r)
-	all := keepLead(o.joined(r, whole), lead)
+	all := o.keepLead(r, o.joined(r, whole), lead)
 	all, whole = o.withoutPassing(r, all, whole)
 	allot(all, whole.high)
 	weight := func(c *Candidate) float64 {
@@ -79,16 +79,19 @@ func (o *Offers) Rank(r model.Resource, lead *Candidate) Ranking {
 
 // keepLead offers the cause that was found before, as old evidence, if no census shows it growing steadily now.
 // A leak may pause, and sampling may miss it for a while.
-func keepLead(all []Candidate, lead *Candidate) []Candidate {
+func (o *Offers) keepLead(r model.Resource, all []Candidate, lead *Candidate) []Candidate {
 	if lead == nil {
 		return all
 	}
 	same := func(c Candidate) bool { return c.SameCause(lead.Suspect) }
-	if slices.ContainsFunc(all, func(c Candidate) bool { return same(c) && c.Steady }) {
+	if slices.ContainsFunc(all, func(c Candidate) bool { return same(c) && (c.Steady || c.Refilling) }) {
 		return all
 	}
 	kept := *lead
 	kept.old = true
+	// It is in doubt if the resource goes on growing, and censuses that were all taken show nothing of it.
+	goesOn := map[model.Resource]bool{model.Heap: o.totals.heap.Steady, model.Memory: o.totals.heap.Steady, model.Goroutines: o.totals.goroutines.Steady}
+	kept.Weak = goesOn[r] && !o.anyMissed && !slices.ContainsFunc(all, same)
 	return append(slices.DeleteFunc(all, same), kept)
 }
 

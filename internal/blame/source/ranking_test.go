@@ -302,3 +302,31 @@ func TestAFewThreadsDoNotClearTheGoroutines(t *testing.T) {
 		}
 	}
 }
+
+func TestTheKernelIsWeakBesideGrowthThatNoCensusSaw(t *testing.T) {
+	for name, c := range map[string]struct {
+		detected float64
+		totals   totals
+	}{
+		"a spike, which has no rate":    {0, totals{stacks: grew(0, 100<<20)}},
+		"totals that are not yet known": {grew(0, 100<<20).Rate, totals{}},
+	} {
+		v := newFixture()
+		v.rises[memory], v.totals = Rise{Leak: true, Rate: c.detected}, c.totals
+		v.offheap.grown = []grownGroup[struct{}]{{Growth: grew(kernelPart, 15<<20)}}
+		if got := v.offers().Rank(memory, nil).Candidates; len(got) != 1 || !got[0].Weak {
+			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}
+
+func TestACauseThatFreshCensusesNoLongerShowIsWeak(t *testing.T) {
+	v := newFixture()
+	v.rises[heap], v.totals.heap = Rise{Leak: true, Rate: grew(0, 100<<20).Rate}, grew(0, 100<<20)
+	v.holders = []Candidate{holder("backlog", 95)}
+	lead := v.offers().Rank(heap, nil).Lead
+	v.holders = nil
+	if got := v.offers().Rank(heap, lead).Candidates; len(got) != 1 || !got[0].Weak {
+		t.Errorf("got %+v", got)
+	}
+}

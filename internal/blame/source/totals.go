@@ -1,7 +1,6 @@
 package source
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/leakguard/go-leakguard/internal/blame/growth"
@@ -14,7 +13,7 @@ type totalsSource struct {
 	heap, stacks, goroutines groups[struct{}]
 }
 
-// totals are how the runtime's totals grew. One that did not grow steadily is zero.
+// totals are how the runtime's totals grew. One that did not grow is zero.
 type totals struct{ heap, stacks, goroutines growth.Growth }
 
 func (*totalsSource) Explains(r model.Resource) bool { return isBuiltin(r) }
@@ -46,28 +45,33 @@ func (s *totalsSource) Plan(round Round) *Census {
 }
 
 func (s *totalsSource) Offer(o *Offers) bool {
-	steady := func(g *groups[struct{}]) (total growth.Growth) {
-		if len(g.grown) > 0 && g.grown[0].Steady {
+	grown := func(g *groups[struct{}]) (total growth.Growth) {
+		if len(g.grown) > 0 {
 			total = g.grown[0].Growth
 		}
 		return total
 	}
-	o.totals = totals{steady(&s.heap), steady(&s.stacks), steady(&s.goroutines)}
+	o.totals = totals{grown(&s.heap), grown(&s.stacks), grown(&s.goroutines)}
 	return false
 }
 
 // A bounds is the least and the most that a resource can be said to grow by in a second.
-// The detector and the censuses look at different spans of time. Both are 0 if they are not known.
+// The detector and the censuses look at different spans of time. Each is 0 if it is not known.
 type bounds struct{ low, high float64 }
 
 // toExplain returns the growth that a resource's candidates have to explain.
 // Where censuses count everything there is, it is not needed, and is left unknown.
 func (o *Offers) toExplain(r model.Resource) bounds {
 	between := func(detected float64, total growth.Growth) bounds {
-		if detected <= 0 {
+		switch {
+		case !total.Steady && detected <= 0:
+			return bounds{min(total.Score, total.Rate), 0}
+		case !total.Steady:
+			return bounds{detected, detected}
+		case detected <= 0:
 			return bounds{min(total.Score, total.Rate), total.Rate}
 		}
-		return bounds{min(detected, cmp.Or(total.Rate, detected)), max(detected, total.Rate)}
+		return bounds{min(detected, total.Rate), max(detected, total.Rate)}
 	}
 	detected := o.Rises[r].Rate
 	switch r {
@@ -76,9 +80,6 @@ func (o *Offers) toExplain(r model.Resource) bounds {
 	case model.Goroutines:
 		return between(detected, o.totals.goroutines)
 	case model.Memory:
-		if detected <= 0 {
-			break
-		}
 		// Garbage grows with the live heap, and needs no explanation of its own.
 		heap, stacks := o.toExplain(model.Heap), between(0, o.totals.stacks)
 		sum := bounds{heap.low + stacks.low, heap.high + stacks.high}
@@ -86,6 +87,9 @@ func (o *Offers) toExplain(r model.Resource) bounds {
 			if c.Steady {
 				sum = bounds{sum.low + min(c.Score, c.Rate), sum.high + c.Rate}
 			}
+		}
+		if detected <= 0 { // as in a spike
+			return bounds{low: sum.low}
 		}
 		return bounds{min(max(sum.low, FairShare*detected), detected), max(sum.high, detected/2)}
 	}

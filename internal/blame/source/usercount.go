@@ -68,7 +68,7 @@ func (u *userCount) addTo(list []Candidate, r model.Resource, whole float64) []C
 			for j := range list[at:] {
 				list[at+j].repeated = true
 			}
-		case main && !u.series && list[best].kind == libraryAllocation && list[best].Rate <= g.Rate*largestItem:
+		case main && !u.series && list[best].kind == libraryAllocation && u.mostShare(g.Rate, r, list[best].Rate) >= firmShare:
 			// A library's allocation site cannot say what holds the memory.
 			at, share, g.repeated = best, list[best].Share, true
 		case main:
@@ -95,7 +95,7 @@ func (c *Candidate) isUnsure() bool {
 
 // mostShare is the part of a resource's growth that a group explains if its items are large, but not outlandish.
 func (u *userCount) mostShare(groupRate float64, r model.Resource, whole float64) float64 {
-	const itemBytes, itemCount = 512 << 10, 20
+	const itemBytes, itemCount = 128 << 10, 20
 	each := float64(itemBytes)
 	switch {
 	case whole == 0:
