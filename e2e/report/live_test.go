@@ -44,11 +44,14 @@ func TestRunningLeak(t *testing.T) {
 			if strings.Count(row, "throughout") != 1 || !strings.Contains(row, "Goroutines") || !strings.Contains(row, "File descriptors") {
 				t.Errorf("the resources of one cause do not share one sentence: %s", row)
 			}
-			rate := regexp.MustCompile(`by (\S+ an? (?:hour|second))`).FindStringSubmatch(row)
+			rate := regexp.MustCompile(`by (\S+ an? (?:hour|second))( on average)?`).FindStringSubmatch(row)
 			if rate == nil {
 				t.Fatalf("no rate in %q", row)
 			}
-			wantText(t, b, "#finding-1", "Growth "+rate[1])
+			// Where the pace has varied, the sentence gives the average and says so.
+			if rate[2] == "" {
+				wantText(t, b, "#finding-1", "Growth "+rate[1])
+			}
 
 			backgrounds := map[string]bool{}
 			for _, s := range []screen{dark, grey} {

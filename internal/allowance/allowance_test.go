@@ -110,6 +110,25 @@ func TestEssentialWorkOnAFullHostWaitsForTheCollectionToEnd(t *testing.T) {
 	}
 }
 
+func TestEssentialWorkWaitsForOtherWorkToEnd(t *testing.T) {
+	for lasts, granted := range map[time.Duration]bool{300 * time.Millisecond: true, time.Minute: false} {
+		synctest.Test(t, func(t *testing.T) {
+			a := New(func() Outlook {
+				return Outlook{Limit: 64 * mib, KernelLimit: 64 * mib, Used: 56 * mib, Peak: 59 * mib, HeapWeight: 2}
+			})
+			a.Update(Conditions{Rising: true, Leak: true})
+			done, err := a.Ask(Price{Other: 3 * mib, Essential: true})
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer time.AfterFunc(lasts, done).Stop()
+			if _, err := a.Ask(Price{Heap: 2 * mib, Essential: true}); (err == nil) != granted {
+				t.Errorf("beside work that lasts %v: %v", lasts, err)
+			}
+		})
+	}
+}
+
 func TestARefusalsFiguresAddUp(t *testing.T) {
 	a := New(func() Outlook { return Outlook{Limit: 128 * mib, Used: 30 * mib, Peak: 48 * mib} })
 	if _, err := a.Ask(Price{Other: 10 * mib}); err != nil {

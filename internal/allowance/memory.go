@@ -21,7 +21,7 @@ const (
 	essentialShare = 0.5
 	// A host whose expected peak is under hopelessPeak times its limit may yet fit.
 	hopelessPeak = 1.15
-	// Essential work that could push it over waits up to collectionWait for a collection to end.
+	// Essential work waits up to collectionWait for other work to end, or for a collection if it could push the host over.
 	collectionWait, collectionPoll = time.Second, 10 * time.Millisecond
 )
 
@@ -42,7 +42,7 @@ type memoryBudget struct {
 
 // Ask grants memory for a piece of work, or says why not in an error that wraps
 // [ErrNoRoom]. Call done when the work has ended; later calls do nothing. For
-// essential work, Ask may wait a moment for a collection to end.
+// essential work, Ask may wait a moment for a collection or other work to end.
 func (a *Allowance) Ask(p Price) (done func(), err error) {
 	if a == nil {
 		return func() {}, nil
@@ -159,11 +159,15 @@ func (a *Allowance) mayRaiseGoal(p Price, o Outlook) bool {
 	return healthy && o.HeapWeight > 1 && p.Heap+p.Garbage+a.memory.running > o.BeforeCollection
 }
 
-// shouldWait reports whether essential work would take more than the guard's share now, and nothing after the next collection.
+// shouldWait reports whether essential work is refused while other work runs, or
+// would take more than the guard's share now and nothing after the next collection.
 func (a *Allowance) shouldWait(p Price) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	o := a.refreshOutlook()
+	if a.memory.running >= 1 && a.check(p, o) != nil {
+		return true
+	}
 	const worthWaiting = 256 << 10
 	return p.Heap >= worthWaiting && a.mayRaiseGoal(p, o) && o.abovePeak(p) > healthyShare*o.room()
 }

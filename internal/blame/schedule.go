@@ -30,6 +30,7 @@ type scheduledSource struct {
 	// progress says what the search is waiting for.
 	progress   string
 	pending    chan slowResult
+	cancel     context.CancelFunc
 	due        time.Duration
 	conclusive bool
 }
@@ -64,7 +65,13 @@ func (v *Investigator) lastLook(ctx context.Context, until time.Time) {
 		if lead := v.leads[resource]; missed || (rise.Leak && (lead == nil || v.isOld(v.clock()-model.Seconds(lead.Seen)))) {
 			v.takeRound(ctx, true)
 			v.collectSlowCensuses(ctx, time.Until(until))
-			return
+			break
+		}
+	}
+	// The bundle comes next, and its profiles need the memory that a census still holds.
+	for _, s := range v.sources {
+		if s.pending != nil {
+			s.cancel()
 		}
 	}
 }
@@ -150,8 +157,10 @@ func (v *Investigator) take(ctx context.Context, s *scheduledSource, census *sou
 		s.note, err = "", census.Take(ctx)
 	default:
 		done, baseline, began, stopwatch := make(chan slowResult, 1), v.round.Baseline(), time.Now(), allowance.Stopwatch()
-		s.pending = done
+		ctx, cancel := context.WithCancel(ctx)
+		s.pending, s.cancel = done, cancel
 		go func() {
+			defer cancel()
 			err := census.Take(ctx)
 			release()
 			lasted := time.Since(began)
@@ -185,6 +194,10 @@ func (v *Investigator) collectSlowCensuses(ctx context.Context, wait time.Durati
 func (v *Investigator) record(s *scheduledSource, r slowResult) {
 	now := v.clock()
 	s.account.ChargeOver(r.cost, r.lasted)
+	if errors.Is(r.err, context.Canceled) {
+		s.pending = nil
+		return
+	}
 	s.pending, s.note, s.conclusive = nil, "", r.census.Record(r.err)
 	s.due = now + v.pace.restAfter(r.cost, r.baseline) - r.lasted
 	if r.err != nil {

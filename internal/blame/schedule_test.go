@@ -234,3 +234,18 @@ func TestTheLastLookTakesWhatWasRefused(t *testing.T) {
 		}
 	})
 }
+
+func TestTheLastLookGivesBackTheMemoryOfACensusThatIsNotDone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := &fakeSource{resource: model.FDs, price: allowance.Price{Other: 3 << 20}, slow: time.Hour}
+		a := allowance.New(func() allowance.Outlook {
+			return allowance.Outlook{Limit: 128 << 20, KernelLimit: 128 << 20, Used: 119 << 20, Peak: 127 << 20}
+		})
+		v := withSources(Config{Allowance: a}, f)
+		run(t, v, time.Minute, fdsLeak)
+		v.Step(t.Context(), Situation{Rises: fdsLeak, LeavingBy: time.Now().Add(2 * time.Second)})
+		if _, err := a.Ask(allowance.Price{Heap: 2 << 20, Essential: true}); err != nil {
+			t.Errorf("the bundle's profile is refused: %v", err)
+		}
+	})
+}

@@ -49,7 +49,7 @@ func (d *Detector) explainRise(f *facts) {
 	f.reason, f.span, f.amount, f.pace = c.reason, d.now-start, c.last-first, share*c.rate
 	// The rate is that of the moment, which a bend or a step can put far from the average.
 	if average := (1 + c.peaks.scale) / 2 * f.amount / (c.end - start); f.amount > 0 && math.Abs(f.pace-average) > minor*average {
-		f.pace = average
+		f.pace, f.averaged = average, true
 	}
 	if d.verdict == model.Leak {
 		f.reason = d.leak.reason

@@ -105,6 +105,7 @@ type facts struct {
 	bytes         bool
 	shape         shape
 	pace          float64 // per second
+	averaged      bool    // pace is not the rate that is reported
 	span          float64 // how long it has lasted, or is still to wait
 	amount, limit float64
 }
@@ -140,7 +141,7 @@ func (r Result) Reason() string {
 	case throughout:
 		rise = fmt.Sprintf("rose throughout the last %s, by %s, ", span, f.speed())
 	case inBursts:
-		rise = fmt.Sprintf("rose in bursts over the last %s, by %s on average, ", span, f.speed())
+		rise = fmt.Sprintf("rose in bursts over the last %s, by %s, ", span, f.speed())
 	case inPart:
 		rise = fmt.Sprintf("has risen by %s within the last %s, ", amount, span)
 	}
@@ -173,8 +174,12 @@ func (f facts) isShort() bool { return f.reason >= slowing && f.shape != inPart 
 
 // speed gives the pace per hour, or per second where an hour is out of scale.
 func (f facts) speed() string {
+	speed := human.Amount(f.pace*hour, f.bytes) + " an hour"
 	if f.isShort() {
-		return human.Amount(f.pace, f.bytes) + " a second"
+		speed = human.Amount(f.pace, f.bytes) + " a second"
 	}
-	return human.Amount(f.pace*hour, f.bytes) + " an hour"
+	if f.averaged || f.shape == inBursts {
+		speed += " on average"
+	}
+	return speed
 }
