@@ -47,7 +47,6 @@ func TestLeavesBeforeTheLimit(t *testing.T) {
 		{"heap-gogc-50", scenario{zoo: "heap", guest: vm.Config{Env: []string{"GOGC=50"}}}, oomKilled, heap, heapLeaker},
 		{"heap-gomemlimit", scenario{zoo: "heap", guest: vm.Config{Env: []string{"GOMEMLIMIT=115MiB"}}}, oomKilled, heap, heapLeaker},
 		{"heap-from-a-high-level", scenario{zoo: "heap-late"}, oomKilled, heap, heapLeaker},
-		{"heap-too-fast-for-a-verdict", scenario{zoo: "heap-fast", speedup: 100}, oomKilled, heap, heapLeaker},
 		{"goroutines", scenario{zoo: "goroutines"}, oomKilled, heap, ""},
 		{"sockets", scenario{zoo: "sockets", speedup: 100}, oomKilled, offheap, ""},
 		{"mmap", scenario{zoo: "mmap"}, oomKilled, offheap, ""},
@@ -69,6 +68,7 @@ func TestLeavesBeforeTheLimit(t *testing.T) {
 			"limit-on-the-pod", scenario{zoo: "heap", guest: vm.Config{Namespace: vm.Host, Pod: vm.Limits{Memory: 128 * miB}}},
 			oomKilled, heap, heapLeaker,
 		},
+		{"heap-too-fast-for-a-verdict", scenario{zoo: "heap-fast", speedup: 100}, oomKilled, heap, heapLeaker},
 	} {
 		eachVersion(t, n, test.name, test.scenario, func(t *testing.T, s scenario) {
 			var control, guarded life
