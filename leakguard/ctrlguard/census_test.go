@@ -110,7 +110,7 @@ func TestCensusCopiesNothing(t *testing.T) {
 			cost = min(cost, float64(after.TotalAlloc-before.TotalAlloc))
 		}
 		t.Logf("%s: quoted at %+v, and allocates %.0f bytes", name, quote, cost)
-		if listed := c.countedCache.listed.Load(); listed > 0 || quote.Partial || quote.Bytes > 2*cost || quote.Bytes < cost/2 {
+		if listed := c.listed.Load(); listed > 0 || quote.Partial || quote.Bytes > 2*cost || quote.Bytes < cost/2 {
 			t.Errorf("%s: it listed %d objects, or its quote is wrong", name, listed)
 		}
 	}

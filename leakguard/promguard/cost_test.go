@@ -121,6 +121,7 @@ func TestQuoteIsWithinTwiceTheCost(t *testing.T) {
 		registry := prometheus.NewRegistry()
 		fill(registry)
 		quote, cost := NewCensus(registry).Cost.Quote(), cost(t, registry)
+		t.Logf("%s: quoted at %.2f of its cost", name, quote.Bytes/cost)
 		if quote.Partial || quote.Bytes > 2*cost || quote.Bytes < cost/2 {
 			t.Errorf("%s: the first take is quoted at %+v, and allocates %.0f bytes", name, quote, cost)
 		}

@@ -17,8 +17,10 @@ const (
 	loneBytes = 20
 	// valueBytes is for a value in a sketch, which grows in steps.
 	valueBytes = 2 * hashBytes
+	// usualLabels is how many of a vector's labels are taken to vary.
+	usualLabels = 2
 	// The collectors of the runtime, the process and the guard make their metrics anew.
-	runtimeBytes, processBytes, guardBytes = 56 << 10, 48 << 10, 48 << 10
+	runtimeBytes, processBytes, guardBytes = 80 << 10, 48 << 10, 48 << 10
 	// copyBytes is for making a metric, and copying it.
 	copyBytes = 600
 )
@@ -54,6 +56,7 @@ func (q *quoter) Quote() model.Quote {
 		default:
 			n, _ := vectorLength(p.Collector)
 			sketches += valueBytes * min(n, mostHashes)
+			bytes += usualLabels * valueBytes * min(n, fewestHashes) // outside the budget
 		}
 	})
 	if quote.Partial {
