@@ -44,6 +44,7 @@ e2e:
 
 # The walker, under an emulator. With -trimpath the tests share compiled packages with the programs that they build.
 e2e-arm64: export LEAKGUARD_EMULATOR := qemu-aarch64-static
+e2e-arm64: export QEMU_LD_PREFIX := $(TOOLS)/aarch64-linux-gnu
 e2e-arm64:
 	GOARCH=arm64 $(E2ETEST) -trimpath -exec $(LEAKGUARD_EMULATOR) -run '$(ARM64_TESTS)' ./internal/heapwalk ./internal/heapwalk/rt ./internal/target/self
 
