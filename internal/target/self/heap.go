@@ -17,7 +17,8 @@ const (
 	// recordBytes is for each record, and wholeRecordBytes for each in the text form.
 	recordBytes, wholeRecordBytes = 512, 2048
 	// pprof's format takes profileBase for the compressor and the symbol tables, and profileRecordBytes for each record.
-	profileBase, profileRecordBytes = 3 << 19, 1 << 10
+	// A record with a deep stack of functions that no other has takes more.
+	profileBase, profileRecordBytes, worstProfileRecordBytes = 1400 << 10, 640, 2 << 10
 )
 
 type heapProfiler struct{}
@@ -80,7 +81,9 @@ func wholeRecords(ctx context.Context, symbols *target.Symbols) (records []targe
 
 func (heapProfiler) ProfilePrice() allowance.Price {
 	n, _ := runtime.MemProfile(nil, true)
-	return allowance.Price{Heap: profileBase + profileRecordBytes*float64(n), Essential: true}
+	return allowance.Price{
+		Heap: profileBase + profileRecordBytes*float64(n), WorstHeap: profileBase + worstProfileRecordBytes*float64(n), Essential: true,
+	}
 }
 
 // Profile uses the binary form, the only one that stops the world for no time to speak of.
