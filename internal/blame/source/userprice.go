@@ -37,7 +37,13 @@ type userTake struct {
 // plan prices the next take.
 func (c *userCost) plan(round Round, quoter model.Quoter) *userTake {
 	live := float64(round.Runtime.LiveHeap)
-	take := &userTake{price: c.price(live), liveHeap: live, ended: c.last.ended, processTotal: c.last.processTotal}
+	take := &userTake{liveHeap: live, ended: c.last.ended, processTotal: c.last.processTotal}
+	// While the heap multiplies, as when a cache first fills, what was allocated since the
+	// last collection is likely to be live too. The smallest heap has 4 MiB of garbage.
+	if c.gained(live) >= live/2 {
+		live = max(live, float64(round.Runtime.HeapObjects)-4<<20)
+	}
+	take.price = c.price(live)
 	if quoter != nil {
 		take.quote = new(quoter.Quote())
 		take.price = c.quotedPrice(*take.quote, live)

@@ -31,3 +31,14 @@ func TestPriceOfAQuotedCensus(t *testing.T) {
 		}
 	}
 }
+
+func TestAHeapThatMultipliesIsPricedBeyondItsLastCollection(t *testing.T) {
+	const mib = 1 << 20
+	round := Round{Runtime: procstat.Runtime{LiveHeap: 16 * mib, HeapObjects: 32 * mib}}
+	for before, want := range map[float64]float64{2 * mib: 26 * mib, 15 * mib: mib} {
+		cost := userCost{last: userTake{liveHeap: before}}
+		if got := cost.plan(round, nil).price.Heap; got != want {
+			t.Errorf("after a take at %.0f MiB: priced at %.0f MiB, want %.0f", before/mib, got/mib, want/mib)
+		}
+	}
+}
