@@ -45,11 +45,13 @@ func (d *describer) leadsToStore(watched, slot uint64, store rt.Type) bool {
 func (d *describer) inInformer(id mark.NodeID) bool {
 	for ; id != mark.Root; id = d.Nodes[id].Parent {
 		n := &d.Nodes[id]
-		if n.Edge.Step() == mark.StepField {
-			store := d.subjectType(n)
-			if slices.ContainsFunc(d.Watched, func(addr uint64) bool { return d.leadsToStore(addr, n.Slot, store) }) {
-				return true
-			}
+		if n.Edge.Step() != mark.StepField {
+			continue
+		}
+		// The path to the program's own store can lead through other parts of an informer, such as its handlers.
+		store := d.subjectType(n)
+		if d.rt.NameHasPrefix(store, "cache.cache") && slices.ContainsFunc(d.Watched, func(addr uint64) bool { return d.leadsToStore(addr, n.Slot, store) }) {
+			return true
 		}
 	}
 	return false
