@@ -51,7 +51,12 @@ func (b *processorBudget) earn(now time.Time, used time.Duration, c Conditions) 
 	// The kernel's count moves in ticks of up to 10 ms.
 	const shortestSpan = 100 * time.Millisecond
 	if span := now.Sub(b.read); span >= shortestSpan {
-		b.load = max(0, (used-b.used-b.own).Seconds()/span.Seconds())
+		load := max(0, (used-b.used-b.own).Seconds()/span.Seconds())
+		// The guard's work displaces a busy host's, which must not look idle for it.
+		if b.own > span/10 {
+			load = max(load, b.load)
+		}
+		b.load = load
 		b.read, b.used, b.own = now, used, 0
 		b.spent = max(0, b.spent-time.Duration(lastingRate*float64(span)))
 		b.setRate(c)

@@ -91,3 +91,13 @@ func TestAWeekOfGrowingCostsUnderATenthOfAPercent(t *testing.T) {
 		}
 	}
 }
+
+func TestABusyHostDoesNotLookIdleWhileTheGuardWorks(t *testing.T) {
+	g := greedyGuard{hostLoad: 1}
+	g.work(time.Second, 100*ms)
+	busy := g.rate
+	g.own = 200 * ms
+	if g.earn(g.now.Add(g.own), g.total+g.own, g.conditions); g.rate != busy {
+		t.Errorf("the guard earns %.3f of a core after its own work, and %.3f before", g.rate, busy)
+	}
+}
