@@ -111,6 +111,17 @@ func (h *History) Change(key uint64) float64 {
 	return float64(row.amounts[len(h.points)-1] - row.amounts[h.windowStart()])
 }
 
+// Jump describes a group's change over the censuses that are judged as growth, although it may have come in one step.
+func (h *History) Jump(key uint64) Growth {
+	last := len(h.points) - 1
+	g := Growth{Key: key, Amount: h.Change(key), Seen: h.points[last].time}
+	if span := g.Seen - h.points[h.windowStart()].time; g.Amount > 0 && span > 0 {
+		rate := g.Amount / span
+		g.Now, g.Jump, g.Rate, g.MeanRate, g.Score = float64(h.rows[key].amounts[last]), g.Amount, rate, rate, rate
+	}
+	return g
+}
+
 // Drain returns what a group has lost in the judged censuses since it last
 // rose, and a function for what any other group gained meanwhile.
 func (h *History) Drain(key uint64) (lost float64, gained func(key uint64) float64) {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/leakguard/go-leakguard/internal/blame/code"
+	"github.com/leakguard/go-leakguard/internal/blame/growth"
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
@@ -52,7 +53,7 @@ func (c *heapSource) take(ctx context.Context, round Round) error {
 	}
 	// The profile moves only with collections, which may be minutes apart.
 	same := c.history.Len() > 0 && now.GCCycles == c.cycles
-	if same && (round.Baseline() || c.judged) {
+	if same && (round.Baseline() || c.judged) && !round.leavesOnSpike() {
 		return nil
 	}
 	records, err := c.env.Heap.Records(ctx, c.deep)
@@ -69,15 +70,20 @@ func (c *heapSource) take(ctx context.Context, round Round) error {
 	sites := groupHeap(records, c.env.Heap.SampleRate(), m)
 	c.followLargest(sites)
 	sites.amounts[wholeHeap] = float64(now.LiveHeap)
-	c.update(round, sites.amounts, func(key uint64) heapSite {
+	describe := func(key uint64) heapSite {
 		r := sites.samples[key]
 		s := m.Stack(r.stack.Frames(nil))
 		return heapSite{
 			stack: s, churns: r.churns(sites.amounts[key]), fleeting: isFleeting(sites.amounts[key], r.freed),
 			cut: r.cut && s.Owner != code.User,
 		}
-	})
-	c.discount(sites)
+	}
+	c.update(round, sites.amounts, describe)
+	if c.discount(sites); len(c.grown) == 0 && round.leavesOnSpike() {
+		for _, g := range c.jumped(sites) {
+			c.grown = append(c.grown, grownGroup[heapSite]{g, describe(g.Key)})
+		}
+	}
 	// Whole stacks need this many censuses to show steady growth of their own.
 	const fewest, most = 4, 8
 	steady := len(c.grown) > 0 && c.grown[0].Steady
@@ -90,4 +96,26 @@ func (c *heapSource) take(ctx context.Context, round Round) error {
 		c.history.Reset()
 	}
 	return nil
+}
+
+// leavesOnSpike reports whether this is the last look at memory that rose too fast to have a trend.
+func (r Round) leavesOnSpike() bool {
+	rise := r.Rises[model.Memory]
+	return r.Last && rise.Leak && rise.Rate <= 0
+}
+
+// jumped returns the sites with a fair share of what the heap has gained, if that is much of the heap.
+// A spike lasts too few collections for any site to be seen growing steadily.
+func (c *heapSource) jumped(sites counter[heapRecord]) (grown []growth.Growth) {
+	const much = 0.25
+	whole := c.history.Jump(wholeHeap)
+	if whole.Score <= 0 || whole.Amount < much*whole.Now {
+		return nil
+	}
+	for _, key := range sites.largestFirst() {
+		if g := c.history.Jump(key); key != wholeHeap && g.Amount >= FairShare*whole.Amount {
+			grown = append(grown, g)
+		}
+	}
+	return grown
 }

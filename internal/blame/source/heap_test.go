@@ -76,3 +76,37 @@ func TestGarbageIsNotTakenForACacheThatDrains(t *testing.T) {
 		}
 	}
 }
+
+func TestTheLastLookAtASpikeNamesTheSiteThatJumped(t *testing.T) {
+	rate := runtime.MemProfileRate
+	runtime.MemProfileRate = 4 << 10
+	defer func() { runtime.MemProfileRate = rate }()
+	parent, stop := context.WithCancel(t.Context())
+	defer stop()
+	c := heapSource{env: Env{Target: self.WithoutKernel(nil), Code: code.NewMap(self.Binary{}, []string{"github.com/leakguard/go-leakguard/internal/blame/source"})}}
+	take := func(round Round) {
+		runtime.GC()
+		runtime.GC()
+		var err error
+		if round.Runtime, err = c.env.Runtime.Read(); err != nil {
+			t.Fatal(err)
+		}
+		if err := c.take(t.Context(), round); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for i := range 3 {
+		take(Round{Time: float64(600 * i)})
+	}
+	for range 100_000 {
+		leakContext(parent)
+	}
+	spike := map[model.Resource]Rise{model.Memory: {Leak: true}}
+	if take(Round{Time: 1800, Rises: spike}); len(c.grown) > 0 {
+		t.Errorf("one jump made %d suspects of a process that stays", len(c.grown))
+	}
+	take(Round{Time: 1830, Rises: spike, Last: true})
+	if len(c.grown) == 0 || !c.grown[0].group.stack.Calls("leakContext") || c.grown[0].Steady {
+		t.Errorf("on leaving, the sites are %+v", c.grown)
+	}
+}
