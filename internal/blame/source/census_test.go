@@ -76,7 +76,7 @@ func TestACostlyCensusStaysSkipped(t *testing.T) {
 		"it was costly":                 {allocated: 100 << 20, liveHeap: 50 << 20},
 		"it was cheap on an empty heap": {allocated: 1 << 10},
 	} {
-		s := userSource{cost: userCost{last: last}}
+		s := userSource{cost: userCost{last: last}, liveHeap: 50 << 20}
 		for range 100 {
 			if allowed.Check(s.Plan(Round{Runtime: procstat.Runtime{LiveHeap: 50 << 20}}).Price) == nil {
 				t.Fatalf("%s, and would be taken", name)

@@ -30,6 +30,8 @@ type userSource struct {
 	countsSeries atomic.Bool
 
 	cost userCost
+	// liveHeap is that of the last round.
+	liveHeap uint64
 }
 
 func (s *userSource) Explains(r model.Resource) bool {
@@ -42,6 +44,11 @@ func (s *userSource) Explains(r model.Resource) bool {
 func (s *userSource) Refocus(model.Resource) { s.refocus(false) }
 
 func (s *userSource) Plan(round Round) *Census {
+	// A census of unknown cost may wait for a cache that is being filled, and then copy all of it. A baseline can wait.
+	before := s.liveHeap
+	if s.liveHeap = round.Runtime.LiveHeap; round.Baseline() && s.census.Cost == nil && s.liveHeap > before+before/4 {
+		return nil
+	}
 	take := s.cost.plan(round, s.census.Cost)
 	var tallies []model.Tally
 	return &Census{

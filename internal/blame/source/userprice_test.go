@@ -42,3 +42,15 @@ func TestAHeapThatMultipliesIsPricedBeyondItsLastCollection(t *testing.T) {
 		}
 	}
 }
+
+func TestABaselineOfUnknownCostWaitsForTheHeapToSettle(t *testing.T) {
+	var s userSource
+	for _, step := range []struct {
+		liveMiB uint64
+		planned bool
+	}{{3, false}, {12, false}, {32, false}, {33, true}} {
+		if got := s.Plan(Round{Runtime: procstat.Runtime{LiveHeap: step.liveMiB << 20}}) != nil; got != step.planned {
+			t.Errorf("at %d MiB: planned is %t", step.liveMiB, got)
+		}
+	}
+}
