@@ -110,7 +110,7 @@ func peaks(lives []life) (best, mean, worst float64) {
 // TestSkippedWorkIsNamed runs in real time, as a start-up does.
 func TestSkippedWorkIsNamed(t *testing.T) {
 	t.Parallel()
-	s := scenario{zoo: "deep-goroutines", size: 2, speedup: 1, length: 22 * time.Second}
+	s := scenario{zoo: "deep-goroutines", size: 2, speedup: 1, length: 40 * time.Second}
 	s.guest.Sidecar = []string{"-serve", s.zoo}
 	l := s.play(t)[0]
 	l.wantExit(t, 0)
