@@ -93,7 +93,7 @@ func (s *Store) WriteBundle(ctx context.Context, b Bundle) (Written, error) {
 		if err != nil {
 			return err
 		}
-		written = Written{dir, d.manifest.Skipped, d.refused}
+		written = Written{dir, d.manifest.Skipped, d.refused, d.lacksProfile}
 		s.prune(name.String())
 		return nil
 	})
@@ -123,13 +123,14 @@ func (s *Store) keepLife(l life, name bundleName, r Record, encoded []byte) erro
 
 // A draft is a bundle being put together in a staging directory.
 type draft struct {
-	ctx      context.Context
-	store    *Store
-	dir      string
-	manifest Manifest
-	summary  string
-	refused  []allowance.Price
-	space    int64 // what is left of the bundle's share of MaxBytes
+	ctx          context.Context
+	store        *Store
+	dir          string
+	manifest     Manifest
+	summary      string
+	refused      []allowance.Price
+	lacksProfile bool
+	space        int64 // what is left of the bundle's share of MaxBytes
 	// last is set before a restart, when all that is free may be spent.
 	last bool
 	err  error // the first failure of the disk, which ends the draft
@@ -174,7 +175,7 @@ func (d *draft) add(file string, price allowance.Price, content func() ([]byte, 
 		data, err = d.store.produce(price, content)
 	}
 	if errors.Is(err, allowance.ErrNoRoom) {
-		d.refused = append(d.refused, price)
+		d.refused, d.lacksProfile = append(d.refused, price), d.lacksProfile || filepath.Ext(file) == ".pprof"
 	}
 	if err == nil && int64(len(data)) > d.space {
 		err = fmt.Errorf("its %s would take the bundle past half of the %s that all bundles may use",

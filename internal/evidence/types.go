@@ -49,6 +49,8 @@ type Written struct {
 	Skipped []string
 	// Refused has the prices of those that were left out for lack of memory.
 	Refused []allowance.Price
+	// LacksProfile is set if one of those is a profile.
+	LacksProfile bool
 }
 
 // A Count is one group of descriptors.

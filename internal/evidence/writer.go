@@ -264,7 +264,7 @@ func (w *Writer) doTasks(ctx context.Context) {
 	w.completeBundle()
 }
 
-// completeBundle writes a leak's bundle again, once, when what was left out of it would fit.
+// completeBundle writes a leak's bundle that lacked a profile again, once, when all that was left out would fit.
 func (w *Writer) completeBundle() {
 	if len(w.lacking) == 0 {
 		return
@@ -345,7 +345,9 @@ func (w *Writer) writeBundle(j job) {
 	}
 	w.noteRefusal("bundle", err)
 	if j.reason == string(model.Leak) {
-		w.lacking, w.lackingFor = written.Refused, j.finding.Resource
+		if w.lacking = nil; written.LacksProfile {
+			w.lacking, w.lackingFor = written.Refused, j.finding.Resource
+		}
 	}
 	w.engine.BundleWritten(model.Event{Kind: model.EventEvidence, Message: message, Finding: j.finding, Bundle: written.Dir, Skipped: written.Skipped})
 	j.done <- outcome{dir: written.Dir}
