@@ -91,7 +91,8 @@ func (o *Offers) keepLead(r model.Resource, all []Candidate, lead *Candidate) []
 	kept.old = true
 	// It is in doubt if the resource goes on growing, and censuses that were all taken show nothing of it.
 	goesOn := map[model.Resource]bool{model.Heap: o.totals.heap.Steady, model.Memory: o.totals.heap.Steady, model.Goroutines: o.totals.goroutines.Steady}
-	kept.Weak = goesOn[r] && !o.anyMissed && !slices.ContainsFunc(all, same)
+	stillCounted := slices.ContainsFunc(o.counted, func(u userCount) bool { return u.groups[0].Steady && u.groups[0].group == lead.group })
+	kept.Weak = goesOn[r] && !o.anyMissed && !stillCounted && !slices.ContainsFunc(all, same)
 	return append(slices.DeleteFunc(all, same), kept)
 }
 

@@ -225,6 +225,16 @@ func TestACauseStaysUntilBetterEvidenceContradictsIt(t *testing.T) {
 	}
 }
 
+func TestACauseThatIsStillCountedStaysFirm(t *testing.T) {
+	for group, weak := range map[string]bool{"requests": false, "another": true} {
+		lead := Candidate{Suspect: model.Suspect{What: "requests", Unit: model.Count}, Score: 1, Rate: 1, Steady: true, group: "requests"}
+		o := Offers{totals: totals{heap: grew(0, 100<<20)}, counted: []userCount{{groups: []Candidate{{Steady: true, group: group}}}}}
+		if got := o.keepLead(heap, nil, &lead)[0].Weak; got != weak {
+			t.Errorf("with no site, and a count of %s: weak is %t", group, got)
+		}
+	}
+}
+
 func TestTheKernelDoesNotLeadWhileGoroutinesCannotBeCounted(t *testing.T) {
 	v := newFixture()
 	v.rises[memory] = Rise{Leak: true, Rate: grew(0, 100<<20).Rate}
