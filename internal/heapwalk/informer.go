@@ -23,9 +23,9 @@ func refersToStore(r *rt.Runtime, field rt.Leaf) bool {
 	return false
 }
 
-// leadsToStore reports whether what one of those fields points to is the store that has a slot, or is client-go's closure over it.
-func (d *describer) leadsToStore(watched, slot uint64, store rt.Type) bool {
-	if slot-watched < d.rt.Size(store) {
+// leadsToStore reports whether what one of those fields points to is the store in question, or is client-go's closure over it.
+func (d *describer) leadsToStore(watched uint64, isStore func(addr uint64) bool) bool {
+	if isStore(watched) {
 		return true
 	}
 	closure, ok := d.rt.ObjectAt(watched)
@@ -34,7 +34,7 @@ func (d *describer) leadsToStore(watched, slot uint64, store rt.Type) bool {
 	}
 	// The handlers are captured too, as other interfaces.
 	for at := watched + rt.WordSize; at+2*rt.WordSize <= closure.End(); at += rt.WordSize {
-		if itab := d.rt.Word(at); slot-d.rt.Word(at+rt.WordSize) < d.rt.Size(store) && d.rt.ItabType(itab) != 0 {
+		if itab := d.rt.Word(at); isStore(d.rt.Word(at+rt.WordSize)) && d.rt.ItabType(itab) != 0 {
 			return d.rt.NameHasPrefix(d.rt.ItabInterface(itab), "cache.Store")
 		}
 	}
@@ -49,8 +49,18 @@ func (d *describer) inInformer(id mark.NodeID) bool {
 			continue
 		}
 		// The path to the program's own store can lead through other parts of an informer, such as its handlers.
-		store := d.subjectType(n)
-		if d.rt.NameHasPrefix(store, "cache.cache") && slices.ContainsFunc(d.Watched, func(addr uint64) bool { return d.leadsToStore(addr, n.Slot, store) }) {
+		// One from a stack can leave out the store, and begin at the map in its first field.
+		owner := d.subjectType(n)
+		isStore := func(addr uint64) bool { return n.Slot-addr < d.rt.Size(owner) }
+		if d.rt.NameHasPrefix(owner, "cache.threadSafeMap") {
+			isStore = func(addr uint64) bool {
+				store, ok := d.rt.ObjectAt(addr)
+				return ok && addr+2*rt.WordSize <= store.End() && n.Slot-d.rt.Word(addr+rt.WordSize) < d.rt.Size(owner)
+			}
+		} else if !d.rt.NameHasPrefix(owner, "cache.cache") {
+			continue
+		}
+		if slices.ContainsFunc(d.Watched, func(addr uint64) bool { return d.leadsToStore(addr, isStore) }) {
 			return true
 		}
 	}
