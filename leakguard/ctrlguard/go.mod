@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/go-logr/logr v1.4.2
-	github.com/leakguard/go-leakguard v0.0.0-20261231064949-20d3f54d35b0
+	github.com/leakguard/go-leakguard v0.0.0-20261231065446-dc75bf0e4c54
 	github.com/prometheus/client_golang v1.19.1
 	k8s.io/api v0.31.0
 	k8s.io/apimachinery v0.31.0
