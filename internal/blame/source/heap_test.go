@@ -23,13 +23,17 @@ func cancelContext(parent context.Context) {
 	cancel()
 }
 
-func TestABusyCallerIsNotBlamedForAContextsMapOfChildren(t *testing.T) {
+// finelySampledHeap returns a source of this process's heap, which is sampled every 4 KiB until the test ends.
+func finelySampledHeap(t *testing.T) *heapSource {
+	t.Helper()
 	rate := runtime.MemProfileRate
 	runtime.MemProfileRate = 4 << 10
-	defer func() { runtime.MemProfileRate = rate }()
-	parent, stop := context.WithCancel(t.Context())
-	defer stop()
-	c := heapSource{env: Env{Target: self.WithoutKernel(nil), Code: code.NewMap(self.Binary{}, []string{"github.com/leakguard/go-leakguard/internal/blame/source"})}}
+	t.Cleanup(func() { runtime.MemProfileRate = rate })
+	return &heapSource{env: Env{Target: self.WithoutKernel(nil), Code: code.NewMap(self.Binary{}, []string{"github.com/leakguard/go-leakguard/internal/blame/source"})}}
+}
+
+func TestABusyCallerIsNotBlamedForAContextsMapOfChildren(t *testing.T) {
+	c, parent := finelySampledHeap(t), t.Context()
 	for i := range 6 {
 		for range 10_000 {
 			cancelContext(parent) // it is the first to need each new place in the map
@@ -78,12 +82,7 @@ func TestGarbageIsNotTakenForACacheThatDrains(t *testing.T) {
 }
 
 func TestTheLastLookAtASpikeNamesTheSiteThatJumped(t *testing.T) {
-	rate := runtime.MemProfileRate
-	runtime.MemProfileRate = 4 << 10
-	defer func() { runtime.MemProfileRate = rate }()
-	parent, stop := context.WithCancel(t.Context())
-	defer stop()
-	c := heapSource{env: Env{Target: self.WithoutKernel(nil), Code: code.NewMap(self.Binary{}, []string{"github.com/leakguard/go-leakguard/internal/blame/source"})}}
+	c, parent := finelySampledHeap(t), t.Context()
 	take := func(round Round) {
 		runtime.GC()
 		runtime.GC()
