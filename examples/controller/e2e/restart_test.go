@@ -144,15 +144,7 @@ func takeTurns(t *testing.T, speedup, budget int) []*replica {
 	jitter := time.Minute / time.Duration(speedup)
 	args := []string{fmt.Sprint("-speedup=", speedup), "-leak=probe", fmt.Sprint("-budget=fds=", budget), "-backend=" + startBackend(t).URL}
 	d := deploy(t)
-	first, second := d.newReplica("a", args...), d.newReplica("b", args...)
-	first.start()
-	second.start()
-
-	waitFor(t, "a restart", func() bool { return first.hasExited() || second.hasExited() })
-	if !first.hasExited() {
-		first, second = second, first
-	}
-	first.waitForRestart()
+	first, second := d.restartOneOfTwo(t, args)
 	if holder := ptr.Deref(d.lease(restartLease).HolderIdentity, ""); holder != first.pod.Name {
 		t.Fatalf("while %s is down, the turn is held by %q", first.pod.Name, holder)
 	}

@@ -22,15 +22,7 @@ func halfHourLeak(t *testing.T) []string {
 func TestReplicasWithAFastLeakAreNeverDownTogether(t *testing.T) {
 	t.Parallel()
 	d, args := deploy(t), halfHourLeak(t)
-	first, second := d.newReplica("a", args...), d.newReplica("b", args...)
-	first.start()
-	second.start()
-
-	waitFor(t, "a restart", func() bool { return first.hasExited() || second.hasExited() })
-	if !first.hasExited() {
-		first, second = second, first
-	}
-	first.waitForRestart()
+	first, second := d.restartOneOfTwo(t, args)
 	const backOff = 10 * time.Second // the kubelet's
 	time.Sleep(backOff / halfHourSpeedup)
 	first.start().waitForReady()
@@ -62,4 +54,19 @@ func TestALoneReplicaGetsItsTurn(t *testing.T) {
 	}
 	wantRestartInTime(t, leakguard.FDs, r.lastLife())
 	r.waitFor("to free the turn", func() bool { return d.lease(restartLease).HolderIdentity == nil })
+}
+
+// restartOneOfTwo starts two replicas, and waits until the first has left for a restart.
+func (d *deployment) restartOneOfTwo(t *testing.T, args []string) (first, second *replica) {
+	t.Helper()
+	first, second = d.newReplica("a", args...), d.newReplica("b", args...)
+	first.start()
+	second.start()
+
+	waitFor(t, "a restart", func() bool { return first.hasExited() || second.hasExited() })
+	if !first.hasExited() {
+		first, second = second, first
+	}
+	first.waitForRestart()
+	return first, second
 }
