@@ -1,5 +1,7 @@
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/leakguard/tools
 export PATH := $(TOOLS)/bin:$(PATH)
+# Cached findings hold absolute paths, so a cache that checkouts share reports on another one's files.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/lint
 
 MODULES := examples/controller internal/otelexport/sdktest . bench
 CTRLGUARD := github.com/leakguard/go-leakguard/leakguard/ctrlguard
