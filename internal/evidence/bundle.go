@@ -71,7 +71,7 @@ func (s *Store) WriteBundle(ctx context.Context, b Bundle) (Written, error) {
 		d.add(buildFile, negligible, func() ([]byte, error) { return s.buildJSON(), nil })
 		// The profile of what leaks comes first, and each kept profile follows the one that it is the base of.
 		profiles := []func(){func() {
-			d.add(heapFile, s.config.Target.Heap.ProfilePrice(), s.config.Target.Heap.Profile)
+			d.add(heapFile, s.heapProfilePrice(), s.takeHeapProfile)
 			d.addKept(s.life, heapEarlyFile, heapPeakFile)
 		}, func() {
 			if b.Descriptors != nil {
@@ -213,8 +213,8 @@ func (d *draft) addGoroutines() {
 		d.add(goroutineFile, price, s.takeGoroutineProfile)
 		return
 	}
-	d.add(goroutineFile, allowance.Price{Heap: target.ProfileBytes, Essential: true}, func() ([]byte, error) {
-		return last.Profile("This is the last census that there was memory for. It is older than its bundle.")
+	d.add(goroutineFile, allowance.Price{Garbage: float64(len(last.Groups)) * target.GroupProfileBytes, Essential: true}, func() ([]byte, error) {
+		return last.Profile("This is the last census that there was memory for. It is older than its bundle."), nil
 	})
 }
 

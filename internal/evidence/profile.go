@@ -3,6 +3,7 @@ package evidence
 import (
 	"context"
 	"fmt"
+	"weak"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/target"
@@ -22,7 +23,7 @@ const (
 // SaveProfile replaces a kept profile. If it does not fit in memory, the one
 // before it stays, and the error wraps [allowance.ErrNoRoom].
 func (s *Store) SaveProfile(p Profile) error {
-	take, price := s.config.Target.Heap.Profile, s.config.Target.Heap.ProfilePrice
+	take, price := s.takeHeapProfile, s.heapProfilePrice
 	if p == EarlyGoroutines {
 		take, price = s.takeGoroutineProfile, s.goroutineProfilePrice
 	}
@@ -40,13 +41,49 @@ func (s *Store) takeGoroutineProfile() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return census.Profile("")
+	return census.Profile(""), nil
 }
 
 func (s *Store) goroutineProfilePrice() allowance.Price {
 	p := s.config.Target.Goroutines.Price()
-	p.Heap, p.WorstHeap = p.Heap+target.ProfileBytes, p.WorstHeap+target.ProfileBytes
+	if last := s.config.Target.Goroutines.Last(); last != nil {
+		p.Garbage += float64(len(last.Groups)) * target.GroupProfileBytes
+	}
 	return p
+}
+
+// A heapProfile is the latest. The runtime's changes only at a collection, and each encoding of it leaves over a MiB of garbage.
+type heapProfile struct {
+	data        []byte
+	collections uint64
+}
+
+// currentHeapProfile returns nil if there has been a collection since the latest.
+func (s *Store) currentHeapProfile() (p *heapProfile, collections uint64) {
+	now, err := s.config.Target.Runtime.Read()
+	if p = s.heap.Value(); p == nil || err != nil || p.collections != now.GCCycles {
+		return nil, now.GCCycles
+	}
+	return p, now.GCCycles
+}
+
+func (s *Store) takeHeapProfile() ([]byte, error) {
+	p, collections := s.currentHeapProfile()
+	if p != nil {
+		return p.data, nil
+	}
+	data, err := s.config.Target.Heap.Profile()
+	if err == nil {
+		s.heap = weak.Make(&heapProfile{data, collections})
+	}
+	return data, err
+}
+
+func (s *Store) heapProfilePrice() allowance.Price {
+	if p, _ := s.currentHeapProfile(); p != nil {
+		return negligible
+	}
+	return s.config.Target.Heap.ProfilePrice()
 }
 
 // produce makes a file's content, if the allowance grants its price. On tmpfs the file is memory too.

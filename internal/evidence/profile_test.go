@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"testing"
 
@@ -49,7 +50,25 @@ func TestAProfileThatDoesNotFitLeavesTheOneBefore(t *testing.T) {
 	check(t, s.SaveProfile(PeakHeap))
 	before := contentOf(t, s.life.path(heapPeakFile))
 	s.config.Allowance = roomOf(1<<20, 0)
+	runtime.GC() // until then the profile is the same, and costs nothing
 	if err := s.SaveProfile(PeakHeap); !errors.Is(err, allowance.ErrNoRoom) || contentOf(t, s.life.path(heapPeakFile)) != before {
 		t.Errorf("with no room: %v", err)
+	}
+}
+
+func TestTheHeapProfileIsEncodedOnceForEachCollection(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	s := open(t, t.TempDir(), Config{})
+	saved := func() string {
+		check(t, s.SaveProfile(PeakHeap))
+		return contentOf(t, s.life.path(heapPeakFile))
+	}
+	// Each encoding has its own time in it.
+	first := saved()
+	if saved() != first {
+		t.Error("it was encoded again with no collection")
+	}
+	if runtime.GC(); saved() == first {
+		t.Error("it was not encoded again after a collection")
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"syscall"
 	"time"
+	"weak"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
 )
@@ -43,6 +44,7 @@ type Store struct {
 	records recordPair
 	files   reserve
 	buildID string
+	heap    weak.Pointer[heapProfile]
 
 	lastBundle time.Time
 	hasBuild   bool // the build information is on disk

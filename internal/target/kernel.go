@@ -16,6 +16,8 @@ type Kernel struct {
 	ProcessErr, GroupErr error
 	// Exclusive says that the cgroup is the process's own. It is decided once, so that a visitor's shell makes no step in the history.
 	Exclusive bool
+	// ProgramBytes is the size of the executable, or 0 if that is unknown.
+	ProgramBytes uint64
 }
 
 // A Process has the methods of [procstat.Process], and two more.

@@ -1,16 +1,16 @@
 package target
 
 import (
-	"bytes"
-	"compress/gzip"
 	"encoding/binary"
-	"errors"
+	"hash/crc32"
+	"math"
+	"slices"
 
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
-// ProfileBytes is what [GoroutineCensus.Profile] allocates for its compressor.
-const ProfileBytes = 1 << 20
+// GroupProfileBytes is what [GoroutineCensus.Profile] allocates for each group.
+const GroupProfileBytes = 4 << 10
 
 // The fields of pprof's profile.proto.
 const (
@@ -71,7 +71,7 @@ func (b *profileBuilder) location(f model.Frame) uint64 {
 
 // Profile returns the census in pprof's format. pprof prints the comment, if there is one.
 // The runtime's own encoder would take memory for each goroutine, and write the labels' values.
-func (c *GoroutineCensus) Profile(comment string) ([]byte, error) {
+func (c *GoroutineCensus) Profile(comment string) []byte {
 	b := profileBuilder{strings: map[string]uint64{}, locations: map[model.Frame]uint64{}}
 	b.text("") // the format wants it first
 	counts := message{}.number(valueTypeName, b.text("goroutine")).number(valueTypeUnit, b.text("count"))
@@ -95,9 +95,16 @@ func (c *GoroutineCensus) Profile(comment string) ([]byte, error) {
 		}
 		b.add(profileSample, sample)
 	}
-	var out bytes.Buffer
-	w := gzip.NewWriter(&out)
-	_, err := w.Write(b.message)
-	err = errors.Join(err, w.Close())
-	return out.Bytes(), err
+	return storedGzip(b.message)
+}
+
+// storedGzip frames data as gzip, which the format asks for, without compressing it (RFC 1952, and RFC 1951 3.2.4).
+// compress/gzip allocates most of a MiB at any level, which is many times the profile.
+func storedGzip(data []byte) []byte {
+	le, out := binary.LittleEndian, append(make([]byte, 0, len(data)+len(data)/1024+32), 0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff)
+	for block := range slices.Chunk(data, math.MaxUint16) {
+		out = append(le.AppendUint16(le.AppendUint16(append(out, 0), uint16(len(block))), ^uint16(len(block))), block...)
+	}
+	out = append(out, 1, 0, 0, 0xff, 0xff) // an empty last block
+	return le.AppendUint32(le.AppendUint32(out, crc32.ChecksumIEEE(data)), uint32(len(data)))
 }

@@ -130,9 +130,9 @@ func TestGoroutinesThatComeAndGoAreReadSafely(t *testing.T) {
 
 func TestPprofReadsTheProfileAndFindsNoLabelsValue(t *testing.T) {
 	withLabels(t, 30)
-	profile, err := take(t, self.NewGoroutineProfiler(nil)).Profile("a comment")
+	profile := take(t, self.NewGoroutineProfiler(nil)).Profile("a comment")
 	path := filepath.Join(t.TempDir(), "goroutine.pprof")
-	if err = errors.Join(err, os.WriteFile(path, profile, 0o600)); err != nil {
+	if err := os.WriteFile(path, profile, 0o600); err != nil {
 		t.Fatal(err)
 	}
 	out, err := exec.CommandContext(t.Context(), "go", "tool", "pprof", "-raw", path).CombinedOutput()

@@ -41,6 +41,9 @@ func OpenKernel(root string) (k target.Kernel) {
 	if k.ProcessErr = err; err == nil {
 		k.Process = process{p, filepath.Join(cmp.Or(root, "/"), "proc", "self", "fd")}
 	}
+	if program, err := os.Stat(filepath.Join(cmp.Or(root, "/"), "proc", "self", "exe")); err == nil {
+		k.ProgramBytes = uint64(program.Size())
+	}
 	open := cgroup.Open
 	if root != "" {
 		open = func() (*cgroup.Group, error) { return cgroup.OpenRoot(root) }
