@@ -6,8 +6,12 @@ import (
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
-// misread is the share of a cgroup's memory by which its figures and the process's may differ on any machine.
-const misread = 0.01
+const (
+	// misread is the share of a cgroup's memory by which its figures and the process's may differ on any machine.
+	misread = 0.01
+	// statLag is the real seconds by which memory.stat can lag memory.current, with a margin.
+	statLag = 2.5
+)
 
 // A Usage is the kernel's account of memory, in bytes.
 type Usage struct {
@@ -35,7 +39,7 @@ func (s *Sampler) memory(t float64, u Usage, out *model.Sample) {
 	s.updatePeaks(t, allowance.Outlook{Limit: memory.Limit, KernelLimit: u.Limit, KillLevel: out.KillLevel.Bytes, Used: u.Used}, out)
 }
 
-func (s *Sampler) usage(descriptors int) (Usage, error) {
+func (s *Sampler) usage(t float64, descriptors int) (Usage, error) {
 	if s.kernel.Process == nil {
 		return Usage{}, s.kernel.ProcessErr
 	}
@@ -58,6 +62,10 @@ func (s *Sampler) usage(descriptors int) (Usage, error) {
 	// The runtime's figure includes pages that were never touched, so the difference can be negative.
 	held := float64(s.figures.Mapped - s.figures.Released)
 	used := float64(own.Unreclaimable + swapped)
+	if own.Unreclaimable == own.Resident {
+		// Every program has mapped code, so this kernel, as gVisor does, counts that with the rest.
+		used = max(used-float64(s.kernel.ProgramBytes), min(used, held))
+	}
 	private := used - float64(own.Shared)
 	// Shared memory that is mapped here is taken to end with the process.
 	parts := model.OffheapParts{Mappings: max(0, private-held) + float64(own.Shared)}
@@ -67,7 +75,9 @@ func (s *Sampler) usage(descriptors int) (Usage, error) {
 		s.leastOutside = min(s.leastOutside, max(0, float64(group.Used)-used))
 		used, parts.Kernel = used+s.leastOutside, s.leastOutside
 	case ok:
-		used = float64(group.Used)
+		// New page cache is in the cgroup's total before memory.stat has it. So what no part explains counts once it has lasted.
+		unexplained := max(0, float64(group.Used)-float64(group.Kernel+group.Sockets+group.Tmpfs)-max(float64(group.Anon+group.Swap), private, held))
+		used = float64(group.Used) - unexplained + s.unexplained.add(t, unexplained, statLag)
 		parts.Kernel = float64(group.Kernel + group.Sockets)
 		parts.Tmpfs = max(0, float64(group.Tmpfs)-float64(own.Shared))
 		// The process's own count lags the cgroup's, on a node with many processors by as much as a small limit.

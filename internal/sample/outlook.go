@@ -50,7 +50,7 @@ func (s *Sampler) updatePeaks(t float64, o allowance.Outlook, out *model.Sample)
 		h.quietGarbage = max(1, s.garbage.most)
 	}
 	if t >= startUp/s.speedup {
-		o.ReachesGoal = !s.garbage.quiet
+		o.ReachesGoal = t < s.garbage.busyUntil
 		h.highestUsed = m.highest.add(t, o.Used, peakWindow/s.speedup)
 	}
 	h.lowestPeak = m.lowest.add(t, h.predict(o, &s.figures).Peak, max(leastGrowthWindow, growthWindow/s.speedup))

@@ -32,6 +32,7 @@ type Sampler struct {
 	groupWorked bool
 	// leastOutside is the least that a cgroup without memory.stat has used beyond this process.
 	leastOutside float64
+	unexplained  floor
 
 	runtime target.Runtime
 	// figures are the runtime's, in the sample that is being taken.
@@ -77,7 +78,7 @@ func (s *Sampler) Take(t float64, out *model.Sample) {
 		out.Inotify = s.inotify.read(t, s.kernel.Process, r[model.FDsIndex].Value, freeSlots)
 	}
 	r[model.PIDsIndex] = s.pids(t, r[model.ThreadsIndex])
-	usage, usageErr := s.usage(int(r[model.FDsIndex].Value))
+	usage, usageErr := s.usage(t, int(r[model.FDsIndex].Value))
 	if usageErr != nil {
 		r[model.MemoryIndex].Err, r[model.OffheapIndex].Err = usageErr, usageErr
 	}
