@@ -18,7 +18,9 @@ func (d *Detector) explain() facts {
 	case d.verdict == model.Tight:
 		f.reason, f.amount, f.limit = nearLimit, d.tightness.peak, cmp.Or(d.burstLimit, d.limit)
 	case d.pause.on && d.verdict != model.Learning:
-		f.reason, f.span, f.amount = paused, d.now-d.pause.since, d.pause.rose
+		if f.reason, f.span, f.amount = paused, d.now-d.pause.since, d.pause.rose; d.verdict == model.Leak {
+			f.reason = pausedLeak
+		}
 	case d.verdict.Rising():
 		d.explainRise(&f)
 	case d.verdict == model.Stable && d.lastRose > 0:
@@ -56,7 +58,9 @@ func (d *Detector) explainRise(f *facts) {
 	}
 	switch {
 	case f.reason == slowing, c.stalled, c.flatEnd, c.slowing > mostSlowing, c.asFloor(d.value) < c.last-minor*c.growth/2:
-		f.reason, f.shape = slowing, inPart
+		if f.reason, f.shape = slowing, inPart; d.verdict == model.Leak {
+			f.reason = stands
+		}
 	case f.reason == multiplied && (first < 0 || f.amount <= first),
 		f.reason == usesHeadroom && (d.limit == 0 || f.amount*c.peaks.scale < minor*(d.limit-c.top)):
 		f.reason = grown

@@ -17,6 +17,8 @@ const (
 	dailyLoadFrom, dailyLoadTo = 90 * minute, 16 * hour
 	// Load also opens gently. A rise whose opening is below this must have used over half the headroom.
 	gentleOpening, gentleUsedToLeft = 0.8, 1.15
+	// longestRamp is how long memory can follow a ramp of load. With no limit near, there is time to wait it out.
+	longestRamp = 20 * minute
 	// Memory under a limit is mostly judged by that: a process that was given room is expected to use it.
 	roomy = 3
 
@@ -56,7 +58,7 @@ func (d *Detector) judge(r *rise) reason {
 	switch {
 	case r.stalled, r.slowing > clamp(slowingAllowed*math.Sqrt(size), slowingAllowed, mostSlowing), !hurry && d.isTail(r):
 		return slowing
-	case d.settling() || r.length < shortestLeak, !hurry && d.mayBeAChange(r):
+	case d.settling() || r.length < shortestLeak, !hurry && d.mayBeAChange(r), d.cfg.Bytes && r.length < longestRamp && size < precedentShare:
 		return brief
 	case size < precedentShare:
 		return small
@@ -109,7 +111,9 @@ func (d *Detector) size(r *rise) (size float64, why reason) {
 	if d.cfg.Bytes && d.limit > 0 {
 		needed *= roomy
 	}
-	size, why = r.gained/needed, multiplied
+	if size, why = r.gained/needed, multiplied; d.cfg.Bytes && r.length < longestRamp {
+		size = 0
+	}
 
 	if s := min(span/oldAge, r.gained/max(oldGrain*grain, oldShare*r.top)); s > size {
 		size, why = s, old

@@ -1,6 +1,7 @@
 package detect_test
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/detect"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 // A claim is part of a reason, and the test of it against the level under the noise.
@@ -60,7 +62,7 @@ var claims = []claim{
 		return lost > p.gain(seconds(said[0]), 0)/3
 	}},
 	{regexp.MustCompile(`long after a warm-up`), func(p past, _ []string) bool { return p.now() > day }},
-	{regexp.MustCompile(`^rose by ` + anAmount + `, but stopped growing ` + aSpan + ` ago`), func(p past, said []string) bool {
+	{regexp.MustCompile(`^rose by ` + anAmount + `, (?:but|and) stopped growing ` + aSpan + ` ago`), func(p past, said []string) bool {
 		rose, s := amount(said[0]), seconds(said[1])
 		return p.mostGained(p.now()) > rose/1.1 && !p.climbed(0.9*s, rose)
 	}},
@@ -107,7 +109,8 @@ func TestEachReasonIsTrueOfTheData(t *testing.T) {
 			if i%5 != 0 {
 				continue
 			}
-			if err := p.check(d.Result().Reason(), met); err != nil {
+			result := d.Result()
+			if err := errors.Join(p.check(result.Reason(), met), checkAgreement(result)); err != nil {
 				t.Errorf("seed %d, sample %d, %+v: %v", seed, i, cfg, err)
 				break
 			}
@@ -115,6 +118,39 @@ func TestEachReasonIsTrueOfTheData(t *testing.T) {
 	}
 	if i := slices.Index(met, 0); i >= 0 {
 		t.Errorf("no reason matched %s", claims[i].pattern)
+	}
+}
+
+// reasonsOf has the sentences that each verdict may be given.
+var reasonsOf = map[model.Verdict]*regexp.Regexp{
+	model.Learning: regexp.MustCompile(`^waiting`),
+	model.Stable:   regexp.MustCompile(`no lasting growth|but stopped growing`),
+	model.Growing:  regexp.MustCompile(`, but `),
+	model.Leak:     regexp.MustCompile(`is not slowing|has not been seen to stop|long enough to end the leak`),
+	model.Tight:    regexp.MustCompile(`^not leaking`),
+	model.Spike:    regexp.MustCompile(`more than was left`),
+}
+
+func checkAgreement(r detect.Result) error {
+	if !reasonsOf[r.Verdict].MatchString(r.Reason()) {
+		return fmt.Errorf("the verdict is %s, and the reason %q", r.Verdict, r.Reason())
+	}
+	return nil
+}
+
+func TestARampOfLoadIsNoLeakFarFromTheLimit(t *testing.T) {
+	for _, limit := range []float64{0, 4 * gib} {
+		for lasts, want := range map[float64]model.Verdict{11 * minute: model.Growing, 15 * minute: model.Growing, 25 * minute: model.Leak} {
+			d, level, worst := detect.New(detect.Config{Bytes: true}), through(0, 20, minute, 20, minute+lasts, 400, hour, 400), model.Growing
+			for at := 0.0; at < hour; at += 15 {
+				if d.Observe(at, mib*level(at), limit); d.Result().Verdict == model.Leak {
+					worst = model.Leak
+				}
+			}
+			if worst != want {
+				t.Errorf("a rise of %.0f minutes under a limit of %.0f: %s, want %s", lasts/minute, limit, worst, want)
+			}
+		}
 	}
 }
 

@@ -70,6 +70,7 @@ const (
 	flat
 	levelled
 	paused
+	pausedLeak
 	nearLimit
 	racing
 
@@ -86,8 +87,9 @@ const (
 	old
 	repeated
 
-	// What is said of a leak once the reason that made it one no longer holds.
+	// What is said of a leak once the reason that made it one no longer holds: while it keeps its pace, and otherwise.
 	grown
+	stands
 )
 
 // A shape says when, in its span, a rise took place.
@@ -129,6 +131,8 @@ func (r Result) Reason() string {
 		return "rose earlier, but has shown no lasting growth for " + span
 	case paused:
 		return fmt.Sprintf("rose by %s, but stopped growing %s ago", amount, span)
+	case pausedLeak:
+		return fmt.Sprintf("rose by %s, and stopped growing %s ago, which is not yet long enough to end the leak", amount, span)
 	case nearLimit:
 		return fmt.Sprintf("not leaking, but peaks at %s, %.0f%% of the limit of %s; a limit of %s would leave room",
 			amount, 100*f.amount/f.limit, limit, human.Amount(r.SuggestedLimit, f.bytes))
@@ -162,6 +166,8 @@ func (r Result) Reason() string {
 		return rise + "is not slowing, and has more than doubled"
 	case grown:
 		return rise + "and is not slowing"
+	case stands:
+		return rise + "and has not been seen to stop"
 	case old:
 		return rise + "and is not slowing, long after a warm-up would have ended"
 	default:

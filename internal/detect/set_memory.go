@@ -65,6 +65,10 @@ func (s *Set) meetPeak(now *Snapshot, i int, cycle model.Cycle, high, speed floa
 	memory, r, lead := &now.States[model.MemoryIndex].Reading, &now.States[i].Result, s.lead(now)
 	room := (1-dangerZone)*memory.Limit - max(high, cycle.Peak)
 	margin := (restartMargin - ownShare) * memory.Limit
+	// The margin gives a slow leak time for its turn. One that crosses it within minutes is timed by its pace instead, which shows if it stops.
+	if speed*climbTime/s.speedup > margin-dangerZone*memory.Limit && !s.endsWithin(cycle, 2*lead) {
+		margin = dangerZone * memory.Limit
+	}
 	left, byPace := approach{room, speed, lead}.timeToLeave(), max(0, min(cycle.Soonest, climbTime/s.speedup)-paceError*lead)
 	switch {
 	case cycle.Overruns:

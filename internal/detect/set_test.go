@@ -27,6 +27,9 @@ func restartOfQuietHeap(level float64) float64 {
 		o.Readings[model.HeapIndex] = heap
 		o.Readings[model.MemoryIndex] = model.NewReading((live+15)*mib, memoryLimit*mib)
 		o.Cycle = model.Cycle{Peak: (live + 15) * mib, Soonest: model.Forever.Seconds()}
+		if live < level {
+			o.Cycle.Soonest = (memoryLimit - 15 - live) / 7 * 60
+		}
 		if set.Observe(&o).States[model.HeapIndex].Result.Restart {
 			return live
 		}
@@ -35,10 +38,11 @@ func restartOfQuietHeap(level float64) float64 {
 }
 
 func TestAQuietHeapIsRestartedOnlyWhenMeasuredToBeNear(t *testing.T) {
-	if at := restartOfQuietHeap(250); at != 0 {
-		t.Errorf("a cache that levels off at 88%% of the memory limit is restarted at %.0f MiB", at)
+	if at := restartOfQuietHeap(270); at != 0 {
+		t.Errorf("a cache that levels off at 95%% of the memory limit is restarted at %.0f MiB", at)
 	}
-	if at := restartOfQuietHeap(1000); at < 250 || at > 270 {
+	// It dies at 285 MiB, so it must leave with twice its 30 s in hand.
+	if at := restartOfQuietHeap(1000); at < 250 || at > 285-7 {
 		t.Errorf("a leak is restarted at %.0f MiB", at)
 	}
 }
