@@ -71,7 +71,8 @@ func (s *Store) WriteBundle(ctx context.Context, b Bundle) (Written, error) {
 		d.add(buildFile, negligible, func() ([]byte, error) { return s.buildJSON(), nil })
 		// The profile of what leaks comes first, and each kept profile follows the one that it is the base of.
 		profiles := []func(){func() {
-			d.add(heapFile, s.heapProfilePrice(), s.takeHeapProfile)
+			price, take := s.planHeapProfile(d.last)
+			d.add(heapFile, price, take)
 			d.addKept(s.life, heapEarlyFile, heapPeakFile)
 		}, func() {
 			if b.Descriptors != nil {
@@ -213,7 +214,7 @@ func (d *draft) addGoroutines() {
 		d.add(goroutineFile, price, s.takeGoroutineProfile)
 		return
 	}
-	d.add(goroutineFile, allowance.Price{Garbage: float64(len(last.Groups)) * target.GroupProfileBytes, Essential: true}, func() ([]byte, error) {
+	d.add(goroutineFile, allowance.Price{Garbage: float64(len(last.Groups)) * target.EncodingBytes, Essential: true}, func() ([]byte, error) {
 		return last.Profile("This is the last census that there was memory for. It is older than its bundle."), nil
 	})
 }

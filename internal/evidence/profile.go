@@ -23,12 +23,12 @@ const (
 // SaveProfile replaces a kept profile. If it does not fit in memory, the one
 // before it stays, and the error wraps [allowance.ErrNoRoom].
 func (s *Store) SaveProfile(p Profile) error {
-	take, price := s.takeHeapProfile, s.heapProfilePrice
-	if p == EarlyGoroutines {
-		take, price = s.takeGoroutineProfile, s.goroutineProfilePrice
-	}
 	return s.do(func() error {
-		data, err := s.produce(price(), take)
+		price, take := s.goroutineProfilePrice(), s.takeGoroutineProfile
+		if p != EarlyGoroutines {
+			price, take = s.planHeapProfile(false)
+		}
+		data, err := s.produce(price, take)
 		if err != nil {
 			return fmt.Errorf("%s was skipped: %w", p, err)
 		}
@@ -47,7 +47,7 @@ func (s *Store) takeGoroutineProfile() ([]byte, error) {
 func (s *Store) goroutineProfilePrice() allowance.Price {
 	p := s.config.Target.Goroutines.Price()
 	if last := s.config.Target.Goroutines.Last(); last != nil {
-		p.Garbage += float64(len(last.Groups)) * target.GroupProfileBytes
+		p.Garbage += float64(len(last.Groups)) * target.EncodingBytes
 	}
 	return p
 }
@@ -58,32 +58,29 @@ type heapProfile struct {
 	collections uint64
 }
 
-// currentHeapProfile returns nil if there has been a collection since the latest.
-func (s *Store) currentHeapProfile() (p *heapProfile, collections uint64) {
+// planHeapProfile returns the best heap profile that there is room for. last is set before a restart.
+func (s *Store) planHeapProfile(last bool) (allowance.Price, func() ([]byte, error)) {
+	heap := s.config.Target.Heap
 	now, err := s.config.Target.Runtime.Read()
-	if p = s.heap.Value(); p == nil || err != nil || p.collections != now.GCCycles {
-		return nil, now.GCCycles
+	if p := s.heap.Value(); p != nil && err == nil && p.collections == now.GCCycles {
+		return negligible, func() ([]byte, error) { return p.data, nil }
 	}
-	return p, now.GCCycles
-}
-
-func (s *Store) takeHeapProfile() ([]byte, error) {
-	p, collections := s.currentHeapProfile()
-	if p != nil {
-		return p.data, nil
+	whole, brief := heap.ProfilePrice(), heap.RecordsPrice(false)
+	brief.Garbage += brief.Heap * target.EncodingBytes / target.RecordBytes
+	if whole.Essential = last; brief.Heap+brief.Garbage < whole.Heap && s.config.Allowance.Check(whole) != nil {
+		return brief, func() ([]byte, error) {
+			records, err := heap.Records(context.Background(), false)
+			return target.EncodeHeap(records, heap.SampleRate(), "Memory was short, so this has only the sites with live objects, and 32 frames of each."), err
+		}
 	}
-	data, err := s.config.Target.Heap.Profile()
-	if err == nil {
-		s.heap = weak.Make(&heapProfile{data, collections})
+	whole.Essential = true
+	return whole, func() ([]byte, error) {
+		data, err := heap.Profile()
+		if err == nil {
+			s.heap = weak.Make(&heapProfile{data, now.GCCycles})
+		}
+		return data, err
 	}
-	return data, err
-}
-
-func (s *Store) heapProfilePrice() allowance.Price {
-	if p, _ := s.currentHeapProfile(); p != nil {
-		return negligible
-	}
-	return s.config.Target.Heap.ProfilePrice()
 }
 
 // produce makes a file's content, if the allowance grants its price. On tmpfs the file is memory too.

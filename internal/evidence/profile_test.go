@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"regexp"
 	"runtime"
 	"runtime/debug"
 	"strings"
@@ -49,7 +50,7 @@ func TestAProfileThatDoesNotFitLeavesTheOneBefore(t *testing.T) {
 	s := open(t, t.TempDir(), Config{})
 	check(t, s.SaveProfile(PeakHeap))
 	before := contentOf(t, s.life.path(heapPeakFile))
-	s.config.Allowance = roomOf(1<<20, 0)
+	s.config.Allowance = roomOf(1, 0)
 	runtime.GC() // until then the profile is the same, and costs nothing
 	if err := s.SaveProfile(PeakHeap); !errors.Is(err, allowance.ErrNoRoom) || contentOf(t, s.life.path(heapPeakFile)) != before {
 		t.Errorf("with no room: %v", err)
@@ -70,5 +71,19 @@ func TestTheHeapProfileIsEncodedOnceForEachCollection(t *testing.T) {
 	}
 	if runtime.GC(); saved() == first {
 		t.Error("it was not encoded again after a collection")
+	}
+}
+
+func TestABriefHeapProfileStandsInWhenMemoryIsShort(t *testing.T) {
+	hoard := hoardMemory()
+	runtime.GC()
+	s := open(t, t.TempDir(), Config{Allowance: roomOf(2<<20, 0)})
+	check(t, s.SaveProfile(PeakHeap))
+	runtime.KeepAlive(hoard)
+	for option, want := range map[string]string{"-top": `(?m)^ *32MB .*evidence.hoardMemory`, "-comments": "Memory was short"} {
+		out, err := exec.CommandContext(t.Context(), "go", "tool", "pprof", option, "-unit=MB", s.life.path(heapPeakFile)).CombinedOutput()
+		if err != nil || !regexp.MustCompile(want).Match(out) {
+			t.Errorf("pprof %s: %v, want %s in\n%s", option, err, want, out)
+		}
 	}
 }

@@ -5,12 +5,14 @@ import (
 	"hash/crc32"
 	"math"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
-// GroupProfileBytes is what [GoroutineCensus.Profile] allocates for each group.
-const GroupProfileBytes = 4 << 10
+// EncodingBytes is what encoding a profile allocates for each stack.
+const EncodingBytes = 4 << 10
 
 // The fields of pprof's profile.proto.
 const (
@@ -41,8 +43,10 @@ func (m message) nested(field uint64, v message) message {
 // A profileBuilder adds each string and location to a profile as it is first used.
 type profileBuilder struct {
 	message
-	strings   map[string]uint64
-	locations map[model.Frame]uint64
+	strings      map[string]uint64
+	locations    map[model.Frame]uint64
+	frames       []model.Frame
+	skipsRuntime bool
 }
 
 func (b *profileBuilder) text(s string) uint64 {
@@ -69,31 +73,67 @@ func (b *profileBuilder) location(f model.Frame) uint64 {
 	return id
 }
 
-// Profile returns the census in pprof's format. pprof prints the comment, if there is one.
-// The runtime's own encoder would take memory for each goroutine, and write the labels' values.
-func (c *GoroutineCensus) Profile(comment string) []byte {
-	b := profileBuilder{strings: map[string]uint64{}, locations: map[model.Frame]uint64{}}
+// A valueType is a name and a unit.
+type valueType [2]string
+
+func (b *profileBuilder) valueType(t valueType) message {
+	return message{}.number(valueTypeName, b.text(t[0])).number(valueTypeUnit, b.text(t[1]))
+}
+
+// newProfile begins a profile. pprof prints the comment, if there is one.
+func newProfile(at time.Time, comment string, period uint64, periodType valueType, sampleTypes ...valueType) *profileBuilder {
+	b := &profileBuilder{strings: map[string]uint64{}, locations: map[model.Frame]uint64{}}
 	b.text("") // the format wants it first
-	counts := message{}.number(valueTypeName, b.text("goroutine")).number(valueTypeUnit, b.text("count"))
-	b.add(profileSampleType, counts)
-	b.add(profilePeriodType, counts)
+	for _, t := range sampleTypes {
+		b.add(profileSampleType, b.valueType(t))
+	}
+	b.add(profilePeriodType, b.valueType(periodType))
 	b.add(profileMapping, message{}.number(mappingID, 1).number(mappingHasFunctions, 1).number(mappingHasLines, 1))
-	b.message = b.number(profilePeriod, 1).number(profileTime, uint64(c.Time.UnixNano()))
+	b.message = b.number(profilePeriod, period).number(profileTime, uint64(at.UnixNano()))
 	if comment != "" {
 		i := b.text(comment)
 		b.message = b.number(profileComment, i)
 	}
-	var frames []model.Frame
+	return b
+}
+
+func (b *profileBuilder) addSample(stack Stack, labelKeys []string, values ...float64) {
+	var sample message
+	for _, v := range values {
+		sample = sample.number(sampleValue, uint64(v))
+	}
+	b.frames = stack.Frames(b.frames)
+	// As in the runtime's profiles, memory is charged to the caller of its allocator.
+	first := slices.IndexFunc(b.frames, func(f model.Frame) bool { return !b.skipsRuntime || !strings.HasPrefix(f.Function, "runtime.") })
+	for _, f := range b.frames[max(0, first):] {
+		sample = sample.number(sampleLocation, b.location(f))
+	}
+	for _, key := range labelKeys {
+		sample = sample.nested(sampleLabel, message{}.number(labelKey, b.text(key)).number(labelText, b.text("(not recorded)")))
+	}
+	b.add(profileSample, sample)
+}
+
+// Profile returns the census in pprof's format.
+// The runtime's own encoder would take memory for each goroutine, and write the labels' values.
+func (c *GoroutineCensus) Profile(comment string) []byte {
+	counts := valueType{"goroutine", "count"}
+	b := newProfile(c.Time, comment, 1, counts, counts)
 	for _, g := range c.Groups {
-		sample := message{}.number(sampleValue, uint64(g.Count))
-		frames = g.Stack.Frames(frames)
-		for _, f := range frames {
-			sample = sample.number(sampleLocation, b.location(f))
-		}
-		for _, key := range g.LabelKeys {
-			sample = sample.nested(sampleLabel, message{}.number(labelKey, b.text(key)).number(labelText, b.text("(not recorded)")))
-		}
-		b.add(profileSample, sample)
+		b.addSample(g.Stack, g.LabelKeys, float64(g.Count))
+	}
+	return storedGzip(b.message)
+}
+
+// EncodeHeap returns records that were sampled at a rate in pprof's format, with the sample types of the runtime's own.
+func EncodeHeap(records []HeapRecord, rate float64, comment string) []byte {
+	b := newProfile(time.Now(), comment, uint64(rate), valueType{"space", "bytes"},
+		valueType{"alloc_objects", "count"}, valueType{"alloc_space", "bytes"}, valueType{"inuse_objects", "count"}, valueType{"inuse_space", "bytes"})
+	b.skipsRuntime = true
+	for _, r := range records {
+		size, scale := r.Scale(rate)
+		allocated, live := scale*float64(r.AllocatedBytes), scale*float64(r.LiveBytes)
+		b.addSample(r.Stack, nil, allocated/max(1, size), allocated, live/max(1, size), live)
 	}
 	return storedGzip(b.message)
 }

@@ -3,6 +3,7 @@ package target
 import (
 	"context"
 	"io"
+	"math"
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
@@ -20,12 +21,24 @@ type HeapProfiler interface {
 	ProfilePrice() allowance.Price
 }
 
+// RecordBytes is what reading one [HeapRecord] with a cut stack allocates.
+const RecordBytes = 512
+
 // A HeapRecord is the sampled objects of one stack and one size. Its figures are not scaled.
 type HeapRecord struct {
 	Stack Stack
 	// Cut says that the stack may go on.
 	Cut                                         bool
 	LiveBytes, AllocatedBytes, AllocatedObjects int64
+}
+
+// Scale returns the size of the record's objects, and what undoes the sampling at a rate, as pprof does.
+// An object of a given size is sampled with probability 1 - exp(-size/rate).
+func (r HeapRecord) Scale(rate float64) (size, scale float64) {
+	if size = float64(r.AllocatedBytes) / float64(max(r.AllocatedObjects, 1)); rate <= 1 || size == 0 {
+		return size, 1
+	}
+	return size, 1 / -math.Expm1(-size/rate)
 }
 
 // A GoroutineProfiler counts goroutines by stack.

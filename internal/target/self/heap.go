@@ -14,8 +14,8 @@ import (
 
 // What reading the heap profile allocates. Tests hold these to the runtime.
 const (
-	// recordBytes is for each record, and wholeRecordBytes for each in the text form.
-	recordBytes, wholeRecordBytes = 512, 2048
+	// wholeRecordBytes is for each record in the text form.
+	wholeRecordBytes = 2048
 	// pprof's format takes profileBase for the compressor and the symbol tables, and profileRecordBytes for each record.
 	// A record with a deep stack of functions that no other has takes more.
 	profileBase, profileRecordBytes, worstProfileRecordBytes = 1400 << 10, 640, 2 << 10
@@ -26,7 +26,7 @@ type heapProfiler struct{}
 func (heapProfiler) SampleRate() float64 { return float64(max(0, runtime.MemProfileRate)) }
 
 func (heapProfiler) RecordsPrice(whole bool) allowance.Price {
-	each := recordBytes
+	each := target.RecordBytes
 	if whole {
 		each = wholeRecordBytes
 	}
