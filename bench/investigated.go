@@ -78,8 +78,8 @@ func measureInvestigated() {
 	last := ticks[1][pairSeconds-1]
 	fmt.Printf("control: %d requests/s\nguarded: %.1f%% fewer in all, %.1f%% in its worst minute; traced for %v; suspect: %s\n",
 		ticks[0][pairSeconds-1].Requests/pairSeconds, loss(0, pairSeconds-1), slices.Max(minutes), last.Traced, last.Suspect)
-	if slices.Max(minutes) > 3 || last.Traced == 0 {
-		log.Print("want a trace, and a loss of at most 3%")
+	if slices.Max(minutes) >= 2 || last.Traced == 0 {
+		log.Print("want a trace, and a loss of under 2%")
 		defer os.Exit(1)
 	}
 }

@@ -22,8 +22,11 @@ func main() {
 	serve := flag.Bool("http", false, "instead, measure a busy HTTP server with and without a guard")
 	investigated := flag.Bool("investigated", false, "instead, measure a busy server whose leak is being investigated")
 	role := flag.String("serve-as", "", "be one of the servers of -investigated")
+	gather := flag.Duration("gather", 0, "be the process that -idle is compared with")
 	flag.Parse()
 	switch {
+	case *gather > 0:
+		gatherFor(*gather)
 	case *role != "":
 		serveAs(*role)
 	case *investigated:

@@ -7,6 +7,8 @@ const (
 	manyInotify = 1.0 / 16
 	// probeGap is the seconds, before Speedup, between two tries at making an instance.
 	probeGap = 60
+	// inotifySpeedup is the most that counts are sped up. Each reads every descriptor's link, which no Speedup makes cheaper.
+	inotifySpeedup = 10
 	// mostInotify is the share of the limit that a process must hold to be blamed for using it up.
 	mostInotify = 0.5
 )

@@ -60,7 +60,7 @@ func New(c Config) *Sampler {
 	s.heap.window = floorWindow / c.Speedup
 	s.leastOutside = math.Inf(1)
 	s.container.speedup = c.Speedup
-	s.inotify = inotifyMeter{pacer: pacer{speedup: c.Speedup}, gap: probeGap / c.Speedup}
+	s.inotify = inotifyMeter{pacer: pacer{speedup: min(c.Speedup, inotifySpeedup)}, gap: probeGap / c.Speedup}
 	s.turnover = turnoverMeter{gap: turnoverGap / c.Speedup, startUp: startUp / c.Speedup}
 	return s
 }
