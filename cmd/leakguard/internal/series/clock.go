@@ -55,7 +55,8 @@ type clock struct {
 	format string
 	zone   *time.Location
 	kind   timeKind
-	scale  float64 // seconds in an elapsed time's unit
+	scale  float64   // seconds in an elapsed time's unit
+	marks  *decimals // of an elapsed time such as 1,020
 	stamps stampParser
 	order  dateOrder
 
@@ -65,8 +66,8 @@ type clock struct {
 }
 
 // prepare decides what bare numbers mean, from a column's name and first cells.
-func (c *clock) prepare(times *column, note func(string, ...any)) error {
-	c.scale = secondsIn[c.format]
+func (c *clock) prepare(times *column, marks *decimals, note func(string, ...any)) error {
+	c.scale, c.marks = secondsIn[c.format], marks
 	for _, w := range words(times.hint.name) {
 		c.scale = cmp.Or(c.scale, secondsIn[w])
 	}
@@ -123,6 +124,7 @@ func (c *clock) read(cell string) (t float64, kind timeKind, ok bool) {
 	}
 	switch isNumber = isNumber && n.Unit == (unit{}); {
 	case c.kind == elapsed:
+		n.Value, _ = c.marks.value(n, c.last/c.scale)
 		return n.Value * c.scale, elapsed, isNumber && math.Abs(n.Value*c.scale) < lastTime
 	case c.kind == serial:
 		t = math.Round((n.Value - excelEpoch) * day) // a spreadsheet rounds the fraction of the day

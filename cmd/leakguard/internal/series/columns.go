@@ -17,7 +17,7 @@ const (
 		"zeit zeitstempel datum uhrzeit temps heure horodatage fecha hora tiempo tijd время 时间 時間 日時"
 	indexWords     = "index idx id row rownum no nr n unnamed0 sample table"
 	numericLabels  = "pid version replica shard instance ordinal"
-	remarkWords    = "note notes comment comments remark remarks description message status state phase event bemerkung kommentar"
+	remarkWords    = "note notes comment comments remark remarks description message msg level status state phase event bemerkung kommentar"
 	genericColumns = "value values val v y wert valeur valor metricvalue countervalue meanincrement"
 	metricLabels   = "name metric metricname measurement field variable resource series counter countername query"
 	// Times in a pod's record that are not the time of the sample.
@@ -135,7 +135,7 @@ func (in *input) plan(l *layout) (plan, error) {
 		return p, err
 	}
 	for _, c := range all {
-		identity, textual, isID := is(c.name, identityLabels), c.texts > c.numbers, c.hint.kind == notLevel && endsIn(words(c.name), idWords)
+		identity, textual, isID := isIdentity(c.name), c.texts > c.numbers, c.hint.kind == notLevel && endsIn(words(c.name), idWords)
 		// Labels repeat from row to row. Remarks change, or are mostly absent.
 		repeats := 2*(c.texts+c.numbers) > len(l.rows) && (2*c.distinct <= c.texts+c.numbers || l.repeats(p.time))
 		switch {
@@ -145,13 +145,13 @@ func (in *input) plan(l *layout) (plan, error) {
 		case c.isStamps() && !identity, textual && is(c.name, remarkWords):
 		case is(c.name, "unit units einheit"):
 			p.unitColumn = c
-		case textual && (identity || is(c.name, metricLabels)), is(c.name, "pid version"),
+		case textual && (identity || is(c.name, metricLabels)), is(c.name, "pid processid version"),
 			!textual && is(c.name, numericLabels) && c.distinct < c.numbers, isID && repeats && c.distinct < c.texts+c.numbers:
 			p.labels = append(p.labels, c)
 		case textual && c.hint.resource != "" && !c.hint.weak && (c.numbers > 0 || isDigit(c.first[0])):
 			p.values = append(p.values, c) // so that its bad cells are reported
 		case textual && repeats:
-			p.labels = append(p.labels, c)
+			p.labels, in.phases = append(p.labels, c), append(in.phases, c.title())
 		case textual:
 			in.note("took %s for remarks; if it tells series apart, name it with --by", quote(c.title()))
 		case c.timeScore() >= namedTime, c.follows(p.time), c.isIndex(l, len(all)):

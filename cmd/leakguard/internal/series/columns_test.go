@@ -32,6 +32,16 @@ func columnCases() []readCase {
 		{name: "MB in a cell and its name", in: "Time,rss_mb\n" + at + ",100 MB\n", want: "rss_mb memory 0=100"},
 		{name: "pods share a gauge", in: "Time,api-1,api-2\n" + at + ",5,6\n", want: "api-1 app:value 0=5; api-2 app:value 0=6"},
 
+		{name: "a host's memory", in: "time,totalMemory,freeMemory,buffersMemory,usedMemory\n" + at + ",8e9,6e9,1e9," + mib + "\n", want: "usedMemory memory 0=1"},
+		{name: "phases", in: "stage,seconds,fds\nwarm,0,10\nwarm,1,11\nload,2,12\nload,3,13\nwarm,4,12\nwarm,5,12\nTotal,15,70\n",
+			want: "fds fds 0=10 1=11 2=12 3=13 4=12 5=12", note: "phases of one process"},
+		{name: "processes sampled in turn", in: "target,seconds,fds\na,0,10\nb,1,11\na,2,12\nb,3,13\n", want: "a fds 0=10 2=12; b fds 1=11 3=13"},
+		{name: "one run after another", in: "run,seconds,fds\na,0,10\na,1,90\nb,2,10\nb,3,10\n", want: "a fds 0=10 1=90; b fds 2=10 3=10"},
+		{name: "a name and a PID", in: "Process ID,Process Name,time,fds\n7,api," + at + ",1\n8,db," + at + ",2\n9,db," + at + ",3\n", want: "api/7 fds 0=1; db/8 fds 0=2; db/9 fds 0=3"},
+		{name: "a job and an address", in: "time,instance,job,fds\n" + at + ",10.0.0.1:80,api,1\n" + at + ",10.0.0.2:80,api,2\n", want: "api/10.0.0.1:80 fds 0=1; api/10.0.0.2:80 fds 0=2"},
+		{name: "a date and a time in aligned names", in: "date        time      fds  cpu\n2026-01-01  00:00:00  10   3\n", want: "fds fds 0=10"},
+		{name: "date(1) before a figure", in: "time fds\nThu Jan  1 00:00:00 UTC 2026 10\n", want: "fds fds 0=10"},
+
 		{name: "a second time", in: "beginTimeSeconds,endTimeSeconds,value\n" + at + ",1767225660," + mib + "\n", want: "value memory 0=1", note: `left out "endTimeSeconds"`},
 		{name: "a time for each metric", in: "cpu_time,cpu,fds_time,fds\n1767225605,0.2," + at + ",10\n,,1767225660,11\n", want: twoFDs},
 		{name: "tables side by side", in: "api,,db,\nTime,fds,Time,fds\n" + at + ",1,1767225630,5\n1767225660,2,,\n", want: "api fds fds 0=1 60=2; db fds fds 30=5"},

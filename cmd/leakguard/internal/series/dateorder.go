@@ -76,7 +76,11 @@ func (o *dateOrder) settle(format string, note func(string, ...any)) error {
 
 // apply moves the points to the order that was settled.
 func (o *dateOrder) apply(points []Point) {
+	shift := 0.0
 	for i := 0; o.shifts != nil && i < len(points); i++ {
-		points[i].Time += o.shifts[int64(points[i].Time/quarter)]
+		if s, ok := o.shifts[int64(points[i].Time/quarter)]; ok { // or it is still under the last date
+			shift = s
+		}
+		points[i].Time += shift
 	}
 }

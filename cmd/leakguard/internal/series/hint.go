@@ -28,7 +28,7 @@ var vocabulary = []struct {
 // Words that say what kind of number a name stands for.
 const (
 	// These are no level, even beside a resource's name.
-	notLevelWords = "score scores zscore anomaly counter cumulative totalalloc mallocs frees lookups faults failures failcnt pgfault pgmajfault minflt majflt " +
+	notLevelWords = "score scores zscore anomaly counter cumulative totalalloc totalallocated mallocs frees lookups faults failures failcnt pgfault pgmajfault minflt majflt " +
 		"refault oom evictions swapin swapout secondscount bytescount"
 	// As a name's last word, these count what has happened to a resource, as in threads_created.
 	eventEndings = "created started spawned closed freed allocations collections cycles runs ins outs"
@@ -41,8 +41,11 @@ const (
 	flowEndings = "in out up down sum bucket no nr number"
 	// These are levels that cannot leak, even if they are about a resource.
 	otherWords = "cpu rate latency duration seconds network disk fs filesystem volume logsize filesize vsz vms virt virtual " +
-		"limit limits request requests max peak capacity quota free available idle released bandwidth throughput " +
+		"limit limits request requests max peak capacity quota idle released bandwidth throughput " +
 		"forecast predicted expected baseline threshold delta diff"
+	// These are the room that is left, and with memory, what the kernel takes back when it needs room.
+	freeWords  = "free available avail memfree memavailable"
+	cacheWords = "buffers buff cached pagecache memorycache inactivefile activefile reclaimable sreclaimable"
 	// With a unit of bytes and no resource, these are of data that is stored or moved.
 	dataWords  = "upload download payload response wal log logs file files storage dbsize"
 	countWords = "count num objects entries items keys rows length depth queue backlog pending buffer buffers sockets connections conns sessions watches active inflight"
@@ -69,15 +72,17 @@ type hint struct {
 	resource model.Resource // or empty
 	kind     kind
 	unit     unit
-	counted  bool // it names things, not bytes, however many
-	weak     bool // the name may be a pod's, which has its words by chance
+	notUse   string // see [Series]
+	counted  bool   // it names things, not bytes, however many
+	weak     bool   // the name may be a pod's, which has its words by chance
 }
 
 var (
 	lastBracket = regexp.MustCompile(`[(\[]([^()\[\]]*)[)\]][^(\[]*$`)
 	// sarPrefix is the unit in kbmemused.
-	sarPrefix = regexp.MustCompile(`^kb([a-z]{4})`)
-	podName   = regexp.MustCompile(`^[a-z0-9./: ]*-[a-z0-9./: -]*$`)
+	sarPrefix   = regexp.MustCompile(`^kb([a-z]{4})`)
+	podName     = regexp.MustCompile(`^[a-z0-9./: ]*-[a-z0-9./: -]*$`)
+	subtraction = regexp.MustCompile(`\PL-`)
 	// selectors are the parts of a query that say nothing about its quantity.
 	selectors = regexp.MustCompile(`(?s)\{.*\}|\bmax( by|\()|\b(by|without) ?\([^)]*\)`)
 )
@@ -89,7 +94,7 @@ func hintOf(name string) hint {
 	h.resource, h.counted = resourceIn(w), anyAmong(w, countWords)
 	// net-in and mem-usage have hyphens too, but begin and end in a measurement's words.
 	measures := len(w) > 1 && (resourceIn(w[:1]) != "" || anyAmong(w[:1], flowWords+" "+otherWords)) &&
-		endsIn(w, "in out i o usage used bytes total rx tx read write sent received "+percentWords)
+		endsIn(w, "in out i o free available usage used bytes total rx tx read write sent received "+percentWords)
 	h.weak = (podName.MatchString(name) && !measures) || (len(w) == 0 && h.name != "")
 	if h.weak && h.resource == "" {
 		return h
@@ -103,12 +108,19 @@ func hintOf(name string) hint {
 	events := len(w) > 1 && (endsIn(w, eventEndings) || slices.Contains(w, "allocs")) && !anyAmong(w, inUseWords+" live active outstanding")
 	unplaced := h.resource == "" && !h.counted
 	switch {
+	case h.weak, anyAmong(w, inUseWords+" total without minus excl"), subtraction.MatchString(name):
+	case anyAmong(w, freeWords):
+		h.notUse = "is what is free, which falls in a leak; give what is in use, such as the total less this"
+	case anyAmong(w, cacheWords) && (h.resource == model.Memory || is(name, "buffers cached buffcache")):
+		h.notUse = "is the kernel's cache, which grows until the memory is needed; give a process's resident memory"
+	}
+	switch {
 	case h.weak:
 	case counter, anyAmong(w, notLevelWords), endsIn(w, idWords), events, unplaced && anyAmong(w, flowWords), unplaced && len(w) > 1 && endsIn(w, flowEndings):
 		h.kind, h.resource = notLevel, ""
 	case u.Other, !u.Bytes && anyAmong(w, shareWords):
 		h.measureIn(unit{Other: true, Percent: u.Percent}, u.Percent || !u.Other)
-	case capacity, anyAmong(w, otherWords), unplaced && u.Bytes && anyAmong(w, dataWords):
+	case capacity, h.notUse != "", anyAmong(w, otherWords), unplaced && u.Bytes && anyAmong(w, dataWords):
 		h.kind = other
 	}
 	if inBytes(h.resource) && !u.Bytes && anyAmong(w, "objects entries items count") {
@@ -121,7 +133,7 @@ func hintOf(name string) hint {
 func (h *hint) measureIn(u unit, part bool) {
 	switch {
 	case h.kind == notLevel, h.kind == share && part:
-	case part && h.resource != "" && !anyAmong(words(h.name), "cpu free available request requests pressure growth change hit fragmentation"):
+	case part && h.resource != "" && h.notUse == "" && !anyAmong(words(h.name), "cpu request requests pressure growth change hit fragmentation"):
 		h.kind = share
 	default:
 		h.kind = other

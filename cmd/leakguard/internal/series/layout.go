@@ -23,6 +23,7 @@ import (
 type row struct {
 	line  int
 	cells []string // tidy, without the empty ones at the end
+	later float64  // seconds after the time in its cells
 }
 
 func (r row) cell(i int) string {
@@ -59,6 +60,11 @@ func rowsOf(from io.Reader, separator rune) iter.Seq2[row, error] {
 					r.cells = cells
 				}
 			}
+			if separator == ' ' && len(r.cell(0)) == len("Mon") { // date(1) and syslog begin with a day or a month
+				if when, rest := cutTime(r.cells, len(r.cells)); when != "" {
+					r.cells = append([]string{when}, rest...)
+				}
+			}
 			if !yield(r, err) {
 				return
 			}
@@ -86,6 +92,7 @@ type layout struct {
 	units     []string // a row of units under the header, if any
 	above     []row    // all that stands above the data
 	rows      []row    // the first rows of data
+	sparse    bool     // each row has only some of the columns, as in a log
 }
 
 // searchRows is how far down the first row of data is looked for.
@@ -114,9 +121,44 @@ func findLayout(head string) (layout, error) {
 			}
 		}
 	}
-	return layout{}, fmt.Errorf("found no rows with a time and a value; it begins %s, and should be CSV, TSV, "+
-		"Prometheus range JSON, or logged output of kubectl top, docker stats, top -b, pidstat -r or ps, "+
-		"saved as UTF-8, or as UTF-16 with its byte order mark", quote(line))
+	return layout{}, errUnknown(head)
+}
+
+func errUnknown(head string) error {
+	line, _, _ := strings.Cut(strings.TrimSpace(head), "\n")
+	if jsonStart.MatchString(head) {
+		return errNotARange
+	}
+	return fmt.Errorf("it is a log that names no resource, or a table with no rows of a time and a value; it begins %s. Make it CSV with a header, log a time and "+
+		"named figures such as rss=120MiB, or name the figure with --series; leakguard help analyze lists the formats", quote(line))
+}
+
+// sentence matches the shape of a row of words (w), bare numbers (n) and other figures (f), if it has too many words for labels or counts something.
+var sentence = regexp.MustCompile(`(w.*){4}|wnw`)
+
+// isLog reports whether the rows are sentences or have names for their figures, and are not plainly a table with a header and times.
+func (l *layout) isLog(head string, parse lineParser) bool {
+	isSample := func(line string) bool {
+		_, fields, _ := parse(Tidy(line))
+		return fields != nil
+	}
+	first, header, shape := l.rows[0], strings.Join(l.header, " "), ""
+	fits := len(l.header) >= len(first.cells) && len(l.header) > 1 && !isSample(header) && !looksLikeTime(l.header[0])
+	if fits && (anyAmong(words(header), timeWords) || slices.ContainsFunc(first.cells, looksLikeTime)) {
+		return false
+	}
+	for _, cell := range first.cells {
+		if n, ok := quantity.ParseNumber(cell); ok && n.Unit == (unit{}) && l.separator == ' ' {
+			shape += "n"
+		} else if isFigure(cell) || isMissing(cell) {
+			shape += "f"
+		} else {
+			shape += strings.Repeat("w", len(strings.Fields(cell)))
+		}
+	}
+	lines := strings.Split(head, "\n")[first.line-1:]
+	onlyTime := lines[0] == first.cells[0] && stampOf(lines[0]).hasClock
+	return onlyTime || (!fits && sentence.MatchString(shape)) || slices.ContainsFunc(lines, isSample)
 }
 
 func readRows(head string, separator rune, most int) (rows []row) {
@@ -124,7 +166,7 @@ func readRows(head string, separator rune, most int) (rows []row) {
 		if err != nil || len(rows) == most {
 			break
 		} else if !r.isDecoration() || (len(rows) < searchRows && r.namesTime()) {
-			rows = append(rows, row{r.line, slices.Clone(r.cells)})
+			rows = append(rows, row{line: r.line, cells: slices.Clone(r.cells)})
 		}
 	}
 	return rows
@@ -206,7 +248,9 @@ func (l *layout) findHeader(lines []string) error {
 	if n < 0 {
 		return nil
 	}
-	l.header = above[n].cells
+	if l.header = above[n].cells; l.separator == ' ' && len(l.header) > width { // a date and its time are one cell
+		l.header = slices.CompactFunc(slices.Clone(l.header), func(a, b string) bool { return is(a, timeWords) && is(b, timeWords) })
+	}
 	switch {
 	case len(l.header) == width-1 && is(l.rows[0].cell(0), "0 1") && above[n].namesTime() && !is(l.header[0], indexWords) && isTimeLike(l.rows[0].cell(1)):
 		l.header = append([]string{""}, l.header...) // R leaves out the name of its row numbers
@@ -214,7 +258,7 @@ func (l *layout) findHeader(lines []string) error {
 		// Names of several words, in aligned columns, are further apart than their words.
 		if l.header = wideGap.Split(strings.TrimLeft(Tidy(lines[above[n].line-1]), "# "), -1); above[n].cell(0) == "#" && len(above[n].cells) == width+1 {
 			l.header = above[n].cells[1:]
-		} else if len(l.header) < width {
+		} else if len(l.header) < width && above[n].namesTime() {
 			return fmt.Errorf("line %d: the header has more words than the rows have cells; put two spaces or a tab between its names", above[n].line)
 		}
 	case n > 0 && l.separator != ' ' && above[n-1].line == above[n].line-1 && !slices.ContainsFunc(above[n-1].cells, isFigure):

@@ -1,6 +1,13 @@
 package series
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
+
+func gcTrace(number int, seconds float64, liveMiB int) string {
+	return fmt.Sprintf("gc %d @%.3fs 0%%: 0.05+3.1+0.02 ms clock, 0.1+0/1.2/2.0+0.04 ms cpu, 900->910->%d MB, 920 MB goal, 0 MB stacks, 0 MB globals, 2 P\n", number, seconds, liveMiB)
+}
 
 // logCases are logs as the programs print them, with two samples a minute apart.
 func logCases() []readCase {
@@ -35,5 +42,28 @@ func logCases() []readCase {
 			in: "\x1b[2J\x1b[H" + docker + "3f2a api 0.4% 100MiB / 1GiB 9.7% 1kB / 2kB 0B / 0B 9\n\x1b[2J\x1b[H" + docker + "3f2a api 0.4% 200MiB / 1GiB 19.5% 1kB / 2kB 0B / 0B 9\n"},
 		{name: "podman stats", want: twice, in: "ID NAME CPU % MEM USAGE / LIMIT MEM % NET IO BLOCK IO PIDS CPU TIME AVG CPU %\n" +
 			"1767225600 3f2a api 0.4% 104.8576MB / 8GB 1% 1kB / 2kB 0B / 0B 9 1.2s 0.4%\n1767225660 3f2a api 0.4% 209.7152MB / 8GB 2% 1kB / 2kB 0B / 0B 9 1.3s 0.4%\n"},
+		{name: "pidstat, then date", want: twice, in: "00:00:00 " + pidstat + "00:00:00 1001 77 1.00 0.00 999999 102400 1.00 api\n2026-01-01 00:01:00\n" +
+			"00:01:00 " + pidstat + "00:01:00 1001 77 1.00 0.00 999999 204800 2.00 api\n"},
+		{name: "date, then pidstat in another zone", want: twice, in: "1767225600\n05:30:00 " + pidstat +
+			"05:30:00 0 77 1.00 0.00 999999 102400 1.00 api\n05:31:00 0 77 1.00 0.00 999999 204800 2.00 api\n"},
+		{name: "top through grep", want: twice, in: "Thu Jan  1 00:00:00 UTC 2026 77 app 20 0 2.1g 100m 9000 S 1.0 2.0 0:01.00 api\n" +
+			"Thu Jan  1 00:01:00 UTC 2026 77 app 20 0 2.1g 200m 9000 S 1.0 2.0 0:02.00 api\n"},
+		{name: "ps through grep", want: "api memory 0=100", in: "Time: 2026-01-01 00:00:00\napp 77 0.1 1.0 999999 102400 ? Ssl 2025 0:01 api --port 80\n"},
+
+		{name: "gctrace", want: "live heap heap 0=100 60=200", note: "live heap", in: "starting\n" + gcTrace(1, 0, 100) + "INFO heap=3\nweb | " + gcTrace(2, 60, 200)},
+		{name: "gctrace of two lives", want: "live heap heap 60=200 61=4", in: gcTrace(70, 60, 200) + gcTrace(1, 1, 4)},
+		{name: "JSON Lines", want: "a memory 0=100 60=200; b memory 0=1", note: "skipped lines", in: `{"ts":1767225600,"pod":"a","mem":{"rss_mib":100}}` + "\n" +
+			`{"ts":1767225600,"pod":"b","mem":{"rss_mib":1}}` + "\n" + `{"ts":1767225630,"msg":"slow","ms":9}` + "\n" +
+			`{"mem":{"rss_mib":200},"pod":"a","ts":1767225660}` + "\n" + `{"ts":1767225720,"pod":"a","mem":{"rss_mib":2`},
+		{name: "JSON after a time", want: twoFDs, in: "2026-01-01T00:00:00Z\tINFO\tstats\t{\"fds\": 10}\n2026-01-01T00:01:00Z\tINFO\tstats\t{\"fds\": 11}\n"},
+		{name: "logfmt", want: twoFDs, in: "time=2026-01-01T00:00:00Z level=INFO msg=\"the stats\" fds=10\ntime=\"2026-01-01 00:01:00\" level=WARN fds=11\n"},
+		{name: "MemStats", want: "Alloc heap 0=79; Sys memory 0=200", note: `left out "TotalAlloc", "NumGC"`,
+			in: "2026/01/01 00:00:00 Alloc = 79 MiB\tTotalAlloc = 900 MiB\tSys = 200 MiB\tNumGC = 6\n"},
+		{name: "names of several words", want: "Memory usage memory 0=100; open files fds 0=12", in: "2026-01-01 00:00:00,000 INFO Memory usage: 100 MB, open files: 12\n"},
+		{name: "/proc/PID/status", want: "VmRSS memory 0=100 60=200; Threads threads 0=8 60=9", opts: Options{Step: time.Minute},
+			in: "State:\tS (sleeping)\nPid:\t77\nVmRSS:\t102400 kB\nThreads:\t8\nVmRSS:\t204800 kB\nThreads:\t9\n"},
+		{name: "/metrics", want: "go_goroutines goroutines 0=40 60=41",
+			in: "Thu Jan  1 00:00:00 UTC 2026\n# TYPE go_goroutines gauge\ngo_goroutines 40\nhits_total{code=\"200\"} 9\nThu Jan  1 00:01:00 UTC 2026\ngo_goroutines 41\n"},
+		{name: "a figure that --series names", want: "queue app:queue 0=7", opts: Options{Series: []string{"queue"}}, in: "ts=1767225600 queue=7\n"},
 	}
 }

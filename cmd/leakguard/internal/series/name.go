@@ -44,20 +44,28 @@ func (in *input) wants(metric string, labels map[string]string) bool {
 	return len(in.filters) == 0 || in.matching(names) != nil
 }
 
-// identityLabels are the labels that say whose series it is, best first.
-const identityLabels = "pod podname kubernetespodname k8spodname series container containername name process " +
-	"instance host hostname service app deployment job pid node namespace cluster version"
+// identityLabels say whose series it is, best first. Each may also end in "name".
+var identityLabels = strings.Fields("pod kubernetespod k8spod series container name process proc command comm cmd program " +
+	"host service app deployment job " + addressLabels + " node namespace cluster version")
 
-// byIdentity orders labels by how well they name a series.
+// addressLabels tell processes apart, but mean little to a person.
+const addressLabels = "instance pid processid"
+
+func identityRank(label string) int {
+	return slices.Index(identityLabels, cmp.Or(strings.TrimSuffix(squash(label), "name"), squash(label)))
+}
+
+func isIdentity(label string) bool { return identityRank(label) >= 0 }
+
+// byIdentity orders labels by how well they name a series, with the others last.
 func byIdentity(a, b string) int {
-	rank := func(label string) uint { return uint(slices.Index(strings.Fields(identityLabels), squash(label))) } // others last
-	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a, b))
+	return cmp.Or(cmp.Compare(uint(identityRank(a)), uint(identityRank(b))), cmp.Compare(a, b))
 }
 
 // identityOf returns the value of the label that best names a series, if it has one.
 func identityOf(labels map[string]string) string {
 	for _, name := range slices.SortedFunc(maps.Keys(labels), byIdentity) {
-		if is(name, identityLabels) && labels[name] != "" {
+		if isIdentity(name) && labels[name] != "" {
 			return labels[name]
 		}
 	}
@@ -99,13 +107,18 @@ func nameBy(drafts []*draft, brief bool) {
 			case p == "" || len(differs) == 0:
 			case d.Name == "":
 				d.Name = p
-			case differs[d.Name] || !brief:
+			case differs[fold(d.Name)] || !brief:
 				d.Name += join + p
 			}
 		}
 	}
 	for _, label := range slices.SortedFunc(maps.Keys(labels), byIdentity) {
-		extend("/", func(d *draft) string { return d.Labels[label] })
+		extend("/", func(d *draft) string {
+			if address := d.Labels[label]; d.Name == "" && address != "" && is(label, addressLabels) && identityOf(d.Labels) != address {
+				return identityOf(d.Labels) + "/" + address
+			}
+			return d.Labels[label]
+		})
 	}
 	metric := func(d *draft) string { return d.metric }
 	if brief {
@@ -122,14 +135,14 @@ func nameBy(drafts []*draft, brief bool) {
 	}
 }
 
-// differing returns the names whose series differ in some part.
+// differing returns the folded names whose series differ in some part.
 func differing(drafts []*draft, part func(*draft) string) map[string]bool {
 	first, differs := map[string]string{}, map[string]bool{}
 	for _, d := range drafts {
-		if p, ok := first[d.Name]; !ok {
-			first[d.Name] = part(d)
+		if p, ok := first[fold(d.Name)]; !ok {
+			first[fold(d.Name)] = part(d)
 		} else if p != part(d) {
-			differs[d.Name] = true
+			differs[fold(d.Name)] = true
 		}
 	}
 	return differs
@@ -144,7 +157,7 @@ func nameApart(drafts []*draft) {
 	} {
 		differs := differing(drafts, prefix)
 		for _, d := range drafts {
-			if differs[d.Name] {
+			if differs[fold(d.Name)] {
 				d.Name = strings.TrimSpace(prefix(d) + " " + d.Name)
 			}
 		}

@@ -44,6 +44,19 @@ func TestQueryPages(t *testing.T) {
 	}
 }
 
+func TestAnEmptyPageMayBeNull(t *testing.T) {
+	all, _, err := ask(t, func(w http.ResponseWriter, r *http.Request) {
+		result := "null"
+		if start := r.FormValue("start"); start != strconv.Itoa(newYear+pagePoints) {
+			result = `[{"metric":{"pod":"a"},"values":[[` + start + `,"7"]]}]`
+		}
+		fmt.Fprintf(w, `{"status":"success","data":{"resultType":"matrix","result":%s}}`, result)
+	})
+	if got := describe(all); got != "a goroutines 0=7 20000=7" {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
+
 func TestQueryFailures(t *testing.T) {
 	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("followed a redirect to another server") }))
 	defer elsewhere.Close()

@@ -15,7 +15,11 @@ import (
 	"github.com/leakguard/go-leakguard/internal/quantity"
 )
 
-var errNotARange = errors.New("this JSON is not the answer to a Prometheus range query, which has data.result with a metric and values for each series")
+var errNotARange = errors.New("this JSON is not the answer to a Prometheus range query, nor JSON Lines with a time and a figure such as rss_bytes " +
+	"on each line; --series names another figure, and jq -c '.[]' turns a list into lines")
+
+// promJSON matches what only Prometheus's JSON has.
+var promJSON = regexp.MustCompile(`"(resultType|errorType)"|"(result|values)"\s*:\s*\[|"metric"\s*:\s*\{`)
 
 // jsonStart matches the beginning of JSON. Its first group is any code fence or comments before it.
 var jsonStart = regexp.MustCompile("^((?:\\s*(?:#|//|```|---).*\\n)*)" + `[\[\s]*(\]|\{\s*("|\}|$))`)
@@ -70,7 +74,7 @@ func (in *input) readJSON(from *text, query string) error {
 // month at once would take several times the memory of its points.
 func (r *response) read(from *text) error {
 	for depth := 0; ; {
-		from.allow(maxJSONSeries)
+		from.allow(maxUnsampled)
 		token, err := r.decoder.Token()
 		key, isKey := token.(string)
 		switch {
@@ -79,7 +83,7 @@ func (r *response) read(from *text) error {
 		case token == json.Delim('['):
 			depth, r.hasResult = depth+1, true
 			for err == nil && r.decoder.More() {
-				from.allow(maxJSONSeries)
+				from.allow(maxUnsampled)
 				err = r.result()
 			}
 		case token == json.Delim('{'):
@@ -88,6 +92,8 @@ func (r *response) read(from *text) error {
 			depth--
 		case isKey && key != "data" && key != "result":
 			err = r.member(key)
+		case key == "result": // it may be null
+			r.hasResult = true
 		}
 		if err != nil {
 			return err

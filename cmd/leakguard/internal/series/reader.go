@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/leakguard/go-leakguard/internal/quantity"
 )
@@ -86,15 +88,18 @@ func (r *Reader) Series() (all []Series, notes []string, err error) {
 // An input is one file or query while it is being read.
 type input struct {
 	*Reader
-	name    string
-	drafts  []*draft
-	byKey   map[string]*draft // nil for a series that --series leaves out
-	filters []*pattern        // that series must match
-	clock   clock
-	marks   decimals
-	secrets []string // to keep out of messages
-	missing int      // values that were absent
-	looseKB bool     // a name or a flag has KB, MB or GB
+	name       string
+	drafts     []*draft
+	byKey      map[string]*draft // nil for a series that --series leaves out
+	filters    []*pattern        // that series must match
+	clock      clock
+	marks      decimals
+	secrets    []string // to keep out of messages
+	missing    int      // values that were absent
+	looseKB    bool     // a name or a flag has KB, MB or GB
+	looseCells bool     // KB, MB and GB in cells are as in names, since a program's own log has them so
+	phases     []string // labels that may tell phases apart, and not processes
+	skipped    string   // the first line of a log that was skipped
 }
 
 func (r *Reader) newInput(name string) *input {
@@ -114,22 +119,43 @@ func (in *input) read(from io.Reader) error {
 	if err != nil {
 		return err
 	}
-	switch p := programOf(t.head); {
-	case strings.TrimSpace(t.head) == "":
-		return errors.New("it is empty")
-	case p != nil && p.instead != "" && len(in.patterns) == 0: // --series may pick a column of it as a table
-		return fmt.Errorf("it is the output of %s, which is not read; %s", p.name, p.instead)
-	case jsonStart.MatchString(t.head):
-		err = in.readJSON(t, "")
-	case p != nil && p.instead == "":
-		err = in.readLog(t, p.name)
-	default:
-		err = in.readTable(t)
-	}
-	if err != nil {
+	if err = in.readText(t); err != nil && !errors.Is(err, ErrTooLarge) && strings.ContainsAny(t.head, "\x00\x01\x02\x03\x04") {
+		return errors.New("it is a binary file; export the samples as CSV, in UTF-8 or in UTF-16 with its byte order mark")
+	} else if err != nil {
 		return err
 	}
 	return in.finish()
+}
+
+// readText finds the format, and reads it.
+func (in *input) readText(t *text) error {
+	buffered, _ := t.from.Peek(t.from.Buffered())
+	switch p := programOf(t.head); {
+	case strings.TrimSpace(t.head) == "":
+		return errors.New("it is empty")
+	case gcLine.Match(buffered):
+		in.note("read the live heap, to which --limit applies; with the default GOGC the process needs twice that or more")
+		return in.readLog(t, gcParser())
+	case p != nil && p.instead == "":
+		return in.readLog(t, in.parserFor(p))
+	case p != nil && len(in.patterns) == 0: // --series may pick a column of it as a table
+		return fmt.Errorf("it is %s, which is not read; %s", p.name, p.instead)
+	case jsonStart.MatchString(t.head) && promJSON.MatchString(t.head):
+		return in.readJSON(t, "")
+	}
+	l, err := findLayout(t.head)
+	if in.looseCells = err != nil || l.isLog(t.head, in.fieldParser()); !in.looseCells {
+		return in.readTable(t, &l)
+	} else if logErr := in.readLog(t, in.fieldParser()); !errors.Is(logErr, errNoSamples) {
+		return logErr
+	}
+	return cmp.Or(err, errUnknown(t.head))
+}
+
+// skip notes the first line of a log that should have been a time or a sample.
+func (in *input) skip(line string) {
+	in.skipped = cmp.Or(in.skipped, line)
+	in.note("skipped lines with neither a time nor a sample, such as %s", quote(in.skipped))
 }
 
 // note names no directory or server, since notes go on pages that get passed around.
@@ -153,17 +179,14 @@ type draft struct {
 
 	stated         unit // of a cell that has none
 	bare, withUnit int  // a line with a small number and no unit, and one with a unit of bytes
-	round          int  // of a log, in which it was last seen
+	round          int  // of a table without times, in which it was last seen
 }
 
 const blockPoints = 2048
 
 // open returns the draft for a metric and its labels, or nil if --series leaves it out.
 func (in *input) open(metric string, labels map[string]string, h hint) (*draft, error) {
-	key := fold(metric)
-	for _, name := range slices.Sorted(maps.Keys(labels)) {
-		key += "\x00" + name + "\x00" + fold(labels[name])
-	}
+	key := keyOf(metric, labels)
 	if d, ok := in.byKey[key]; ok {
 		return d, nil
 	}
@@ -180,6 +203,14 @@ func (in *input) open(metric string, labels map[string]string, h hint) (*draft, 
 	}
 	in.byKey[key] = d
 	return d, nil
+}
+
+func keyOf(metric string, labels map[string]string) string {
+	key := fold(metric)
+	for _, name := range slices.Sorted(maps.Keys(labels)) {
+		key += "\x00" + name + "\x00" + fold(labels[name])
+	}
+	return key
 }
 
 func (r *Reader) errTooManySeries() error {
@@ -202,12 +233,15 @@ func (in *input) add(d *draft, t, v float64) error {
 
 // finish turns the input's drafts into series.
 func (in *input) finish() (err error) {
-	drafts := slices.DeleteFunc(in.drafts, func(d *draft) bool { return len(d.last) == 0 })
+	drafts := slices.DeleteFunc(in.drafts, func(d *draft) bool {
+		// A row of totals may have a total for its time, too.
+		return len(d.last) == 0 || (len(d.last) == 1 && d.full == nil && slices.ContainsFunc(in.phases, func(label string) bool { return isSummary(d.Labels[label]) }))
+	})
 	if len(in.patterns) == 0 {
 		drafts, err = choose(in, drafts, func(d *draft) (string, hint, float64) { return d.hint.name, d.hint, d.last[0].Value })
 	}
 	if len(drafts) == 0 && len(in.filters) == 0 {
-		return cmp.Or(err, errors.New("it has no samples"))
+		return cmp.Or(err, errNoSamples)
 	}
 	if in.clock.unknownZone != "" && in.opts.Zone == nil {
 		in.note("took the time zone %s for UTC; --zone names the real one", in.clock.unknownZone)
@@ -215,7 +249,7 @@ func (in *input) finish() (err error) {
 	if err := in.clock.order.settle(in.opts.TimeFormat, in.note); err != nil {
 		return err
 	}
-	nameWithin(drafts)
+	nameBy(drafts, false) // for messages
 	repeats := 0
 	for _, d := range drafts {
 		d.Points, d.full, d.last = slices.Concat(append(d.full, d.last)...), nil, nil
@@ -229,6 +263,10 @@ func (in *input) finish() (err error) {
 			in.earliest = min(in.earliest, d.Points[0].Time)
 		}
 	}
+	for _, labels := range slices.AppendSeq([][]string{in.phases}, slices.Chunk(in.phases, 1)) {
+		drafts = in.joinPhases(drafts, labels)
+	}
+	nameWithin(drafts)
 	in.identify(drafts)
 	if repeats > 0 {
 		in.note("skipped %s whose time was already taken, as when clocks go back", plural(repeats, "sample"))
@@ -237,7 +275,7 @@ func (in *input) finish() (err error) {
 		in.note("skipped %s", plural(in.missing, "missing value"))
 	}
 	if in.looseKB && !in.opts.SI {
-		in.note("KB, MB and GB in a column's name or in --unit are read as powers of 1024; --si reads them as powers of 1000")
+		in.note("KB, MB and GB in a column's name, a log or --unit are read as powers of 1024; --si reads them as powers of 1000")
 	}
 	in.done = append(in.done, drafts...)
 	return nil
@@ -251,7 +289,7 @@ const clashShare = 0.2
 // those dropped had another value.
 func (d *draft) order() (clashes int, err error) {
 	all, at := len(d.Points), 0.0
-	slices.SortFunc(d.Points, func(a, b Point) int { return cmp.Compare(a.Time, b.Time) })
+	slices.SortFunc(d.Points, byTime)
 	d.Points = slices.CompactFunc(d.Points, func(a, b Point) bool {
 		if a.Time == b.Time && a.Value != b.Value {
 			clashes, at = clashes+1, a.Time
@@ -261,7 +299,7 @@ func (d *draft) order() (clashes int, err error) {
 	if float64(clashes) > clashShare*float64(all) {
 		return 0, fmt.Errorf("%q has different values at the same time (%d of them, as at %s): "+
 			"if it mixes several series, name the column that tells them apart with --by; "+
-			"if the times were rounded, export them in full or choose another column with --time",
+			"if the times were rounded or some are missing, export them in full or choose another column with --time",
 			d.Name, clashes, time.Unix(int64(at), 0).UTC().Format(time.RFC3339))
 	}
 	return clashes, nil
@@ -290,7 +328,7 @@ func List(names []string) string {
 // quote makes a piece of input safe and short enough for a message.
 func quote(s string) string {
 	const most = 80
-	if len(s) > most {
+	if s = strings.Join(strings.FieldsFunc(s, func(r rune) bool { return !unicode.IsGraphic(r) || r == utf8.RuneError }), " "); len(s) > most {
 		s = strings.ToValidUTF8(s[:most], "") + "..."
 	}
 	return fmt.Sprintf("%q", s)

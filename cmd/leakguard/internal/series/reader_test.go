@@ -155,6 +155,10 @@ func readCases() []readCase {
 			want: "fds fds 0=1 28800=2 57600=3 86400=4 115200=5", note: "day first"},
 		{name: "serial", in: "time,fds\n46023,10\n46023.000694,11\n", want: twoFDs},
 		{name: "elapsed", in: "minutes,fds\n0,10\n1,11\n", want: twoFDs},
+		{name: "elapsed, with thousands", in: "seconds,fds\n960,10\n\"1,020\",11\n", want: "fds fds 960=10 1020=11"},
+		{name: "elapsed, with decimals", in: "seconds,fds\n0.500,10\n1.020,11\n", want: "fds fds 0.5=10 1.02=11"},
+		{name: "no first value", in: "time,fds\n2025-12-31 23:59,\n2026-01-01 00:00,10\n", want: "fds fds 0=10"},
+		{name: "no header and no first value", in: "2025-12-31 23:59,\n2026-01-01 00:00,10\n", want: "series app:series 0=10"},
 		{name: "elapsed, no unit", in: "t,fds\n0,10\n60,11\n", want: twoFDs, note: "seconds since"},
 		{name: "midnight", in: "time,fds\n23:59:00,10\n00:00:00,11\n", want: twoFDs},
 		{name: "--zone", in: "time,fds\n2026-01-01 02:00,10\n2026-01-01T00:01Z,11\n", opts: Options{Zone: time.FixedZone("", 7200)}, want: twoFDs},
@@ -180,7 +184,7 @@ func readCases() []readCase {
 
 		{name: "top", in: "--- 2026-01-01T00:00:00Z ---\nPOD NAME CPU(cores) MEMORY(bytes)\na app 1m 100Mi\na proxy 1m 5Mi\n" +
 			"Thu Jan  1 01:00:30 AM CET 2026\nerror: metrics not available yet\n1767225660\nPOD NAME CPU(cores) MEMORY(bytes)\na app 1m 1Gi\n",
-			want: "app memory 0=100 60=1024; proxy memory 0=5", note: "first line 6"},
+			want: "app memory 0=100 60=1024; proxy memory 0=5", note: "metrics not available"},
 		{name: "top, stamped lines", in: "2026-01-01 00:00:00 shop a 1m 100Mi\n2026-01-01 00:01:00 shop a 1m 200Mi\n", want: "a memory 0=100 60=200"},
 		{name: "top with --step", in: "a 1m 5% 100Mi 9%\na 1m 5% 200Mi 9%\n", opts: Options{Step: time.Minute}, want: "a memory 0=100 60=200"},
 
@@ -208,7 +212,7 @@ func refusals() []readCase {
 		{in: cleanCSV + "yesterday,12\n", want: `line 4: "yesterday" in "time" is not a time`},
 		{in: "time,fds\nyesterday,9\n1767225600,10\n1767225660,11\n", want: `line 2: "yesterday"`},
 		{in: "time,fds\n1767225540,lots\n1767225600,10\n1767225660,11\n", want: `line 2: "lots"`},
-		{in: "time,fds\nMar 5 07:00,1\n", want: `such as "Mar 5 07:00"`},
+		{in: "time,fds\n5th 07:00,1\n", want: `such as "5th 07:00"`},
 		{in: "time,pod,memory\n2026-01-01 00:00,a,12 of 1GiB\n", want: `line 2: "12 of 1GiB"`},
 		{in: cleanCSV + "17672", want: "line 4"},
 		{in: cleanCSV + ",12\n", want: "line 4"},
@@ -225,16 +229,24 @@ func refusals() []readCase {
 		{in: cleanCSV, opts: Options{Series: []string{"heap"}}, want: `"heap" matches nothing; the input has "fds"`},
 		{in: cleanCSV, opts: Options{Resource: "ram"}, want: "--resource"},
 		{in: "a 1m 100Mi\na 1m 200Mi\n", want: "--step"},
-		{in: "1767225600\na 1m 100Mi\njeudi\na 1m 200Mi\n", want: "line 4"},
+		{in: "1767225600\na 1m 100Mi\njeudi\na 1m 200Mi\n", want: "some are missing"},
 		{in: `{"status":"error","errorType":"bad_data","error":"parse error"}`, want: "bad_data: parse error"},
 		{in: `{"data":{"result":[{"metric":{},"value":[1,"2"]}]}}`, want: "query_range"},
 		{in: `{"data":{"result":[{"metric":{},"values":[[1,"x"]]}]}}`, want: "has no number"},
 		{in: `{"data":{"result":[{"metric":{},"values":[[1,"2"]]}`, want: "cut short"},
 		{in: "time,tx_bytes,request_id\n1767225600,5e9,7e9\n", want: "only counters"},
-		{in: "Elapsed time CPU Real\n0 3 100\n60 3 200\n", want: "two spaces or a tab"},
-		{in: "NAME   MEM USAGE / LIMIT\napi   1MiB / 1GiB\n", want: "docker stats prints no times; run date"},
+		{in: "Time CPU use Real\n0 3 100\n60 3 200\n", want: "two spaces or a tab"},
+		{in: "NAME   MEM USAGE / LIMIT\napi   1MiB / 1GiB\n", want: "run date before each sample"},
 		{in: "00:00:01 kbmemfree kbavail kbmemused\n00:10:01 9 8 7\n", want: "output of sar, which is not read; export it with sadf"},
 		{in: `{"findings":[]}`, want: "not the answer"},
+		{in: `{"time":1767225600,"msg":"done","bytes":7}`, want: "nor JSON Lines"},
+		{in: `{"data":{"resultType":"matrix","result":null}}`, want: "no samples"},
+		{in: "2026-01-01 00:00:00 processed 100 items\n2026-01-01 00:01:00 processed 200 items\n", want: "a log that names no resource"},
+		{in: "2026-01-01 00:00:00 INFO handled a request thread=7\n", want: "a log that names no resource"},
+		{in: "Thu Jan  1 00:00:00 UTC 2026\nMem:  16000  1994  12005  0  2000  14005\n", want: "output of free"},
+		{in: gcTrace(40, 900, 100) + gcTrace(25, 600, 100), want: "a file of its own"},
+		{in: "\x7fELF\x02\x01\x01\x00\xff\xfe", want: "binary file"},
+		{in: cleanCSV + "\x1f\x80\x7fx,12\n", want: `line 4: "x" in "time"`},
 	}
 }
 
@@ -243,6 +255,47 @@ func TestRefuse(t *testing.T) {
 		if all, _, err := read(c.opts, c.in); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%q: got %s, %v; want an error with %q", c.in, describe(all), err, c.want)
 		}
+	}
+}
+
+func TestWhatIsNotUse(t *testing.T) {
+	for name, want := range map[string]string{
+		"node_memory_MemAvailable_bytes": "free", "mem-free (%)": "free", "freeMemory": "free",
+		"buffersMemory": "cache", "container_memory_cache": "cache", "Cached": "cache",
+		"node_memory_MemTotal_bytes - node_memory_MemAvailable_bytes": "", "1 - mem_free_ratio": "",
+		"free-tier-7d9f": "", "cache_bytes": "", "open_buffers": "", "memcached_rss": "",
+	} {
+		if got := hintOf(name).notUse; !strings.Contains(got, want) || (got == "") != (want == "") {
+			t.Errorf("%s: got %q, want %q", name, got, want)
+		}
+	}
+}
+
+func TestDatesWithoutAYearFollowEachOther(t *testing.T) {
+	for _, in := range []string{
+		"Dec 31 23:59:00 box api[7]: fds=10\nJan  1 00:00:00 box api[7]: fds=11\n",
+		"I1231 23:59:00.000000 1 main.go:9] \"stats\" fds=10\nI0101 00:00:00.000000 1 main.go:9] \"stats\" fds=11\n",
+		"#  date pid user pr ni virt res shr s cpu mem time+ command\n" +
+			"Mar 02 09:00:00 7 app 20 0 12,0g 2,0g 900 S 5,0 10,0 1:00.00 api\nMar 02 09:01:00 7 app 20 0 12,0g 2,5g 900 S 5,0 10,0 1:00.00 api\n",
+	} {
+		all, _, err := read(Options{}, in)
+		if err != nil || len(all) != 1 || len(all[0].Points) != 2 {
+			t.Fatalf("%q: got %s, %v", in, describe(all), err)
+		}
+		if p := all[0].Points; p[1].Time-p[0].Time != 60 || p[1].Value <= p[0].Value || time.Since(time.Unix(int64(p[0].Time), 0)).Hours() > 368*24 {
+			t.Errorf("%q: got %v", in, p)
+		}
+	}
+}
+
+func TestALogLongerThanItsHead(t *testing.T) {
+	var in strings.Builder
+	for i := range 2 * headLines {
+		fmt.Fprintf(&in, "ts=%d fds=10\n", newYear+i)
+	}
+	all, notes, err := read(Options{}, in.String()+"ts=1767325600 fds=10 threads=4\n")
+	if err != nil || len(all) != 1 || len(all[0].Points) != 2*headLines+1 || !strings.Contains(strings.Join(notes, ""), `left out "threads"`) {
+		t.Errorf("got %.80s, notes %q, %v", describe(all), notes, err)
 	}
 }
 

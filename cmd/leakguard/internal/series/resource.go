@@ -39,6 +39,7 @@ func inBytes(r model.Resource) bool { return r.Unit() == model.Bytes }
 func choose[T any](in *input, all []T, about func(T) (name string, h hint, first float64)) (kept []T, err error) {
 	const never, unrelated, related, unknown, generic, resource, asked = 0, 1, 2, 3, 4, 5, 6
 	levels, shares := map[model.Resource]bool{}, map[model.Resource]bool{}
+	ofHost := slices.ContainsFunc(all, func(v T) bool { _, h, _ := about(v); return h.notUse != "" })
 	for _, v := range all {
 		if _, h, first := about(v); h.kind == share {
 			shares[resourceIn(words(h.name))] = true
@@ -53,14 +54,14 @@ func choose[T any](in *input, all []T, about func(T) (name string, h hint, first
 			return never
 		case h.kind == other && h.resource == "":
 			return unrelated
-		case h.kind == other, h.kind == share && levels[resourceIn(w)]:
+		case h.kind == other, h.kind == share && levels[resourceIn(w)], ofHost && is(h.name, "total totalmem totalmemory totalram"):
 			return related
 		case h.weak, in.isDoubtful(h, first) && (levels[h.resource] || shares[h.resource]):
 			return unknown
 		case h.resource != "" && h.resource == in.opts.Resource:
 			return asked
 		// Beside memory by name, other bytes are more likely traffic or files.
-		case h.resource != "", h.kind == share, h.unit.Bytes && !levels[model.Memory] && (!partOfMemory || anyAmong(w, inUseWords)):
+		case h.resource != "", h.kind == share, h.unit.Bytes && !levels[model.Memory] && (!partOfMemory || anyAmong(w, inUseWords+" sys")):
 			return resource
 		case is(h.name, genericColumns+" usage used"):
 			return generic
@@ -101,6 +102,9 @@ func (in *input) isDoubtful(h hint, first float64) bool {
 func (in *input) identify(drafts []*draft) {
 	names := map[string][]string{}
 	for _, d := range drafts {
+		if !in.opts.Resource.IsGauge() {
+			d.NotUse = d.hint.notUse
+		}
 		guess := in.settleResource(d)
 		guess = cmp.Or(in.settleUnit(d), guess)
 		names[guess] = append(names[guess], d.Name)

@@ -1,6 +1,6 @@
 // Package series reads time series as people have them: CSV and TSV, wide or
-// long, Prometheus range JSON, logs of "kubectl top" and the like, and a
-// Prometheus server. The format is found from the content.
+// long, Prometheus range JSON, a Prometheus server, and logs, which it turns
+// into tables. The format is found from the content.
 //
 // Nothing is misread in silence. What is skipped or assumed gets a note, and
 // what is truly ambiguous gets an error that names the flag that settles it.
@@ -21,9 +21,9 @@ const (
 	MaxSeries = 10_000     // of all inputs together
 	MaxPoints = 25_000_000 // of all inputs together, at 16 bytes each
 
-	maxName       = 4 << 10   // bytes in one series' name and labels
-	maxJSONSeries = 128 << 20 // bytes of JSON for one series, which is decoded whole
-	maxNotes      = 50
+	maxName      = 4 << 10   // bytes in one series' name and labels
+	maxUnsampled = 128 << 20 // bytes of a log between samples, or of JSON for one series, which is decoded whole
+	maxNotes     = 50
 )
 
 // ErrTooLarge is wrapped by the error for input past a limit.
@@ -44,7 +44,9 @@ type Series struct {
 	// UnitInDoubt is set when the values are taken for bytes but may be in a larger unit.
 	UnitInDoubt bool
 	// Full is 100 for memory given in percent, 1 for a ratio, and otherwise 0.
-	Full   float64
+	Full float64
+	// NotUse says what the series is instead, if its rise or fall tells nothing of a leak.
+	NotUse string
 	Points []Point // at least one; times strictly increase
 }
 

@@ -2,6 +2,7 @@ package series
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"strings"
 	"time"
@@ -28,7 +29,7 @@ func (st stamp) clockOnly() bool { return st.hasClock && !st.hasDate() }
 
 var (
 	// afterClock matches AM or PM, UTC, an offset's hours and minutes, a zone's name, and the rest.
-	afterClock = regexp.MustCompile(`(?s)^ ?(?i:([ap]m)\b)? ?((?i:z\b)|UTC|GMT)? ?(?:([+-]\d\d?):?(\d\d)?\b)? ?([A-Z]{3,5}\b)?(?:[(\[].*[)\]])?(.*)`)
+	afterClock = regexp.MustCompile(`(?s)^ ?(?i:([ap]m)\b)? ?((?i:z\b)|UTC|GMT)? ?(?:([+-]\d\d?):?(\d\d)?\b)? ?((?:[A-Z]{2,4}T|UTC|MSK|WIB|WITA)\b)?(?:[(\[].*[)\]])?(.*)`)
 	dateField  = regexp.MustCompile(`\d+|[^\d /.,_()\[\]-]+`)
 
 	dateLayouts = []string{
@@ -81,7 +82,7 @@ func (p *stampParser) parse(s string) (stamp, bool) {
 		clock = strings.TrimRight(s[len(before):len(s)-len(after)], ".,")
 	}
 	if before != p.before || after != p.after {
-		rest, ok := parseDateAndZone(before, after)
+		rest, ok := parseDateAndZone(before, after, p.rest.date())
 		*p = stampParser{before, after, rest, !ok}
 	}
 	st := p.rest
@@ -112,8 +113,9 @@ func expandCompact(s string) string {
 	return s
 }
 
-// parseDateAndZone reads what stands before and after the time of day.
-func parseDateAndZone(before, after string) (st stamp, ok bool) {
+// parseDateAndZone reads what stands before and after the time of day. A date without a year, as syslog
+// and klog write it, is the one nearest to the date before, or else is in the past twelve months.
+func parseDateAndZone(before, after string, near time.Time) (st stamp, ok bool) {
 	m := afterClock.FindStringSubmatch(after)
 	st.half, st.zoneName = strings.ToUpper(m[1]), m[5]
 	offset, _ := time.ParseDuration(m[3] + "h0" + m[4] + "m") // zero if there is none
@@ -129,10 +131,17 @@ func parseDateAndZone(before, after string) (st stamp, ok bool) {
 			fields = append(fields, cmp.Or(otherMonths[f], f))
 		}
 	}
-	if len(fields) != 3 {
+	date := strings.Join(fields, " ")
+	if len(fields) == 2 && strings.HasSuffix(before, " ") && m[6] == "" {
+		from := cmp.Or(near, time.Now().AddDate(0, -6, 1)).AddDate(0, -6, 0)
+		for year := from.Year(); year <= from.Year()+1 && st.mdy.Before(from); year++ {
+			st.mdy = parseDate(fmt.Sprint(date, " ", year), "Jan 2 2006", "2 Jan 2006", "i 0102 2006", "w 0102 2006", "e 0102 2006")
+		}
+		st.dmy = st.mdy
+		return st, st.hasDate()
+	} else if len(fields) != 3 {
 		return st, len(fields) == 0
 	}
-	date := strings.Join(fields, " ")
 	st.mdy = parseDate(date, dateLayouts...)
 	if st.dmy = st.mdy; !st.hasDate() {
 		st.mdy, st.dmy = parseDate(date, "1 2 2006", "1 2 06"), parseDate(date, "2 1 2006", "2 1 06")

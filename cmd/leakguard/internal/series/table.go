@@ -11,41 +11,35 @@ import (
 	"github.com/leakguard/go-leakguard/internal/quantity"
 )
 
-// A table is the columns of a CSV or the like that share their times, while they are being read.
+// A table is a CSV or the like, or a log, while it is being read.
 type table struct {
 	*input
 	plan
-	above []row
-	rows  int
+	*layout
+	round int // counts the steps, if there are no times
 
 	groups map[string][]*draft // by the cells of the labels; one draft for each column of values
 	key    []byte
 	group  []*draft
 }
 
-func (in *input) readTable(from *text) error {
-	l, err := findLayout(from.head)
-	if err != nil {
-		return err
-	}
+func (in *input) newTable(l *layout) (*table, error) {
 	in.marks = decimals{pointIsUsual: l.separator != ';', given: map[string]byte{"point": '.', "comma": ','}[in.opts.Decimal]}
-	p, err := in.plan(&l)
-	if err != nil {
-		return err
-	}
-	var tables []*table
+	p, err := in.plan(l)
 	taken := map[string]bool{}
-	for i, c := range p.values {
+	for _, c := range p.values {
 		if c.metric = c.title(); taken[fold(c.metric)] {
 			c.metric = fmt.Sprintf("%s (column %d)", c.name, c.index+1)
 		}
 		taken[fold(c.metric)] = true
-		if i == 0 || c.time != p.values[i-1].time {
-			t := &table{input: in, plan: p, above: l.above, groups: map[string][]*draft{}}
-			t.time, t.values, tables = c.time, nil, append(tables, t)
-		}
-		t := tables[len(tables)-1]
-		t.values = append(t.values, c)
+	}
+	return &table{input: in, plan: p, layout: l, groups: map[string][]*draft{}}, err
+}
+
+func (in *input) readTable(from *text, l *layout) error {
+	t, err := in.newTable(l)
+	if err != nil {
+		return err
 	}
 	line := 0
 	for r, err := range rowsOf(from, l.separator) {
@@ -54,35 +48,48 @@ func (in *input) readTable(from *text) error {
 		} else if r.isDecoration() {
 			continue
 		}
-		line = r.line
 		from.allow(MaxLine)
-		for i := 0; line >= l.rows[0].line && i < len(tables); i++ {
-			if err := tables[i].read(r); err != nil {
-				return fmt.Errorf("line %d: %w", line, err)
-			}
+		if line = r.line; line < l.rows[0].line {
+			continue
+		} else if err := t.read(r); err != nil {
+			return fmt.Errorf("line %d: %w", line, err)
 		}
 	}
 	return nil
 }
 
 func (t *table) read(r row) error {
-	when, err := t.timeOf(r)
-	if err != nil {
-		return t.skipUntimedRow(r, err)
-	}
-	if len(r.cells) > t.width {
-		return fmt.Errorf("%d cells, but the header has %d; a comma inside a number needs quotes or another separator", len(r.cells), t.width)
+	when, untimed := t.timeOf(r, t.values[0].time)
+	switch {
+	case untimed != nil && slices.ContainsFunc(t.above, func(header row) bool { return slices.Equal(r.cells, header.cells) }):
+		return nil // files joined end to end
+	case untimed != nil && slices.ContainsFunc(r.cells, isSummary):
+		t.note("skipped the summary on line %d", r.line)
+		return nil
+	case len(r.cells) > t.width && !t.sparse:
+		return cmp.Or(untimed, fmt.Errorf("%d cells, but the header has %d; name every column, and quote a cell that has the separator in it", len(r.cells), t.width))
 	}
 	if err := t.findGroup(r); err != nil {
 		return err
 	}
 	for i, d := range t.group {
 		c := t.values[i]
-		switch cell := r.cell(c.index); {
-		case d == nil:
+		cell := r.cell(c.index)
+		if i > 0 && c.time != t.values[i-1].time {
+			when, untimed = t.timeOf(r, c.time)
+		}
+		if d == nil || (cell == "" && t.sparse) {
+			continue
+		} else if c.time == nil { // a step has passed when a series comes again
+			t.round = max(t.round, d.round+1)
+			d.round, when = t.round, float64(t.round-1)*t.opts.Step.Seconds()
+		}
+		switch {
+		case untimed != nil && (!isMissing(cell) || !isMissing(r.cell(c.time.index))):
+			return untimed
 		case isMissing(cell):
 			// Series of a wide table begin and end at different times.
-			if cell != "" || len(t.values) == 1 {
+			if untimed == nil && (cell != "" || len(t.values) == 1) {
 				t.missing++
 			}
 		case c.first == "" && len(d.last) == 0 && c.hint.resource == "" && !strings.ContainsAny(cell, "0123456789"):
@@ -99,35 +106,22 @@ func (t *table) read(r row) error {
 	return nil
 }
 
-func (t *table) timeOf(r row) (when float64, err error) {
-	if t.time == nil {
-		t.rows++
-		return float64(t.rows-1) * t.opts.Step.Seconds(), nil
+func (t *table) timeOf(r row, times *column) (when float64, err error) {
+	if times == nil {
+		return 0, nil
 	}
-	cell := r.cell(t.time.index)
+	cell := r.cell(times.index)
 	if t.date != nil {
 		cell = r.cell(t.date.index) + " " + cell
 	}
 	if when, err = t.clock.parse(cell); err != nil {
-		err = fmt.Errorf("%s in %s %w", quote(cell), quote(t.time.title()), err)
+		err = fmt.Errorf("%s in %s %w", quote(cell), quote(times.title()), err)
 	}
-	return when, err
+	return when + r.later, err
 }
 
-// skipUntimedRow passes over the rows without a time that tables ordinarily have, and returns err for any other.
-func (t *table) skipUntimedRow(r row, err error) error {
-	summary := func(cell string) bool {
-		return is(cell, "total totals grandtotal sum average avg mean median min max count summe gesamt mittelwert")
-	}
-	switch {
-	case slices.ContainsFunc(t.above, func(header row) bool { return slices.Equal(r.cells, header.cells) }): // files joined end to end
-	case slices.ContainsFunc(r.cells, summary):
-		t.note("skipped the summary on line %d", r.line)
-	case isMissing(r.cell(t.time.index)) && !slices.ContainsFunc(t.values, func(c *column) bool { return !isMissing(r.cell(c.index)) }):
-	default:
-		return err
-	}
-	return nil
+func isSummary(cell string) bool {
+	return is(cell, "total totals grandtotal sum average avg mean median min max count summe gesamt mittelwert")
 }
 
 // findGroup sets t.group to the series that a row's labels name.
@@ -147,7 +141,9 @@ func (t *table) findGroup(r row) error {
 	}
 	labels := map[string]string{}
 	for _, c := range t.labels {
-		labels[c.title()] = strings.Clone(r.cell(c.index))
+		if labels[c.title()] = strings.Clone(r.cell(c.index)); is(c.name, addressLabels) && c.numbers > 0 {
+			labels[c.title()] = strings.TrimSuffix(labels[c.title()], ".0") // as pandas writes a PID
+		}
 	}
 	for _, c := range t.values {
 		d, err := t.open(c.metric, labels, t.hintFor(c, r))
@@ -166,15 +162,15 @@ func (t *table) findGroup(r row) error {
 // hintFor lets a label such as metric=go_goroutines say what a column named "value" holds.
 func (t *table) hintFor(c *column, r row) hint {
 	h := c.hint
-	headed := slices.ContainsFunc(t.labels, func(c *column) bool { return is(c.name, metricLabels) && !is(c.name, identityLabels) })
+	headed := slices.ContainsFunc(t.labels, func(c *column) bool { return is(c.name, metricLabels) && !isIdentity(c.name) })
 	for _, label := range t.labels {
-		namesMetric := is(label.name, metricLabels) || (!headed && label.namesResource && !is(label.name, identityLabels))
+		namesMetric := is(label.name, metricLabels) || (!headed && label.namesResource && !isIdentity(label.name))
 		if h.resource != "" || (len(t.values) > 1 && !is(c.name, genericColumns)) || !namesMetric {
 			continue
 		}
 		// Under "name" or "series" may stand a pod or a container.
 		m := metricHint(strings.Clone(r.cell(label.index)), "")
-		if !m.weak && (m.resource != "" || m.kind != level || m.unit.Bytes || !is(label.name, identityLabels)) {
+		if !m.weak && (m.resource != "" || m.kind != level || m.unit.Bytes || !isIdentity(label.name)) {
 			m.unit = cmp.Or(c.headUnit, m.unit)
 			return m
 		}
@@ -203,7 +199,7 @@ func (t *table) valueOf(r row, c *column, d *draft) (float64, error) {
 	c.neighbour = v
 	// Grafana and docker write MB only for powers of 1000, but a unit that the column names keeps its meaning.
 	u := n.Unit
-	if u.Loose = u.Loose && c.headUnit.Loose; u == (unit{}) && t.unitColumn != nil {
+	if u.Loose = u.Loose && (c.headUnit.Loose || t.looseCells); u == (unit{}) && t.unitColumn != nil {
 		u, _ = quantity.ParseUnit(r.cell(t.unitColumn.index))
 	}
 	switch h := &d.hint; {

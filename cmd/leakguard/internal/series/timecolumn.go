@@ -61,8 +61,14 @@ func instant(cell string) float64 {
 	return math.NaN()
 }
 
-func isTimeLike(cell string) bool    { return !math.IsNaN(instant(cell)) }
-func looksLikeTime(cell string) bool { return stampOf(cell).hasClock || isTimeLike(cell) }
+func isTimeLike(cell string) bool { return !math.IsNaN(instant(cell)) }
+
+func looksLikeTime(cell string) bool {
+	if strings.Contains(cell, ":") {
+		return stampOf(cell).hasClock
+	}
+	return isTimeLike(cell)
+}
 
 // follows reports whether a column that names no resource begins when the times do, and so holds times too.
 func (c *column) follows(time *column) bool {
@@ -115,7 +121,7 @@ func (in *input) findTime(p *plan, all []*column) error {
 	case p.time == nil && named >= 0:
 		p.time = all[named] // so that its cells are reported
 	case p.time == nil:
-		return fmt.Errorf("found no column of times among %s; name it with --time, or give the time between rows with --step", List(titles(all)))
+		return fmt.Errorf("found no column of times among %s; name it with --time, run date before each sample of a log, or give the time between samples with --step", List(titles(all)))
 	}
 
 	// The date and the time of day may have a column each.
@@ -130,5 +136,5 @@ func (in *input) findTime(p *plan, all []*column) error {
 		return fmt.Errorf("cannot read the times in %s, such as %s; export them like 2026-01-31 12:00:00, "+
 			"name another column with --time, or give the time between rows with --step", quote(p.time.title()), quote(p.time.first))
 	}
-	return in.clock.prepare(p.time, in.note)
+	return in.clock.prepare(p.time, &in.marks, in.note)
 }
