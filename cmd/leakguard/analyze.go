@@ -11,7 +11,6 @@ import (
 	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/analyze"
 	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/series"
 	"github.com/leakguard/go-leakguard/internal/human"
-	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 func runAnalyze(args []string, c console) error {
@@ -49,15 +48,19 @@ func runAnalyze(args []string, c console) error {
 		stop()
 	}
 
-	status := analyze.Status(outcomes, notes)
+	status := analyze.Status(outcomes, r.queriedUntil(), notes)
 	if err := r.write(c.out, status, outcomes); err != nil {
 		return err
 	}
 	for _, note := range notes {
 		fmt.Fprintln(c.err, "note:", human.Text(note))
 	}
-	if r.failOnLeak && slices.ContainsFunc(status.Findings, func(f model.Finding) bool { return f.Verdict == model.Leak }) {
+	if !r.failOnLeak {
+		return nil
+	} else if analyze.Leaked(outcomes) {
 		return errLeak
+	} else if err := analyze.CheckJudged(outcomes); err != nil {
+		return fmt.Errorf("--fail-on-leak cannot rule out a leak: %w", err)
 	}
 	return nil
 }

@@ -17,9 +17,10 @@ import (
 const analyzeHelp = `Usage: leakguard analyze [flags] [FILE|-]...
 
 Replays recorded use through the guard's detector, for a program in any language.
-It reads CSV and TSV (wide or long, Grafana's exports too), Prometheus range JSON
-and logs of kubectl top, docker stats, top -b, pidstat -r or ps, or asks a
-Prometheus. With no file it reads standard input.
+It reads CSV and TSV (wide or long, Grafana's exports too), Prometheus range JSON,
+JSON Lines, logs with figures such as rss=120MiB, and logs of GODEBUG=gctrace=1,
+kubectl top, docker stats, top -b, pidstat -r or ps, or asks a Prometheus. With no
+file it reads standard input.
 
 Examples:
   leakguard analyze --limit 1Gi grafana-export.csv
@@ -41,7 +42,8 @@ Output:
   --json                print one JSON object, with a finding for each series
   --events              print a JSON line for the first sample and for each change
   --html FILE           also write a page with charts; - prints it instead
-  --fail-on-leak        exit 1 if any series ends as a leak
+  --fail-on-leak        exit 1 if any life of a series ends in a leak or a spike,
+                        and 2 if the recording is too short or empty to tell
 
 Input:
   --series NAME         a column or a label's value; * matches anything; repeatable

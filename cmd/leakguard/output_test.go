@@ -101,6 +101,7 @@ func TestTheOnlySeriesOfAQueryMayHaveEnded(t *testing.T) {
 			defer server.Close()
 			args := []string{"--prometheus", server.URL, "--query", "process_resident_memory_bytes", "--since", "1d", "--until", until.Format(time.RFC3339), "--by", "version"}
 			wantInOrder(t, analyzed(t, "", args...), "widget", c.row, "VERSION", c.row)
+			wantInOrder(t, analyzed(t, "", append(args, "--json")...), `"time": "2026-01-03T00:00:00Z"`, `"last_seen": "2026-01-02T22:00:00Z"`)
 			wantInOrder(t, analyzed(t, "", append(args, "--html", "-")...), "<title>", "process_resident_memory_bytes", "<h1>"+c.headline)
 		})
 	}

@@ -35,7 +35,8 @@ type Outcome struct {
 	// justDied is the last life up to a fall from its limit that is too new to be confirmed as a restart.
 	justDied *Life
 	// falls are the times at which the last life fell from its limit, and yet seemed to go on.
-	falls []time.Time
+	falls  []time.Time
+	notUse bool // it measures something else, such as what is free
 }
 
 // Last returns the last life, which is the one that a verdict describes.
@@ -48,6 +49,7 @@ type Life struct {
 	Warned     time.Time     // when the guard would first have said leak
 	Restarted  time.Time     // when it would have restarted the process
 	NearLimit  bool          // it ended near its limit, still rising
+	steep      bool          // it rose much, in too short a time for a verdict
 }
 
 func (l Life) summary() model.Life {
@@ -70,9 +72,9 @@ func Run(all []series.Series, opts Options) []Outcome {
 	return outcomes
 }
 
-// Status sums up the outcomes as a guard would.
-func Status(outcomes []Outcome, notes []string) model.Status {
-	status, ends := model.Status{Notes: notes}, endTimesOf(outcomes, time.Time{})
+// Status sums up the outcomes as a guard would. The present is as in [Entries].
+func Status(outcomes []Outcome, until time.Time, notes []string) model.Status {
+	status, ends := model.Status{Time: until.UTC(), Notes: notes}, endTimesOf(outcomes, until)
 	for _, o := range outcomes {
 		last := o.Last()
 		if o.hasEnded(ends.of(o)) {

@@ -106,7 +106,7 @@ func TestALifeThatLeakedToItsLimitBringsTheWarningForward(t *testing.T) {
 	if second.Warned.IsZero() || second.Warned.Sub(second.Start) >= first.Warned.Sub(first.Start) {
 		t.Errorf("warned at %v, then at %v", first.Warned, second.Warned)
 	}
-	if status := Status([]Outcome{o}, nil); len(status.Findings) != 1 || len(status.Lives) != 1 || !status.Time.Equal(second.End) {
+	if status := Status([]Outcome{o}, time.Time{}, nil); len(status.Findings) != 1 || len(status.Lives) != 1 || !status.Time.Equal(second.End) {
 		t.Errorf("got %+v", status)
 	}
 }

@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -26,8 +27,18 @@ func Entries(outcomes []Outcome, until time.Time) []Entry {
 	for i, o := range outcomes {
 		entries[i] = Entry{o.entry(ends.of(o)), o}
 	}
-	slices.SortStableFunc(entries, func(a, b Entry) int { return describe.Compare(a.Entry, b.Entry) })
+	slices.SortStableFunc(entries, func(a, b Entry) int {
+		return cmp.Or(cmp.Compare(a.place(), b.place()), describe.Compare(a.Entry, b.Entry))
+	})
 	return entries
+}
+
+// place is the entry's rank, except that a steep rise without a verdict comes just before the series that are stable.
+func (e Entry) place() float64 {
+	if e.Rank() == describe.RankLearning && e.Outcome.Last().steep {
+		return float64(describe.RankStable) - 0.5
+	}
+	return float64(e.Rank())
 }
 
 // endTimes has the end of the input for series with dates, and for those without, as the two share no clock.
