@@ -17,12 +17,17 @@ type program struct {
 	instead string         // what to do instead, if it is not read
 }
 
-const logProcess = "log one process, as with pidstat -r -p PID 60"
+const (
+	logProcess = "log one process, as with pidstat -r -p PID 60"
+	compareTwo = "take another some time later, and compare the two with leakguard inspect OLD NEW"
+)
 
 var (
 	topHeader = regexp.MustCompile(`(?i)\bPID .* RES .*COMMAND`)
 
 	programs = []program{
+		{"a pprof profile", regexp.MustCompile(`(?s)\A.{0,64}\x04\x08.\x10|\Aheap profile: \d`), "", compareTwo}, // its first value type
+		{"a goroutine dump", regexp.MustCompile(`\A(.*\n){0,8}goroutine (profile: total \d|\d+ .*\[.*\]:)`), "", compareTwo},
 		{"kubectl top", regexp.MustCompile(`(?m)^[^;|\n]*\S[ \t]+\d+m[ \t]+(\d+%[ \t]+)?[\d.]+[KMGT]i\b[^;|\n]*$`), "", ""},
 		{"docker stats", regexp.MustCompile(`(?m)^[^;|,\t\n]* MEM USAGE / LIMIT`), "", ""},
 		{"pidstat", regexp.MustCompile(` (PID|TGID) .* majflt/s +VSZ +RSS `), "", ""},

@@ -119,7 +119,7 @@ func (in *input) read(from io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if err = in.readText(t); err != nil && !errors.Is(err, ErrTooLarge) && strings.ContainsAny(t.head, "\x00\x01\x02\x03\x04") {
+	if err = in.readText(t); err != nil && !errors.Is(err, ErrTooLarge) && programOf(t.head) == nil && strings.ContainsAny(t.head, "\x00\x01\x02\x03\x04") {
 		return errors.New("it is a binary file; export the samples as CSV, in UTF-8 or in UTF-16 with its byte order mark")
 	} else if err != nil {
 		return err
@@ -138,7 +138,7 @@ func (in *input) readText(t *text) error {
 		return in.readLog(t, gcParser())
 	case p != nil && p.instead == "":
 		return in.readLog(t, in.parserFor(p))
-	case p != nil && len(in.patterns) == 0: // --series may pick a column of it as a table
+	case p != nil && (len(in.patterns) == 0 || p.instead == compareTwo): // --series may pick a column of it as a table
 		return fmt.Errorf("it is %s, which is not read; %s", p.name, p.instead)
 	case jsonStart.MatchString(t.head) && promJSON.MatchString(t.head):
 		return in.readJSON(t, "")

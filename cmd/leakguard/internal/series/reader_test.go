@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"runtime/pprof"
 	"slices"
 	"strings"
 	"testing"
@@ -254,6 +255,22 @@ func TestRefuse(t *testing.T) {
 	for _, c := range refusals() {
 		if all, _, err := read(c.opts, c.in); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%q: got %s, %v; want an error with %q", c.in, describe(all), err, c.want)
+		}
+	}
+}
+
+func TestProfilesArePointedToInspect(t *testing.T) {
+	for _, c := range []struct {
+		profile string
+		debug   int
+		kind    string
+	}{{"heap", 0, "pprof profile"}, {"heap", 1, "pprof profile"}, {"goroutine", 0, "pprof profile"}, {"goroutine", 1, "goroutine dump"}, {"goroutine", 2, "goroutine dump"}} {
+		var in strings.Builder
+		if err := pprof.Lookup(c.profile).WriteTo(&in, c.debug); err != nil {
+			t.Fatal(err)
+		}
+		if _, _, err := read(Options{}, in.String()); err == nil || !strings.Contains(err.Error(), c.kind) || !strings.Contains(err.Error(), "leakguard inspect OLD NEW") {
+			t.Errorf("%s, debug=%d: got %v", c.profile, c.debug, err)
 		}
 	}
 }
