@@ -95,7 +95,7 @@ func TestNotLeaks(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			l.length = 4 * hour
-			l.play().never(t, says(model.Leak), restarts, func(m moment) bool { return m.Doomed })
+			l.play().never(t, says(model.Leak), restarts, func(m moment) bool { return m.Dying })
 		})
 	}
 }

@@ -55,9 +55,9 @@ type Config struct {
 	Speedup float64
 	// Lead is the real seconds that leaving takes. 0 is 35 s divided by Speedup.
 	Lead float64
-	// Precedent says that an earlier life of this build ended [Result.Doomed].
+	// DiedBefore says that an earlier life of this build ended [Result.Dying].
 	// It can bring Leak forward, but never a restart.
-	Precedent bool
+	DiedBefore bool
 }
 
 // A Detector judges one series. It is not safe for concurrent use.
@@ -203,8 +203,8 @@ func (d *Detector) SetBurstLimit(limit float64) { d.burstLimit = positiveOr(limi
 // SetLead sets [Config.Lead].
 func (d *Detector) SetLead(lead float64) { d.cfg.Lead = positiveOr(lead*d.cfg.Speedup, defaultLead) }
 
-// SetPrecedent sets [Config.Precedent].
-func (d *Detector) SetPrecedent(precedent bool) { d.cfg.Precedent = precedent }
+// SetDiedBefore sets [Config.DiedBefore].
+func (d *Detector) SetDiedBefore(diedBefore bool) { d.cfg.DiedBefore = diedBefore }
 
 func (d *Detector) settling() bool { return d.now < d.learnFrom+settlingTime }
 func (d *Detector) learning() bool { return d.settling() || d.points < fewestPoints-1 }
@@ -228,7 +228,7 @@ func (d *Detector) decide() model.Verdict {
 
 // Result returns what the detector says now. It does not allocate.
 func (d *Detector) Result() Result {
-	r := Result{Verdict: d.verdict, Since: d.since, Near: d.near, StartPeak: d.startPeak, Doomed: d.doomed(), why: d.explain()}
+	r := Result{Verdict: d.verdict, Since: d.since, Near: d.near, StartPeak: d.startPeak, Dying: d.dying(), why: d.explain()}
 	r.why.span, r.why.pace = r.why.span/d.cfg.Speedup, r.why.pace*d.cfg.Speedup
 	if d.verdict == model.Tight {
 		r.SuggestedLimit = suggestLimit(d.tightness.peak)

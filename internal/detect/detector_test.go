@@ -25,7 +25,7 @@ func TestRestartLeavesRoomAndHolds(t *testing.T) {
 	within(t, "the share of the life used", m.time/end, 0.88, 0.94)
 	within(t, "minutes until the deadline", (m.Deadline-m.time)/minute, 10, 40)
 	s.never(t, func(l moment) bool {
-		return l.time > m.time && (!l.Restart || !l.Near || !l.Doomed || l.Deadline < l.time)
+		return l.time > m.time && (!l.Restart || !l.Near || !l.Dying || l.Deadline < l.time)
 	})
 	due := s.first(t, func(l moment) bool { return l.Restart && l.Deadline <= l.time })
 	within(t, "minutes from the deadline to the kill", (end-due.time)/minute, 15, 45)
@@ -113,8 +113,8 @@ func TestPlateauAtNinetyPercent(t *testing.T) {
 		for _, level := range []curve{warmUp(0.1*gib, 0.9*gib, takes/3), through(0, 0.1*gib, takes, 0.9*gib)} {
 			s := life{cfg: inBytes, length: 2*takes + 20*minute, limit: constant(gib), value: garbage(level)}.play()
 			s.never(t, restarts)
-			if m := s.last(); m.Verdict != model.Tight || m.SuggestedLimit < 1.2*gib || m.Doomed {
-				t.Errorf("after a rise of %.0f s: %s, doomed %v: %s", takes, m.Verdict, m.Doomed, m.Reason())
+			if m := s.last(); m.Verdict != model.Tight || m.SuggestedLimit < 1.2*gib || m.Dying {
+				t.Errorf("after a rise of %.0f s: %s, doomed %v: %s", takes, m.Verdict, m.Dying, m.Reason())
 			}
 		}
 	}
@@ -182,7 +182,7 @@ func TestRelearn(t *testing.T) {
 func TestPrecedent(t *testing.T) {
 	t.Run("brings the verdict forward, but not the restart", func(t *testing.T) {
 		first, l := steadyLeak().play(), steadyLeak()
-		l.before = func(d *detect.Detector, _ float64) { d.SetPrecedent(first.last().Doomed) }
+		l.before = func(d *detect.Detector, _ float64) { d.SetDiedBefore(first.last().Dying) }
 		second := l.play()
 		within(t, "the time of the verdict", second.first(t, says(model.Leak)).time/first.first(t, says(model.Leak)).time, 0.4, 0.7)
 		within(t, "the time of the restart", second.first(t, restarts).time/first.first(t, restarts).time, 1, 1)
@@ -192,9 +192,9 @@ func TestPrecedent(t *testing.T) {
 		for n := range 10 {
 			s := life{cfg: cfg, length: float64(n+1) * 30 * minute, limit: constant(gib), value: garbage(warmUp(0.2*gib, 0.9*gib, hour))}.play()
 			s.never(t, says(model.Leak))
-			cfg.Precedent = cfg.Precedent || s.last().Doomed
+			cfg.DiedBefore = cfg.DiedBefore || s.last().Dying
 		}
-		if cfg.Precedent {
+		if cfg.DiedBefore {
 			t.Error("a warm-up became a precedent")
 		}
 	})

@@ -20,10 +20,10 @@ func (d *Detector) rememberIfFreed() {
 	e, f := &d.episode, &d.freed
 	switch {
 	case e.pace == 0 || e.freed:
-	case d.current.asFloor(d.value) >= e.from+minor*(e.to-e.from):
-		e.held, e.top = d.now, max(e.top, min(d.value, e.to+minor*(e.to-e.from)))
+	case d.current.asFloor(d.value) >= e.from+remnantShare*(e.to-e.from):
+		e.held, e.top = d.now, max(e.top, min(d.value, e.to+remnantShare*(e.to-e.from)))
 	case d.now-e.held > longestDip+d.gap:
-		if e.freed = true; e.top >= f.top || e.end > f.end+memory {
+		if e.freed = true; e.top >= f.top || e.end > f.end+lookBack {
 			*f = *e
 		} else if alike(e.pace, f.pace) {
 			f.end = e.end
@@ -34,8 +34,8 @@ func (d *Detector) rememberIfFreed() {
 // recurs reports whether a rise is so far no more than one that was given back, at a like pace.
 func (d *Detector) recurs(r *rise) bool {
 	f := &d.freed
-	after := f.freed && r.start+r.width > f.held && r.end < f.end+memory // a rise that spans the fall had only a dip
-	return after && alike(r.growth/r.span(), f.pace) && r.from+(1-minor)*r.growth < f.top
+	after := f.freed && r.start+r.width > f.held && r.end < f.end+lookBack // a rise that spans the fall had only a dip
+	return after && alike(r.growth/r.span(), f.pace) && r.from+(1-remnantShare)*r.growth < f.top
 }
 
 // burstShare returns the share of its time in which the floor rises, if the current rise

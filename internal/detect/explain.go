@@ -7,6 +7,9 @@ import (
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
+// wordingSlack is the share by which the data may differ from what a reason says of them.
+const wordingSlack = 0.25
+
 // explain picks the reason for the verdict, and the figures that it quotes.
 func (d *Detector) explain() facts {
 	f := facts{bytes: d.cfg.Bytes, limit: d.limit}
@@ -45,24 +48,24 @@ func (d *Detector) explainRise(f *facts) {
 	switch {
 	case share < 1:
 		f.shape, start, first = inBursts, d.previous.start, d.previous.from
-	case c.length < (1-minor)*c.span(), c.opening < keptUp, c.first > c.from+minor*c.growth:
+	case c.length < (1-wordingSlack)*c.span(), c.earlyPace < keptUp, c.first > c.from+wordingSlack*c.growth:
 		f.shape = inPart
 	}
 	f.reason, f.span, f.amount, f.pace = c.reason, d.now-start, c.last-first, share*c.rate
 	// The rate is that of the moment, which a bend or a step can put far from the average.
-	if average := (1 + c.peaks.scale) / 2 * f.amount / (c.end - start); f.amount > 0 && math.Abs(f.pace-average) > minor*average {
+	if average := (1 + c.peaks.scale) / 2 * f.amount / (c.end - start); f.amount > 0 && math.Abs(f.pace-average) > wordingSlack*average {
 		f.pace, f.averaged = average, true
 	}
 	if d.verdict == model.Leak {
 		f.reason = d.leak.reason
 	}
 	switch {
-	case f.reason == slowing, c.stalled, c.flatEnd, c.slowing > mostSlowing, c.asFloor(d.value) < c.last-minor*c.growth/2:
+	case f.reason == slowing, c.stalled, c.flatEnd, c.slowing > mostSlowing, c.asFloor(d.value) < c.last-wordingSlack*c.growth/2:
 		if f.reason, f.shape = slowing, inPart; d.verdict == model.Leak {
 			f.reason = stands
 		}
 	case f.reason == multiplied && (first < 0 || f.amount <= first),
-		f.reason == usesHeadroom && (d.limit == 0 || f.amount*c.peaks.scale < minor*(d.limit-c.top)):
+		f.reason == usesHeadroom && (d.limit == 0 || f.amount*c.peaks.scale < wordingSlack*(d.limit-c.top)):
 		f.reason = grown
 	}
 }

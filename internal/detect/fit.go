@@ -21,14 +21,14 @@ const (
 	finest = 4e-3
 	// jumps is how many steps a healthy process may take within one window.
 	jumps = 4
-	// doubt is how many standard errors count against a rise when its slowing is judged.
-	doubt = 1
+	// slowingErrors is how many standard errors count against a rise when its slowing is judged.
+	slowingErrors = 1
 	// sureBend is how many standard errors a bend needs before the forecast follows it.
 	sureBend = 5
-	// drift turns the wandering of a floor about its line into doubt of its pace, as for a random walk.
-	drift = 8
-	// garbage is how many times faster than the floor the peaks can grow, at the default GOGC.
-	garbage = 2.0
+	// driftError turns the wandering of a floor about its line into doubt of its pace, as for a random walk.
+	driftError = 8
+	// peakGrowth is how many times faster than the floor the peaks can grow, at the default GOGC.
+	peakGrowth = 2.0
 	// keptUp is the share of its pace that a rise must keep in its last buckets.
 	keptUp = 1.0 / 3
 )
@@ -116,19 +116,19 @@ func (f *fitter) fitFloor(r *rise, window []trend.Bucket, least float64) bool {
 			return false
 		}
 	}
-	r.opening = thirds[0] / thirds[1]
+	r.earlyPace = thirds[0] / thirds[1]
 
 	f.whole, f.late = fitParabola(x, y), fitParabola(x[n/3:], y[n/3:])
 	r.clarity = r.growth / max(f.whole.noise, finest*r.growth)
 	// The later part is judged too, since an S-curve is straight on the whole.
-	r.slowing = max(f.whole.slowing(doubt), f.late.slowing(-doubt))
+	r.slowing = max(f.whole.slowing(slowingErrors), f.late.slowing(-slowingErrors))
 
 	last := n - 1 - max(2, n/8)
 	r.stalled = window[n-1].Low-window[last].Low < keptUp*r.growth*-x[last]
 	if middle := slope(x[n/4:n-n/4], y[n/4:n-n/4]); middle > 0 {
 		r.length = r.span() * min(1, (y[n-1]+y[n-2]-y[1]-y[0])/(x[n-1]+x[n-2]-x[1]-x[0])/middle)
 	}
-	faded := thirds[2]/3 < least && f.whole.slowing(-doubt) > mostSlowing
+	faded := thirds[2]/3 < least && f.whole.slowing(-slowingErrors) > mostSlowing
 	return !faded
 }
 
@@ -137,7 +137,7 @@ func (f *fitter) fitPeaks(r *rise, window []trend.Bucket, earlierPeak float64) {
 	n := len(window)
 	x, y := f.x[:n], f.y[:n]
 	for i, b := range window {
-		y[i], f.scratch[i] = b.High, b.High/max(b.Low, b.High/garbage, 1/huge)
+		y[i], f.scratch[i] = b.High, b.High/max(b.Low, b.High/peakGrowth, 1/huge)
 	}
 	// Garbage grows with the floor, and bursts do not: the peaks must be both higher and steeper.
 	scale := max(1, min(slope(x, y)/r.growth, median(f.scratch[:n])))
@@ -186,7 +186,7 @@ func (f *fitter) fitPeaks(r *rise, window []trend.Bucket, earlierPeak float64) {
 	r.rate, r.level = (1+scale)/2*speed/span, median(y[n/3:])
 	r.peaks = peakTrend{
 		level: peak, usual: min(usual, peak), speed: scale * speed / span, bend: scale * bend / span / span, scale: scale,
-		doubt: (f.floor.High-f.floor.Low)/2/r.growth + drift*(f.whole.correlation-1)/r.clarity,
+		speedError: (f.floor.High-f.floor.Low)/2/r.growth + driftError*(f.whole.correlation-1)/r.clarity,
 	}
 }
 

@@ -12,7 +12,7 @@ type leakTest struct {
 
 func (c leakTest) span() float64 { return c.end - c.start }
 
-// weight is 2 for a leak by this life's own evidence, 1 for one by precedent, and else 0.
+// weight is 2 for a leak by this life's own evidence, 1 for one that an earlier life died of, and else 0.
 func (c leakTest) weight() int {
 	switch c.reason {
 	case usesHeadroom, multiplied, old:
@@ -64,7 +64,7 @@ func (d *Detector) updateLeak() {
 
 // clearIfFreed ends a rise at once when most of it has been given back, since nothing is then left to wait for.
 func (d *Detector) clearIfFreed() {
-	if c := &d.current; !c.found || c.asFloor(d.value) >= c.from+minor*c.growth {
+	if c := &d.current; !c.found || c.asFloor(d.value) >= c.from+remnantShare*c.growth {
 		d.lastHeld = d.now
 	} else if d.now-d.lastHeld > longestDip+d.gap {
 		d.clearRises()
@@ -89,7 +89,7 @@ func (d *Detector) follow() {
 	}
 	lapsed := d.now > c.end+patience*c.span()
 	switch {
-	case best.found && (lapsed || best.span() >= minor*c.span() || leakTest{reason: best.reason}.weight() > 0):
+	case best.found && (lapsed || best.span() >= newRiseShare*c.span() || leakTest{reason: best.reason}.weight() > 0):
 		if !c.found {
 			d.previous, d.episode = d.episode, episode{start: best.start, from: best.from}
 		}

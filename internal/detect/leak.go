@@ -15,12 +15,12 @@ const (
 	multiple = 1.25
 	// Load can double between night and noon, so a rise of such a length needs twice as much.
 	dailyLoadFrom, dailyLoadTo = 90 * minute, 16 * hour
-	// Load also opens gently. A rise whose opening is below this must have used over half the headroom.
-	gentleOpening, gentleUsedToLeft = 0.8, 1.15
+	// Load also starts gently. A rise whose early pace is below this must have used over half the headroom.
+	gentleStart, gentleUsedToLeft = 0.8, 1.15
 	// longestRamp is how long memory can follow a ramp of load. With no limit near, there is time to wait it out.
 	longestRamp = 20 * minute
 	// Memory under a limit is mostly judged by that: a process that was given room is expected to use it.
-	roomy = 3
+	multipleUnderLimit = 3
 
 	// oldAge is longer than warm-ups and expiry times, and than a weekend.
 	oldAge = 4 * day
@@ -33,7 +33,7 @@ const (
 	// longestChange: an election or a rollout fills caches for minutes.
 	shareOfCalm, longestChange = 0.5, 45 * minute
 	// With this much headroom used for each part left (67%), there is no time to wait for that.
-	urgent = 2
+	urgentUsedToLeft = 2
 	// shortestLeak is a little under settlingTime, since a window's ends are the middles of buckets.
 	shortestLeak = 0.9 * settlingTime
 
@@ -47,20 +47,20 @@ const (
 	// evenInAnHour is the evenness that a rise of an hour needs. The jobs of real machines seldom reach half of it.
 	evenInAnHour = 160
 
-	// precedentShare is how much of the usual growth a leak needs when an earlier life died of it.
-	precedentShare = 0.5
+	// diedBeforeShare is how much of the usual growth a leak needs when an earlier life died of it.
+	diedBeforeShare = 0.5
 )
 
 // judge says why a rise is a leak, or why not.
 func (d *Detector) judge(r *rise) reason {
 	size, why := d.size(r)
-	hurry := d.threatens(r) && r.growth*r.peaks.scale >= urgent*(d.limit-r.top)
+	hurry := d.threatens(r) && r.growth*r.peaks.scale >= urgentUsedToLeft*(d.limit-r.top)
 	switch {
 	case r.stalled, r.slowing > clamp(slowingAllowed*math.Sqrt(size), slowingAllowed, mostSlowing), !hurry && d.isTail(r):
 		return slowing
-	case d.settling() || r.length < shortestLeak, !hurry && d.mayBeAChange(r), d.cfg.Bytes && r.length < longestRamp && size < precedentShare:
+	case d.settling() || r.length < shortestLeak, !hurry && d.mayBeAChange(r), d.cfg.Bytes && r.length < longestRamp && size < diedBeforeShare:
 		return brief
-	case size < precedentShare:
+	case size < diedBeforeShare:
 		return small
 	case r.evenness() < d.evennessNeeded(r, size, why):
 		return uneven
@@ -68,7 +68,7 @@ func (d *Detector) judge(r *rise) reason {
 		return recurring
 	case size >= 1:
 		return why
-	case d.cfg.Precedent:
+	case d.cfg.DiedBefore:
 		return repeated
 	default:
 		return small
@@ -92,7 +92,7 @@ func (d *Detector) evennessNeeded(r *rise, size float64, why reason) float64 {
 	}
 	// No job has come and gone, and the room is running out. A heap has only a point for each collection.
 	needed = min(needed, evenInAnHour/2)
-	if sinceTheStart := r.start-d.learnFrom < minor*r.span(); sinceTheStart && r.slowing > -mostSlowing {
+	if sinceTheStart := r.start-d.learnFrom < leadInShare*r.span(); sinceTheStart && r.slowing > -mostSlowing {
 		return needed / max(1, size)
 	}
 	return needed
@@ -109,7 +109,7 @@ func (d *Detector) size(r *rise) (size float64, why reason) {
 	}
 	needed = max(needed, grain)
 	if d.cfg.Bytes && d.limit > 0 {
-		needed *= roomy
+		needed *= multipleUnderLimit
 	}
 	if size, why = r.gained/needed, multiplied; d.cfg.Bytes && r.length < longestRamp {
 		size = 0
@@ -125,7 +125,7 @@ func (d *Detector) size(r *rise) (size float64, why reason) {
 		if d.cfg.Bytes {
 			share += (youngUsedToLeft - usedToLeft) * clamp(math.Log(youngFor/span)/math.Log(youngFor/settlingTime), 0, 1)
 		}
-		if dailyLoad && r.opening < gentleOpening {
+		if dailyLoad && r.earlyPace < gentleStart {
 			share *= gentleUsedToLeft / usedToLeft
 		}
 		needed = max(share*left, min(leastOfGrain*grain, left))

@@ -44,7 +44,7 @@ func (r *Result) foresee(deadline float64, due bool) {
 		r.Foreseen, r.Deadline = true, deadline
 	}
 	if due {
-		r.Near, r.Restart, r.Doomed = true, true, true
+		r.Near, r.Restart, r.Dying = true, true, true
 	}
 }
 

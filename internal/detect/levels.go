@@ -42,12 +42,12 @@ func (l *perCgroupDetector) relearn(t float64) {
 	l.each(func(d *Detector) { d.Relearn(t) })
 }
 
-func (l *perCgroupDetector) setPrecedent(precedent bool) {
-	if precedent == l.config.Precedent {
+func (l *perCgroupDetector) setDiedBefore(diedBefore bool) {
+	if diedBefore == l.config.DiedBefore {
 		return
 	}
-	l.config.Precedent = precedent
-	l.each(func(d *Detector) { d.SetPrecedent(precedent) })
+	l.config.DiedBefore = diedBefore
+	l.each(func(d *Detector) { d.SetDiedBefore(diedBefore) })
 }
 
 func (l *perCgroupDetector) each(fn func(*Detector)) {

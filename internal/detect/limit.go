@@ -17,11 +17,11 @@ const (
 	longestDip = 2 * minute
 	// harmlessLimitWait is the time to leave in where the limit has proved harmless: enough for replicas to take turns.
 	harmlessLimitWait = 10 * minute
-	// doomedAbove is the share of the limit from which the end of a leaking life is put down to the leak.
-	doomedAbove = 0.8
+	// dyingAbove is the share of the limit from which the end of a leaking life is put down to the leak.
+	dyingAbove = 0.8
 
-	// leastDoubt widens every forecast: no load stays exactly as it was.
-	leastDoubt = 0.05
+	// leastSpeedError widens every forecast: no load stays exactly as it was.
+	leastSpeedError = 0.05
 	// farthest is where a forecast stops meaning anything.
 	farthest = 100 * 365 * day
 )
@@ -31,7 +31,7 @@ type peakTrend struct {
 	level, usual float64 // the peaks that recur, and those of most buckets
 	speed, bend  float64
 	scale        float64 // how many times faster than the floor they grow
-	doubt        float64 // of speed, as a share of it
+	speedError   float64 // of speed, as a share of it
 }
 
 // timeTo returns how long the peaks take to rise by room, at a multiple of their pace.
@@ -53,10 +53,10 @@ func (d *Detector) forecast(share float64) (at, earliest, latest float64) {
 		return math.Inf(1), 0, 0
 	}
 	c, passed := &d.current.peaks, d.now-d.current.end
-	doubt := leastDoubt + c.doubt
+	speedError := leastSpeedError + c.speedError
 	at = max(0, c.timeTo(d.limit-c.level, share)-passed)
-	earliest = max(0, c.timeTo((1-dangerZone)*d.limit-c.level, 1+doubt)-passed)
-	latest = max(0, c.timeTo(d.limit-c.usual, share*(1-doubt))-passed)
+	earliest = max(0, c.timeTo((1-dangerZone)*d.limit-c.level, 1+speedError)-passed)
+	latest = max(0, c.timeTo(d.limit-c.usual, share*(1-speedError))-passed)
 	if d.current.reason == slowing && !d.leak.stands {
 		latest = math.Inf(1)
 	}
@@ -71,8 +71,8 @@ func (d *Detector) debounceLimit(limit float64) float64 {
 		return limit
 	}
 	left := limit - d.value
-	pressing := d.current.found && left > 0 && left-dangerZone*limit <= d.speed*(longestDip+d.cfg.Lead+d.gap)
-	if !pressing && d.now-d.limitHeld <= longestDip+d.gap {
+	urgent := d.current.found && left > 0 && left-dangerZone*limit <= d.speed*(longestDip+d.cfg.Lead+d.gap)
+	if !urgent && d.now-d.limitHeld <= longestDip+d.gap {
 		return d.limit
 	}
 	d.limitHeld = d.now
@@ -176,8 +176,8 @@ func (d *Detector) isNear() bool {
 	return d.room()-d.speed*d.gap <= spare || d.timeToLeave() == 0
 }
 
-func (d *Detector) doomed() bool {
+func (d *Detector) dying() bool {
 	c := &d.current
 	rising := d.near || (!c.stalled && !d.pause.on && c.slowing <= mostSlowing)
-	return d.leak.proven && rising && d.limit > 0 && d.room() <= (1-doomedAbove)*d.limit
+	return d.leak.proven && rising && d.limit > 0 && d.room() <= (1-dyingAbove)*d.limit
 }

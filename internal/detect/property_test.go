@@ -152,7 +152,7 @@ func FuzzObserve(f *testing.F) {
 			}
 			return v
 		}
-		d := detect.New(detect.Config{Bytes: seed%2 == 0, Grain: mostly(0), Caution: mostly(0), Speedup: mostly(0), Lead: mostly(0), Precedent: seed%3 == 0})
+		d := detect.New(detect.Config{Bytes: seed%2 == 0, Grain: mostly(0), Caution: mostly(0), Speedup: mostly(0), Lead: mostly(0), DiedBefore: seed%3 == 0})
 		unit, step, value, now := math.Pow(10, 12*r.NormFloat64()), math.Pow(10, 2+2*r.NormFloat64()), 100*r.NormFloat64(), 0.0
 		for i := range 400 {
 			now, value = now+step*r.ExpFloat64(), value+1+r.NormFloat64()

@@ -38,8 +38,8 @@ type Result struct {
 	// Deadline is the last safe moment to begin shutting down. It is set with
 	// Foreseen, moves with each sample, and is never before the last one.
 	Deadline float64
-	// Doomed is set if this life, should it end now, would be a precedent.
-	Doomed bool
+	// Dying is set if an abrupt end of this life now would be put down to the leak.
+	Dying bool
 	// StartPeak is the highest value in the first 10 minutes.
 	StartPeak float64
 

@@ -21,10 +21,14 @@ const (
 	widestGap = 0.4
 	// leastPart is the share of its pace that a rise must keep in each third, and outside its largest jumps.
 	leastPart = 0.25
-	// minor is the share of a rise that is too little to count as a rise of its own, or as what is left of it.
-	minor = 0.25
-	// memory is how far back a level counts as having been reached before: last week's peak, too.
-	memory = 8 * day
+	// newRiseShare of a known rise is the least that counts as a rise of its own.
+	newRiseShare = 0.25
+	// A rise has been given back once under remnantShare of it is left.
+	remnantShare = 0.25
+	// leadInShare of a rise, in time or in pace, is still part of the calm before it.
+	leadInShare = 0.25
+	// lookBack is how far back a level counts as having been reached before: last week's peak, too.
+	lookBack = 8 * day
 	// ragged is how many times rougher than the means the lows must be to be put aside.
 	ragged = 2
 )
@@ -50,7 +54,7 @@ type rise struct {
 	gained      float64 // the part of the growth that is new ground
 	clarity     float64 // growth over noise
 	steadiness  float64 // the share of its pace that is left without its largest jumps
-	opening     float64 // the pace of its first third, over that of its second
+	earlyPace   float64 // the pace of its first third, over that of its second
 	slowing     float64 // the share of its slope that it lost, at worst; negative if it speeds up
 	afterJobs   bool    // earlier peaks were well above its first ones, or its own are more than garbage
 	flatEnd     bool    // nothing moved within the last bucket
@@ -192,13 +196,13 @@ func (d *Detector) noticeable(window []trend.Bucket) []trend.Bucket {
 	}
 	// Beside a rise that is known, only a fair share of it is news.
 	growth := (last - first) * 4 / 3
-	if growth < max(d.leastGrowth(first), minor*d.current.growth) {
+	if growth < max(d.leastGrowth(first), newRiseShare*d.current.growth) {
 		return nil
 	}
 	// A calm stretch in front would straighten the curve of a warm-up.
 	start, span := window[0].Time, window[n-1].Time-window[0].Time
 	for i := n / 2; i > 1; i-- {
-		calm := min(1/float64(2*n), minor*(window[i].Time-start)/span)
+		calm := min(1/float64(2*n), leadInShare*(window[i].Time-start)/span)
 		if window[i].Low <= (window[0].Low+window[1].Low)/2+calm*growth {
 			return window[i:]
 		}
@@ -250,7 +254,7 @@ func (d *Detector) measure(window []trend.Bucket, tier int, byMeans bool) (r ris
 	r.first, r.last = min(window[0].Low, window[1].Low), max(last.Low, window[n-2].Low)
 	r.flatEnd = last.Count > 1 && last.High-last.Low < keptUp*r.growth/float64(2*n)
 	r.found = true
-	r.afterJobs = earlierPeak > r.peaks.usual-(r.peaks.scale-minor)*r.growth || r.top > garbage*(r.from+r.growth)
+	r.afterJobs = earlierPeak > r.peaks.usual-(r.peaks.scale-newRiseShare)*r.growth || r.top > peakGrowth*(r.from+r.growth)
 	return r
 }
 
@@ -260,7 +264,7 @@ func (d *Detector) excusable(from float64) float64 {
 	if d.limit <= from || d.limit == 0 {
 		return math.Inf(1)
 	}
-	return d.limit - (d.limit-from)/(1+urgent)
+	return d.limit - (d.limit-from)/(1+urgentUsedToLeft)
 }
 
 // earlier returns the highest level that was held for a bucket of this tier
@@ -268,7 +272,7 @@ func (d *Detector) excusable(from float64) float64 {
 // The floor is capped at most, and the search ends once it is above enough.
 func (d *Detector) earlier(before float64, tier int, byMeans bool, most, enough float64) (floor, peak float64) {
 	floor, peak = math.Inf(-1), math.Inf(-1)
-	from := max(d.learnFrom+startUp, before-memory)
+	from := max(d.learnFrom+startUp, before-lookBack)
 	for ; tier < tiers && floor <= enough; tier++ {
 		buckets := d.history.Tier(d.fitter.earlier[:0], tier)
 		half := d.history.Width(tier) / 2

@@ -55,8 +55,8 @@ type Observation struct {
 	Lead time.Duration
 	// Relearns counts the changes of workload so far.
 	Relearns uint64
-	// Precedents are the resources that an earlier life of this build died of.
-	Precedents []model.Resource
+	// DiedOf are the resources that an earlier life of this build died of.
+	DiedOf []model.Resource
 }
 
 // Last returns the latest snapshot, which has no readings before the first observation.
@@ -77,7 +77,7 @@ func (s *Set) Observe(o *Observation) *Snapshot {
 		} else {
 			st.Reading = o.Gauges[i-model.BuiltinCount]
 		}
-		d.setPrecedent(slices.Contains(o.Precedents, st.Resource))
+		d.setDiedBefore(slices.Contains(o.DiedOf, st.Resource))
 		if now.Relearns != before.Relearns {
 			d.relearn(now.Time)
 		}
@@ -93,7 +93,7 @@ func (s *Set) Observe(o *Observation) *Snapshot {
 	s.judgeMemory(now, &o.Sample)
 	s.judgeClimb(now, o.Cycle)
 	now.judgeThrashing()
-	s.judgeContainer(now, o.Container, o.Cycle)
+	s.judgeStepwise(now, o.Stepwise, o.Cycle)
 	s.judgeInotify(now, o.Inotify)
 	s.judgeFullTable(now)
 	for i := range now.States {

@@ -47,7 +47,7 @@ func (s *Set) judgeFullTable(now *Snapshot) {
 		return
 	}
 	now.limits.stuck = true
-	fds.Result = Result{Verdict: model.Leak, StartPeak: fds.Result.StartPeak, Near: true, Restart: true, Foreseen: true, Doomed: true, Deadline: now.Time}
+	fds.Result = Result{Verdict: model.Leak, StartPeak: fds.Result.StartPeak, Near: true, Restart: true, Foreseen: true, Dying: true, Deadline: now.Time}
 }
 
 func (s *Snapshot) explainDescriptors(f *model.Finding) {

@@ -8,8 +8,8 @@ import (
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
-// judgeContainer foresees the step at which a slice, buffer or map no longer fits.
-func (s *Set) judgeContainer(now *Snapshot, c model.Container, cycle model.Cycle) {
+// judgeStepwise foresees the step at which a slice, buffer or map no longer fits.
+func (s *Set) judgeStepwise(now *Snapshot, c model.Stepwise, cycle model.Cycle) {
 	heap := &now.States[model.HeapIndex]
 	r := &heap.Result
 	if c.Steps == 0 || c.Stopped || r.Verdict == model.Learning {
@@ -20,12 +20,12 @@ func (s *Set) judgeContainer(now *Snapshot, c model.Container, cycle model.Cycle
 	overruns := c.Array && now.Time-c.Last <= longestDip/s.speedup && cycle.Overruns && s.endsWithin(cycle, s.lead(now))
 	certain := overruns || (c.FatalNext && (c.Array || s.mapOverflows(now, &c, cycle)))
 	verdict := model.Growing
-	if stands := s.last.limits.container.Steps > 0 && s.last.States[model.HeapIndex].Verdict == model.Leak; certain || stands {
+	if stands := s.last.limits.stepwise.Steps > 0 && s.last.States[model.HeapIndex].Verdict == model.Leak; certain || stands {
 		verdict = model.Leak
 	}
-	now.limits.container = c
+	now.limits.stepwise = c
 	if rank(verdict) > rank(r.Verdict) {
-		now.limits.containerVerdict = true
+		now.limits.stepwiseVerdict = true
 		r.Verdict, r.SuggestedLimit = verdict, 0
 		r.HasRate, r.Onset, r.Rate, r.Level = true, c.First, c.Rate, heap.Reading.Value
 	}
@@ -49,7 +49,7 @@ func (s *Set) judgeContainer(now *Snapshot, c model.Container, cycle model.Cycle
 }
 
 // mapOverflows reports whether a map's step is about to take memory to its limit.
-func (s *Set) mapOverflows(now *Snapshot, c *model.Container, cycle model.Cycle) bool {
+func (s *Set) mapOverflows(now *Snapshot, c *model.Stepwise, cycle model.Cycle) bool {
 	if cycle.Peak == 0 {
 		return c.Underway // GOMEMLIMIT holds memory flat, and collections come often enough to show the step
 	}
@@ -60,8 +60,8 @@ func (s *Set) mapOverflows(now *Snapshot, c *model.Container, cycle model.Cycle)
 	return c.Expected && s.endsWithin(cycle, lead) && (cycle.Overruns || s.memory.speed(recentTime) > 0)
 }
 
-func (s *Snapshot) explainContainer(f *model.Finding) {
-	c := &s.limits.container
+func (s *Snapshot) explainStepwise(f *model.Finding) {
+	c := &s.limits.stepwise
 	if c.Steps == 0 {
 		return
 	}
@@ -71,7 +71,7 @@ func (s *Snapshot) explainContainer(f *model.Finding) {
 		reason = fmt.Sprintf("one slice or buffer was reallocated %d times in %s, to %s; the copy to %s may not fit in the memory limit of %s",
 			c.Steps, span, size, fatal, human.Bytes(s.States[model.MemoryIndex].Reading.Limit))
 	}
-	if s.limits.containerVerdict {
+	if s.limits.stepwiseVerdict {
 		f.Reason, f.Remark, f.ShortRise = "", "", false
 	}
 	prependRemark(f, reason)

@@ -18,9 +18,9 @@ const (
 
 // limitFacts are what those rules leave in a snapshot, for the findings.
 type limitFacts struct {
-	// container is set if it decides the heap's forecast, and containerVerdict if its verdict too.
-	container        model.Container
-	containerVerdict bool
+	// stepwise is set if it decides the heap's forecast, and stepwiseVerdict if its verdict too.
+	stepwise        model.Stepwise
+	stepwiseVerdict bool
 	// inotify is the instances, if they decide the verdict on descriptors.
 	inotify model.Inotify
 	// stuck is set if descriptors are a leak for being full and never turning over.
@@ -41,7 +41,7 @@ func (s *Snapshot) explainLimit(i int, f *model.Finding) {
 	case model.FDsIndex:
 		s.explainDescriptors(f)
 	case model.HeapIndex:
-		s.explainContainer(f)
+		s.explainStepwise(f)
 		s.explainThrashing(f)
 	}
 	memory := &s.States[model.MemoryIndex].Reading

@@ -30,11 +30,11 @@ func playLimits(i int, minutes float64, host func(minute float64, s *model.Sampl
 func TestLimitsThatOneSeriesDoesNotShow(t *testing.T) {
 	const mib = 1 << 20
 	// container has doubled at minute 30, and is expected to again at minute 60.
-	container := func(array, fatal bool, underway float64) func(float64, *model.Sample) {
+	stepwise := func(array, fatal bool, underway float64) func(float64, *model.Sample) {
 		return func(m float64, s *model.Sample) {
 			s.Readings[model.HeapIndex] = model.NewReading(70*mib, 200*mib)
 			if m >= 30 {
-				s.Container = model.Container{
+				s.Stepwise = model.Stepwise{
 					Array: array, Steps: 4, First: 4 * minute, Last: 30 * minute, Size: 64 * mib, Rate: mib / minute,
 					FatalSize: 128 * mib, FatalNext: fatal, FatalAt: hour, Earliest: 56 * minute, Underway: m >= underway,
 				}
@@ -78,10 +78,10 @@ func TestLimitsThatOneSeriesDoesNotShow(t *testing.T) {
 		reason   string
 		from, to float64 // the minutes between which it is restarted, or 0
 	}{
-		"an array whose next step is fatal": {heap, container(true, true, never), model.Leak, "the copy to 128 MiB may not fit", 50, 55.5},
-		"an array with steps to go":         {heap, container(true, false, never), model.Growing, "reallocated 4 times in 26m, to 64 MiB", 0, 0},
-		"a map that begins a fatal step":    {heap, container(false, true, 58), model.Leak, "as a map does", 58, 58.5},
-		"a map that does not begin it":      {heap, container(false, true, never), model.Growing, "at 128 MiB it would not fit", 0, 0},
+		"an array whose next step is fatal": {heap, stepwise(true, true, never), model.Leak, "the copy to 128 MiB may not fit", 50, 55.5},
+		"an array with steps to go":         {heap, stepwise(true, false, never), model.Growing, "reallocated 4 times in 26m, to 64 MiB", 0, 0},
+		"a map that begins a fatal step":    {heap, stepwise(false, true, 58), model.Leak, "as a map does", 58, 58.5},
+		"a map that does not begin it":      {heap, stepwise(false, true, never), model.Growing, "at 128 MiB it would not fit", 0, 0},
 
 		"a leak past GOMEMLIMIT":     {heap, underSoftLimit(func(m float64) float64 { return 10 + m }), model.Leak, "so the collector thrashes", 50, 52},
 		"a cache just under it":      {heap, underSoftLimit(func(m float64) float64 { return min(58, 10+m) }), model.Tight, "would leave room", 0, 0},

@@ -23,12 +23,12 @@ func (s *Set) judgeMemory(now *Snapshot, sample *model.Sample) {
 	limit, leak, speed := memory.Reading.Limit, model.MemoryIndex, memory.Result.course.speed
 	if sample.Cycle.Peak > 0 {
 		high := memory.Reading.Value
-		if memory.Result.course.leaking && memory.Result.yieldToMeasure(&sample.Container) && !sample.Container.Array {
+		if memory.Result.course.leaking && memory.Result.yieldToMeasure(&sample.Stepwise) && !sample.Stepwise.Array {
 			high = max(high, memory.Result.course.peak)
 		}
 		if derived := heap.Reading.Bound == model.BoundUsual && !heap.Budgeted(); derived && heap.Result.course.leaking && heap.Reading.Limit > 0 {
 			leak, speed = model.HeapIndex, max(speed, heap.Result.course.speed*limit/heap.Reading.Limit)
-			heap.Result.yieldToMeasure(&sample.Container)
+			heap.Result.yieldToMeasure(&sample.Stepwise)
 		}
 		if now.States[leak].Result.course.leaking && !memory.Result.course.inBurst && !heap.Result.course.inBurst {
 			s.meetPeak(now, leak, sample.Cycle, high, speed)
@@ -52,7 +52,7 @@ func (s *Set) stalls(now *Snapshot, cycle model.Cycle, leak int, speed float64) 
 
 // yieldToMeasure withdraws the restart that a trend calls for, and reports whether it did. It stands if it is
 // for bursts that recur, since no sample foretells those, unless they are the steps of an array that is followed.
-func (r *Result) yieldToMeasure(c *model.Container) bool {
+func (r *Result) yieldToMeasure(c *model.Stepwise) bool {
 	if steps := c.Array && c.Last > r.Onset; r.course.tallBursts && !steps {
 		return false
 	}

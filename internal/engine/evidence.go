@@ -71,7 +71,7 @@ func (e *Engine) SetPast(past evidence.Past) {
 			e.LogLife(past.Lives[len(past.Lives)-1])
 		}
 		e.update(func(st *state) { st.past = past })
-		e.sampling.precedents.Store(&past.Doomed)
+		e.sampling.diedOf.Store(&past.DyingOf)
 		e.sampling.sampler.SetKillLevel(past.KillLevel)
 	})
 }

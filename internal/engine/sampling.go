@@ -35,8 +35,8 @@ type sampling struct {
 	cadence sample.Cadence
 
 	// Other goroutines set these.
-	relearns   atomic.Uint64
-	precedents atomic.Pointer[[]model.Resource]
+	relearns atomic.Uint64
+	diedOf   atomic.Pointer[[]model.Resource]
 
 	observation detect.Observation
 	// mu lets history read the detectors between samples.
@@ -68,7 +68,7 @@ func newSampling(c *Config, started time.Time) *sampling {
 	}
 	s.detectors = detect.NewSet(all, detect.Config{Caution: c.Caution, Speedup: float64(c.Speedup)}, started.Round(0))
 	s.observation.Gauges = make([]model.Reading, len(s.gauges))
-	s.precedents.Store(new([]model.Resource))
+	s.diedOf.Store(new([]model.Resource))
 	return s
 }
 
@@ -76,7 +76,7 @@ func newSampling(c *Config, started time.Time) *sampling {
 func (s *sampling) take(now time.Time, late time.Duration) (sampled, time.Duration) {
 	o, delay := &s.observation, s.cadence.Late(late)
 	o.Time, o.Wall, o.Lead = now.Sub(s.started).Seconds(), now, s.config.Restart.Lead(delay)
-	o.Relearns, o.Precedents = s.relearns.Load(), *s.precedents.Load()
+	o.Relearns, o.DiedOf = s.relearns.Load(), *s.diedOf.Load()
 	s.sampler.Take(o.Time, &o.Sample)
 	for i, g := range s.gauges {
 		o.Gauges[i] = g.Latest()

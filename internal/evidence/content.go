@@ -60,8 +60,8 @@ func (w *Writer) record(ending model.Ending) Record {
 		}
 	}
 	for i := range snap.States {
-		if st := &snap.States[i]; st.Result.Doomed {
-			r.Doomed = append(r.Doomed, st.Resource)
+		if st := &snap.States[i]; st.Result.Dying {
+			r.DyingOf = append(r.DyingOf, st.Resource)
 		}
 	}
 	return r

@@ -59,7 +59,7 @@ func sampleRecord() Record {
 	kills := uint64(2)
 	return Record{
 		Build: "0123456789abcdef", Started: epoch, Updated: epoch.Add(time.Hour), Ending: model.EndingRestart, Cause: "fds leak",
-		Doomed: []model.Resource{"fds"}, Restarts: []time.Time{epoch.Add(time.Hour)}, OOMKills: &kills,
+		DyingOf: []model.Resource{"fds"}, Restarts: []time.Time{epoch.Add(time.Hour)}, OOMKills: &kills,
 		HeapSites: []Site{{model.Frame{Function: "main.load", File: "main.go", Line: 12}, 1 << 20}},
 		Summary:   "## fds leak\n", Status: json.RawMessage(sampleStatus), History: history(1, 2),
 	}

@@ -30,8 +30,8 @@ const pastWork = "lives"
 type Past struct {
 	Lives    []model.Life
 	Restarts []time.Time
-	// Doomed are the resources that the last life of this build was about to die of.
-	Doomed    []model.Resource
+	// DyingOf are the resources that the last life of this build was about to die of.
+	DyingOf   []model.Resource
 	KillLevel model.KillLevel
 	// DiedWalking is set if the last life ended abruptly while it walked the heap.
 	DiedWalking bool
@@ -68,7 +68,7 @@ func (w *Writer) readPast() {
 		p.Restarts = append(p.Restarts, r.Restarts...)
 		p.DiedWalking = r.Walking && r.Ending == ""
 		if last && (r.Build == build || r.Build == "" || build == "") {
-			p.Doomed = r.Doomed
+			p.DyingOf = r.DyingOf
 		}
 	}
 	slices.SortFunc(p.Restarts, time.Time.Compare)

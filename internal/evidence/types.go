@@ -76,8 +76,8 @@ type Record struct {
 	// Ending is empty while the life lasts, and so after an abrupt end.
 	Ending model.Ending `json:"ending,omitempty"`
 	Cause  string       `json:"cause,omitempty"`
-	// Doomed lists the resources that were near their limit and still rising.
-	Doomed []model.Resource `json:"doomed,omitempty"`
+	// DyingOf lists the resources that were near their limit and still rising.
+	DyingOf []model.Resource `json:"doomed,omitempty"`
 	// LeakedTo is the most memory that was in use during a leak that still stands, in bytes.
 	LeakedTo float64 `json:"leaked_to,omitempty"`
 	// KillLevel is the one that the life goes by, if any, and the limit that it can see.

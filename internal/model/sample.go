@@ -61,7 +61,7 @@ type Sample struct {
 	Offheap   OffheapParts
 	Collector Collector
 	Inotify   Inotify
-	Container Container
+	Stepwise  Stepwise
 	Cycle     Cycle
 	KillLevel KillLevel
 }
@@ -86,9 +86,9 @@ type Inotify struct {
 	Exhausted bool
 }
 
-// A Container is a slice, buffer or map that fills steadily, and so grows in ever
+// A Stepwise is a slice, buffer or map that fills steadily, and so grows in ever
 // larger steps. It is zero if there is none. Times are seconds on the samples' axis.
-type Container struct {
+type Stepwise struct {
 	// Array is set if each step copies one array into a larger one. Else it doubles piece by piece, as a map does.
 	Array bool
 	// Steps counts those that were seen, from First to Last.

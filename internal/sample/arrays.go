@@ -36,16 +36,16 @@ var growths = [...]growth{{1.25, 3, 5}, {1.5, 2, 5}, {2, 1, 3}}
 // An allocation is a very large object that the live heap has kept room for.
 type allocation struct {
 	step
-	// doubt is how far off its size may be, for the other large objects in the same sample.
-	doubt float64
-	cycle uint64
+	// sizeError is how far off its size may be, for the other large objects in the same sample.
+	sizeError float64
+	cycle     uint64
 	// liveBefore is the live heap before it, and liveAfter the least since it settled, or 0.
 	liveBefore, liveAfter float64
 }
 
 // mayHaveGrownBy reports whether the live heap has gained enough for an array that grew by a ratio, as far as is known.
 func (a *allocation) mayHaveGrownBy(ratio float64) bool {
-	return a.liveAfter == 0 || a.liveAfter >= max(a.liveBefore+keptShare*(1-1/ratio)*a.size, (1-sameSize)*a.size-a.doubt)
+	return a.liveAfter == 0 || a.liveAfter >= max(a.liveBefore+keptShare*(1-1/ratio)*a.size, (1-sameSize)*a.size-a.sizeError)
 }
 
 // An arrayFinder looks among the very large allocations for one array that is copied into ever larger ones.
@@ -90,13 +90,13 @@ func (f *arrayFinder) observe(t float64, rt *procstat.Runtime, limit float64) {
 	}
 	collected := rt.GCCycles != f.collections
 	f.collections = rt.GCCycles
-	size, doubt := f.newest(rt)
-	live, allocated := float64(rt.LiveHeap), limit > 0 && size >= max(leastArray*limit, doubt)
+	size, sizeError := f.newest(rt)
+	live, allocated := float64(rt.LiveHeap), limit > 0 && size >= max(leastArray*limit, sizeError)
 	f.previous, f.now, f.latest = f.now, t, 0
 	if allocated {
 		f.latest = size
 		// A long copy can hold the sample up, so the step is put at the one before.
-		f.remember(allocation{step: step{f.previous, size}, doubt: doubt, cycle: rt.GCCycles, liveBefore: slices.Min(f.live[:])})
+		f.remember(allocation{step: step{f.previous, size}, sizeError: sizeError, cycle: rt.GCCycles, liveBefore: slices.Min(f.live[:])})
 	}
 	if collected {
 		f.live = [...]float64{f.live[1], f.live[2], live}
@@ -138,17 +138,17 @@ func (f *arrayFinder) drop(a allocation) {
 }
 
 // newest estimates the size of the largest object since the last sample, taking the others to be of the usual size.
-func (f *arrayFinder) newest(rt *procstat.Runtime) (size, doubt float64) {
+func (f *arrayFinder) newest(rt *procstat.Runtime) (size, sizeError float64) {
 	bytes, objects, first := float64(rt.LargeAllocated-f.bytes), float64(rt.LargeAllocations-f.objects), f.usual == 0
 	f.bytes, f.objects, f.usual = rt.LargeAllocated, rt.LargeAllocations, max(f.usual, largeObject)
 	if first || objects == 0 {
 		return 0, 0
 	}
-	size, doubt = bytes-(objects-1)*f.usual, 2*math.Sqrt(objects-1)*f.usual
+	size, sizeError = bytes-(objects-1)*f.usual, 2*math.Sqrt(objects-1)*f.usual
 	if size < 2*f.usual || objects > 1 {
 		f.usual += (min(bytes/objects, 2*f.usual) - f.usual) / 4
 	}
-	return size, doubt
+	return size, sizeError
 }
 
 func (f *arrayFinder) remember(a allocation) {
@@ -239,7 +239,7 @@ func nearest(all []allocation, head *allocation, share, at float64, g growth) in
 
 // mayBe reports whether a may have been that share of a later allocation's size.
 func (a *allocation) mayBe(later *allocation, share float64, g growth) bool {
-	return a.mayHaveGrownBy(g.ratio) && math.Abs(a.size-share*later.size) <= a.doubt+share*(sameSize*later.size+later.doubt)
+	return a.mayHaveGrownBy(g.ratio) && math.Abs(a.size-share*later.size) <= a.sizeError+share*(sameSize*later.size+later.sizeError)
 }
 
 // steadyProgression takes steps, newest first. It is zero if the recent ones are too few, uneven or slowing.

@@ -65,7 +65,7 @@ func (h *modelHeap) play(minutes, garbagePerSecond float64, host func()) (found 
 		}
 		f.observe(h.now, &h.rt, limit)
 		p := f.found
-		if !p.goesOn(h.now) || p.last.size < leastContainer*limit || p.last.at-p.first < leastSpan {
+		if !p.goesOn(h.now) || p.last.size < leastStepwise*limit || p.last.at-p.first < leastSpan {
 			p = progression{}
 		}
 		found = append(found, p)

@@ -31,7 +31,7 @@ type lengthMeter struct {
 }
 
 // WatchSlices gives the slices that were last seen to grow. It is safe for other goroutines.
-func (s *Sampler) WatchSlices(slices []model.SliceReader) { s.container.length.slices.Store(&slices) }
+func (s *Sampler) WatchSlices(slices []model.SliceReader) { s.stepwise.length.slices.Store(&slices) }
 
 // observe reads the slice whose array has that size. It reports whether there is one whose length can be trusted.
 func (m *lengthMeter) observe(t, size, speedup float64) bool {
@@ -68,7 +68,7 @@ func (m *lengthMeter) stopped(t, speedup float64) bool {
 }
 
 // refine times a fatal step by the room that is left in the array, and not by the clock.
-func (m *lengthMeter) refine(t float64, c *model.Container) {
+func (m *lengthMeter) refine(t float64, c *model.Stepwise) {
 	if room := m.capacity - m.length; c.FatalNext {
 		c.Measured, c.FatalAt, c.Earliest = true, t+room/c.Rate, t+soonest*room/max(c.Rate, m.fastest[0], m.fastest[1])
 	}

@@ -47,7 +47,7 @@ type Sampler struct {
 	tasks     pacer
 	inotify   inotifyMeter
 	turnover  turnoverMeter
-	container containerMeter
+	stepwise  stepMeter
 	killLevel killLevel
 }
 
@@ -59,7 +59,7 @@ func New(c Config) *Sampler {
 	s.garbage.speedup, s.cycle.speedup = c.Speedup, c.Speedup
 	s.heap.window = floorWindow / c.Speedup
 	s.leastOutside = math.Inf(1)
-	s.container.speedup = c.Speedup
+	s.stepwise.speedup = c.Speedup
 	s.inotify = inotifyMeter{pacer: pacer{speedup: min(c.Speedup, inotifySpeedup)}, gap: probeGap / c.Speedup}
 	s.turnover = turnoverMeter{gap: turnoverGap / c.Speedup, startUp: startUp / c.Speedup}
 	return s
@@ -115,15 +115,15 @@ func (s *Sampler) Replay(t float64, figures procstat.Runtime, usage Usage, out *
 
 // interpret fills in all that concerns memory, but for a reading that already has an error.
 func (s *Sampler) interpret(t float64, usage Usage, out *model.Sample) {
-	s.garbage.observe(t, &s.figures, s.container.observe(t, &s.figures))
+	s.garbage.observe(t, &s.figures, s.stepwise.observe(t, &s.figures))
 	if out.Readings[model.MemoryIndex].Err == nil {
 		s.memory(t, usage, out)
 	}
 	s.liveHeap(t, out)
-	out.Container = s.container.read(t, &s.figures, out, s.heap.fits)
+	out.Stepwise = s.stepwise.read(t, &s.figures, out, s.heap.fits)
 	if memory := &out.Readings[model.MemoryIndex]; memory.Known && memory.Limit > 0 && !s.heap.fits {
-		s.cycle.observe(t, &s.figures, memory.Value, s.container.hugeAllocation())
-		out.Cycle = s.cycle.read(t, &s.figures, memory, out.Container.Expected)
+		s.cycle.observe(t, &s.figures, memory.Value, s.stepwise.hugeAllocation())
+		out.Cycle = s.cycle.read(t, &s.figures, memory, out.Stepwise.Expected)
 	}
 	out.Collector = s.collector.read(t, &s.figures)
 }

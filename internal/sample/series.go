@@ -21,7 +21,7 @@ const (
 //
 // An array keeps its ratio exactly, and follows no timer. Only a second array may lie between its steps.
 func (f *arrayFinder) oneArray(picked []int, g growth) bool {
-	if head := &f.kept[picked[0]]; head.doubt > mostDoubt*head.size {
+	if head := &f.kept[picked[0]]; head.sizeError > mostDoubt*head.size {
 		return false
 	}
 	var room [len(f.kept)]float64
@@ -64,13 +64,13 @@ func (f *arrayFinder) mayBeStep(older, newer *allocation, ratio float64) bool {
 
 // follows reports whether a is exactly a ratio larger than another allocation.
 func (a *allocation) follows(older *allocation, ratio float64) bool {
-	return math.Abs(a.size-ratio*older.size) <= exactSize*a.size+a.doubt+ratio*older.doubt
+	return math.Abs(a.size-ratio*older.size) <= exactSize*a.size+a.sizeError+ratio*older.sizeError
 }
 
 // between reports whether a lies between two allocations, both in time and in size.
 // A copy of an array's contents does not, being smaller than the array.
 func (a *allocation) between(older, newer *allocation) bool {
-	return older.at < a.at && a.at < newer.at && older.size-older.doubt <= a.size+a.doubt && a.size-a.doubt <= newer.size+newer.doubt
+	return older.at < a.at && a.at < newer.at && older.size-older.sizeError <= a.size+a.sizeError && a.size-a.sizeError <= newer.size+newer.sizeError
 }
 
 // onTimer reports whether the waits between some times are all the same.

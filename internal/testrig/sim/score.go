@@ -12,7 +12,7 @@ import (
 type Score struct {
 	healthy, falseAlarms, falseRestarts int
 	farRestarts                         int // false ones, asked for under 80% of the limit
-	leaks, caught, doomed, saved        int
+	leaks, caught, dying, saved         int
 	withdrawn                           int // leaks on which the verdict did not hold
 	runway, forecastError, lifeUsed     []float64
 }
@@ -44,7 +44,7 @@ func (s *Score) add(tr *Trace, leak bool, reports []Report) {
 		return
 	}
 
-	s.doomed++
+	s.dying++
 	if restart >= 0 && reports[restart].Time <= deadline && reports[restart].Time >= tr.Onset {
 		s.saved++
 		s.lifeUsed = append(s.lifeUsed, (reports[restart].Time-tr.Onset)/life)
@@ -89,7 +89,7 @@ const Header = "false alarms\tfalse restarts\tcaught\trunway left\tforecast erro
 func (s *Score) String() string {
 	return fmt.Sprintf("%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s",
 		outOf(s.falseAlarms, s.healthy), outOf(s.falseRestarts, s.healthy), outOf(s.caught, s.leaks),
-		median(s.runway), median(s.forecastError), outOf(s.saved, s.doomed), median(s.lifeUsed), outOf(s.withdrawn, s.leaks))
+		median(s.runway), median(s.forecastError), outOf(s.saved, s.dying), median(s.lifeUsed), outOf(s.withdrawn, s.leaks))
 }
 
 func outOf(n, of int) string {
@@ -130,7 +130,7 @@ func (s *Score) Shortfalls() []string {
 		{100*s.caught >= 99*s.leaks, "caught at least 99%"},
 		{quantile(s.runway, 0.5) >= 0.65, "runway left at least 65%"},
 		{quantile(s.forecastError, 0.5) <= 0.10, "forecast error at most 10%"},
-		{100*s.saved >= 99*s.doomed, "restarted in time at least 99%"},
+		{100*s.saved >= 99*s.dying, "restarted in time at least 99%"},
 		{quantile(s.lifeUsed, 0.5) >= 0.85, "life used at least 85%"},
 	})
 }
@@ -144,6 +144,6 @@ func (s *Score) RecordedShortfalls() []string {
 		{s.farRestarts == 0, "no false restart below 80% of the limit"},
 		{100*s.caught >= 98*s.leaks, "caught at least 98%"},
 		{s.leaks == 0 || quantile(s.runway, 0.5) >= 0.65, "runway left at least 65%"},
-		{100*s.saved >= 80*s.doomed, "restarted in time at least 80%"},
+		{100*s.saved >= 80*s.dying, "restarted in time at least 80%"},
 	})
 }

@@ -25,7 +25,7 @@ func TestStandardTargets(t *testing.T) {
 // The hard families include healthy ones that cannot always be told from a leak, but none may be restarted.
 func TestHardFamilies(t *testing.T) {
 	s := total(Leakguard(1), Hard(), 3)
-	if s.falseRestarts > 0 || s.saved < s.doomed || s.caught < s.leaks || 100*s.falseAlarms > 10*s.healthy {
+	if s.falseRestarts > 0 || s.saved < s.dying || s.caught < s.leaks || 100*s.falseAlarms > 10*s.healthy {
 		t.Errorf("\n%s\n%v", Header, s)
 	}
 }

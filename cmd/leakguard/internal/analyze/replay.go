@@ -80,7 +80,7 @@ func play(s *series.Series, opts Options, each func(*replayer)) Outcome {
 		// life, so that nothing said of a sample depends on a later one.
 		low := 0
 		if !opts.OneLife && s.NotUse == "" {
-			low = falls.observe(p, r.state.result.Verdict, r.state.result.Doomed)
+			low = falls.observe(p, r.state.result.Verdict, r.state.result.Dying)
 		}
 		if low == 1 {
 			beforeFall = r.state
@@ -89,7 +89,7 @@ func play(s *series.Series, opts Options, each func(*replayer)) Outcome {
 			r.observe(p)
 		} else {
 			r.lives = append(r.lives, r.life(beforeFall))
-			r.config.Precedent = beforeFall.result.Doomed
+			r.config.DiedBefore = beforeFall.result.Dying
 			fresh := s.Points[i+1-low : i+1]
 			starts = append(starts, i+1-low)
 			r.begin(fresh[0])
@@ -111,7 +111,7 @@ func play(s *series.Series, opts Options, each func(*replayer)) Outcome {
 		History: history(s.Points, starts), outline: outline(s.Points), step: usualStep(s.Points), until: timeAt(r.state.point.Time),
 		notUse: s.NotUse != "",
 	}
-	if falls.low > 0 && beforeFall.result.Doomed {
+	if falls.low > 0 && beforeFall.result.Dying {
 		o.justDied = new(r.life(beforeFall))
 	}
 	// Only the limit of memory kills, and a heap often falls from its own.
@@ -168,7 +168,7 @@ func (r *replayer) restarts() bool {
 func (r *replayer) life(s state) Life {
 	return Life{
 		Start: timeAt(s.start), End: timeAt(s.point.Time), Finding: r.finding(s),
-		Warned: s.warned, Restarted: s.restarted, NearLimit: s.result.Doomed, steep: r.isSteep(s),
+		Warned: s.warned, Restarted: s.restarted, NearLimit: s.result.Dying, steep: r.isSteep(s),
 	}
 }
 

@@ -62,7 +62,7 @@ func oneMap() host {
 var garbage []byte
 
 type moment struct {
-	model.Container
+	model.Stepwise
 	live float64
 }
 
@@ -72,7 +72,7 @@ func watch(t *testing.T, minutes float64, h host) (found []moment) {
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	debug.FreeOSMemory()
 	var reader procstat.RuntimeReader
-	meter := containerMeter{speedup: 1}
+	meter := stepMeter{speedup: 1}
 	for now := 0; float64(now) < 60*minutes; now++ {
 		h(float64(now))
 		if now%120 == 0 {

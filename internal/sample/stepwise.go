@@ -6,13 +6,13 @@ import (
 )
 
 const (
-	// leastContainer is the share of the memory limit below which a container is of no concern.
-	leastContainer = 1.0 / 16
+	// leastStepwise is the share of the memory limit below which a slice or map is of no concern.
+	leastStepwise = 1.0 / 16
 	// leastSpan is the seconds, before Speedup, that its steps must span. A start-up or a relist is over sooner.
 	leastSpan = 600
-	// A container is forgotten once its next step has taken this many times as long as expected.
+	// A slice or map is forgotten once its next step has taken this many times as long as expected.
 	overdue = 1.5
-	// keptPace is the share of its pace that a container must keep over its last steps. A warm-up loses more.
+	// keptPace is the share of its pace that a slice or map must keep over its last steps. A warm-up loses more.
 	keptPace = 0.7
 	// soonest is the share of the shortest expected wait after which a step may come.
 	soonest = 0.75
@@ -28,16 +28,16 @@ const (
 	underway = 0.125
 )
 
-// A step is a container's growth to a size.
+// A step is a slice or map's growth to a size.
 type step struct{ at, size float64 }
 
-// A progression is steps that each multiply a container's size by the same ratio.
+// A progression is steps that each multiply a slice or map's size by the same ratio.
 type progression struct {
 	steps       int
 	first       float64
 	last        step
 	ratio       float64
-	pace        float64 // a step's size over the wait for it, which is constant if the container fills steadily
+	pace        float64 // a step's size over the wait for it, which is constant if the slice or map fills steadily
 	fastestPace float64
 }
 
@@ -50,29 +50,29 @@ func (p *progression) goesOn(t float64) bool {
 }
 
 // forecast follows the steps up to the first from one size to the next that does not fit.
-func (p *progression) forecast(fits func(from, to float64) bool) model.Container {
+func (p *progression) forecast(fits func(from, to float64) bool) model.Stepwise {
 	size := p.last.size
 	next, total := p.ratio*size, p.ratio*size
 	for fits(size, next) {
 		size, next = next, p.ratio*next
 		total += next
 	}
-	return model.Container{
+	return model.Stepwise{
 		Steps: p.steps, First: p.first, Last: p.last.at, Size: p.last.size, Rate: p.pace * (p.ratio - 1) / (p.ratio * p.ratio),
 		FatalSize: next, FatalNext: size == p.last.size,
 		FatalAt: p.last.at + total/p.pace, Earliest: p.last.at + soonest*total/p.fastestPace,
 	}
 }
 
-// A containerMeter foresees the step at which one growing slice, buffer or map no
+// A stepMeter foresees the step at which one growing slice, buffer or map no
 // longer fits. Between steps its memory is flat, however fast it is being filled.
-type containerMeter struct {
+type stepMeter struct {
 	speedup float64
 	arrays  arrayFinder
 	maps    mapFinder
 	length  lengthMeter
 	// lastArray is the last forecast of an array.
-	lastArray model.Container
+	lastArray model.Stepwise
 	// limit is the last memory limit that was seen.
 	limit float64
 
@@ -88,31 +88,31 @@ type containerMeter struct {
 }
 
 // observe takes the runtime's figures. It returns the size that a growing array has just been copied to, or 0.
-func (m *containerMeter) observe(t float64, rt *procstat.Runtime) float64 {
+func (m *stepMeter) observe(t float64, rt *procstat.Runtime) float64 {
 	m.arrays.observe(t, rt, m.limit)
 	return m.arrays.grown()
 }
 
 // hugeAllocation is the size of the last sample's, if it had one large enough to be of concern. It may not yet be known as an array's step.
-func (m *containerMeter) hugeAllocation() float64 {
-	if m.arrays.latest < leastContainer*m.limit {
+func (m *stepMeter) hugeAllocation() float64 {
+	if m.arrays.latest < leastStepwise*m.limit {
 		return m.arrays.grown()
 	}
 	return m.arrays.latest
 }
 
 // read follows observe, with a sample whose memory and heap are filled in. softLimitFits is set if GOMEMLIMIT holds garbage under the limit.
-func (m *containerMeter) read(t float64, rt *procstat.Runtime, s *model.Sample, softLimitFits bool) model.Container {
+func (m *stepMeter) read(t float64, rt *procstat.Runtime, s *model.Sample, softLimitFits bool) model.Stepwise {
 	memory, heap := &s.Readings[model.MemoryIndex], &s.Readings[model.HeapIndex]
 	if !memory.Known || memory.Limit == 0 {
-		return model.Container{}
+		return model.Stepwise{}
 	}
 	m.limit = memory.Limit
 	if heap.Fresh {
 		m.maps.observe(t, heap.Value, memory.Limit)
 	}
 	heapLimit := m.heapLimit.add(t, m.limitDuringMapStep(heap), limitWindow/m.speedup)
-	var c model.Container
+	var c model.Stepwise
 	// A buffer's steps also look like a map's, and a map's tables can pass for a far smaller array.
 	array, doubling := &m.arrays.found, &m.maps.found
 	switch {
@@ -124,7 +124,7 @@ func (m *containerMeter) read(t float64, rt *procstat.Runtime, s *model.Sample, 
 	}
 	if a := &m.lastArray; a.Array && (c.Array || c.Steps == 0) && m.length.observe(t, a.Size, m.speedup) {
 		if m.length.stopped(t, m.speedup) {
-			c = model.Container{Array: true, Stopped: true, Steps: a.Steps, First: a.First, Last: a.Last, Size: a.Size}
+			c = model.Stepwise{Array: true, Stopped: true, Steps: a.Steps, First: a.First, Last: a.Last, Size: a.Size}
 		} else {
 			c = *a // however overdue its step is by the clock
 			m.length.refine(t, &c)
@@ -134,27 +134,27 @@ func (m *containerMeter) read(t float64, rt *procstat.Runtime, s *model.Sample, 
 	if m.inUse = memory.Value - float64(rt.HeapFree); !softLimitFits {
 		m.inUse += min(float64(rt.HeapFree), retained*float64(rt.HeapGoal))
 	}
-	if c.Size < leastContainer*memory.Limit || c.Last-c.First < leastSpan/m.speedup {
-		return model.Container{}
+	if c.Size < leastStepwise*memory.Limit || c.Last-c.First < leastSpan/m.speedup {
+		return model.Stepwise{}
 	}
 	return c
 }
 
 // limitDuringMapStep allows for the old tables, of which half may be garbage at once.
 // A busy heap's limit has room for them already.
-func (m *containerMeter) limitDuringMapStep(heap *model.Reading) float64 {
+func (m *stepMeter) limitDuringMapStep(heap *model.Reading) float64 {
 	if heap.BurstLimit == 0 {
 		return heap.Limit
 	}
 	return max(heap.BurstLimit, heap.Limit-m.maps.found.last.size/2)
 }
 
-func (m *containerMeter) forecastMap(t float64, heap *model.Reading, limit float64) model.Container {
+func (m *stepMeter) forecastMap(t float64, heap *model.Reading, limit float64) model.Stepwise {
 	p := &m.maps.found
 	size := p.last.size
 	c := p.forecast(func(_, to float64) bool { return m.maps.level-size+to <= limit })
 	if !c.FatalNext {
-		return model.Container{} // a noisy heap has small steps like these by chance
+		return model.Stepwise{} // a noisy heap has small steps like these by chance
 	}
 	// Thrashing kills nothing, so there is no need to leave before it.
 	beforeThrashing := heap.Bound == model.BoundGOMEMLIMIT && heap.Value < heap.Limit
@@ -163,7 +163,7 @@ func (m *containerMeter) forecastMap(t float64, heap *model.Reading, limit float
 	return c
 }
 
-func (m *containerMeter) forecastArray(t float64, rt *procstat.Runtime, s *model.Sample, softLimitFits bool) model.Container {
+func (m *stepMeter) forecastArray(t float64, rt *procstat.Runtime, s *model.Sample, softLimitFits bool) model.Stepwise {
 	p := &m.arrays.found
 	held := p.last.size
 	if m.arrays.mayHoldOld(rt) {
