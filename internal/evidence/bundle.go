@@ -79,7 +79,7 @@ func (s *Store) WriteBundle(ctx context.Context, b Bundle) (Written, error) {
 				d.add(descriptorsFile, allowance.DescriptorCensus(b.OpenDescriptors), func() ([]byte, error) { return censusJSON(b.Descriptors) })
 			}
 		}, func() {
-			d.addGoroutines()
+			d.addGoroutines(b.GoroutinesLeak)
 			d.addKept(s.life, goroutineEarlyFile)
 		}}
 		d.addHistory(b.History)
@@ -204,13 +204,13 @@ func (d *draft) addKept(l life, files ...string) {
 	}
 }
 
-// addGoroutines falls back on the latest census if a new one does not fit, and that one saw most of them.
-func (d *draft) addGoroutines() {
+// addGoroutines falls back on the latest census if a new one does not fit, and that one saw most of them or their leak.
+func (d *draft) addGoroutines(leak bool) {
 	s, price := d.store, d.store.goroutineProfilePrice()
 	price.Essential = d.last
 	last := s.config.Target.Goroutines.Last()
 	now, _ := s.config.Target.Runtime.Read() // without the figure, any census will do
-	if last == nil || 2*last.Total < now.Goroutines || s.config.Allowance.Check(price) == nil {
+	if last == nil || (2*last.Total < now.Goroutines && !leak) || s.config.Allowance.Check(price) == nil {
 		d.add(goroutineFile, price, s.takeGoroutineProfile)
 		return
 	}
