@@ -60,6 +60,8 @@ type Finding struct {
 	Value *float64 `json:"value,omitempty"`
 	// Limit is the tighter of the budget and the discovered limit.
 	Limit *float64 `json:"limit,omitempty"`
+	// LimitKind says where Limit comes from. It is empty for one that the system sets.
+	LimitKind LimitKind `json:"limit_kind,omitempty"`
 	// SuggestedLimit is a limit that would fit, when the verdict is [Tight]. For
 	// [Heap] it is a limit of memory, unless a budget for the heap is what is tight.
 	SuggestedLimit *float64 `json:"suggested_limit,omitempty"`
@@ -86,6 +88,20 @@ type Finding struct {
 	// SearchNote says why growth is unexplained, or why the first suspect lacks its line. Its wording may change.
 	SearchNote string `json:"search_note,omitempty"`
 }
+
+// A LimitKind says where a [Finding]'s limit comes from. Later releases may add kinds.
+type LimitKind string
+
+// The kinds of limit.
+const (
+	// LimitBudget is one of [Options.Limits]. Passing it kills nothing.
+	LimitBudget LimitKind = LimitKind(model.LimitBudget)
+	// LimitFromMemory is the live heap at which the process, with its garbage and
+	// its other memory, is expected to reach the limit of [Memory].
+	LimitFromMemory LimitKind = LimitKind(model.LimitFromMemory)
+	// LimitFromGOMEMLIMIT is the live heap that fills GOMEMLIMIT, so that the collector thrashes.
+	LimitFromGOMEMLIMIT LimitKind = LimitKind(model.LimitFromGOMEMLIMIT)
+)
 
 // A Suspect is something that grew along with a resource.
 type Suspect struct {

@@ -77,6 +77,9 @@ func (s *Snapshot) Finding(i int, found model.Explanations) model.Finding {
 	}
 	s.explainLimit(i, &f)
 	f.VerdictSince = s.At(st.since)
+	if f.Limit != nil {
+		f.LimitKind = st.limitKind()
+	}
 	if st.Verdict.Rising() {
 		e := found[st.Resource]
 		f.Suspects, f.Unexplained, f.SearchNote = e.Suspects, e.Unexplained, e.SearchNote

@@ -55,6 +55,18 @@ type State struct {
 // Budgeted reports whether the limit is the user's budget for this very resource.
 func (st *State) Budgeted() bool { return st.Reading.Limit == st.Budget }
 
+func (st *State) limitKind() model.LimitKind {
+	switch {
+	case st.Budgeted():
+		return model.LimitBudget
+	case st.Reading.Bound == model.BoundGOMEMLIMIT:
+		return model.LimitFromGOMEMLIMIT
+	case st.Resource == model.Heap:
+		return model.LimitFromMemory
+	}
+	return ""
+}
+
 // HasOwnLimit reports whether the detector's limit is the resource's own, and not memory's.
 func (st *State) HasOwnLimit() bool { return st.judgedLimit > 0 }
 

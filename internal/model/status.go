@@ -29,6 +29,7 @@ type Finding struct {
 	LastSeen        time.Time `json:"last_seen,omitzero"`
 	Value           *float64  `json:"value,omitempty"`
 	Limit           *float64  `json:"limit,omitempty"`
+	LimitKind       LimitKind `json:"limit_kind,omitempty"`
 	SuggestedLimit  *float64  `json:"suggested_limit,omitempty"`
 	RatePerHour     *float64  `json:"rate_per_hour,omitempty"`
 	ShortRise       bool      `json:"short_rise,omitempty"`
@@ -41,6 +42,16 @@ type Finding struct {
 	Unexplained     float64   `json:"unexplained,omitempty"`
 	SearchNote      string    `json:"search_note,omitempty"`
 }
+
+// LimitKind mirrors the public type.
+type LimitKind string
+
+// The kinds of limit.
+const (
+	LimitBudget         LimitKind = "budget"
+	LimitFromMemory     LimitKind = "from_memory"
+	LimitFromGOMEMLIMIT LimitKind = "from_gomemlimit"
+)
 
 // Suspect mirrors the public type.
 type Suspect struct {
