@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/leakguard/go-leakguard/internal/human"
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
@@ -260,7 +261,7 @@ func Rate(f model.Finding) string {
 	case f.RatePerHour == nil:
 		return ""
 	case f.ShortRise:
-		return Amount(*f.RatePerHour/time.Hour.Seconds(), f.Unit) + " a second"
+		return human.Separated(*f.RatePerHour/time.Hour.Seconds(), f.Unit == model.Bytes) + " a second"
 	}
-	return Amount(*f.RatePerHour, f.Unit) + " an hour"
+	return human.Separated(*f.RatePerHour, f.Unit == model.Bytes) + " an hour"
 }

@@ -31,6 +31,20 @@ func Amount(v float64, bytes bool) string {
 	return number(v)
 }
 
+// Separated is [Amount], with the thousands of a count of five digits or more set apart: "12,000".
+func Separated(v float64, bytes bool) string {
+	s := Amount(v, bytes)
+	digits := strings.TrimPrefix(s, "-")
+	if len(digits) < 5 || strings.Trim(digits, "0123456789") != "" {
+		return s
+	}
+	sign := len(s) - len(digits)
+	for i := len(s) - 3; i > sign; i -= 3 {
+		s = s[:i] + "," + s[i:]
+	}
+	return s
+}
+
 // number keeps every whole digit, and at least two significant ones.
 func number(v float64) string {
 	switch size := math.Abs(v); {

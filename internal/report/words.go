@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/leakguard/go-leakguard/internal/describe"
+	"github.com/leakguard/go-leakguard/internal/human"
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
@@ -103,17 +104,7 @@ func sentence(s string) string {
 	return s
 }
 
-// amount is [describe.Amount], with the thousands of a long count set apart.
-func amount(v float64, unit model.Unit) string {
-	s := describe.Amount(v, unit)
-	if len(s) < 5 || strings.Trim(s, "0123456789") != "" {
-		return s
-	}
-	for i := len(s) - 3; i > 0; i -= 3 {
-		s = s[:i] + "," + s[i:]
-	}
-	return s
-}
+func amount(v float64, unit model.Unit) string { return human.Separated(v, unit == model.Bytes) }
 
 func signed(v float64, unit model.Unit) string {
 	if v < 0 {
