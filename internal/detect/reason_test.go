@@ -24,7 +24,7 @@ type claim struct {
 const (
 	noise = 0.003
 
-	anAmount = `(-?[\d.e+-]+(?: [KMG]?i?B)?)`
+	anAmount = `(-?[\d.e+-]+(?:,\d{3})*(?: [KMG]?i?B)?)`
 	aSpan    = `([\d.dhms]+)`
 )
 
@@ -215,7 +215,7 @@ func (p past) climbed(span, by float64) bool {
 func near(a, b, factor float64) bool { return a <= factor*b && b <= factor*a }
 
 func amount(s string) float64 {
-	digits, unit, _ := strings.Cut(s, " ")
+	digits, unit, _ := strings.Cut(strings.ReplaceAll(s, ",", ""), " ")
 	v, err := strconv.ParseFloat(digits, 64)
 	if err != nil {
 		panic(err)

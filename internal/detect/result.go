@@ -174,9 +174,9 @@ func (f facts) isShort() bool { return f.reason >= slowing && f.shape != inPart 
 
 // speed gives the pace per hour, or per second where an hour is out of scale.
 func (f facts) speed() string {
-	speed := human.Amount(f.pace*hour, f.bytes) + " an hour"
+	speed := human.Separated(f.pace*hour, f.bytes) + " an hour"
 	if f.isShort() {
-		speed = human.Amount(f.pace, f.bytes) + " a second"
+		speed = human.Separated(f.pace, f.bytes) + " a second"
 	}
 	if f.averaged || f.shape == inBursts {
 		speed += " on average"
