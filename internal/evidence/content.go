@@ -16,11 +16,12 @@ func (w *Writer) status() (model.Status, json.RawMessage) {
 	if w.leaving != nil {
 		s.Restart = w.leaving
 	}
-	s.Lives = slices.Clone(s.Lives)
-	for i := range s.Lives {
-		s.Lives[i].Findings = nil // each life's own bundle has them
+	stored := s
+	stored.Lives = slices.Clone(s.Lives)
+	for i := range stored.Lives {
+		stored.Lives[i].Findings = nil // each life's own bundle has them
 	}
-	encoded, err := json.Marshal(s)
+	encoded, err := json.Marshal(stored)
 	if err != nil {
 		w.engine.Log(slog.LevelError, "cannot encode the findings", slog.String("error", err.Error()))
 	}
@@ -52,6 +53,11 @@ func (w *Writer) record(ending model.Ending) Record {
 		Build: w.store.buildID, Started: s.Started, Ending: ending, Status: encoded, Summary: describe.Markdown(s),
 		History: w.history(s), Restarts: w.engine.RecentRestarts(), OOMKills: w.config.OOMKills(), HeapSites: w.sites,
 		Walking: w.walking.Load(), LeakedTo: snap.LeakedTo, KillLevel: snap.KillLevel,
+	}
+	if group := w.config.Target.Group; group != nil && s.Finding(model.Memory).LimitKind == model.LimitBudget {
+		if m, err := group.MemoryWithDescriptors(0); err == nil && m.Limited {
+			r.KernelLimit = float64(m.Limit)
+		}
 	}
 	if d := s.Restart; d != nil && d.State == model.RestartLeaving {
 		r.Ending, r.Cause = model.EndingRestart, d.Reason

@@ -82,6 +82,8 @@ type Record struct {
 	LeakedTo float64 `json:"leaked_to,omitempty"`
 	// KillLevel is the one that the life goes by, if any, and the limit that it can see.
 	KillLevel model.KillLevel `json:"kill_level,omitzero"`
+	// KernelLimit is the cgroup's limit on memory, where a tighter budget hides it from the status.
+	KernelLimit float64 `json:"kernel_limit,omitempty"`
 	// Restarts are the guard's recent restarts, in this life and earlier ones.
 	Restarts []time.Time `json:"restarts,omitempty"`
 	// Walking is set while the heap is being walked.
