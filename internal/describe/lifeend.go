@@ -21,6 +21,9 @@ const (
 	recentAtLimit, recentOtherwise = day, 6 * time.Hour
 )
 
+// AbruptCauses says what may be behind an end of the kind [Abrupt].
+const AbruptCauses = "It may have been a sudden OOM kill between two samples, another kill, a crash, or an exit without Stop."
+
 // An EndKind says what was wrong with the end of a life.
 type EndKind int
 
@@ -99,8 +102,8 @@ func FindingAtLimit(life model.Life) (model.Finding, bool) {
 		climbing := f.Verdict == model.Spike || (abrupt && share > abruptShare && f.Verdict != model.Stable)
 		// A guard only derives the heap's limit from memory's, so the heap may well be above it.
 		derived := abrupt && f.Resource == model.Heap && f.Verdict != model.Leak
-		// Nothing kills a process for an application's gauge.
-		harmless := f.Name == "" && f.Resource.IsGauge()
+		// Nothing kills a process for an application's gauge, or for a limit on the heap alone.
+		harmless := (f.Name == "" && f.Resource.IsGauge()) || HasHeapOnlyLimit(f)
 		return derived || harmless || (share < AtLimitShare && !due && !climbing)
 	})
 	if len(fatal) == 0 {
@@ -112,6 +115,11 @@ func FindingAtLimit(life model.Life) (model.Finding, bool) {
 		return memory, true
 	}
 	return worst, true
+}
+
+// HasHeapOnlyLimit reports whether a finding is the heap's, with a limit that does not stand for memory's.
+func HasHeapOnlyLimit(f model.Finding) bool {
+	return f.Resource == model.Heap && (f.LimitKind == model.LimitBudget || f.LimitKind == model.LimitFromGOMEMLIMIT)
 }
 
 func byShareOfLimit(a, b model.Finding) int { return cmp.Compare(a.ShareOfLimit(), b.ShareOfLimit()) }

@@ -21,6 +21,8 @@ func lifeWith(ending model.Ending, findings ...model.Finding) model.Life {
 
 func TestAnEndClaimsOnlyWhatIsKnown(t *testing.T) {
 	const abrupt, recorded = model.EndingAbrupt, ""
+	budgeted := at(model.Heap, model.Leak, 99)
+	budgeted.LimitKind = model.LimitBudget
 	for _, c := range []struct {
 		life model.Life
 		want string
@@ -31,6 +33,7 @@ func TestAnEndClaimsOnlyWhatIsKnown(t *testing.T) {
 		{lifeWith(abrupt, at(model.Memory, model.Leak, 30)), "ended abruptly 1h ago, while leaking memory"},
 		{lifeWith(abrupt, at(model.Memory, model.Stable, 40), at(model.Heap, model.Stable, 120)), "ended abruptly 1h ago"},
 		{lifeWith(abrupt, at(model.Memory, model.Stable, 40), at(model.FDs, model.Leak, 99)), "died 1h ago, near its limit of file descriptors"},
+		{lifeWith(abrupt, at(model.Memory, model.Stable, 60), budgeted), "ended abruptly 1h ago, while leaking heap"},
 		{lifeWith(abrupt, at("app:nodes", model.Stable, 99)), "ended abruptly 1h ago"},
 		{lifeWith(model.EndingRestart, at(model.Memory, model.Leak, 92)), "was restarted by the guard 1h ago, for a leak of memory"},
 		{lifeWith(model.EndingStopped, at(model.Memory, model.Leak, 97)), ""},
@@ -77,6 +80,26 @@ func TestOneCauseIsSaidOnce(t *testing.T) {
 		s.Findings = append(s.Findings, other)
 		if text := Markdown(s); strings.Count(text, "rose throughout") != 2 || strings.Count(text, "close it") != 1 {
 			t.Errorf("with weak %t:\n%s", weak, text)
+		}
+	}
+}
+
+func TestUsageExplainsItsLimit(t *testing.T) {
+	for _, c := range []struct {
+		kind  model.LimitKind
+		value float64
+		want  string
+	}{
+		{"", 40, "40 B of 100 B"},
+		{model.LimitBudget, 40, "40 B of 100 B"},
+		{model.LimitBudget, 140, "140 B, over its budget of 100 B"},
+		{model.LimitFromMemory, 40, "40 B of the 100 B that the memory limit leaves it"},
+		{model.LimitFromMemory, 140, "140 B, over the 100 B that the memory limit leaves it"},
+		{model.LimitFromGOMEMLIMIT, 140, "140 B, over the 100 B that GOMEMLIMIT leaves it"},
+	} {
+		f := at(model.Heap, model.Leak, c.value)
+		if f.LimitKind = c.kind; Usage(f) != c.want {
+			t.Errorf("got %q, want %q", Usage(f), c.want)
 		}
 	}
 }

@@ -70,6 +70,9 @@ func writeEnd(b *strings.Builder, subject string, end *LifeEnd, now time.Time) {
 	if pattern := end.RepeatSentence(); pattern != "" {
 		b.WriteString(" " + pattern)
 	}
+	if end.Kind == Abrupt {
+		b.WriteString(" " + AbruptCauses)
+	}
 	if suspect, ok := end.Suspect(); ok {
 		b.WriteString(" Suspect: " + escape(Suspect(suspect)))
 	}

@@ -31,15 +31,36 @@ func Key(f model.Finding) string { return cmp.Or(f.Name, string(f.Resource)) }
 // Amount is "25 MiB" or "412".
 func Amount(v float64, unit model.Unit) string { return human.Amount(v, unit == model.Bytes) }
 
-// Usage is "412 of 1024", "412" or "".
+// Usage is "412 of 1024", "412" or "". It explains a limit that nobody has set, and one that has been passed.
 func Usage(f model.Finding) string {
-	switch {
-	case f.Value == nil:
+	if f.Value == nil {
 		return ""
-	case f.Limit == nil:
-		return Amount(*f.Value, f.Unit)
 	}
-	return Amount(*f.Value, f.Unit) + " of " + Amount(*f.Limit, f.Unit)
+	value := Amount(*f.Value, f.Unit)
+	if f.Limit == nil {
+		return value
+	}
+	limit, over := Amount(*f.Limit, f.Unit), *f.Value > *f.Limit
+	switch source := LimitSource(f); {
+	case source != "" && over:
+		return value + ", over the " + limit + " that " + source + " leaves it"
+	case source != "":
+		return value + " of the " + limit + " that " + source + " leaves it"
+	case over && f.LimitKind == model.LimitBudget:
+		return value + ", over its budget of " + limit
+	}
+	return value + " of " + limit
+}
+
+// LimitSource names what the heap's limit is derived from. It is "" for a limit that is not derived.
+func LimitSource(f model.Finding) string {
+	switch f.LimitKind {
+	case model.LimitFromMemory:
+		return "the memory limit"
+	case model.LimitFromGOMEMLIMIT:
+		return "GOMEMLIMIT"
+	}
+	return ""
 }
 
 // rate is "718/h" or "".

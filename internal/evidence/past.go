@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
@@ -85,7 +86,6 @@ func (r *Record) Life(oomKill bool) model.Life {
 		life.Findings = status.Findings
 	}
 	age := human.Duration(r.Updated.Sub(r.Started))
-	nearest, share := nearestToLimit(life.Findings)
 	switch r.Ending {
 	case model.EndingStopped:
 		life.Reason = "stopped cleanly after " + age
@@ -93,8 +93,9 @@ func (r *Record) Life(oomKill bool) model.Life {
 		life.Reason = "was restarted by the guard after " + age
 	default:
 		life.Ending, life.Reason = model.EndingAbrupt, "ended abruptly, and was last seen after "+age
+		life.Reason += r.dropOutlivedBudgets(life.Findings)
 	}
-	if share > 0 {
+	if nearest, share := nearestToLimit(life.Findings); share > 0 {
 		life.Reason += fmt.Sprintf(", with %s at %.0f%% of its limit (%s)", nearest.Resource, 100*share, describe.Usage(nearest))
 	}
 	life.Suspects = lastSuspects(life.Findings)
@@ -114,10 +115,47 @@ func (r *Record) Life(oomKill bool) model.Life {
 	return life
 }
 
-// nearestToLimit leaves out the heap, whose limit is only derived from memory's.
+// dropOutlivedBudgets takes from the findings each budget that the life was seen above, since that
+// is not what ended it. Memory gets the kernel's limit instead. It returns a clause for the life's reason.
+func (r *Record) dropOutlivedBudgets(findings []model.Finding) (clause string) {
+	setLimit := func(f *model.Finding, limit *float64) {
+		f.Limit, f.LimitKind = limit, ""
+		f.LimitAt, f.LimitAtEarliest, f.LimitAtLatest = time.Time{}, time.Time{}, time.Time{}
+	}
+	var outlived []string
+	for i := range findings {
+		f := &findings[i]
+		if f.LimitKind != model.LimitBudget || !r.wasAboveLimit(*f) {
+			continue
+		}
+		outlived = append(outlived, fmt.Sprintf("%s for %s", describe.Amount(*f.Limit, f.Unit), describe.Noun(f.Resource)))
+		if setLimit(f, nil); f.Resource != model.Memory {
+			continue
+		}
+		if r.KernelLimit > 0 {
+			f.Limit = new(r.KernelLimit)
+		}
+		if heap := slices.IndexFunc(findings, func(f model.Finding) bool { return f.LimitKind == model.LimitFromMemory }); heap >= 0 {
+			setLimit(&findings[heap], nil)
+		}
+	}
+	if outlived == nil {
+		return ""
+	}
+	return ", having outlived its budget of " + strings.Join(outlived, " and of ")
+}
+
+// wasAboveLimit looks at the history too, as a collection can take memory back under a budget.
+func (r *Record) wasAboveLimit(f model.Finding) bool {
+	return f.Limit != nil && (f.ShareOfLimit() > 1 || slices.ContainsFunc(r.History, func(s Series) bool {
+		return s.Resource == f.Resource && slices.ContainsFunc(s.Points, func(p model.Point) bool { return p.High > *f.Limit })
+	}))
+}
+
+// nearestToLimit leaves out the heap, unless it leaks toward a limit that is not just derived from memory's.
 func nearestToLimit(findings []model.Finding) (nearest model.Finding, share float64) {
 	for _, f := range findings {
-		if s := f.ShareOfLimit(); s > share && (f.Resource != model.Heap || f.Verdict == model.Leak) {
+		if s := f.ShareOfLimit(); s > share && (f.Resource != model.Heap || (describe.HasHeapOnlyLimit(f) && f.Verdict == model.Leak)) {
 			nearest, share = f, s
 		}
 	}

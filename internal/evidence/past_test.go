@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/leakguard/go-leakguard/internal/describe"
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
@@ -25,6 +26,36 @@ func TestAbruptEndClaimsOnlyWhatIsKnown(t *testing.T) {
 		if life.Ending != model.EndingAbrupt || life.LikelyOOMKill != (c.used > 90) || !strings.Contains(life.Reason, c.want) || strings.Contains(life.Reason, c.never) ||
 			len(life.Suspects) != 1 || life.Suspects[0].Function != "main.parse" {
 			t.Errorf("%s: %+v", name, life)
+		}
+	}
+}
+
+func TestAnOutlivedBudgetIsNoCauseOfDeath(t *testing.T) {
+	for name, c := range map[string]struct {
+		used, peak, kernelLimit float64
+		oomKill                 bool
+		want                    string
+	}{
+		"short of the budget":          {93, 95, 0, true, "with memory at 97% of its limit (93 MiB of 96 MiB)"},
+		"past it":                      {97, 97, 0, false, "having outlived its budget of 96 MiB for memory"},
+		"back under it":                {93, 99, 0, false, "having outlived its budget"},
+		"past it, far from the kernel": {110, 110, 1024, false, "(110 MiB of 1 GiB)"},
+		"past it, near the kernel":     {125, 125, 128, true, "(125 MiB of 128 MiB)"},
+	} {
+		leak := func(r model.Resource, value, limit float64, kind model.LimitKind) model.Finding {
+			return model.Finding{
+				Resource: r, Unit: model.Bytes, Verdict: model.Leak, Value: new(value * mib), Limit: new(limit * mib), LimitKind: kind,
+				LimitAt: epoch, LimitAtEarliest: epoch,
+			}
+		}
+		status, _ := json.Marshal(model.Status{Findings: []model.Finding{
+			leak(model.Memory, c.used, 96, model.LimitBudget), leak(model.Heap, 88, 83, model.LimitFromMemory),
+		}})
+		r := Record{Updated: epoch, Status: status, KernelLimit: c.kernelLimit * mib, History: []Series{{model.Memory, []model.Point{{High: c.peak * mib}}}}}
+		life := r.Life(false)
+		if atLimit := describe.LastEnd([]model.Life{life}).Kind == describe.AtLimit; atLimit != c.oomKill || life.LikelyOOMKill != c.oomKill ||
+			!strings.Contains(life.Reason, c.want) {
+			t.Errorf("%s: at a limit %t, an OOM kill %t: %s", name, atLimit, life.LikelyOOMKill, life.Reason)
 		}
 	}
 }

@@ -30,7 +30,7 @@ func filesSummary(m Manifest) string {
 
 // lifeSummary is the summary of a life that could not write its own bundle.
 func lifeSummary(r Record) string {
-	ending := "ended abruptly: it was killed, crashed, or exited without stopping the guard"
+	ending := "ended abruptly. " + strings.TrimSuffix(describe.AbruptCauses, ".")
 	if r.Ending == model.EndingRestart {
 		ending = "was restarted by the guard"
 	}
