@@ -83,7 +83,7 @@ func TestCommands(t *testing.T) {
 		{"analyze @/query-range.json --limit 1Gi --by namespace", exitOK, "1 of 2"},
 		{"analyze @/query-range.json --by version", exitError, `they have "namespace", "pod"`},
 		{"analyze @/clean.csv --html -", exitOK, "<svg"},
-		{"report " + evidence, exitOK, "## Summary"},
+		{"report " + evidence, exitOK, "## fds leak"},
 		{"report " + evidence + " --html -", exitOK, "<svg"},
 		{"report", exitError, "one bundle"},
 		{"report no-such-bundle", exitError, "no-such-bundle"},

@@ -17,7 +17,8 @@ const reportHelp = `Usage: leakguard report [flags] BUNDLE
 
 Prints the summary of a guard's evidence as Markdown, and can write it as a page
 with charts that works offline. BUNDLE is a bundle's directory, a zip or tar of
-one, a flight record, or the guard's Dir, which stands for its latest bundle.
+one, a flight record, or the guard's Dir, which stands for its latest bundle, or
+for a flight record that is newer.
 
 Examples:
   kubectl cp widget-0:/var/run/leakguard evidence

@@ -25,6 +25,8 @@ var ErrNotBundle = errors.New("not a leakguard bundle: it has no " + manifestFil
 
 // Contents are the parts of a bundle that a report shows.
 type Contents struct {
+	// Name is that of the bundle or the record.
+	Name     string
 	Manifest Manifest
 	Summary  string
 	Status   json.RawMessage
@@ -35,6 +37,9 @@ type Contents struct {
 	Build       Build
 	// Record is set in the bundle of a life that was cut short.
 	Record *Record
+	// Earlier are the older records in a flight record's directory, and Notes say what else is there. [Dir.Newest] sets them.
+	Earlier []Record
+	Notes   []string
 }
 
 // ReadBundle reads a bundle's directory.
@@ -44,6 +49,10 @@ func ReadBundle(dir string) (Contents, error) {
 	if err != nil {
 		return Contents{}, fmt.Errorf("%s: %w", dir, err)
 	}
+	if abs, err := filepath.Abs(dir); err == nil {
+		dir = abs // so that "." has a name
+	}
+	c.Name = filepath.Base(dir)
 	return c, nil
 }
 
@@ -122,7 +131,11 @@ func ReadRecord(path string) (Contents, error) {
 	if err != nil {
 		return Contents{}, fmt.Errorf("%s: %w", path, err)
 	}
-	return Contents{Summary: r.Summary, Status: r.Status, History: r.History, Record: &r}, nil
+	return r.contents(filepath.Base(path)), nil
+}
+
+func (r *Record) contents(name string) Contents {
+	return Contents{Name: name, Summary: r.Summary, Status: r.Status, History: r.History, Record: r}
 }
 
 // ReadHistory reads a bundle's history alone, within a size that a running guard can afford.
@@ -143,6 +156,12 @@ func OfSameLife(dir, name string) (string, bool) {
 		return "", false
 	}
 	return filepath.Join(filepath.Dir(dir), name), true
+}
+
+// IsDeleted reports whether a bundle is known to be gone.
+func IsDeleted(dir string) bool {
+	_, err := os.Lstat(filepath.Join(dir, manifestFile))
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 // Latest returns the newest bundle in an evidence directory, or "" if it has none.

@@ -85,9 +85,12 @@ func (s *situation) endView() *endView {
 	return v
 }
 
-// historyOf reads an earlier life's history from its bundle, which only a live page has at hand.
+// historyOf takes an earlier life's history from its flight record or, on a live page, from its bundle.
 // Without it the card says that there is nothing to draw.
 func (s *situation) historyOf(life model.Life) map[string][]model.Point {
+	if r := s.recordOf(life); r != nil {
+		return byResource(r.History)
+	}
 	if s.Live == nil || life.Bundle == "" {
 		return nil
 	}

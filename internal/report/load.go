@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -34,23 +35,42 @@ const (
 )
 
 // Load reads evidence, and returns its page and its summary in Markdown. The
-// name is that of a bundle or a file in one, of a directory of bundles (the
-// latest is read), of a zip or tar file of either, or of a flight record.
+// name is that of a bundle or a file in one, of a guard's directory (its newest
+// bundle or flight record is read), of a zip or tar file of either, or of a flight record.
 func Load(name string) (page Page, summary string, err error) {
-	contents, found, err := read(name)
+	contents, err := read(name)
 	if err != nil {
 		return Page{}, "", err
 	}
-	page = Page{Title: found, History: byResource(contents.History), Bundle: &contents}
+	page = Page{Title: contents.Name, History: byResource(contents.History), Bundle: &contents}
 	if len(contents.Status) > 0 {
 		if page.Status, err = legacy.DecodeStatus(contents.Status); err != nil {
 			return Page{}, "", fmt.Errorf("%s: reading the findings: %w", name, err)
+		}
+	}
+	page.Status.Notes = append(page.Status.Notes, contents.Notes...)
+	if lives := page.Status.Lives; len(lives) > 0 {
+		// A stored status leaves out the findings of earlier lives.
+		if last := &lives[len(lives)-1]; page.recordOf(*last) != nil {
+			last.Findings = page.recordOf(*last).Life(false).Findings
 		}
 	}
 	if err := page.checkSize(); err != nil {
 		return Page{}, "", fmt.Errorf("%s: %w", name, err)
 	}
 	return page, contents.Summary, nil
+}
+
+// recordOf returns an earlier life's flight record, or nil if that was not with the evidence.
+func (p *Page) recordOf(life model.Life) *evidence.Record {
+	if p.Bundle == nil {
+		return nil
+	}
+	i := slices.IndexFunc(p.Bundle.Earlier, func(r evidence.Record) bool { return r.Started.Equal(life.Started) && r.Updated.Equal(life.LastSeen) })
+	if i < 0 {
+		return nil
+	}
+	return &p.Bundle.Earlier[i]
 }
 
 func byResource(history []evidence.Series) map[string][]model.Point {
@@ -85,18 +105,17 @@ func (p *Page) checkSize() error {
 	return nil
 }
 
-// read also returns the name of the bundle or record that it found.
-func read(name string) (c evidence.Contents, found string, err error) {
+func read(name string) (c evidence.Contents, err error) {
 	info, err := os.Stat(name)
 	if err != nil {
-		return c, "", err
+		return c, err
 	}
 	if info.IsDir() {
 		return readDir(name)
 	}
 	f, err := os.Open(name)
 	if err != nil {
-		return c, "", err
+		return c, err
 	}
 	defer f.Close()
 
@@ -118,47 +137,48 @@ func read(name string) (c evidence.Contents, found string, err error) {
 		return readLooseFile(name, head)
 	}
 	if err == nil {
-		c, found, err = files.latestBundle()
+		c, err = files.newest()
 	}
 	if err != nil {
-		return c, "", fmt.Errorf("%s: %w", name, err)
+		return c, fmt.Errorf("%s: %w", name, err)
 	}
-	if found == "." {
-		found = filepath.Base(name)
+	if c.Name == "." {
+		c.Name = filepath.Base(name)
 	}
-	return c, found, nil
+	return c, nil
 }
 
-func readDir(dir string) (evidence.Contents, string, error) {
-	c, err := evidence.ReadBundle(dir)
-	if errors.Is(err, evidence.ErrNotBundle) {
-		latest, listErr := evidence.Latest(dir)
-		if listErr != nil {
-			return c, "", listErr
-		}
-		if latest == "" {
-			return c, "", fmt.Errorf("%w, and no bundle is in it; a life-*.record.json file can be named instead", err)
-		}
-		dir = latest
-		c, err = evidence.ReadBundle(dir)
+func readDir(dir string) (evidence.Contents, error) {
+	c, notBundle := evidence.ReadBundle(dir)
+	if !errors.Is(notBundle, evidence.ErrNotBundle) {
+		return c, notBundle
 	}
-	if abs, err := filepath.Abs(dir); err == nil {
-		dir = abs // so that "." has a name
+	d, err := evidence.ReadDir(dir)
+	if err != nil {
+		return c, err
 	}
-	return c, filepath.Base(dir), err
+	return newest(d, notBundle)
 }
 
-func readLooseFile(name string, head []byte) (evidence.Contents, string, error) {
+// newest adds to notBundle, the error from reading a directory as one bundle, if it has no evidence at all.
+func newest(d evidence.Dir, notBundle error) (evidence.Contents, error) {
+	c := d.Newest()
+	if c.Name == "" {
+		return c, fmt.Errorf("%w, and %s", notBundle, strings.Join(append([]string{"no bundle is in it, nor a flight record that can be read"}, c.Notes...), "; "))
+	}
+	return c, nil
+}
+
+func readLooseFile(name string, head []byte) (evidence.Contents, error) {
 	if c, err := evidence.ReadBundle(filepath.Dir(name)); err == nil {
 		if _, listed := c.Manifest.Files[filepath.Base(name)]; listed || filepath.Base(name) == "manifest.json" {
 			return readDir(filepath.Dir(name))
 		}
 	}
 	if !bytes.Contains(head, []byte("leakguard-record")) && !strings.HasSuffix(name, "record.json") {
-		return evidence.Contents{}, "", fmt.Errorf("%s is not a bundle's directory, a zip or tar file of one, or a flight record", name)
+		return evidence.Contents{}, fmt.Errorf("%s is not a bundle's directory, a zip or tar file of one, or a flight record", name)
 	}
-	c, err := evidence.ReadRecord(name)
-	return c, filepath.Base(name), err
+	return evidence.ReadRecord(name)
 }
 
 // unpacked holds an archive's text files in memory. Nothing is written to disk, so its paths can do no harm.
@@ -218,19 +238,26 @@ func (u *unpacked) fromTar(r io.Reader) error {
 	}
 }
 
-// latestBundle relies on bundles' names sorting by time.
-func (u *unpacked) latestBundle() (evidence.Contents, string, error) {
-	latest := ""
-	for name := range u.content {
+// newest relies on bundles' names sorting by time.
+func (u *unpacked) newest() (evidence.Contents, error) {
+	read := func(name string) ([]byte, error) {
+		if data, ok := u.content[name]; ok {
+			return data, nil
+		}
+		return nil, fs.ErrNotExist
+	}
+	d, latest := evidence.Dir{Files: slices.Sorted(maps.Keys(u.content)), Read: read}, ""
+	for _, name := range d.Files {
 		if dir := path.Dir(name); path.Base(name) == "manifest.json" && (latest == "" || path.Base(dir) > path.Base(latest)) {
 			latest = dir
 		}
 	}
-	c, err := evidence.DecodeBundle(func(file string) ([]byte, error) {
-		if data, ok := u.content[path.Join(latest, file)]; ok {
-			return data, nil
+	if latest != "" {
+		var err error
+		if d.Bundle, err = evidence.DecodeBundle(func(file string) ([]byte, error) { return read(path.Join(latest, file)) }); err != nil {
+			return d.Bundle, err
 		}
-		return nil, fs.ErrNotExist
-	})
-	return c, path.Base(latest), err
+		d.Bundle.Name = path.Base(latest)
+	}
+	return newest(d, evidence.ErrNotBundle)
 }

@@ -146,3 +146,40 @@ func TestEvidenceBeyondAnyRealSizeIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestADirectoryStandsForItsNewestEvidence(t *testing.T) {
+	hours := func(n time.Duration) time.Time { return noon.Add(n * time.Hour) }
+	for name, c := range map[string]struct {
+		// The bundle is of noon.
+		own, other evidence.Record
+		want       string
+	}{
+		"an older record":        {evidence.Record{Updated: hours(-1)}, evidence.Record{Updated: hours(-2)}, "bundle"},
+		"the record that it has": {evidence.Record{Updated: noon}, evidence.Record{Updated: hours(-2)}, "bundle"},
+		"a newer record":         {evidence.Record{Updated: hours(1)}, evidence.Record{Updated: hours(-2)}, "own"},
+		"the next life":          {evidence.Record{Updated: hours(1)}, evidence.Record{Started: hours(2), Updated: hours(3)}, "other"},
+		"a neighbour":            {evidence.Record{Updated: hours(-1)}, evidence.Record{Started: hours(-2), Updated: hours(3)}, "bundle"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			c.own.Summary, c.other.Summary = "own", "other"
+			for _, r := range []evidence.Record{c.own, c.other} {
+				store, err := evidence.Open(dir, evidence.Config{Target: self.WithoutKernel(nil)})
+				check(t, err)
+				if check(t, store.SaveRecord(r)); r.Summary == "own" {
+					_, err = store.WriteBundle(t.Context(), evidence.Bundle{Reason: "leak", Time: noon, Summary: "bundle"})
+				}
+				check(t, errors.Join(err, store.Close()))
+			}
+			check(t, os.WriteFile(filepath.Join(dir, "life-0123456789ab.record.json"), []byte("{"), 0o600))
+			for _, form := range []string{dir, fileOf(t, tarOf(dir))} {
+				_, summary, err := Load(form)
+				check(t, err)
+				if pointer := strings.Contains(summary, "the profiles are in bundle-"); !strings.HasPrefix(summary, c.want) || pointer != (c.want != "bundle") {
+					t.Errorf("want the summary of %q, got %s", c.want, summary)
+				}
+				inOrder(t, summary, "life-0123456789ab.record.json may be later, and was not read")
+			}
+		})
+	}
+}
