@@ -64,7 +64,7 @@ func (s *situation) endBrief(end *describe.LifeEnd, next nextLife, causes *cause
 		b.Do = sentences(remedy, cannotNameLine)
 	case b.Cause != nil && b.Cause.Advice != "":
 		b.Do = sentences(b.Cause.Advice, remedy)
-	case end.Life.Bundle != "" || s.ownEnd:
+	case s.ownEnd, s.Live.Serves(end.Life.Bundle), s.Live == nil && end.Life.Bundle != "":
 		b.Do = sentences(remedy, "Its bundle has the profiles, and the commands that open them.")
 	default:
 		b.Do = remedy

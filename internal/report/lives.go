@@ -38,8 +38,10 @@ func (s *situation) lifeViews() (views []lifeView) {
 		for _, suspect := range l.Suspects {
 			causes.add(suspect, "")
 		}
-		if v.Causes = causes.cards; s.Live != nil && l.Bundle != "" {
+		if v.Causes = causes.cards; s.Live.Serves(l.Bundle) {
 			v.Download = filepath.Base(l.Bundle)
+		} else if s.Live != nil {
+			v.Bundle = ""
 		}
 		views = append(views, v)
 	}
@@ -91,7 +93,7 @@ func (s *situation) historyOf(life model.Life) map[string][]model.Point {
 	if r := s.recordOf(life); r != nil {
 		return byResource(r.History)
 	}
-	if s.Live == nil || life.Bundle == "" {
+	if !s.Live.Serves(life.Bundle) {
 		return nil
 	}
 	history, err := evidence.ReadHistory(life.Bundle)
@@ -105,12 +107,12 @@ func (s *situation) historyOf(life model.Life) map[string][]model.Point {
 type download struct{ Name, Label string }
 
 func (s *situation) download() *download {
-	if dir := s.Status.Bundle; dir != "" {
+	if dir := s.Status.Bundle; s.Live.Serves(dir) {
 		return &download{filepath.Base(dir), "Download this life's bundle"}
 	}
 	for i, life := range slices.Backward(s.Status.Lives) {
 		switch {
-		case life.Bundle == "":
+		case !s.Live.Serves(life.Bundle):
 		case i == len(s.Status.Lives)-1:
 			return &download{filepath.Base(life.Bundle), "Download the last life's bundle"}
 		default:

@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -48,6 +50,13 @@ type Live struct {
 	NoDir bool
 	// Dumped names the bundle that the reader has just had written, and Refusal says why a request failed.
 	Dumped, Refusal string
+	// Deleted names the bundles that are gone, to which there must be no link.
+	Deleted []string
+}
+
+// Serves reports whether a bundle, given by its directory or its name, can be downloaded.
+func (l *Live) Serves(bundle string) bool {
+	return l != nil && bundle != "" && !slices.Contains(l.Deleted, filepath.Base(bundle))
 }
 
 // A Recording is what is known of recorded series, beyond their findings.

@@ -96,7 +96,7 @@ func TestUsersTextStaysText(t *testing.T) {
 			t.Errorf("the page holds %q", raw)
 		}
 	}
-	inOrder(t, page, `&lt;script&gt;alert(1)&lt;/script&gt;\u202e`)
+	inOrder(t, page, "The bundle is written", `&lt;script&gt;alert(1)&lt;/script&gt;\u202e`)
 }
 
 func TestChartGeometry(t *testing.T) {

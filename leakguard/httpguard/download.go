@@ -6,10 +6,14 @@ import (
 	"net/http"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/leakguard/go-leakguard/internal/evidence"
 	"github.com/leakguard/go-leakguard/internal/model"
 )
+
+// diskPatience is how long the page waits to learn which bundles are left. It must still be served when the disk hangs.
+const diskPatience = 2 * time.Second
 
 // latestBundles returns that of each life that has one, this life's first.
 func latestBundles(status model.Status) []string {
@@ -28,6 +32,33 @@ func namedBundle(status model.Status, name string) string {
 		}
 	}
 	return ""
+}
+
+// deleted returns the names of those of some bundles that are gone, as far as the disk says in time.
+func (h *handler) deleted(dirs []string) []string {
+	timeout := time.After(diskPatience)
+	select {
+	case h.diskCheck <- struct{}{}:
+	case <-timeout:
+		return nil
+	}
+	answer := make(chan []string, 1)
+	go func() {
+		var names []string
+		for _, dir := range dirs {
+			if dir != "" && evidence.IsDeleted(dir) {
+				names = append(names, filepath.Base(dir))
+			}
+		}
+		<-h.diskCheck
+		answer <- names
+	}()
+	select {
+	case names := <-answer:
+		return names
+	case <-timeout:
+		return nil
+	}
 }
 
 // download streams a bundle, as the process may have no memory to hold one.

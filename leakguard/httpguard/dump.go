@@ -2,6 +2,7 @@ package httpguard
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -14,19 +15,33 @@ import (
 	"github.com/leakguard/go-leakguard/leakguard"
 )
 
-// dumpInterval keeps the cost of dumps on demand, tens of milliseconds each, out of the host's notice.
-const dumpInterval = 30 * time.Second
+const (
+	// dumpInterval keeps the cost of dumps on demand, tens of milliseconds each, out of the host's notice.
+	dumpInterval = 30 * time.Second
+	// dumpTimeout is reached only on a disk that hangs.
+	dumpTimeout = time.Minute
+)
+
+// A dump is a bundle that was written on demand.
+type dump struct {
+	dir string
+	at  time.Time
+}
 
 func (h *handler) dump(w http.ResponseWriter, r *http.Request) {
-	if wait := h.takeTurn(); wait > 0 {
+	switch dir, wait, err := h.dumpInTurn(r.Context()); {
+	case wait > 0:
 		seconds := strconv.Itoa(int(math.Ceil(wait.Seconds())))
 		w.Header().Set("Retry-After", seconds)
-		h.refuse(w, r, http.StatusTooManyRequests, fmt.Sprintf("one dump is allowed every %v; try again in %ss", dumpInterval, seconds))
-		return
-	}
-	switch dir, err := h.guard.Dump(r.Context()); {
+		reason := fmt.Sprintf("one dump is allowed every %v; try again in %ss", dumpInterval, seconds)
+		if !accepts(r, "text/html") {
+			http.Error(w, reason+"; the last is "+dir, http.StatusTooManyRequests)
+			return
+		}
+		page := h.page(h.status(), dir)
+		page.Live.Refusal = reason
+		respondPage(w, http.StatusTooManyRequests, page)
 	case errors.Is(err, leakguard.ErrNoDir):
-		h.returnTurn() // it cost nothing, and waiting would not help
 		h.refuse(w, r, http.StatusConflict, err.Error())
 	case errors.Is(err, leakguard.ErrStopped):
 		h.refuse(w, r, http.StatusServiceUnavailable, err.Error())
@@ -41,19 +56,25 @@ func (h *handler) dump(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// takeTurn returns how long to wait, or else 0 and starts the next wait.
-func (h *handler) takeTurn() time.Duration {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if wait := time.Until(h.nextDump); wait > 0 {
-		return wait
+// dumpInTurn waits for any dump that is under way, and then writes one. If it is too soon
+// after the last that was written, it returns that one and how long to wait.
+func (h *handler) dumpInTurn(ctx context.Context) (dir string, wait time.Duration, err error) {
+	var last dump
+	select {
+	case last = <-h.lastDump:
+		defer func() { h.lastDump <- last }()
+	case <-ctx.Done():
+		return "", 0, context.Cause(ctx)
 	}
-	h.nextDump = time.Now().Add(dumpInterval)
-	return 0
-}
-
-func (h *handler) returnTurn() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.nextDump = time.Time{}
+	if wait := time.Until(last.at.Add(dumpInterval)); wait > 0 {
+		return last.dir, wait, nil
+	}
+	// A second click cancels the request of the first, and wants its bundle.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), dumpTimeout)
+	defer cancel()
+	began := time.Now()
+	if dir, err = h.guard.Dump(ctx); err == nil {
+		last = dump{dir, began}
+	}
+	return dir, 0, err
 }

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/convert"
@@ -30,19 +29,23 @@ import (
 //
 // A GET changes nothing. A POST is refused if a browser sends it from another
 // site (403), if the guard has no Dir (409) or has stopped (503), or within 30 s
-// of the one before (429). From the page's button, it redirects to the page (303).
+// of one that wrote a bundle (429, naming that bundle). From the page's button, it redirects to the page (303).
 // A bundle that does not exist is a 404. A request that accepts text/html gets a
 // failure as the page, with the same status and the reason on top.
 // See the package's overview for who should be able to reach it.
 func Handler(guard *leakguard.Guard) http.Handler {
-	return http.NewCrossOriginProtection().Handler(&handler{guard: guard})
+	h := &handler{guard: guard, lastDump: make(chan dump, 1), diskCheck: make(chan struct{}, 1)}
+	h.lastDump <- dump{}
+	return http.NewCrossOriginProtection().Handler(h)
 }
 
 type handler struct {
 	guard *leakguard.Guard
 
-	mu       sync.Mutex
-	nextDump time.Time
+	// lastDump is empty while a request has its turn to dump.
+	lastDump chan dump
+	// diskCheck is full while bundles are being looked for.
+	diskCheck chan struct{}
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -74,11 +77,7 @@ func (h *handler) show(w http.ResponseWriter, r *http.Request) {
 	}
 	switch format {
 	case "", "html":
-		page := h.page(status)
-		if name := query.Get("dumped"); namedBundle(status, name) != "" {
-			page.Live.Dumped = name
-		}
-		respondPage(w, http.StatusOK, page)
+		respondPage(w, http.StatusOK, h.page(status, namedBundle(status, query.Get("dumped"))))
 	case "json":
 		respondJSON(w, status)
 	case "markdown":
@@ -110,11 +109,16 @@ func (h *handler) markdown(status model.Status) string {
 	return describe.Markdown(status)
 }
 
-func (h *handler) page(status model.Status) report.Page {
+// page confirms the bundle in the directory dumped, unless that is "".
+func (h *handler) page(status model.Status, dumped string) report.Page {
 	page := report.Page{
 		Status: status, History: map[string][]model.Point{},
 		Live: &report.Live{Now: time.Now(), Stopped: h.stopped(), NoDir: h.guard.Dir() == ""},
 	}
+	if dumped != "" {
+		page.Live.Dumped = filepath.Base(dumped)
+	}
+	page.Live.Deleted = h.deleted(append(latestBundles(status), dumped))
 	if program, err := os.Executable(); err == nil {
 		page.Title = filepath.Base(program)
 	}
@@ -130,7 +134,7 @@ func (h *handler) refuse(w http.ResponseWriter, r *http.Request, code int, reaso
 		http.Error(w, reason, code)
 		return
 	}
-	page := h.page(h.status())
+	page := h.page(h.status(), "")
 	page.Live.Refusal = reason
 	respondPage(w, code, page)
 }

@@ -234,6 +234,27 @@ func TestDumpsAreRateLimited(t *testing.T) {
 	})
 }
 
+func TestASecondClickGetsTheBundleOfTheFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		guard := start(t, leakguard.Options{Dir: t.TempDir()})
+		h := Handler(guard)
+		// A request that has been cancelled may or may not get its turn.
+		cancelled, cancel := context.WithCancel(t.Context())
+		for cancel(); guard.Status().Bundle == ""; {
+			w := httptest.NewRecorder()
+			if h.ServeHTTP(w, httptest.NewRequestWithContext(cancelled, "POST", "/", nil)); w.Code == http.StatusTooManyRequests {
+				t.Fatal("a turn was used, and no bundle written")
+			}
+		}
+		name := filepath.Base(guard.Status().Bundle)
+		for accept, want := range map[string]string{"text/html": "bundle=" + name + `">Download it`, "*/*": name} {
+			if w := ask(h, "POST", "/", "Accept", accept); w.Code != http.StatusTooManyRequests || !strings.Contains(w.Body.String(), want) {
+				t.Errorf("for %s: %d, without %q", accept, w.Code, want)
+			}
+		}
+	})
+}
+
 func TestPostsFromOtherSitesAreRefused(t *testing.T) {
 	guard := start(t, leakguard.Options{Dir: t.TempDir()})
 	h := Handler(guard)
