@@ -199,7 +199,7 @@ type Life struct {
 	// LikelyOOMKill is set if it ended abruptly at its memory limit, or if its cgroup
 	// has counted an OOM kill since. Only the pod's status can confirm that.
 	LikelyOOMKill bool `json:"likely_oom_kill,omitempty"`
-	// Findings are its last ones. After an abrupt end they lack any budget that it had outlived.
+	// Findings are its last ones. After an abrupt end they lack any budget that it had outlived, and what rested on that.
 	Findings []Finding `json:"findings,omitempty"`
 	// Suspects are the likely causes of its end. After an abrupt one they include
 	// its heap's largest allocation sites, whose Growth is their whole size.

@@ -83,7 +83,7 @@ func (r *Record) Life(oomKill bool) model.Life {
 	life := model.Life{Started: r.Started, LastSeen: r.Updated, Ending: r.Ending, Bundle: r.Evidence}
 	status, err := legacy.DecodeStatus(r.Status)
 	if err == nil {
-		life.Findings = status.Findings
+		life.Findings, life.Suspects = status.Findings, lastSuspects(status.Findings)
 	}
 	age := human.Duration(r.Updated.Sub(r.Started))
 	switch r.Ending {
@@ -98,7 +98,6 @@ func (r *Record) Life(oomKill bool) model.Life {
 	if nearest, share := nearestToLimit(life.Findings); share > 0 {
 		life.Reason += fmt.Sprintf(", with %s at %.0f%% of its limit (%s)", nearest.Resource, 100*share, describe.Usage(nearest))
 	}
-	life.Suspects = lastSuspects(life.Findings)
 	if life.Ending != model.EndingAbrupt {
 		return life
 	}
@@ -118,10 +117,6 @@ func (r *Record) Life(oomKill bool) model.Life {
 // dropOutlivedBudgets takes from the findings each budget that the life was seen above, since that
 // is not what ended it. Memory gets the kernel's limit instead. It returns a clause for the life's reason.
 func (r *Record) dropOutlivedBudgets(findings []model.Finding) (clause string) {
-	setLimit := func(f *model.Finding, limit *float64) {
-		f.Limit, f.LimitKind = limit, ""
-		f.LimitAt, f.LimitAtEarliest, f.LimitAtLatest = time.Time{}, time.Time{}, time.Time{}
-	}
 	var outlived []string
 	for i := range findings {
 		f := &findings[i]
@@ -129,20 +124,32 @@ func (r *Record) dropOutlivedBudgets(findings []model.Finding) (clause string) {
 			continue
 		}
 		outlived = append(outlived, fmt.Sprintf("%s for %s", describe.Amount(*f.Limit, f.Unit), describe.Noun(f.Resource)))
-		if setLimit(f, nil); f.Resource != model.Memory {
+		if dropLimit(f); f.Resource != model.Memory {
 			continue
 		}
 		if r.KernelLimit > 0 {
 			f.Limit = new(r.KernelLimit)
 		}
 		if heap := slices.IndexFunc(findings, func(f model.Finding) bool { return f.LimitKind == model.LimitFromMemory }); heap >= 0 {
-			setLimit(&findings[heap], nil)
+			dropLimit(&findings[heap])
 		}
 	}
 	if outlived == nil {
 		return ""
 	}
 	return ", having outlived its budget of " + strings.Join(outlived, " and of ")
+}
+
+// dropLimit takes away a finding's limit, and the forecast and verdict that rest on it.
+func dropLimit(f *model.Finding) {
+	f.Limit, f.LimitKind, f.SuggestedLimit = nil, "", nil
+	f.LimitAt, f.LimitAtEarliest, f.LimitAtLatest = time.Time{}, time.Time{}, time.Time{}
+	switch f.Verdict {
+	case model.Spike:
+		f.Verdict = model.Growing
+	case model.Tight:
+		f.Verdict = model.Stable
+	}
 }
 
 // wasAboveLimit looks at the history too, as a collection can take memory back under a budget.

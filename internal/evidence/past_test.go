@@ -42,14 +42,14 @@ func TestAnOutlivedBudgetIsNoCauseOfDeath(t *testing.T) {
 		"past it, far from the kernel": {110, 110, 1024, false, "(110 MiB of 1 GiB)"},
 		"past it, near the kernel":     {125, 125, 128, true, "(125 MiB of 128 MiB)"},
 	} {
-		leak := func(r model.Resource, value, limit float64, kind model.LimitKind) model.Finding {
+		finding := func(r model.Resource, v model.Verdict, value, limit float64, kind model.LimitKind) model.Finding {
 			return model.Finding{
-				Resource: r, Unit: model.Bytes, Verdict: model.Leak, Value: new(value * mib), Limit: new(limit * mib), LimitKind: kind,
+				Resource: r, Unit: model.Bytes, Verdict: v, Value: new(value * mib), Limit: new(limit * mib), LimitKind: kind,
 				LimitAt: epoch, LimitAtEarliest: epoch,
 			}
 		}
 		status, _ := json.Marshal(model.Status{Findings: []model.Finding{
-			leak(model.Memory, c.used, 96, model.LimitBudget), leak(model.Heap, 88, 83, model.LimitFromMemory),
+			finding(model.Memory, model.Spike, c.used, 96, model.LimitBudget), finding(model.Heap, model.Leak, 88, 83, model.LimitFromMemory),
 		}})
 		r := Record{Updated: epoch, Status: status, KernelLimit: c.kernelLimit * mib, History: []Series{{model.Memory, []model.Point{{High: c.peak * mib}}}}}
 		life := r.Life(false)
