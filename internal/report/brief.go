@@ -20,12 +20,18 @@ type brief struct {
 	// Left is a few words, and LeftDetail the sentences after them.
 	Left, LeftDetail string
 	Cause            *causeMention
-	// SearchStatus says what the search for the cause has not explained.
+	Do               string
+	// SearchStatus says what the search for the cause has not explained. It can be long, and is shown below the rest.
 	SearchStatus string
-	Do           string
+
+	// countdown is nil if Left is not a time. atAnyTime is then set if the end may come without warning.
+	countdown *countdown
+	atAnyTime bool
+	// canWait is set if there is nothing to do yet, and overtakes if the brief is not about the gravest entry.
+	canWait, overtakes bool
 }
 
-func (s *situation) brief(causes *causeList) brief {
+func (s *situation) gravestBrief(causes *causeList) brief {
 	first := s.first()
 	switch rank := first.Rank(); {
 	case s.off:
@@ -34,15 +40,16 @@ func (s *situation) brief(causes *causeList) brief {
 		return brief{Class: "warn", Left: "Unknown.", LeftDetail: "Nothing is watching this process, and all below is as last seen.",
 			Do: "Unless the process is shutting down, restart it. Check that the context given to Start lasts as long as the program, and that Stop is not called early."}
 	case s.endLeads():
-		return s.endBrief(s.end, nextLife{s.Status.Finding(s.end.Finding.Resource), s.now.Sub(s.Status.Started)}, causes)
+		return s.lastLifeBrief(causes)
 	case rank == describe.RankDied && first.Ended:
 		b := s.endBrief(first.End, nextLife{}, causes)
 		b.Class, b.Left, b.LeftDetail = "alarm", "None.", title(first.Finding)+" has not been seen since."
+		b.countdown, b.atAnyTime = nil, true
 		return b
 	case rank == describe.RankDied, rank == describe.RankRestartedLeaking:
-		return s.endBrief(first.End, nextLife{first.Finding, first.Now.Sub(first.End.At)}, causes)
+		return s.endBrief(first.End, nextLifeOf(first), causes)
 	case rank == describe.RankFell:
-		return brief{Class: "warn", Left: "Unknown.", LeftDetail: "The recording cannot tell a kill from the end of a burst.",
+		return brief{Class: "warn", Left: "Unknown.", LeftDetail: "The recording cannot tell a kill from the end of a burst.", atAnyTime: true,
 			Do: "Look for OOMKilled with kubectl describe pod. Either way it ran out of room, so raise the limit."}
 	case rank == describe.RankSpike, rank == describe.RankLeak, rank == describe.RankGrowing:
 		return s.risingBrief(describe.ByCause(s.entries)[0], causes)
@@ -70,11 +77,11 @@ func (s *situation) risingBrief(c describe.Cause, causes *causeList) brief {
 	if i := slices.IndexFunc(c.Entries, func(e describe.Entry) bool { return describe.SearchStatus(e.Finding) != "" }); i >= 0 {
 		b.SearchStatus = sentence(title(c.Entries[i].Finding) + ": " + describe.SearchStatus(c.Entries[i].Finding))
 	}
-	due := first
-	if i := slices.IndexFunc(c.Entries, func(e describe.Entry) bool { return !e.LimitAt.IsZero() }); i >= 0 && first.Verdict != model.Spike {
-		due = c.Entries[i]
+	due := slices.MinFunc(c.Entries, func(a, b describe.Entry) int { return cmp.Compare(timeToLimit(a), timeToLimit(b)) })
+	b.Left, b.LeftDetail = s.countdownWords(due)
+	if left := timeToLimit(due); left != model.Forever {
+		b.countdown = &countdown{left, due.Finding}
 	}
-	b.Left, b.LeftDetail = s.countdown(due)
 
 	fix := "No line has been named. Compare the profiles in the bundle."
 	switch {
@@ -88,10 +95,10 @@ func (s *situation) risingBrief(c describe.Cause, causes *causeList) brief {
 		fix = "No line has been named yet. Reload in a few minutes."
 	}
 	switch {
-	case first.Verdict == model.Growing && !due.LimitAt.IsZero() && due.LimitAt.Sub(due.Seen) < minTimeToWait:
+	case first.Verdict == model.Growing && timeToLimit(due) < minTimeToWait:
 		b.Do = "It is not known to be a leak, but there is little time to find out. Raise the limit."
 	case first.Verdict == model.Growing:
-		b.Do = "Nothing yet. It is not known to be a leak, so look again later."
+		b.Do, b.canWait = "Nothing yet. It is not known to be a leak, so look again later.", true
 	case first.Verdict == model.Spike:
 		b.Do = sentences("Take load off it, or raise the limit.", fix)
 	case s.Recording != nil:
@@ -102,13 +109,14 @@ func (s *situation) risingBrief(c describe.Cause, causes *causeList) brief {
 	return b
 }
 
-// countdown says when a rising entry reaches its limit.
-func (s *situation) countdown(e describe.Entry) (left, detail string) {
+// countdownWords says when a rising entry reaches its limit.
+func (s *situation) countdownWords(e describe.Entry) (left, detail string) {
 	name, reaches := inSentence(e.Finding), " reaches its limit of "
 	if isPlural(e.Finding) {
 		reaches = " reach their limit of "
 	}
 	limit, limited := number(e.Limit)
+	source := limitSource(e.Finding, s.Status.Findings)
 	switch {
 	case e.Verdict == model.Spike:
 		return "Very little.", "One more rise like this would reach the limit."
@@ -118,11 +126,16 @@ func (s *situation) countdown(e describe.Entry) (left, detail string) {
 		return "Unknown.", "No limit on " + name + " is known. Give one in Options.Limits for a forecast."
 	case e.LimitAt.IsZero() || e.Seen.IsZero():
 		return "No countdown.", "The limit is not in sight."
+	case !e.LimitAt.After(e.Seen) && source != "":
+		return "None.", "The heap has filled the " + amount(limit, e.Unit) + " that " + source + " leaves it."
 	case !e.LimitAt.After(e.Seen):
 		return "None.", "The limit of " + amount(limit, e.Unit) + " has been reached by " + name + "."
 	}
 	likely, between := timeLeft(e.Finding, e.Seen)
-	if detail = "until " + name + reaches + amount(limit, e.Unit); between != "" {
+	if detail = "until " + name + reaches + amount(limit, e.Unit); source != "" {
+		detail = "until the heap fills the " + amount(limit, e.Unit) + " that " + source + " leaves it"
+	}
+	if between != "" {
 		detail += " (" + between + ")"
 	}
 	if e.Verdict != model.Leak {
@@ -172,7 +185,7 @@ func (s *situation) learningBrief() brief {
 }
 
 func tightBrief(e describe.Entry) brief {
-	b := brief{Class: "warn", Left: "No countdown.", LeftDetail: "It is not leaking, but a burst could be fatal at any time."}
+	b := brief{Class: "warn", Left: "No countdown.", LeftDetail: "It is not leaking, but a burst could be fatal at any time.", atAnyTime: true}
 	b.Do = "Raise the " + suggestion(e.Finding)
 	if e.Name != "" {
 		b.Do += " of " + e.Name

@@ -28,6 +28,9 @@ type causeCard struct {
 	suspect model.Suspect
 }
 
+// maxMentionBytes keeps a long name from pushing the advice off a phone's screen. The card has all of it.
+const maxMentionBytes = 140
+
 // A causeMention is a suspect in one line, with the ID of its card.
 type causeMention struct {
 	ID, What, Advice string
@@ -41,11 +44,11 @@ func (b *causeList) mention(s model.Suspect) *causeMention {
 	if s.What == "" {
 		return nil
 	}
-	m := &causeMention{What: s.What, Advice: sentence(s.Advice), Link: "at", Place: place(s.File, s.Line), Weak: s.Weak}
+	m := &causeMention{What: describe.Clip(s.What, maxMentionBytes), Advice: sentence(s.Advice), Link: "at", Place: place(s.File, s.Line), Weak: s.Weak}
 	if card := b.find(s); card != nil {
 		m.ID = card.ID
 	}
-	if function := shortFunction(s.Function); !strings.Contains(s.What, function) {
+	if function := shortFunction(s.Function); !strings.Contains(m.What, function) {
 		m.Link, m.Function = "from", function
 		if s.Holder != nil {
 			m.Link = "allocated in"

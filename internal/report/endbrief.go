@@ -15,6 +15,13 @@ type nextLife struct {
 	age time.Duration
 }
 
+func nextLifeOf(e describe.Entry) nextLife { return nextLife{e.Finding, e.Now.Sub(e.End.At)} }
+
+// lastLifeBrief is for the end of a guard's last life.
+func (s *situation) lastLifeBrief(causes *causeList) brief {
+	return s.endBrief(s.end, nextLife{s.Status.Finding(s.end.Finding.Resource), s.now.Sub(s.Status.Started)}, causes)
+}
+
 // endBrief is for a life that has ended badly.
 func (s *situation) endBrief(end *describe.LifeEnd, next nextLife, causes *causeList) brief {
 	b := brief{Class: "alarm"}
@@ -22,11 +29,11 @@ func (s *situation) endBrief(end *describe.LifeEnd, next nextLife, causes *cause
 		b.Cause = causes.mention(suspect)
 	}
 	if end.Kind == describe.Abrupt {
-		b.Class, b.Left, b.LeftDetail = "warn", "Unknown.", "No limit was near in its last record."
+		b.Class, b.Left, b.LeftDetail = "warn", "Unknown.", "No fatal limit was near in its last record."
 		if s.ownEnd {
 			b.Left = "None."
 		}
-		b.Do = "Read its exit code with kubectl describe pod, and its last words with kubectl logs --previous. A program that exits without calling Stop also ends this way."
+		b.Do = describe.AbruptCauses + " Look for OOMKilled or an exit code with kubectl describe pod, and read kubectl logs --previous."
 		return b
 	}
 
@@ -43,6 +50,7 @@ func (s *situation) endBrief(end *describe.LifeEnd, next nextLife, causes *cause
 		b.Left, b.LeftDetail = "None.", "It lasted "+human.Duration(lasted)+", and all below is as last seen."
 	case sudden:
 		b.Left, b.LeftDetail = "Unknown.", that+" and ended with little warning, as this one could at any time."
+		b.atAnyTime = true
 	case verdict == model.Leak && next.Verdict == model.Stable && next.age > lasted/2: // the same leak would show by now
 		b.Class, b.Left, b.LeftDetail = "warn", "No countdown.", that+". This one has shown no lasting growth in "+human.Duration(next.age)+"."
 		remedy = "Unless the leak has been fixed, expect it back."
@@ -51,7 +59,11 @@ func (s *situation) endBrief(end *describe.LifeEnd, next nextLife, causes *cause
 	case end.Kind == describe.WhileLeaking:
 		b.Class, b.Left, b.LeftDetail = "warn", "No forecast yet.", that+"."
 	case next.age < lasted:
-		b.Left, b.LeftDetail = "About "+human.Duration(lasted-next.age), "if this life goes like that one, which lasted "+human.Duration(lasted)+"."
+		b.Left, b.LeftDetail = "About "+human.Duration(lasted-next.age), "if this life goes like the last, which lasted "+human.Duration(lasted)+"."
+		b.countdown = &countdown{lasted - next.age, end.Finding}
+		if next.Name != "" {
+			b.LeftDetail = "for " + inSentence(next.Finding) + ", " + b.LeftDetail
+		}
 	default:
 		b.Class, b.Left, b.LeftDetail = "warn", "No countdown.", that+", and this one has outlived it."
 	}

@@ -64,12 +64,33 @@ func suggestion(f model.Finding) string {
 	return "limit"
 }
 
-// limitSentence is what a verdict's reason leaves out: when the limit comes.
-func limitSentence(e describe.Entry) string {
-	if e.Verdict != model.Leak || e.LimitAt.IsZero() || e.Seen.IsZero() {
-		return ""
+// limitSource names what a derived limit comes from, among the findings of the same life. It is "" for any other limit.
+func limitSource(f model.Finding, all []model.Finding) string {
+	source := describe.LimitSource(f)
+	if f.LimitKind != model.LimitFromMemory {
+		return source
 	}
-	if !e.LimitAt.After(e.Seen) {
+	if memory, ok := number(model.Status{Findings: all}.Finding(model.Memory).Limit); ok {
+		source += " of " + human.Bytes(memory)
+	}
+	return source
+}
+
+// limitNote explains a derived limit, and is "" for any other.
+func limitNote(f model.Finding, all []model.Finding) string {
+	if source := limitSource(f, all); source != "" {
+		return "The heap's limit is the live data that fits in " + source + ", beside garbage and other memory."
+	}
+	return ""
+}
+
+// limitSentence is what a verdict's reason leaves out: when the limit comes. Mere growth gets one only if that is soon.
+func limitSentence(e describe.Entry) string {
+	left := timeToLimit(e)
+	switch {
+	case left == model.Forever, e.Verdict != model.Leak && (e.Verdict != model.Growing || left >= minTimeToWait):
+		return ""
+	case left == 0:
 		return "The limit has been reached."
 	}
 	likely, _ := timeLeft(e.Finding, e.Seen)

@@ -2,16 +2,19 @@ package report
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/describe"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 // maxSubjectBytes is the length from which names are a paragraph, and no headline.
 const maxSubjectBytes = 64
 
-// headline says the worst that has happened.
-func (s *situation) headline() string {
+// headline says the worst that has happened, and names what the brief is about if that is something else.
+func (s *situation) headline(b brief) string {
 	switch {
 	case s.off:
 		return "The guard is switched off"
@@ -28,12 +31,22 @@ func (s *situation) headline() string {
 	}
 	died := s.ranked(describe.RankDied)
 	switch {
+	case b.overtakes && b.countdown.of.Verdict == model.Growing && b.countdown.left < minTimeToWait:
+		return s.worst() + ", and " + shortName(b.countdown.of) + " may soon reach a limit"
 	case s.first().Rank() >= describe.RankDied || len(died) == 0:
 		return s.worst()
 	case len(died) == 1:
-		return s.worst() + ", and another " + died[0].End.Phrase(died[0].Now)
+		return s.worst() + ", and " + shortName(died[0].Finding) + " " + died[0].End.Phrase(died[0].Now)
 	}
 	return fmt.Sprintf("%s, and %d more died at their limits", s.worst(), len(died))
+}
+
+// shortName is for the second subject of a headline.
+func shortName(f model.Finding) string {
+	if name := inSentence(f); len(name) <= maxSubjectBytes/2 {
+		return name
+	}
+	return "another"
 }
 
 // worst names the entries of the first rank, and says what is wrong with them.
@@ -72,11 +85,15 @@ func (s *situation) worst() string {
 		return "Nothing can be read here"
 	}
 
-	var names []string
-	for _, e := range s.ranked(first.Rank()) {
-		names = append(names, inSentence(e.Finding))
+	// What all of them measure is said once, after the last.
+	ranked, shared := s.ranked(first.Rank()), measured(first.Finding)
+	if slices.ContainsFunc(ranked, func(e describe.Entry) bool { return measured(e.Finding) != shared }) {
+		shared = ""
 	}
-	names[0] = title(first.Finding)
+	names := []string{strings.TrimSuffix(title(first.Finding), shared)}
+	for _, e := range ranked[1:] {
+		names = append(names, strings.TrimSuffix(inSentence(e.Finding), shared))
+	}
 	subject := list(names)
 	if len(subject) > maxSubjectBytes {
 		kind := "resources"
@@ -85,6 +102,7 @@ func (s *situation) worst() string {
 		}
 		subject = fmt.Sprintf("%d of %d %s", len(names), len(s.entries), kind)
 	}
+	subject += shared
 	if len(names) > 1 || isPlural(first.Finding) {
 		return subject + " " + many
 	}

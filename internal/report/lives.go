@@ -14,9 +14,10 @@ import (
 
 type lifeView struct {
 	model.Life
-	How, Lasted, Sentence string
-	Urgent                []findingView
-	Causes                []*causeCard
+	// Title is set for the life of a recorded series.
+	Title, How, Lasted, Sentence string
+	Urgent                       []findingView
+	Causes                       []*causeCard
 	// Download names its bundle, on a page that can serve one.
 	Download string
 }
@@ -26,6 +27,9 @@ func (s *situation) lifeViews() (views []lifeView) {
 	lives := describe.LatestFirst(s.Status.Lives)
 	for i, l := range lives[:min(len(lives), maxLives)] {
 		v := lifeView{Life: l, How: howItEnded(l), Sentence: sentence(l.Reason)}
+		if l.Series() != "" {
+			v.Title = title(l.Findings[0])
+		}
 		if !l.Started.IsZero() && l.LastSeen.After(l.Started) {
 			v.Lasted = human.Duration(l.LastSeen.Sub(l.Started))
 		}
@@ -69,9 +73,12 @@ type endView struct {
 	Last *findingView
 }
 
-func (s *situation) endView() *endView {
+func (s *situation) endView(b brief) *endView {
 	life := s.end.Life
 	v, history := &endView{Title: "The last life", Sentence: "It " + life.Reason + "."}, s.History
+	if s.end.Kind == describe.Abrupt && (!s.endLeads() || b.overtakes) { // else the brief has said so
+		v.Sentence += " " + describe.AbruptCauses
+	}
 	if s.ownEnd {
 		v.Title = "How it ended"
 	} else {
@@ -83,6 +90,7 @@ func (s *situation) endView() *endView {
 	}
 	if e.MarkEnded(); e.Value != nil {
 		v.Last = &findingView{Title: title(e.Finding), Figures: figures(e), Chart: newChart(e, history[describe.Key(e.Finding)], Mark{life.LastSeen, "last record"})}
+		v.Last.LimitNote = limitNote(e.Finding, life.Findings)
 	}
 	return v
 }

@@ -57,11 +57,11 @@ func TestHeadline(t *testing.T) {
 		"Goroutines are growing, and may yet level off": {f("goroutines", "growing")},
 		"Memory has too low a limit":                    {f("memory", "tight")},
 		"app:nodes is leaking":                          {f("app:nodes", "leak")},
-		"widget is leaking":                             {{Name: "widget", Resource: "fds", Verdict: "leak"}},
+		"widget (file descriptors) is leaking":          {{Name: "widget", Resource: "fds", Verdict: "leak"}},
 		"Heap needs a look":                             {f("heap", "a later verdict"), f("fds", "stable")},
 		"3 of 300 series are leaking":                   fleetPage(300).Status.Findings,
 	} {
-		if got := new(newSituation(Page{Status: model.Status{Findings: findings}})).headline(); got != want {
+		if got := new(newSituation(Page{Status: model.Status{Findings: findings}})).headline(brief{}); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
@@ -184,5 +184,44 @@ func BenchmarkWriteHTML(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		check(b, p.WriteHTML(io.Discard))
+	}
+}
+
+func TestBriefGivesTheNearestLimit(t *testing.T) {
+	f := func(r model.Resource, v model.Verdict, left time.Duration) model.Finding {
+		f := model.Finding{Resource: r, Verdict: v, Value: new(50.0)}
+		if left > 0 || v == model.Tight {
+			f.Limit = new(100.0)
+		}
+		if left > 0 {
+			f.LimitAt = noon.Add(left)
+		}
+		return f
+	}
+	const day = 24 * time.Hour
+	slow, gauge := f(model.FDs, model.Leak, day), f("app:nodes", model.Leak, 0)
+	// This life is an hour old.
+	killed := []model.Life{{
+		Started: noon.Add(-4 * time.Hour), LastSeen: noon.Add(-time.Hour), Ending: model.EndingAbrupt, LikelyOOMKill: true,
+		Findings: []model.Finding{f(model.Memory, model.Leak, time.Minute)},
+	}}
+	for name, c := range map[string]struct {
+		findings []model.Finding
+		lives    []model.Life
+		want     []string
+	}{
+		"growth that cannot wait": {[]model.Finding{slow, f(model.Memory, model.Growing, 8*time.Minute)}, nil, []string{"About 8m until memory", "little time"}},
+		"growth that can":         {[]model.Finding{slow, f(model.Memory, model.Growing, 3*time.Hour)}, nil, []string{"About 3h until memory", "No line has been named"}},
+		"growth that is further":  {[]model.Finding{slow, f(model.Memory, model.Growing, 2*day)}, nil, []string{"About 1d until file descriptors"}},
+		"a leak with no limit":    {[]model.Finding{gauge, f(model.Memory, model.Growing, 3*time.Hour)}, nil, []string{"About 3h until memory", "Find what is creating"}},
+		"a spike":                 {[]model.Finding{slow, f(model.Memory, model.Spike, 2*day)}, nil, []string{"Very little"}},
+		"tight":                   {[]model.Finding{f(model.Memory, model.Tight, 0), f(model.FDs, model.Growing, 90*day)}, nil, []string{"at any time", "90d, for file descriptors", "Raise the limit"}},
+		"the last life's end":     {[]model.Finding{gauge}, killed, []string{"About 2h if this life goes like the last", "Roll back"}},
+		"the same leak, slower":   {[]model.Finding{f(model.Heap, model.Leak, day)}, killed, []string{"About 1d until heap"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newView(Page{Status: model.Status{Time: noon, Started: noon.Add(-time.Hour), Findings: c.findings, Lives: c.lives}}).Brief
+			inOrder(t, sentences(b.Left, b.LeftDetail, b.Do), c.want...)
+		})
 	}
 }

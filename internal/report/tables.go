@@ -22,7 +22,7 @@ type table struct {
 
 func bundleTables(b *evidence.Contents, status model.Status) []table {
 	var sites, descriptors, limits, build, skipped []figure
-	var elsewhere string
+	var elsewhere, limitsNote string
 	if b.Record != nil {
 		var placed []evidence.Site
 		placed, elsewhere = b.Record.PlacedSites()
@@ -38,6 +38,7 @@ func bundleTables(b *evidence.Contents, status model.Status) []table {
 		if name == "GOMEMLIMIT" {
 			f.Unit = model.Bytes
 		}
+		limitsNote += limitNote(f, status.Findings)
 		limits = append(limits, figure{Label: name, Value: amount(b.Limits[name], f.Unit)})
 	}
 	for _, row := range [][2]string{
@@ -51,7 +52,7 @@ func bundleTables(b *evidence.Contents, status model.Status) []table {
 		skipped = append(skipped, figure{Label: s})
 	}
 	return slices.DeleteFunc([]table{
-		{"Largest allocation sites", sites, elsewhere}, {"Open descriptors", descriptors, ""}, {"Limits and settings", limits, ""},
+		{"Largest allocation sites", sites, elsewhere}, {"Open descriptors", descriptors, ""}, {"Limits and settings", limits, limitsNote},
 		{"Build", build, ""}, {"Left out of the bundle", skipped, ""},
 	}, func(t table) bool { return len(t.Rows) == 0 && t.Note == "" })
 }

@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"html/template"
+	"slices"
 	"strings"
 
 	"github.com/leakguard/go-leakguard/internal/describe"
@@ -50,31 +51,32 @@ type findingView struct {
 	Badge     badge
 	Figures   []figure
 	Chart     *chart
-	// Caption is for the card: what the row does not say of it.
-	Caption string
+	// Caption is for the card: what the row does not say of it. LimitNote explains a limit that nobody has set.
+	Caption, LimitNote string
 }
 
 func newView(p Page) view {
 	s := newSituation(p)
 	v := view{
 		Page: p, Policy: Policy(), CSS: template.CSS(stylesheet()),
-		Headline: s.headline(), AsOf: s.asOf(), Notices: s.notices(), Download: s.download(), Lives: s.lifeViews(),
+		AsOf: s.asOf(), Notices: s.notices(), Download: s.download(), Lives: s.lifeViews(),
 	}
 	causes := s.causes()
 	v.Brief, v.Causes = s.brief(causes), causes.cards
+	v.Headline = s.headline(v.Brief)
 	if s.showsEnd() {
-		v.End, v.EndLeads, v.VerdictsTitle = s.endView(), s.endLeads(), "This life"
+		v.End, v.EndLeads, v.VerdictsTitle = s.endView(v.Brief), s.endLeads(), "This life"
 	}
 	if s.stopped || s.ownEnd {
 		v.VerdictsTitle = "As last seen"
 	}
 
 	cards := 0
-	for i, c := range describe.ByCause(s.entries) {
+	for i, c := range s.rowOrder(v.Brief) {
 		row := s.row(c, &cards)
-		// The brief has given the first cause.
-		if i > 0 || v.Brief.Cause == nil || v.EndLeads {
-			row.Cause = causes.mention(c.Suspect)
+		// The brief has given the first cause, unless it is about the end of a life.
+		if row.Cause = causes.mention(c.Suspect); i == 0 && !v.EndLeads && v.Brief.Cause != nil && row.Cause != nil && *row.Cause == *v.Brief.Cause {
+			row.Cause = nil
 		}
 		if c.Entries[0].Rank() < describe.RankStable {
 			v.Urgent = append(v.Urgent, row)
@@ -88,6 +90,22 @@ func newView(p Page) view {
 		v.Tables = bundleTables(p.Bundle, s.Status)
 	}
 	return v
+}
+
+// rowOrder puts first the cause that the brief is about.
+func (s *situation) rowOrder(b brief) []describe.Cause {
+	rows := describe.ByCause(s.entries)
+	if !b.overtakes {
+		return rows
+	}
+	i := slices.IndexFunc(rows, func(c describe.Cause) bool {
+		return c.Entries[0].Rank() < describe.RankStable &&
+			slices.ContainsFunc(c.Entries, func(e describe.Entry) bool { return describe.Key(e.Finding) == describe.Key(b.countdown.of) })
+	})
+	if i < 0 {
+		return rows
+	}
+	return slices.Concat(rows[i:i+1], rows[:i], rows[i+1:])
 }
 
 // causes lists the suspects, with that of a life's end first if the end leads.
@@ -124,6 +142,7 @@ func (s *situation) row(c describe.Cause, cards *int) rowView {
 			marks = s.Recording.Restarts[describe.Key(e.Finding)]
 		}
 		f := findingView{Title: title(e.Finding), Badge: entryBadge(e), Figures: figures(e), Chart: newChart(e, s.History[describe.Key(e.Finding)], marks...)}
+		f.LimitNote = limitNote(e.Finding, s.Status.Findings)
 		if *cards++; f.Figures != nil || f.Chart != nil {
 			f.ID = fmt.Sprint("finding-", *cards)
 		}

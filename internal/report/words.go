@@ -53,14 +53,28 @@ func entryBadge(e describe.Entry) badge {
 	return badgeOf(e.Verdict)
 }
 
+// unknownGauge is the resource of a recorded series that does not say what it measures.
+const unknownGauge = model.GaugePrefix + "value"
+
 // inSentence is what to call a finding. The user's own names stay exactly as they are.
-func inSentence(f model.Finding) string { return cmp.Or(f.Name, describe.Noun(f.Resource)) }
+func inSentence(f model.Finding) string {
+	return cmp.Or(f.Name, describe.Noun(f.Resource)) + measured(f)
+}
 
 func title(f model.Finding) string {
 	if builtin := model.Builtin(); f.Name == "" && slices.Contains(builtin[:], f.Resource) {
 		return capital(inSentence(f))
 	}
-	return describe.Key(f)
+	return inSentence(f)
+}
+
+// measured is " (goroutines)" for a recorded series whose name does not say what it measures. Memory goes without saying.
+func measured(f model.Finding) string {
+	resource := strings.TrimPrefix(string(f.Resource), model.GaugePrefix)
+	if f.Name == "" || f.Resource == model.Memory || f.Resource == unknownGauge || strings.Contains(strings.ToLower(f.Name), strings.ToLower(resource)) {
+		return ""
+	}
+	return " (" + describe.Noun(model.Resource(resource)) + ")"
 }
 
 // isPlural reports whether what a finding is called takes a plural verb.
