@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"testing"
 	"time"
 )
@@ -25,6 +26,7 @@ func check(t *testing.T, err error) {
 // A browser is one tab of a Chromium, driven over the DevTools pipe, on which
 // each message is JSON that ends in a zero byte.
 type browser struct {
+	cmd               *exec.Cmd
 	commands, replies *os.File
 	reader            *bufio.Reader
 	session           string
@@ -36,12 +38,24 @@ type browser struct {
 
 type object = map[string]any
 
+// chromium is the browser that all tests share, as it takes seconds to start. TestMain stops it.
+var chromium *browser
+
+// useBrowser returns it, with a desktop's screen.
+func useBrowser(t *testing.T) *browser {
+	if chromium == nil {
+		chromium = startBrowser(t)
+	}
+	chromium.use(t, desktop)
+	return chromium
+}
+
 func startBrowser(t *testing.T) *browser {
 	path, err := exec.LookPath("chromium")
 	if err != nil {
 		t.Fatalf("%v; run make e2e", err)
 	}
-	cmd := exec.Command(path, "--headless", "--remote-debugging-pipe", "--user-data-dir="+t.TempDir(), "--hide-scrollbars",
+	cmd := exec.Command(path, "--headless", "--remote-debugging-pipe", "--user-data-dir="+filepath.Join(workDir, "chromium"), "--hide-scrollbars",
 		"--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update",
 		"--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
 	if os.Geteuid() == 0 {
@@ -56,19 +70,20 @@ func startBrowser(t *testing.T) *browser {
 	cmd.Stderr, cmd.WaitDelay = io.Discard, 10*time.Second
 	check(t, cmd.Start())
 	_, _ = theirIn.Close(), theirOut.Close()
-	t.Cleanup(func() {
-		_ = commands.Close() // which tells it to exit
-		defer time.AfterFunc(10*time.Second, func() { _ = cmd.Process.Kill() }).Stop()
-		_, _ = cmd.Wait(), replies.Close()
-	})
 
-	b := &browser{commands: commands, replies: replies, reader: bufio.NewReader(replies)}
+	b := &browser{cmd: cmd, commands: commands, replies: replies, reader: bufio.NewReader(replies)}
 	target := call[struct{ TargetID string }](t, b, "Target.createTarget", object{"url": "about:blank"})
 	b.session = call[struct{ SessionID string }](t, b, "Target.attachToTarget", object{"targetId": target.TargetID, "flatten": true}).SessionID
 	for _, domain := range []string{"Page", "Runtime", "Log", "Network"} {
 		b.send(t, domain+".enable", nil)
 	}
 	return b
+}
+
+func (b *browser) stop() {
+	_ = b.commands.Close() // which tells it to exit
+	defer time.AfterFunc(10*time.Second, func() { _ = b.cmd.Process.Kill() }).Stop()
+	_, _ = b.cmd.Wait(), b.replies.Close()
 }
 
 type message struct {
@@ -126,16 +141,28 @@ func call[T any](t *testing.T, b *browser, method string, params object) (result
 	return result
 }
 
-// evaluate runs an expression from outside the page, where its policy does not apply.
-func evaluate[T any](t *testing.T, b *browser, expression string) T {
+// A tab is a page in either browser.
+type tab interface {
+	// run evaluates an expression from outside the page, where its policy does not apply, and returns the value as JSON.
+	run(t *testing.T, expression string) json.RawMessage
+}
+
+func (b *browser) run(t *testing.T, expression string) json.RawMessage {
 	t.Helper()
 	reply := call[struct {
 		Result           struct{ Value json.RawMessage }
 		ExceptionDetails json.RawMessage
 	}](t, b, "Runtime.evaluate", object{"expression": expression, "returnByValue": true})
-	var value T
-	if json.Unmarshal(reply.Result.Value, &value) != nil {
-		t.Fatalf("%s gave %s %s", expression, reply.Result.Value, reply.ExceptionDetails)
+	if reply.ExceptionDetails != nil {
+		t.Fatalf("%s threw %s", expression, reply.ExceptionDetails)
+	}
+	return reply.Result.Value
+}
+
+func evaluate[T any](t *testing.T, b tab, expression string) (value T) {
+	t.Helper()
+	if data := b.run(t, expression); json.Unmarshal(data, &value) != nil {
+		t.Fatalf("%s gave %s", expression, data)
 	}
 	return value
 }

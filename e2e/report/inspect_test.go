@@ -23,6 +23,13 @@ const smallTargets = `[...document.querySelectorAll('a[href], button, summary')]
 	return e.checkVisibility() && Math.min(box.width, box.height) < 44
 }).map(e => e.outerHTML)`
 
+// crampedNames lists the names in rows whose text begins at the row's very top.
+const crampedNames = `[...document.querySelectorAll('.verdicts li > .name')].filter(e => {
+	const text = new Range
+	text.selectNodeContents(e)
+	return e.checkVisibility() && text.getBoundingClientRect().top - e.parentNode.getBoundingClientRect().top < 5
+}).map(e => e.innerText)`
+
 // inspect checks what must hold of every page, on the one that is open. Its headline and
 // the box below, which says how long there is and what to do, must fit the first screen
 // and have the given texts in order.
@@ -34,10 +41,13 @@ func inspect(t *testing.T, b *browser, firstScreen ...string) {
 			t.Errorf("%s: the page is %d pixels wide, on a screen of %d", s.name, width, s.width)
 		}
 		if bottom := evaluate[float64](t, b, "document.querySelector('.brief').getBoundingClientRect().bottom"); bottom > float64(s.height) {
-			t.Errorf("%s: what to do ends at %.0f pixels, on a screen of %d", s.name, bottom, s.height)
+			t.Errorf("%s: what to do ends at %.0f pixels, on a screen of %d: %s", s.name, bottom, s.height, textOf(t, b, "h1, .brief"))
 		}
 		if small := evaluate[[]string](t, b, smallTargets); s == phone && len(small) > 0 {
 			t.Errorf("too small to tap: %q", small)
+		}
+		if cramped := evaluate[[]string](t, b, crampedNames); len(cramped) > 0 {
+			t.Errorf("%s: these touch the rule above them: %q", s.name, cramped)
 		}
 		saveScreenshot(t, b, s)
 	}
@@ -63,13 +73,13 @@ func saveScreenshot(t *testing.T, b *browser, s screen) {
 }
 
 // textOf returns the visible text of the elements that match a selector, with one space between words.
-func textOf(t *testing.T, b *browser, selector string) string {
+func textOf(t *testing.T, b tab, selector string) string {
 	t.Helper()
 	texts := evaluate[[]string](t, b, "[...document.querySelectorAll(`"+selector+"`)].map(e => e.innerText ?? e.textContent)")
 	return strings.Join(strings.Fields(strings.Join(texts, " ")), " ")
 }
 
-func wantText(t *testing.T, b *browser, selector string, inOrder ...string) {
+func wantText(t *testing.T, b tab, selector string, inOrder ...string) {
 	t.Helper()
 	text := textOf(t, b, selector)
 	rest, found := text, false
@@ -81,7 +91,7 @@ func wantText(t *testing.T, b *browser, selector string, inOrder ...string) {
 	}
 }
 
-func wantNoText(t *testing.T, b *browser, selector string, unwanted ...string) {
+func wantNoText(t *testing.T, b tab, selector string, unwanted ...string) {
 	t.Helper()
 	text := textOf(t, b, selector)
 	for _, s := range unwanted {
@@ -91,8 +101,16 @@ func wantNoText(t *testing.T, b *browser, selector string, unwanted ...string) {
 	}
 }
 
+// wantInView checks that all of an element is on the screen.
+func wantInView(t *testing.T, b tab, selector string) {
+	t.Helper()
+	if !evaluate[bool](t, b, "(box => box.top >= 0 && box.bottom <= innerHeight)(document.querySelector('"+selector+"').getBoundingClientRect())") {
+		t.Errorf("%s is out of sight, with the page scrolled to %v", selector, evaluate[float64](t, b, "scrollY"))
+	}
+}
+
 // wantDrawn checks that the first match of each selector is a line long enough to see.
-func wantDrawn(t *testing.T, b *browser, selectors ...string) {
+func wantDrawn(t *testing.T, b tab, selectors ...string) {
 	t.Helper()
 	for _, s := range selectors {
 		if evaluate[float64](t, b, "(box => Math.hypot(box.width, box.height))(document.querySelector('"+s+"')?.getBoundingClientRect() ?? new DOMRect)") < 10 {
@@ -102,7 +120,7 @@ func wantDrawn(t *testing.T, b *browser, selectors ...string) {
 }
 
 func TestAPageThatMisbehavesIsNoticed(t *testing.T) {
-	b, other := startBrowser(t), serve(t, "")
+	b, other := useBrowser(t), serve(t, "")
 	b.open(t, serve(t, `<!doctype html><img src="`+other+`/"><svg><path d="MNaN"/></svg><a href="#">small</a>`))
 	if small := evaluate[[]string](t, b, smallTargets); len(small) != 1 || !slices.Contains(b.requests, other+"/") || b.complaints == nil {
 		t.Errorf("small targets %q, requests %q, console %q", small, b.requests, b.complaints)

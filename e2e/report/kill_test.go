@@ -15,10 +15,11 @@ import (
 	"github.com/leakguard/go-leakguard/internal/model"
 	"github.com/leakguard/go-leakguard/internal/target/self"
 	"github.com/leakguard/go-leakguard/internal/testrig/vm"
+	"github.com/leakguard/go-leakguard/leakguard"
 )
 
 func TestPageAfterAnOOMKill(t *testing.T) {
-	b := startBrowser(t)
+	b := useBrowser(t)
 	for name, args := range map[string][]string{
 		"leak":  {"-pods", "5", "-speedup", "200"},
 		"spike": {"-pods", "150", "-speedup", "20"},
@@ -40,6 +41,7 @@ func TestPageAfterAnOOMKill(t *testing.T) {
 			b.open(t, "file://"+filepath.Join(out, "report.html"))
 			inspect(t, b, "The last life died ", " ago", "OOM kill", "Time left", "cause", "main.decodePod", "operator/leaks.go:", "What to do")
 			wantText(t, b, "#end", "Memory", "64 MiB")
+			wantText(t, b, "#end > p", "with memory at", "of 64 MiB)")
 			wantDrawn(t, b, "#end .chart .mean", "#end .chart .limit")
 			wantText(t, b, "#verdicts h2", "The last life", "This life")
 			wantText(t, b, "nav", "Download the last life's bundle")
@@ -54,6 +56,7 @@ func TestPageAfterAnOOMKill(t *testing.T) {
 				b.open(t, pageOf(t, "report", filepath.Join(out, "report.zip")))
 				inspect(t, b, "This process died", "OOM kill", "main.decodePod", "What to do")
 				wantDrawn(t, b, "#end .chart .mean")
+				wantText(t, b, "#history .limit-note", "The heap's limit is the live data that fits in the memory limit of 64 MiB")
 				wantPlacedSites(t, b)
 
 				summary, err := exec.Command(cli, "report", filepath.Join(out, "report.zip")).Output()
@@ -62,6 +65,30 @@ func TestPageAfterAnOOMKill(t *testing.T) {
 					t.Errorf("the bundle's summary begins %q", first)
 				}
 			})
+		})
+	}
+}
+
+func TestKillAfterPassingABudget(t *testing.T) {
+	b, dir := useBrowser(t), t.TempDir()
+	first := startOperator(t, "-pods", "8", "-memory", "32", "-speedup", "200", "-dir", dir)
+	first.awaitRecord(t, dir, "a record above the budget", func(s leakguard.Status) bool {
+		f, _ := s.Finding(leakguard.Memory)
+		return f.Value != nil && *f.Value > *f.Limit
+	})
+	first.kill(t)
+	second := startOperator(t, "-dir", dir)
+	second.await(t, "the last life", func(s leakguard.Status) bool { return len(s.Lives) == 1 })
+	live, _ := get(t, second.page)
+	second.stopGuard(t) // which writes a record
+
+	for name, url := range map[string]string{"live": serve(t, string(live)), "directory": pageOf(t, "report", dir)} {
+		t.Run(name, func(t *testing.T) {
+			b.open(t, url)
+			inspect(t, b, "The last life ended abruptly", "No fatal limit was near")
+			wantText(t, b, "#end", "having outlived its budget of 32 MiB for memory")
+			wantDrawn(t, b, "#end .chart .mean")
+			wantNoText(t, b, "body", "most likely of", "fits an OOM kill")
 		})
 	}
 }
@@ -99,7 +126,7 @@ func TestOldRecordWithBlankSites(t *testing.T) {
 		t.Fatal(warnings)
 	}
 
-	b := startBrowser(t)
+	b := useBrowser(t)
 	b.open(t, pageOf(t, "report", dir))
 	inspect(t, b, "This process ended abruptly")
 	wantPlacedSites(t, b)

@@ -5,7 +5,6 @@ package report
 import (
 	"net/http"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -16,7 +15,7 @@ import (
 const scriptTag = `"><script>alert(document.title)</script><img src=x>`
 
 func TestRunningLeak(t *testing.T) {
-	b := startBrowser(t)
+	b := useBrowser(t)
 	o := startOperator(t, "-webhook", serve(t, "ok"), "-gauge", scriptTag, "-speedup", "200", "-dir", t.TempDir())
 	o.await(t, "the leak's line", func(s leakguard.Status) bool {
 		named := func(r leakguard.Resource) bool {
@@ -66,62 +65,8 @@ func TestRunningLeak(t *testing.T) {
 	}
 }
 
-func wantStatus(t *testing.T, b *browser, want int) {
-	t.Helper()
-	if got := evaluate[int](t, b, "performance.getEntriesByType('navigation')[0].responseStatus"); got != want {
-		t.Errorf("the status is %d, want %d", got, want)
-	}
-}
-
-// wantDownload follows a link, which must give the bundle in dir.
-func wantDownload(t *testing.T, b *browser, selector, dir string) {
-	t.Helper()
-	_, header := get(t, evaluate[string](t, b, "document.querySelector(`"+selector+"`).href"))
-	if got := header.Get("Content-Disposition"); !strings.Contains(got, `"`+filepath.Base(dir)+`.zip"`) {
-		t.Errorf("%s gives %s, want %s", selector, got, dir)
-	}
-}
-
-func TestDumpButton(t *testing.T) {
-	b, dir := startBrowser(t), t.TempDir()
-	o := startOperator(t, "-dir", dir)
-	b.open(t, serve(t, `<!doctype html><form method="post" action="`+o.page+`"><button></button></form>`))
-	b.click(t, "button")
-	wantStatus(t, b, http.StatusForbidden)
-
-	// The second press follows at once, so that a slow machine cannot use up the wait.
-	b.open(t, o.page)
-	b.click(t, "button")
-	confirmation := evaluate[string](t, b, "location.href")
-	b.click(t, "button")
-	t.Run("again", func(t *testing.T) {
-		wantStatus(t, b, http.StatusTooManyRequests)
-		inspect(t, b, "every 30s; try again in ", "Back to the report", "Too early to say")
-		b.click(t, ".reply a")
-		wantStatus(t, b, http.StatusOK)
-		wantNoText(t, b, "body", "try again")
-	})
-	t.Run("confirmation", func(t *testing.T) {
-		dumps, err := filepath.Glob(filepath.Join(dir, "bundle-*-manual-*"))
-		if check(t, err); len(dumps) != 1 {
-			t.Fatalf("two presses wrote %v", dumps)
-		}
-		b.open(t, confirmation)
-		inspect(t, b, "The bundle is written", filepath.Base(dumps[0]))
-		wantDownload(t, b, ".reply a", dumps[0])
-	})
-}
-
-func TestDumpThatFails(t *testing.T) {
-	b := startBrowser(t)
-	b.open(t, startOperator(t, "-dir", filepath.Join(write(t, "a-file", nil), "evidence")).page)
-	b.click(t, "button")
-	wantStatus(t, b, http.StatusInternalServerError)
-	inspect(t, b, "The dump failed", "not a directory", "Back to the report")
-}
-
 func TestGuardWithNoDir(t *testing.T) {
-	b := startBrowser(t)
+	b := useBrowser(t)
 	b.open(t, startOperator(t).page)
 	inspect(t, b, "Too early to say", "What to do")
 	wantText(t, b, "#verdicts", "no dump", "no directory", "Options.Dir")
@@ -129,23 +74,16 @@ func TestGuardWithNoDir(t *testing.T) {
 }
 
 func TestDownloadInASecondLife(t *testing.T) {
-	b, dir := startBrowser(t), t.TempDir()
+	b, dir := useBrowser(t), t.TempDir()
 	first := startOperator(t, "-dir", dir)
-	first.await(t, "a flight record", func(leakguard.Status) bool {
-		records, _ := filepath.Glob(filepath.Join(dir, "life-*.record.json"))
-		if len(records) == 0 {
-			return false
-		}
-		info, err := os.Stat(records[0])
-		return err == nil && info.Size() > 0
-	})
+	first.awaitRecord(t, dir, "a flight record", func(leakguard.Status) bool { return true })
 	first.kill(t)
 	second := startOperator(t, "-dir", dir)
 	status := second.await(t, "the last life", func(s leakguard.Status) bool { return len(s.Lives) == 1 })
 
 	b.open(t, second.page)
-	inspect(t, b, "The last life ended abruptly", "No limit was near", "kubectl logs --previous")
-	wantNoText(t, b, "body", "OOM")
+	inspect(t, b, "The last life ended abruptly", "No fatal limit was near", "may have been a sudden OOM kill", "OOMKilled", "kubectl logs --previous")
+	wantNoText(t, b, "body", "most likely of")
 	wantText(t, b, "nav", "Download the last life's bundle")
 	wantDownload(t, b, "nav a[href*=zip]", status.Lives[0].Bundle)
 
@@ -153,10 +91,14 @@ func TestDownloadInASecondLife(t *testing.T) {
 	wantText(t, b, "nav", "Download this life's bundle")
 	wantDownload(t, b, "nav a[href*=zip]", second.await(t, "a bundle", func(s leakguard.Status) bool { return s.Bundle != "" }).Bundle)
 	wantDownload(t, b, "#lives a[href*=zip]", status.Lives[0].Bundle)
+
+	check(t, os.RemoveAll(status.Lives[0].Bundle))
+	b.open(t, second.page)
+	wantNoText(t, b, "#lives", "Download", "Evidence")
 }
 
 func TestStoppedGuard(t *testing.T) {
-	b, o := startBrowser(t), startOperator(t, "-dir", t.TempDir())
+	b, o := useBrowser(t), startOperator(t, "-dir", t.TempDir())
 	o.stopGuard(t)
 	last := o.await(t, "its status", func(leakguard.Status) bool { return true }).Time
 	b.open(t, o.page)

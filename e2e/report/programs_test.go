@@ -18,19 +18,20 @@ import (
 	"testing"
 	"time"
 
+	"github.com/leakguard/go-leakguard/internal/evidence"
 	"github.com/leakguard/go-leakguard/internal/testrig/vm"
 	"github.com/leakguard/go-leakguard/leakguard"
 )
 
-// The programs that TestMain builds.
-var cli, operatorBinary string
+// The programs that TestMain builds, and the directory that lasts as long as it does.
+var cli, operatorBinary, workDir string
 
 func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "leakguard-report-")
 	if err != nil {
 		log.Fatal(err)
 	}
-	cli, operatorBinary = filepath.Join(dir, "leakguard"), filepath.Join(dir, "operator")
+	cli, operatorBinary, workDir = filepath.Join(dir, "leakguard"), filepath.Join(dir, "operator"), dir
 	ctx := context.Background()
 	err = errors.Join(vm.Build(ctx, "../../cmd/leakguard", cli), vm.Build(ctx, "./testdata/operator", operatorBinary))
 	code := 1
@@ -38,6 +39,9 @@ func TestMain(m *testing.M) {
 		code = m.Run()
 	} else {
 		log.Print(err)
+	}
+	if chromium != nil {
+		chromium.stop()
 	}
 	_ = os.RemoveAll(dir)
 	os.Exit(code)
@@ -112,6 +116,20 @@ func (o operator) await(t *testing.T, what string, done func(leakguard.Status) b
 			t.Fatalf("still waiting for %s:\n%s", what, status.Markdown())
 		}
 	}
+}
+
+// awaitRecord waits until the only life in a directory has written a flight record with such a status.
+func (o operator) awaitRecord(t *testing.T, dir, what string, done func(leakguard.Status) bool) {
+	t.Helper()
+	o.await(t, what, func(leakguard.Status) bool {
+		records, _ := filepath.Glob(filepath.Join(dir, "life-*.record.json"))
+		if len(records) == 0 {
+			return false
+		}
+		var status leakguard.Status
+		c, err := evidence.ReadRecord(records[0])
+		return err == nil && json.Unmarshal(c.Status, &status) == nil && done(status)
+	})
 }
 
 func (o operator) stopGuard(t *testing.T) {

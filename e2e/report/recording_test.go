@@ -22,7 +22,7 @@ func climbFrom(base int) func(minute int) int {
 }
 
 func TestRecordings(t *testing.T) {
-	b := startBrowser(t)
+	b := useBrowser(t)
 	open := func(t *testing.T, args ...string) {
 		b.open(t, pageOf(t, append([]string{"analyze", "--limit", "1Gi"}, args...)...))
 	}
@@ -84,6 +84,40 @@ func TestRecordings(t *testing.T) {
 			}
 			open(t, write(t, "pods.csv", csv.Bytes()))
 			inspect(t, b, c.want...)
+		})
+	}
+
+	// Beside a leak with a day left, another series has much less.
+	for name, c := range map[string]struct {
+		other func(step int) int
+		want  []string
+	}{
+		"nearer-limit": {func(i int) int { return 300 + 110*max(0, i-570) }, []string{"slow is leaking, and other may soon", "until other reaches its limit", "Raise the limit"}},
+		"dying-often":  {func(i int) int { return 200 + 45*(i%19) }, []string{"slow is leaking, and other died", "About 1h5m for other", "Roll back"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			csv := bytes.NewBufferString("time,slow,other\n")
+			for i := range 576 {
+				fmt.Fprintf(csv, "%d,%d,%d\n", 1772366400+300*i, (200+i*9/10+i*i%3)<<20, (c.other(i)+i*i%3)<<20)
+			}
+			open(t, "--resource", "memory", write(t, "pods.csv", csv.Bytes()))
+			inspect(t, b, c.want...)
+			wantText(t, b, ".rows > .verdicts > li > .name", "other", "slow")
+		})
+	}
+
+	for metric, named := range map[string]string{"go_goroutines": "(goroutines)", "container_sockets": "(container_sockets)"} {
+		t.Run(metric, func(t *testing.T) {
+			const pod = "shop-checkout-controller-manager-7d9c5b6f4-x2x8k"
+			csv := bytes.NewBufferString("time,pod," + metric + "\n")
+			for i := range 600 {
+				fmt.Fprintf(csv, "%d,%s,%d\n%[1]d,cart,%[4]d\n", 1772366400+60*i, pod, 100+200*i, 200+i*i%7)
+			}
+			b.open(t, pageOf(t, "analyze", write(t, "pods.csv", csv.Bytes())))
+			inspect(t, b, "leaking")
+			wantText(t, b, "h1", named)
+			wantText(t, b, ".rows", pod+" "+named, "by 12,000 an hour", "cart "+named)
+			wantText(t, b, "#finding-1", named, "119,900", "12,000 an hour")
 		})
 	}
 

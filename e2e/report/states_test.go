@@ -4,6 +4,7 @@ package report
 
 import (
 	"bytes"
+	"strings"
 	"testing"
 	"time"
 
@@ -31,7 +32,7 @@ func memory(verdict model.Verdict, usedMiB float64, reason string) model.Finding
 
 // TestOtherStates has those that a real guard takes long to reach.
 func TestOtherStates(t *testing.T) {
-	b := startBrowser(t)
+	b := useBrowser(t)
 	const rose = "rose throughout the last 2h, by 100 MiB an hour"
 	leak, stable := memory(model.Leak, 462, rose), memory(model.Stable, 200, "no lasting growth in 2h")
 	blind := model.Finding{Resource: model.FDs, Verdict: model.Unavailable, Reason: "open /proc/self/fd: permission denied"}
@@ -58,6 +59,15 @@ func TestOtherStates(t *testing.T) {
 	}
 	unlimited := leak
 	unlimited.Limit, unlimited.LimitAt = nil, time.Time{}
+	heap := leak
+	heap.Resource, heap.Value, heap.Limit, heap.LimitKind = model.Heap, new(200.0*mib), new(240.0*mib), model.LimitFromMemory
+	// How much a guard has to say of its search depends on how busy the machine is.
+	wordy := memory(model.Leak, 462, rose)
+	wordy.LimitAtEarliest, wordy.LimitAtLatest = noon.Add(9*time.Minute+30*time.Second), noon.Add(90*time.Minute)
+	wordy.Unexplained, wordy.SearchNote = 0.35, strings.Repeat("the census was put off; ", 13)
+	wordy.Suspects[0].What = strings.Repeat("goroutines running http.(*persistConn).readLoop and ", 6)
+	wordy.Suspects[0].Function = "example.com/operator/controller.(*WidgetReconciler).reconcileDeployment"
+	wordy.Suspects[0].Advice = "it grows with the cluster, and a restart would only refill it: delete objects that are done with, narrow the watch with a selector, or raise the limit"
 	const killed = "ended abruptly, and was last seen after 5h"
 	for name, c := range map[string]struct {
 		status model.Status
@@ -68,6 +78,8 @@ func TestOtherStates(t *testing.T) {
 		"tight":               {with(memory(model.Tight, 490, "is level, at 96% of the limit")), []string{"too low a limit", "Raise the limit to 768 MiB"}},
 		"spike":               {with(memory(model.Spike, 420, "rose by 200 MiB in 4s")), []string{"racing", "Very little", "raise the limit"}},
 		"holder":              {with(held), []string{"Memory is leaking", "podsByGroup holds 41,000 more", "allocated in main.decodePod", "Delete entries"}},
+		"heap":                {with(stable, heap), []string{"Heap is leaking", "until the heap fills the 240 MiB that the memory limit of 512 MiB leaves it"}},
+		"wordy":               {after(model.EndingAbrupt, killed, 2*time.Hour, wordy), []string{"Memory is leaking", "OOM kill", "reconcileDeployment", "narrow the watch"}},
 		"no-limit":            {with(unlimited), []string{"Memory is leaking", "Unknown", "Options.Limits"}},
 		"growing-near-limit":  {with(memory(model.Growing, 492, rose)), []string{"Memory is growing", "About 12m", "Raise the limit"}},
 		"learning-near-limit": {with(memory(model.Learning, 492, "waiting 8m more")), []string{"Too early to say", "492 MiB of 512 MiB", "Raise the limit"}},
