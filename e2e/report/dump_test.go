@@ -120,7 +120,6 @@ func TestDoubleClickOnDump(t *testing.T) {
 
 	b.open(t, server.URL+"/")
 	b.load(t, "Runtime.evaluate", object{"expression": "(button => (button.click(), setTimeout(() => button.click(), 300)))(document.querySelector('button'))"})
-	t.Logf("the status is %d", evaluate[int](t, b, statusOfPage))
 	inspect(t, b, "The bundle is written", filepath.Base(onlyDump(t, dir)))
 	wantDownload(t, b, ".reply a", onlyDump(t, dir))
 }

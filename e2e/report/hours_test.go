@@ -60,7 +60,7 @@ func TestPendingRestart(t *testing.T) {
 	b := useBrowser(t)
 	b.open(t, serve(t, page))
 	inspect(t, b, "leaking", "until goroutines reach their limit", "The guard will restart it before the limit")
-	wantText(t, b, ".brief + .notice.warn", "A restart is pending.", "oroutines: leak at", "It begins by 2000-01-01")
+	wantText(t, b, ".brief + .notice.warn", "A restart is pending.", "It begins by 2000-01-01", "goroutines: leak at")
 	wantInView(t, b, ".brief + .notice")
 }
 
@@ -85,7 +85,7 @@ func TestGaugesOverHours(t *testing.T) {
 		time.Sleep(time.Until(began.Add(2 * time.Hour)))
 		_, err := guard.Dump(t.Context())
 		check(t, err)
-		time.Sleep(30 * time.Minute)
+		time.Sleep(27 * time.Minute)
 		synctest.Wait()
 		check(t, os.CopyFS(copied, os.DirFS(dir)))
 		refused = pageWhen(t, guard, func() {}, restartIs(leakguard.RestartRefused))
@@ -97,7 +97,7 @@ func TestGaugesOverHours(t *testing.T) {
 		inspect(t, b, "app:nodes", "leaking", "Time left About", "until app:queues reaches its limit of 1300")
 	})
 	t.Run("newer-record", func(t *testing.T) {
-		// The bundle has an hour left, and the record is up to five minutes old.
+		// The bundle has an hour left, and the record 33 to 38 minutes.
 		b.open(t, pageOf(t, "report", copied))
 		inspect(t, b, "Time left About 3", "m until app:queues")
 		wantText(t, b, "#verdicts", "this is the flight record; the profiles are in bundle-")

@@ -74,7 +74,7 @@ func TestKillAfterPassingABudget(t *testing.T) {
 	first := startOperator(t, "-pods", "8", "-memory", "32", "-speedup", "200", "-dir", dir)
 	first.awaitRecord(t, dir, "a record above the budget", func(s leakguard.Status) bool {
 		f, _ := s.Finding(leakguard.Memory)
-		return f.Value != nil && *f.Value > *f.Limit
+		return s.Health.Samples > 20 && f.Value != nil && *f.Value > *f.Limit
 	})
 	first.kill(t)
 	second := startOperator(t, "-dir", dir)

@@ -33,6 +33,9 @@ func (s *situation) endBrief(end *describe.LifeEnd, next nextLife, causes *cause
 		if s.ownEnd {
 			b.Left = "None."
 		}
+		if b.Cause != nil {
+			b.Cause.Weak = true // it explains the leak, which may not be what ended the life
+		}
 		b.Do = describe.AbruptCauses + " Look for OOMKilled or an exit code with kubectl describe pod, and read kubectl logs --previous."
 		return b
 	}

@@ -38,7 +38,7 @@ func (s *situation) notices() (out []notice) {
 	if b := s.Bundle; b != nil && b.Record != nil && !s.ownEnd {
 		n := notice{"quiet", "No ending recorded", "The process was still running when it wrote this record."}
 		if b.Record.Ending == model.EndingStopped {
-			n = notice{"quiet", "Stopped cleanly", "This is the guard's last record."}
+			n = notice{"quiet", "This life stopped cleanly", "This is the guard's last record."}
 		}
 		out = append(out, n)
 	}
@@ -57,7 +57,7 @@ func restartNotice(r *model.RestartDecision) notice {
 	case model.RestartPending:
 		n.Title = "A restart is pending"
 		if !r.Deadline.IsZero() {
-			n.Text += " It begins by " + stamp(r.Deadline) + "."
+			n.Text = "It begins by " + stamp(r.Deadline) + ". " + n.Text
 		}
 	case model.RestartLeaving:
 		n.Class, n.Title = "alarm", "Restarting"

@@ -5,7 +5,7 @@
 // With -save it reads no input. It leaks until it is killed, and its next life
 // saves what the handler serves there and exits.
 //
-// docs/report.png is its page once it says leak, with -pods 8 -memory 320 and a -dir.
+// docs/report.png is its page once it says leak, with -pods 8 -memory 512 and a -dir.
 package main
 
 import (
