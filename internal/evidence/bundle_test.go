@@ -240,6 +240,7 @@ func TestArchive(t *testing.T) {
 	check(t, err)
 	got, err := DecodeBundle(func(file string) ([]byte, error) { return fs.ReadFile(archive, filepath.Base(dir)+"/"+file) })
 	check(t, err)
+	got.Name = filepath.Base(dir)
 	if want := checkWhole(t, dir); !reflect.DeepEqual(got, want) || len(archive.File) != len(want.Manifest.Files)+1 {
 		t.Errorf("the archive has %d files and reads as %+v, want %+v", len(archive.File), got, want)
 	}

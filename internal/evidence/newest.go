@@ -13,7 +13,7 @@ import (
 
 // A Dir is a guard's directory, on disk or in an archive.
 type Dir struct {
-	// Bundle is its latest, and is zero if it has none.
+	// Bundle is its latest, and is zero if it has none. Its Name must be set.
 	Bundle Contents
 	// Files are the names of its entries, of which only flight records are read.
 	Files []string
@@ -41,7 +41,7 @@ func ReadDir(dir string) (Dir, error) {
 }
 
 // Newest returns the latest bundle or, if one has been written since, the latest flight record
-// of that bundle's life or of one that followed it. The name is "" if there is neither.
+// of that bundle's life or of one that followed it. With neither, the result has no Name.
 func (d Dir) Newest() Contents {
 	records, notes := d.records()
 	b := d.Bundle
