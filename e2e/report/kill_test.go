@@ -23,10 +23,12 @@ func TestPageAfterAnOOMKill(t *testing.T) {
 	for name, args := range map[string][]string{
 		"leak":  {"-pods", "5", "-speedup", "200"},
 		"spike": {"-pods", "150", "-speedup", "20"},
+		// It outlives its budget, and is killed at the kernel's limit.
+		"budget": {"-pods", "5", "-speedup", "200", "-memory", "40"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if name == "spike" && os.Getenv("LEAKGUARD_E2E_FULL") == "" {
-				t.Skip("set LEAKGUARD_E2E_FULL for a kill that comes before any verdict")
+			if name != "leak" && os.Getenv("LEAKGUARD_E2E_FULL") == "" {
+				t.Skip("set LEAKGUARD_E2E_FULL for a kill before any verdict, or beyond a budget")
 			}
 			out := t.TempDir()
 			result, err := vm.Run(t.Context(), vm.Config{
@@ -56,7 +58,7 @@ func TestPageAfterAnOOMKill(t *testing.T) {
 				b.open(t, pageOf(t, "report", filepath.Join(out, "report.zip")))
 				inspect(t, b, "This process died", "OOM kill", "main.decodePod", "What to do")
 				wantDrawn(t, b, "#end .chart .mean")
-				wantText(t, b, "#history .limit-note", "The heap's limit is the live data that fits in the memory limit of 64 MiB")
+				wantText(t, b, "#history .limit-note", "The heap's limit is the live data that fits in the memory limit of ")
 				wantPlacedSites(t, b)
 
 				summary, err := exec.Command(cli, "report", filepath.Join(out, "report.zip")).Output()
