@@ -23,7 +23,7 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// A browser is one tab of a Chromium, driven over the DevTools pipe, on which
+// A browser is a Chromium with one tab in use, driven over the DevTools pipe, on which
 // each message is JSON that ends in a zero byte.
 type browser struct {
 	cmd               *exec.Cmd
@@ -41,13 +41,22 @@ type object = map[string]any
 // chromium is the browser that all tests share, as it takes seconds to start. TestMain stops it.
 var chromium *browser
 
-// useBrowser returns it, with a desktop's screen.
+// useBrowser gives a test a tab of its own, so that it sees nothing of an earlier test's page.
 func useBrowser(t *testing.T) *browser {
 	if chromium == nil {
 		chromium = startBrowser(t)
 	}
-	chromium.use(t, desktop)
-	return chromium
+	b := chromium
+	target := call[struct{ TargetID string }](t, b, "Target.createTarget", object{"url": "about:blank"})
+	b.session = call[struct{ SessionID string }](t, b, "Target.attachToTarget", object{"targetId": target.TargetID, "flatten": true}).SessionID
+	t.Cleanup(func() {
+		b.session = ""
+		b.send(t, "Target.closeTarget", object{"targetId": target.TargetID})
+	})
+	for _, domain := range []string{"Page", "Runtime", "Log", "Network"} {
+		b.send(t, domain+".enable", nil)
+	}
+	return b
 }
 
 func startBrowser(t *testing.T) *browser {
@@ -70,14 +79,7 @@ func startBrowser(t *testing.T) *browser {
 	cmd.Stderr, cmd.WaitDelay = io.Discard, 10*time.Second
 	check(t, cmd.Start())
 	_, _ = theirIn.Close(), theirOut.Close()
-
-	b := &browser{cmd: cmd, commands: commands, replies: replies, reader: bufio.NewReader(replies)}
-	target := call[struct{ TargetID string }](t, b, "Target.createTarget", object{"url": "about:blank"})
-	b.session = call[struct{ SessionID string }](t, b, "Target.attachToTarget", object{"targetId": target.TargetID, "flatten": true}).SessionID
-	for _, domain := range []string{"Page", "Runtime", "Log", "Network"} {
-		b.send(t, domain+".enable", nil)
-	}
-	return b
+	return &browser{cmd: cmd, commands: commands, replies: replies, reader: bufio.NewReader(replies)}
 }
 
 func (b *browser) stop() {
@@ -87,13 +89,13 @@ func (b *browser) stop() {
 }
 
 type message struct {
-	ID             int
-	Method         string
-	Params, Result json.RawMessage
-	Error          *struct{ Message string }
+	ID                int
+	Method, SessionID string
+	Params, Result    json.RawMessage
+	Error             *struct{ Message string }
 }
 
-// next reads one message, and notes it if it is an event.
+// next reads one message, and notes it if it is an event. One from another tab is returned empty.
 func (b *browser) next(t *testing.T) message {
 	t.Helper()
 	check(t, b.replies.SetReadDeadline(time.Now().Add(patience)))
@@ -101,6 +103,9 @@ func (b *browser) next(t *testing.T) message {
 	check(t, err)
 	var m message
 	check(t, json.Unmarshal(data[:len(data)-1], &m))
+	if m.SessionID != b.session {
+		return message{}
+	}
 	switch m.Method {
 	case "Page.loadEventFired":
 		b.loads++
