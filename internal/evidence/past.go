@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
@@ -82,10 +83,9 @@ func (r *Record) Life(oomKill bool) model.Life {
 	life := model.Life{Started: r.Started, LastSeen: r.Updated, Ending: r.Ending, Bundle: r.Evidence}
 	status, err := legacy.DecodeStatus(r.Status)
 	if err == nil {
-		life.Findings = status.Findings
+		life.Findings, life.Suspects = status.Findings, lastSuspects(status.Findings)
 	}
 	age := human.Duration(r.Updated.Sub(r.Started))
-	nearest, share := nearestToLimit(life.Findings)
 	switch r.Ending {
 	case model.EndingStopped:
 		life.Reason = "stopped cleanly after " + age
@@ -93,11 +93,11 @@ func (r *Record) Life(oomKill bool) model.Life {
 		life.Reason = "was restarted by the guard after " + age
 	default:
 		life.Ending, life.Reason = model.EndingAbrupt, "ended abruptly, and was last seen after "+age
+		life.Reason += r.dropOutlivedBudgets(life.Findings)
 	}
-	if share > 0 {
+	if nearest, share := nearestToLimit(life.Findings); share > 0 {
 		life.Reason += fmt.Sprintf(", with %s at %.0f%% of its limit (%s)", nearest.Resource, 100*share, describe.Usage(nearest))
 	}
-	life.Suspects = lastSuspects(life.Findings)
 	if life.Ending != model.EndingAbrupt {
 		return life
 	}
@@ -114,10 +114,55 @@ func (r *Record) Life(oomKill bool) model.Life {
 	return life
 }
 
-// nearestToLimit leaves out the heap, whose limit is only derived from memory's.
+// dropOutlivedBudgets takes from the findings each budget that the life was seen above, since that
+// is not what ended it. Memory gets the kernel's limit instead. It returns a clause for the life's reason.
+func (r *Record) dropOutlivedBudgets(findings []model.Finding) (clause string) {
+	var outlived []string
+	for i := range findings {
+		f := &findings[i]
+		if f.LimitKind != model.LimitBudget || !r.wasAboveLimit(*f) {
+			continue
+		}
+		outlived = append(outlived, fmt.Sprintf("%s for %s", describe.Amount(*f.Limit, f.Unit), describe.Noun(f.Resource)))
+		if dropLimit(f); f.Resource != model.Memory {
+			continue
+		}
+		if r.KernelLimit > 0 {
+			f.Limit = new(r.KernelLimit)
+		}
+		if heap := slices.IndexFunc(findings, func(f model.Finding) bool { return f.LimitKind == model.LimitFromMemory }); heap >= 0 {
+			dropLimit(&findings[heap])
+		}
+	}
+	if outlived == nil {
+		return ""
+	}
+	return ", having outlived its budget of " + strings.Join(outlived, " and of ")
+}
+
+// dropLimit takes away a finding's limit, and the forecast and verdict that rest on it.
+func dropLimit(f *model.Finding) {
+	f.Limit, f.LimitKind, f.SuggestedLimit = nil, "", nil
+	f.LimitAt, f.LimitAtEarliest, f.LimitAtLatest = time.Time{}, time.Time{}, time.Time{}
+	switch f.Verdict {
+	case model.Spike:
+		f.Verdict = model.Growing
+	case model.Tight:
+		f.Verdict = model.Stable
+	}
+}
+
+// wasAboveLimit looks at the history too, as a collection can take memory back under a budget.
+func (r *Record) wasAboveLimit(f model.Finding) bool {
+	return f.Limit != nil && (f.ShareOfLimit() > 1 || slices.ContainsFunc(r.History, func(s Series) bool {
+		return s.Resource == f.Resource && slices.ContainsFunc(s.Points, func(p model.Point) bool { return p.High > *f.Limit })
+	}))
+}
+
+// nearestToLimit leaves out the heap, unless it leaks toward a limit that is not just derived from memory's.
 func nearestToLimit(findings []model.Finding) (nearest model.Finding, share float64) {
 	for _, f := range findings {
-		if s := f.ShareOfLimit(); s > share && (f.Resource != model.Heap || f.Verdict == model.Leak) {
+		if s := f.ShareOfLimit(); s > share && (f.Resource != model.Heap || (describe.HasHeapOnlyLimit(f) && f.Verdict == model.Leak)) {
 			nearest, share = f, s
 		}
 	}

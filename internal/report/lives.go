@@ -14,9 +14,10 @@ import (
 
 type lifeView struct {
 	model.Life
-	How, Lasted, Sentence string
-	Urgent                []findingView
-	Causes                []*causeCard
+	// Title is set for the life of a recorded series.
+	Title, How, Lasted, Sentence string
+	Urgent                       []findingView
+	Causes                       []*causeCard
 	// Download names its bundle, on a page that can serve one.
 	Download string
 }
@@ -26,6 +27,9 @@ func (s *situation) lifeViews() (views []lifeView) {
 	lives := describe.LatestFirst(s.Status.Lives)
 	for i, l := range lives[:min(len(lives), maxLives)] {
 		v := lifeView{Life: l, How: howItEnded(l), Sentence: sentence(l.Reason)}
+		if l.Series() != "" {
+			v.Title = title(l.Findings[0])
+		}
 		if !l.Started.IsZero() && l.LastSeen.After(l.Started) {
 			v.Lasted = human.Duration(l.LastSeen.Sub(l.Started))
 		}
@@ -38,8 +42,10 @@ func (s *situation) lifeViews() (views []lifeView) {
 		for _, suspect := range l.Suspects {
 			causes.add(suspect, "")
 		}
-		if v.Causes = causes.cards; s.Live != nil && l.Bundle != "" {
+		if v.Causes = causes.cards; s.Live.Serves(l.Bundle) {
 			v.Download = filepath.Base(l.Bundle)
+		} else if s.Live != nil {
+			v.Bundle = ""
 		}
 		views = append(views, v)
 	}
@@ -67,9 +73,12 @@ type endView struct {
 	Last *findingView
 }
 
-func (s *situation) endView() *endView {
+func (s *situation) endView(b brief) *endView {
 	life := s.end.Life
 	v, history := &endView{Title: "The last life", Sentence: "It " + life.Reason + "."}, s.History
+	if s.end.Kind == describe.Abrupt && (!s.endLeads() || b.overtakes) { // else the brief has said so
+		v.Sentence += " " + describe.AbruptCauses
+	}
 	if s.ownEnd {
 		v.Title = "How it ended"
 	} else {
@@ -81,14 +90,18 @@ func (s *situation) endView() *endView {
 	}
 	if e.MarkEnded(); e.Value != nil {
 		v.Last = &findingView{Title: title(e.Finding), Figures: figures(e), Chart: newChart(e, history[describe.Key(e.Finding)], Mark{life.LastSeen, "last record"})}
+		v.Last.LimitNote = limitNote(e.Finding, life.Findings)
 	}
 	return v
 }
 
-// historyOf reads an earlier life's history from its bundle, which only a live page has at hand.
+// historyOf takes an earlier life's history from its flight record or, on a live page, from its bundle.
 // Without it the card says that there is nothing to draw.
 func (s *situation) historyOf(life model.Life) map[string][]model.Point {
-	if s.Live == nil || life.Bundle == "" {
+	if r := s.recordOf(life); r != nil {
+		return byResource(r.History)
+	}
+	if !s.Live.Serves(life.Bundle) {
 		return nil
 	}
 	history, err := evidence.ReadHistory(life.Bundle)
@@ -102,12 +115,12 @@ func (s *situation) historyOf(life model.Life) map[string][]model.Point {
 type download struct{ Name, Label string }
 
 func (s *situation) download() *download {
-	if dir := s.Status.Bundle; dir != "" {
+	if dir := s.Status.Bundle; s.Live.Serves(dir) {
 		return &download{filepath.Base(dir), "Download this life's bundle"}
 	}
 	for i, life := range slices.Backward(s.Status.Lives) {
 		switch {
-		case life.Bundle == "":
+		case !s.Live.Serves(life.Bundle):
 		case i == len(s.Status.Lives)-1:
 			return &download{filepath.Base(life.Bundle), "Download the last life's bundle"}
 		default:

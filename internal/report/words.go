@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/leakguard/go-leakguard/internal/describe"
+	"github.com/leakguard/go-leakguard/internal/human"
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
@@ -52,14 +53,28 @@ func entryBadge(e describe.Entry) badge {
 	return badgeOf(e.Verdict)
 }
 
+// unknownGauge is the resource of a recorded series that does not say what it measures.
+const unknownGauge = model.GaugePrefix + "value"
+
 // inSentence is what to call a finding. The user's own names stay exactly as they are.
-func inSentence(f model.Finding) string { return cmp.Or(f.Name, describe.Noun(f.Resource)) }
+func inSentence(f model.Finding) string {
+	return cmp.Or(f.Name, describe.Noun(f.Resource)) + measured(f)
+}
 
 func title(f model.Finding) string {
 	if builtin := model.Builtin(); f.Name == "" && slices.Contains(builtin[:], f.Resource) {
 		return capital(inSentence(f))
 	}
-	return describe.Key(f)
+	return inSentence(f)
+}
+
+// measured is " (goroutines)" for a recorded series whose name does not say what it measures. Memory goes without saying.
+func measured(f model.Finding) string {
+	resource := strings.TrimPrefix(string(f.Resource), model.GaugePrefix)
+	if f.Name == "" || f.Resource == model.Memory || f.Resource == unknownGauge || strings.Contains(strings.ToLower(f.Name), strings.ToLower(resource)) {
+		return ""
+	}
+	return " (" + describe.Noun(model.Resource(resource)) + ")"
 }
 
 // isPlural reports whether what a finding is called takes a plural verb.
@@ -103,17 +118,7 @@ func sentence(s string) string {
 	return s
 }
 
-// amount is [describe.Amount], with the thousands of a long count set apart.
-func amount(v float64, unit model.Unit) string {
-	s := describe.Amount(v, unit)
-	if len(s) < 5 || strings.Trim(s, "0123456789") != "" {
-		return s
-	}
-	for i := len(s) - 3; i > 0; i -= 3 {
-		s = s[:i] + "," + s[i:]
-	}
-	return s
-}
+func amount(v float64, unit model.Unit) string { return human.Separated(v, unit == model.Bytes) }
 
 func signed(v float64, unit model.Unit) string {
 	if v < 0 {
