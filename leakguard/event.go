@@ -18,8 +18,9 @@ type Event struct {
 	// Previous is the verdict before an [EventVerdict].
 	Previous Verdict `json:"previous,omitempty"`
 	// SameCause is set on a [Leak] whose line was already reported for the
-	// resource that it names, and on an [EventSuspects] that only confirms a known
-	// cause. Such events get no bundle. Skip them to be told once for each cause.
+	// resource that it names, on an [EventSuspects] that only confirms a known cause,
+	// on a [Tight] or [Spike] that repeats a warning, and on every [EventReminder].
+	// Such events get no bundle. Skip them to be told once for each cause.
 	SameCause Resource `json:"same_cause,omitempty"`
 
 	// Bundle is the directory of an [EventEvidence], or of an [EventRestart] if one was written in time.
@@ -27,6 +28,7 @@ type Event struct {
 	// Skipped says what was left out of an [EventEvidence]'s bundle, and why.
 	Skipped []string `json:"skipped,omitempty"`
 	// Restart is the decision of an [EventRestart], [EventRestartRefused] or [EventRestartDryRun].
+	// An [EventReminder] has it if it is of a refusal.
 	Restart *RestartDecision `json:"restart,omitempty"`
 	// Err is the cause of an [EventFailure]. Message includes its text.
 	Err error `json:"-"`
@@ -42,6 +44,9 @@ const (
 	EventVerdict EventKind = EventKind(model.EventVerdict)
 	// EventSuspects is a new first suspect for a [Leak] that was already reported.
 	EventSuspects EventKind = EventKind(model.EventSuspects)
+	// EventReminder repeats a [Leak], a [Tight] or a refused restart that still stands,
+	// every 30 minutes. It has the finding as it is now.
+	EventReminder EventKind = EventKind(model.EventReminder)
 	// EventEvidence is a bundle that has been written.
 	EventEvidence EventKind = EventKind(model.EventEvidence)
 	// EventRestart is a restart going ahead. It comes before the drain and Shutdown.

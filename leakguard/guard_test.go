@@ -70,7 +70,7 @@ func TestLeakIsReportedOnceWithItsRateAndForecast(t *testing.T) {
 			if f.Verdict != Leak || math.Abs(*f.RatePerHour/speedup-500) > 10 || f.LimitAt.Sub(began.Add(life)).Abs() > life/50 {
 				t.Errorf("%+v at %v an hour", f, *f.RatePerHour)
 			}
-			if warnings := r.lines("level=WARN"); len(warnings) != 1 {
+			if warnings := r.warnings(); len(warnings) != 1 {
 				t.Errorf("warnings: %q", warnings)
 			} else {
 				wantText(t, warnings[0], "msg=leak resource=fds open=", " rate=", " since=", " limit_in=")

@@ -292,7 +292,7 @@ func TestFailedReadsCallNoRestartOff(t *testing.T) {
 			})
 		r.pass(fdLife)
 		r.restartedBy(fdLife)
-		if len(r.lines("restart pending")) != 1 || len(r.lines("level=WARN")) != 1 {
+		if len(r.lines("restart pending")) != 1 || len(r.warnings()) != 1 {
 			t.Errorf("the log:\n%s", r.lines(""))
 		}
 	})

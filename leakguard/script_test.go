@@ -145,6 +145,11 @@ func (r *rig) lines(containing string) []string {
 	return slices.DeleteFunc(slices.Collect(strings.Lines(r.log.String())), func(l string) bool { return !strings.Contains(l, containing) })
 }
 
+// warnings leaves out the reminders.
+func (r *rig) warnings() []string {
+	return slices.DeleteFunc(r.lines("level=WARN"), func(l string) bool { return strings.Contains(l, `msg="reminder: `) })
+}
+
 func (r *rig) finding(resource Resource) Finding {
 	f, _ := r.Status().Finding(resource)
 	return f

@@ -85,7 +85,7 @@ func Start(ctx context.Context, config Config) *Engine {
 	ctx, e.cancel = context.WithCancel(ctx)
 	gap := e.config.Interval
 	e.recoverPanic(func() { gap = e.tick(time.Now(), 0) })
-	e.LogStart(e.Status(), restartMode(&config.Restart))
+	e.LogStart(e.Status(), config.Restart.Enabled(), config.Restart.DryRun)
 
 	// The writer outlasts ctx for a moment, to take the bundles of the last announcements.
 	writing, stopWriting := context.WithCancel(context.WithoutCancel(ctx))
@@ -132,16 +132,6 @@ func assemble(ctx context.Context, config Config) *Engine {
 	}
 	e.initLoop(e.sampling.detectors.Last())
 	return e
-}
-
-func restartMode(o *restart.Options) string {
-	switch {
-	case o.DryRun:
-		return "dry run"
-	case o.Enabled():
-		return "on"
-	}
-	return ""
 }
 
 // finish runs once the context has ended. Each of its waits is bounded.

@@ -114,6 +114,7 @@ func (e *Engine) onSample(s sampled) {
 		e.publish(e.announcer.Changes(now, e.state.blame.Found))
 		e.announceDue(e.Now())
 	}
+	e.publish(e.announcer.Reminders(now, e.state.blame.Found, e.state.decision))
 	if hasNewRise(before, now) {
 		e.wakeBlame.Send()
 	}

@@ -160,6 +160,7 @@ type EventKind string
 const (
 	EventVerdict        EventKind = "verdict"
 	EventSuspects       EventKind = "suspects"
+	EventReminder       EventKind = "reminder"
 	EventEvidence       EventKind = "evidence"
 	EventRestart        EventKind = "restart"
 	EventRestartRefused EventKind = "restart_refused"

@@ -40,11 +40,16 @@ type Announcer struct {
 	// order lists their indexes, with those that say most about a cause first, so that they carry its warning.
 	order   []int
 	notices []Notice
+	// nextReminder is the earliest time to repeat the warnings that stand.
+	nextReminder float64
 }
 
 // announced is what has been said of one resource.
 type announced struct {
 	verdict model.Verdict
+	since   time.Time
+	// warned is set if the verdict was logged as a warning.
+	warned bool
 	// held is a leak that is not yet announced, and will be by holdEnds.
 	held     *model.Finding
 	holdEnds float64
@@ -53,7 +58,8 @@ type announced struct {
 	// reported are the firm first suspects that the leak has had, each of which is announced once.
 	reported      []model.Suspect
 	suspectEvents int
-	warnedTight   bool
+	// warnedTight and warnedSpike are the resources that the last such warnings named.
+	warnedTight, warnedSpike model.Resource
 	// nextSpike is the earliest time for another warning of a spike.
 	nextSpike float64
 }
@@ -91,8 +97,8 @@ func (a *Announcer) Changes(snap *detect.Snapshot, suspects model.Explanations) 
 		if verdict != model.Unavailable {
 			r.leak = nil
 		}
-		level := a.level(snap, i)
-		a.announceVerdict(r, Notice{level, model.Event{Finding: f}, verdict == model.Spike && level == slog.LevelWarn})
+		level, sameCause := a.level(snap, i)
+		a.announceVerdict(r, Notice{level, model.Event{Finding: f, SameCause: sameCause}, verdict == model.Spike && level == slog.LevelWarn})
 	}
 	return a.notices
 }
@@ -123,29 +129,37 @@ func (a *Announcer) Due(snap *detect.Snapshot, suspects model.Explanations, sett
 	return a.notices, wait
 }
 
-// level decides how loudly a verdict other than Leak is logged.
-func (a *Announcer) level(snap *detect.Snapshot, i int) slog.Level {
+// level decides how loudly a verdict other than Leak is logged. If a warning is
+// left out as a repeat, it also returns the resource for which that was given.
+func (a *Announcer) level(snap *detect.Snapshot, i int) (slog.Level, model.Resource) {
 	r, verdict := &a.resources[i], snap.States[i].Verdict
 	wasLeak, lostGauge := r.verdict == model.Leak, verdict == model.Unavailable && i >= model.BuiltinCount
 	// Memory, heap and offheap get into trouble together, and one warning does for all.
 	if i == model.HeapIndex || i == model.OffheapIndex {
 		r = &a.resources[model.MemoryIndex]
 	}
+	var repeats model.Resource
 	switch {
-	case verdict == model.Tight && !r.warnedTight:
-		r.warnedTight = true
-		return slog.LevelWarn
+	case verdict == model.Tight && r.warnedTight == "":
+		r.warnedTight = snap.States[i].Resource
+		return slog.LevelWarn, ""
 	case verdict == model.Spike && snap.Time >= r.nextSpike:
-		r.nextSpike = snap.Time + a.speedup.Scale(spikeWarningInterval).Seconds()
-		return slog.LevelWarn
-	case verdict.Rising(), wasLeak, lostGauge:
-		return slog.LevelInfo
+		r.warnedSpike, r.nextSpike = snap.States[i].Resource, snap.Time+a.speedup.Scale(spikeWarningInterval).Seconds()
+		return slog.LevelWarn, ""
+	case verdict == model.Tight:
+		repeats = r.warnedTight
+	case verdict == model.Spike:
+		repeats = r.warnedSpike
 	}
-	return slog.LevelDebug
+	if verdict.Rising() || wasLeak || lostGauge {
+		return slog.LevelInfo, repeats
+	}
+	return slog.LevelDebug, repeats
 }
 
 func (a *Announcer) announceVerdict(r *announced, n Notice) {
 	n.Event.Kind, n.Event.Previous, r.verdict = model.EventVerdict, r.verdict, n.Event.Finding.Verdict
+	r.since, r.warned = n.Event.Finding.VerdictSince, n.Level == slog.LevelWarn
 	a.notices = append(a.notices, n)
 }
 

@@ -135,3 +135,34 @@ func TestAWeakSuspectThatIsConfirmedGetsNoSecondBundle(t *testing.T) {
 		t.Errorf("got %+v", notices)
 	}
 }
+
+func TestASpikeThatFlapsIsNewsOnceAnHour(t *testing.T) {
+	a := NewAnnouncer(snapshotWithLeaks(), 1)
+	var news []float64
+	for minute := range 150 {
+		snap := snapshotWithLeaks()
+		if snap.Time = float64(60 * minute); minute%2 == 0 {
+			snap.States[model.MemoryIndex].Verdict, snap.States[model.HeapIndex].Verdict = model.Spike, model.Spike
+		}
+		for _, n := range a.Changes(snap, nil) {
+			if n.Event.Finding.Verdict == model.Spike && n.Event.SameCause == "" {
+				news = append(news, snap.Time)
+			}
+		}
+	}
+	if want := []float64{0, 3600, 7200}; !slices.Equal(news, want) {
+		t.Errorf("spikes without SameCause at %v, want %v", news, want)
+	}
+}
+
+func TestAReminderHasTheCauseThatWasFoundSince(t *testing.T) {
+	snap := snapshotWithLeaks(model.FDs, model.Goroutines)
+	a := NewAnnouncer(snap, 1)
+	a.Changes(snap, nil)
+	a.Due(snap, nil, true, math.Inf(1))
+	snap.Time = 3600
+	notices := a.Reminders(snap, model.Explanations{model.FDs: at("probe"), model.Goroutines: at("probe")}, nil)
+	if len(notices) != 1 || notices[0].Event.Finding.Site().Function != "probe" || notices[0].WantsBundle {
+		t.Errorf("got %+v", notices)
+	}
+}

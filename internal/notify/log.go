@@ -21,6 +21,14 @@ func logLine(e model.Event) (msg string, line describe.Attrs) {
 		line.AddFinding(e.Finding, e.Time)
 		line.Add("same_cause", string(e.SameCause))
 		return "suspect found", line
+	case model.EventReminder:
+		line.AddFinding(e.Finding, e.Time)
+		if e.Restart != nil {
+			line.Add("reason", e.Restart.Reason)
+			return "reminder: restart refused", line
+		}
+		line.Add("reason", e.Finding.Reason)
+		return "reminder: " + string(e.Finding.Verdict), line
 	case model.EventEvidence:
 		line.Add("bundle", e.Bundle)
 		line.Add("resource", string(e.Finding.Resource))
@@ -36,10 +44,15 @@ func logLine(e model.Event) (msg string, line describe.Attrs) {
 	return string(e.Kind), line
 }
 
-// LogStart says which limits are known, and what cannot be watched here.
-func (d *Dispatcher) LogStart(s model.Status, restarts string) {
+// LogStart says which limits are known, what could cause a restart, and what cannot be watched here.
+func (d *Dispatcher) LogStart(s model.Status, restarts, dryRun bool) {
 	var line describe.Attrs
-	line.Add("restarts", restarts)
+	switch {
+	case dryRun:
+		line.Add("restarts", "dry run")
+	case restarts:
+		line.Add("restarts", restartScope(s.Findings))
+	}
 	var unavailable []string
 	for _, f := range s.Findings {
 		switch {
@@ -53,6 +66,24 @@ func (d *Dispatcher) LogStart(s model.Status, restarts string) {
 	}
 	line.Add("unavailable", strings.Join(unavailable, "; "))
 	d.Log(slog.LevelInfo, "watching", line...)
+}
+
+// restartScope says "on" only if a leak of memory could cause a restart. Descriptors and threads nearly always have a limit.
+func restartScope(findings []model.Finding) string {
+	var limited []string
+	for _, f := range findings {
+		switch {
+		case f.Limit == nil || f.Resource.IsGauge():
+		case f.Resource == model.Memory || f.Resource == model.Heap:
+			return "on"
+		default:
+			limited = append(limited, string(f.Resource))
+		}
+	}
+	if len(limited) == 0 {
+		return "none until there is a limit or budget"
+	}
+	return "none for memory until it has a limit or budget; only for " + strings.Join(limited, ", ")
 }
 
 // LogLife says how the last life ended.
