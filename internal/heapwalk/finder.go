@@ -120,7 +120,7 @@ func (f *Finder) Walk(ctx context.Context) ([]Holder, error) {
 
 func (f *Finder) walkWithin(ctx context.Context, duty float64, ask func(bytes float64) error) (holders []Holder, err error) {
 	err = f.readMemory(func() (err error) {
-		holders, err = f.walk(newPacer(ctx, duty), ask)
+		holders, err = f.walk(newPacer(ctx, duty), ask, f.compare)
 		return err
 	})
 	return holders, err
@@ -172,7 +172,8 @@ func (f *Finder) prepare(p *pacer) error {
 	return f.selfTestErr
 }
 
-func (f *Finder) walk(p *pacer, ask func(bytes float64) error) ([]Holder, error) {
+// walk calls read with the tree, which is valid only until that returns.
+func (f *Finder) walk(p *pacer, ask func(bytes float64) error, read func(d describer, began time.Time) ([]Holder, error)) ([]Holder, error) {
 	if err := f.prepare(p); err != nil {
 		return nil, err
 	}
@@ -200,6 +201,12 @@ func (f *Finder) walk(p *pacer, ask func(bytes float64) error) ([]Holder, error)
 	d := describer{
 		Result: result, rt: f.runtime, index: f.index, isUser: f.config.IsUser, globals: &f.globals, pause: p.pauseOrPanic,
 	}
+	return read(d, began)
+}
+
+// compare adds a walk to the history, and returns the holders that have grown.
+func (f *Finder) compare(d describer, began time.Time) ([]Holder, error) {
+	result := d.Result
 	var holders []Holder
 	if !rt.Try(func() {
 		next := f.history.extend(result.Nodes, began, &d)
