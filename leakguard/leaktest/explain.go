@@ -1,12 +1,11 @@
 package leaktest
 
 import (
-	"cmp"
+	"context"
 	"fmt"
-	"os"
+	"maps"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -38,8 +37,64 @@ func name(resource int) model.Resource {
 	return [resources]model.Resource{model.FDs, model.Goroutines, model.Heap}[resource]
 }
 
-// explain goes on calling the function while blame watches.
+// explain looks for the causes of the leaks.
 func (s *soak) explain(leaks []leak, modules []string) blame.Report {
+	last := leaks[len(leaks)-1]
+	if last.resource != heap {
+		return s.investigate(leaks, modules)
+	}
+	if s.survey.off != nil {
+		report := s.investigate(leaks, modules)
+		report.Notes = append(report.Notes, "the test framework's buffers, bounded caches and accepted holders count too, as the heap was not walked: "+s.survey.off.Error())
+		return report
+	}
+	// Blame would name the exempt holders, so if those grow much the survey names the others.
+	from, to := s.points[len(s.points)-1-judgedSteps], s.points[len(s.points)-1]
+	if to.exempt-from.exempt < otherSuspectShare*last.perCall*float64(to.calls-from.calls) {
+		return s.investigate(leaks, modules)
+	}
+	holders := s.growingHolders(last)
+	if len(leaks) == 1 && len(holders) == 0 {
+		report := s.investigate(leaks, modules)
+		report.Notes = append(report.Notes, "a test framework's buffer, a bounded cache or an accepted holder may be among the suspects, but is not counted")
+		return report
+	}
+	report := blame.Report{Found: model.Explanations{}}
+	if len(leaks) > 1 {
+		others := s.investigate(leaks[:len(leaks)-1], modules)
+		maps.Copy(report.Found, others.Found)
+		report.Notes = others.Notes
+	}
+	report.Found[model.Heap] = model.Explanation{Suspects: holders}
+	return report
+}
+
+// growingHolders makes a few more calls, for the heap profile to sample, and returns the holders that keep growing.
+func (s *soak) growingHolders(l leak) []model.Suspect {
+	calls := max(fewestCalls, s.calls/mostRounds)
+	defer sampleHeap(l.perCall * float64(calls))()
+	for range calls {
+		if s.isLate() || !s.call(1) {
+			break
+		}
+	}
+	runtime.GC()
+	return s.survey.suspects(l.perCall * float64(s.calls))
+}
+
+// sampleHeap has the heap profile take samplesPerRound samples of so many bytes.
+// The usual profile has one sample in 512 KiB, more than a test may leak in all.
+func sampleHeap(bytes float64) (restore func()) {
+	usual := runtime.MemProfileRate
+	runtime.MemProfileRate = int(max(1, min(bytes/samplesPerRound, 512<<10)))
+	return func() { runtime.MemProfileRate = usual }
+}
+
+// isLate reports whether the rest of the test's time is needed to fail it.
+func (s *soak) isLate() bool { return time.Since(s.began) > s.timeLeft/4*3 }
+
+// investigate goes on calling the function while blame watches.
+func (s *soak) investigate(leaks []leak, modules []string) blame.Report {
 	var situation blame.Situation
 	rises := blame.Rises{}
 	perRound := 1
@@ -57,9 +112,7 @@ func (s *soak) explain(leaks []leak, modules []string) blame.Report {
 		rises[name(l.resource)] = source.Rise{Leak: true, Rate: l.perCall * float64(perRound) / round.Seconds()}
 	}
 	if last := leaks[len(leaks)-1]; last.resource == heap {
-		// The usual profile has one sample in 512 KiB, more than a test may leak in all.
-		defer func(rate int) { runtime.MemProfileRate = rate }(runtime.MemProfileRate)
-		runtime.MemProfileRate = int(max(1, min(last.perCall*float64(perRound)/samplesPerRound, 512<<10)))
+		defer sampleHeap(last.perCall * float64(perRound))()
 		// A full cache seems to grow while its entries are replaced by sampled ones.
 		for began, until := time.Now(), s.calls*3/2; len(leaks) == 1 && s.calls < until && time.Since(began) < defaultDuration/2; {
 			if !s.call(1) {
@@ -69,21 +122,21 @@ func (s *soak) explain(leaks []leak, modules []string) blame.Report {
 	}
 
 	var holders model.HolderSearch
-	if on, err := strconv.ParseBool(cmp.Or(os.Getenv("LEAKGUARD_HOLDERS"), "true")); on && err == nil {
+	if mayWalk() {
 		holders = heapwalk.Search{}
 	}
 	process := self.Open(holders)
 	defer process.Close()
 	investigator := blame.New(blame.Config{Target: process, Modules: modules, Speedup: speedup, Walks: source.Walks{Duty: 1}})
 	defer investigator.Close()
-	ctx := s.t.Context()
+	ctx := context.Background() // the TB of older releases of Ginkgo has no Context
 	report := investigator.Step(ctx, situation)
 	situation.Rises = rises
 	for range mostRounds {
 		// Blame compares rates, so the calls are spread evenly over the round.
 		began := time.Now()
 		for i := range perRound {
-			if time.Since(s.began) > s.timeLeft/4*3 || !s.call(1) {
+			if s.isLate() || !s.call(1) {
 				return report
 			}
 			time.Sleep(round*time.Duration(i+1)/time.Duration(perRound) - time.Since(began))
@@ -129,7 +182,7 @@ func describe(calls int, cutShort bool, leaks []leak, report blame.Report) strin
 	if cutShort {
 		fmt.Fprintf(&b, "\nNote: time ran out after %d calls, so a faster machine may give another verdict.\n", calls)
 	}
-	b.WriteString("\nIf this is a pool or cache that is still filling, raise leaktest.Options.Calls.")
+	b.WriteString("\nIf this is a pool or cache that is still filling, raise leaktest.Options.Calls, or name its holder in Options.Accept.")
 	return b.String()
 }
 

@@ -9,15 +9,19 @@
 // afterwards than before. So a connection pool or a cache that fills once needs
 // no list of things to ignore, as long as it is full by about half of the calls.
 //
+// Some of the heap never counts: what package testing, Ginkgo and Gomega keep for
+// their reports, a library's LRU cache that has a bound, client-go's Events, HTTP/2's
+// header tables, a histogram's buckets, and the holders in [Options.Accept]. To tell
+// those apart it walks the heap as package heapguard does. Where that cannot be done,
+// or LEAKGUARD_HOLDERS is false, they count too. In Ginkgo, pass GinkgoTB().
+//
 // It measures the whole process, so do not use it in a parallel test. What the
-// function hands to the test, as with t.Log, t.Cleanup and t.TempDir, is kept
-// until the test ends, and counts as a leak.
+// function hands to t.Cleanup is kept until the test ends, and counts as a leak.
 //
 // It forces garbage collections, so it does not report a dropped file that a
 // finalizer closes. After it has found a heap leak it lowers
-// [runtime.MemProfileRate] for a moment, to find the line, and walks the heap as
-// package heapguard does, unless LEAKGUARD_HOLDERS is false. Descriptors are
-// watched only on Linux.
+// [runtime.MemProfileRate] for a moment, to find the line. Descriptors are watched
+// only on Linux.
 package leaktest
 
 import (
@@ -56,6 +60,9 @@ type Options struct {
 	// OwnPackages are import-path prefixes that count as your own code, besides the
 	// module under test.
 	OwnPackages []string
+	// Accept names the holders whose growth is no leak, as a failure names them, such
+	// as "controller.Reconciler.recent". Any step of its "held through" path will do.
+	Accept []string
 }
 
 // Check calls f many times, one call after another, and fails the test if
@@ -79,7 +86,7 @@ func (o Options) Check(t testing.TB, f func()) {
 		t.Errorf("leaktest: Options.Calls is %d, but a trend takes at least %d calls", o.Calls, fewestCalls)
 		return
 	}
-	s := newSoak(t, f, o.Calls == 0)
+	s := newSoak(t, f, o)
 	defer s.close()
 	if s.process == nil {
 		t.Log("leaktest: descriptors are not watched, since there is no /proc")

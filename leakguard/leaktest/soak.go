@@ -25,6 +25,8 @@ type usage [resources]float64
 type checkpoint struct {
 	calls int
 	usage usage
+	// uncounted is the heap that usage leaves out, and exempt the part of that which the program's holders have.
+	uncounted, exempt float64
 }
 
 // A leak is a resource that grows with the calls.
@@ -55,25 +57,26 @@ type soak struct {
 	failedBefore bool
 	process      *procstat.Process // nil where there is no /proc
 	runtime      procstat.RuntimeReader
+	survey       *heapSurvey
 	mayStopEarly bool
 	began        time.Time
 	timeLeft     time.Duration // from began to the test's deadline
 
-	calls          int
-	points         []checkpoint
-	mostGoroutines float64
-	stopped        bool  // by a failure, or because the process has grown too much
-	cutShort       bool  // time ran out while the heap was still in doubt
-	err            error // from the last checkpoint
+	calls    int
+	points   []checkpoint
+	stopped  bool  // by a failure, or because the process has grown too much
+	cutShort bool  // time ran out while the heap was still in doubt
+	err      error // from the last checkpoint
 }
 
-func newSoak(t testing.TB, f func(), mayStopEarly bool) *soak {
-	s := &soak{t: t, f: f, failedBefore: t.Failed(), mayStopEarly: mayStopEarly, began: time.Now(), timeLeft: math.MaxInt64}
+func newSoak(t testing.TB, f func(), o Options) *soak {
+	s := &soak{t: t, f: f, failedBefore: t.Failed(), mayStopEarly: o.Calls == 0, began: time.Now(), timeLeft: math.MaxInt64}
 	if at, ok := deadline(t); ok {
 		s.timeLeft = at.Sub(s.began)
 	}
 	s.points = make([]checkpoint, 0, 256) // never grows, which would count as heap
 	s.process, _ = procstat.Open()        // Check says what is lost without it
+	s.survey = newHeapSurvey(o)
 	return s
 }
 
@@ -109,7 +112,7 @@ func (s *soak) call(n int) bool {
 // function is slow, and more if the heap grows in steps.
 func (s *soak) run(calls int) ([]leak, error) {
 	plan := checkpoints(calls)
-	for len(plan) > 0 && !s.stopped && (s.calls < leastCalls || !s.mayStopEarly || s.hasTime(defaultDuration)) {
+	for len(plan) > 0 && !s.stopped && (s.calls < leastCalls || !s.mayStopEarly || s.hasTime(defaultDuration+s.survey.took)) {
 		s.advance(plan[0])
 		plan = plan[1:]
 	}
@@ -152,7 +155,9 @@ func (s *soak) advance(next int) {
 	}
 	var now usage
 	now, s.err = s.measure()
-	s.points = append(s.points, checkpoint{s.calls, now})
+	uncounted := s.survey.uncounted(now)
+	now[heap] -= uncounted
+	s.points = append(s.points, checkpoint{s.calls, now, uncounted, s.survey.last.Exempt})
 	tooBig := s.nearLimit(now) || (s.mayStopEarly && grewTooMuch(s.points[0].usage, now))
 	s.stopped = s.err != nil || (len(s.points) > judgedSteps && tooBig)
 }
@@ -215,10 +220,6 @@ func (s *soak) measure() (usage, error) {
 		return usage{}, err
 	}
 	now := usage{goroutines: float64(figures.Goroutines), heap: float64(figures.LiveHeap)}
-	// The runtime never frees its record of a goroutine, even of one that has ended.
-	const record = 512
-	s.mostGoroutines = max(s.mostGoroutines, now[goroutines])
-	now[heap] -= record * s.mostGoroutines
 	if s.process != nil {
 		n, err := s.process.CountDescriptors()
 		if err != nil {
@@ -248,6 +249,7 @@ func (s *soak) confirm(verdict func([]checkpoint) []leak) ([]leak, error) {
 		if err != nil {
 			return nil, err
 		}
+		now[heap] -= last.uncounted
 		for _, l := range leaks {
 			const falling = 0.02
 			if last.usage[l.resource]-now[l.resource] > falling*l.perCall*float64(last.calls) {
