@@ -30,7 +30,8 @@
 //
 // A cgroup namespace hides the ancestors. The kubelet copies a pod's memory limit
 // into each container that has none, so that limit is seen, but not what the pod's
-// other containers use of it. On v2 any other limit on an ancestor is invisible,
-// and Limited is false; a program has to be told that limit some other way.
+// other containers use of it. A limit on an ancestor's tasks, such as the kubelet's
+// podPidsLimit, is invisible on v1 and v2, and on v2 so is any other limit on an ancestor.
+// Limited is then false; a program has to be told that limit some other way.
 // A process that is moved to another cgroup after Open goes on reading the old one.
 package cgroup
