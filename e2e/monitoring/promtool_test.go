@@ -1,6 +1,6 @@
 //go:build e2e
 
-// Package monitoring_test runs examples/monitoring through the real promtool.
+// Package monitoring_test runs examples/monitoring through the real promtool and VictoriaMetrics.
 package monitoring_test
 
 import (
@@ -40,52 +40,69 @@ func TestOTLPAlerts(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	tests := strings.Replace(metrictest.Translate(metrictest.ReadFile(t, dir+"/alerts_test.yaml")), "[alerts.yaml]", "["+strconv.Quote(rules)+"]", 1)
-	file := filepath.Join(t.TempDir(), "alerts_test.yaml")
-	if err := os.WriteFile(file, []byte(tests), 0o600); err != nil {
+	for _, spelling := range []metrictest.Spelling{metrictest.Suffixed, metrictest.Plain} {
+		tests := metrictest.Translate(metrictest.ReadFile(t, dir+"/alerts_test.yaml"), spelling)
+		testRules(t, []byte(strings.Replace(tests, "[alerts.yaml]", "["+strconv.Quote(rules)+"]", 1)))
+	}
+}
+
+func testRules(t *testing.T, tests []byte) {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "test.yaml")
+	if err := os.WriteFile(file, tests, 0o600); err != nil {
 		t.Fatal(err)
 	}
 	promtool(t, "", "test", "rules", file)
 }
 
-func TestExposition(t *testing.T) {
-	promtool(t, metrictest.ReadFile(t, "../../leakguard/promguard/testdata/metrics.prom"), "check", "metrics")
+// exposition is the collector's golden output, in which every metric has a series.
+func exposition(t *testing.T) string {
+	return metrictest.ReadFile(t, "../../leakguard/promguard/testdata/metrics.prom")
 }
 
-// TestDashboardQueries evaluates each query over the collector's golden output.
-// JSON is YAML, so promtool takes the tests as they are marshalled.
-func TestDashboardQueries(t *testing.T) {
+func TestExposition(t *testing.T) { promtool(t, exposition(t), "check", "metrics") }
+
+// panelQueries returns a dashboard's queries, for all jobs and instances.
+func panelQueries(t *testing.T, file string) (queries []string) {
 	var dashboard struct {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
-	if err := json.Unmarshal([]byte(metrictest.ReadFile(t, dir+"/dashboard.json")), &dashboard); err != nil {
+	if err := json.Unmarshal([]byte(metrictest.ReadFile(t, filepath.Join(dir, file))), &dashboard); err != nil {
 		t.Fatal(err)
 	}
-	type object = map[string]any
-	var series, queries []object
-	for line := range strings.Lines(metrictest.ReadFile(t, "../../leakguard/promguard/testdata/metrics.prom")) {
-		if at := strings.LastIndexByte(line, ' '); line[0] != '#' {
-			series = append(series, object{"series": line[:at], "values": strings.TrimSpace(line[at:])})
-		}
-	}
-	all := strings.NewReplacer("$job", ".*", "$instance", ".*")
 	for _, p := range dashboard.Panels {
 		for _, target := range p.Targets {
-			queries = append(queries, object{
-				"expr": "group(" + all.Replace(target.Expr) + ")", "exp_samples": []object{{"labels": "{}", "value": 1}},
-			})
+			queries = append(queries, strings.NewReplacer("$job", ".*", "$instance", ".*").Replace(target.Expr))
 		}
 	}
 	if len(queries) == 0 {
 		t.Fatal("the dashboard has no queries")
 	}
-	text, err := json.Marshal(object{"tests": []object{{"interval": "1m", "input_series": series, "promql_expr_test": queries}}})
-	if err != nil {
-		t.Fatal(err)
+	return queries
+}
+
+// TestDashboardQueries evaluates each query over the exposition.
+// JSON is YAML, so promtool takes the tests as they are marshalled.
+func TestDashboardQueries(t *testing.T) {
+	type object = map[string]any
+	for _, tc := range []struct{ dashboard, samples string }{
+		{"dashboard.json", exposition(t)},
+		{"otlp/dashboard.json", metrictest.Translate(exposition(t), metrictest.Suffixed)},
+		{"otlp/dashboard.json", metrictest.Translate(exposition(t), metrictest.Plain)},
+	} {
+		var series, queries []object
+		for line := range strings.Lines(tc.samples) {
+			if at := strings.LastIndexByte(line, ' '); line[0] != '#' {
+				series = append(series, object{"series": line[:at], "values": strings.TrimSpace(line[at:])})
+			}
+		}
+		for _, expr := range panelQueries(t, tc.dashboard) {
+			queries = append(queries, object{"expr": "group(" + expr + ")", "exp_samples": []object{{"labels": "{}", "value": 1}}})
+		}
+		text, err := json.Marshal(object{"tests": []object{{"interval": "1m", "input_series": series, "promql_expr_test": queries}}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		testRules(t, text)
 	}
-	file := filepath.Join(t.TempDir(), "dashboard_test.yaml")
-	if err := os.WriteFile(file, text, 0o600); err != nil {
-		t.Fatal(err)
-	}
-	promtool(t, "", "test", "rules", file)
 }

@@ -17,6 +17,18 @@ groups:
             its limit in about {{ $value | humanizeDuration }}.
           runbook_url: https://github.com/leakguard/go-leakguard/blob/main/docs/runbook.md#leakguardleaknearlimit
 
+      # It needs no limit, and so no forecast.
+      - alert: LeakguardLeaking
+        expr: leakguard_verdict{verdict="leak"} == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A program is leaking.
+          description: >-
+            {{ $labels.resource }} in {{ $labels.instance }} keeps growing.
+          runbook_url: https://github.com/leakguard/go-leakguard/blob/main/docs/runbook.md#leakguardleaking
+
       - alert: LeakguardLimitTooTight
         expr: leakguard_verdict{verdict="tight"} == 1
         for: 15m

@@ -26,6 +26,23 @@ tests:
               runbook_url: https://github.com/leakguard/go-leakguard/blob/main/docs/runbook.md#leakguardleaknearlimit
       - {alertname: LeakguardLeakNearLimit, eval_time: 4m}
 
+  - name: a leak that stands fires without a limit
+    interval: 1m
+    input_series:
+      - {series: 'leakguard_verdict{instance="unlimited", resource="heap", verdict="leak"}', values: 1x20}
+      - {series: 'leakguard_verdict{instance="withdrawn", resource="heap", verdict="leak"}', values: 1x10 0x9}
+      - {series: 'leakguard_verdict{instance="withdrawn", resource="fds", verdict="growing"}', values: 1x20}
+    alert_rule_test:
+      - {alertname: LeakguardLeaking, eval_time: 10m}
+      - alertname: LeakguardLeaking
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: unlimited, resource: heap, verdict: leak}
+            exp_annotations:
+              summary: A program is leaking.
+              description: heap in unlimited keeps growing.
+              runbook_url: https://github.com/leakguard/go-leakguard/blob/main/docs/runbook.md#leakguardleaking
+
   - name: a tight limit fires once it has lasted
     interval: 1m
     input_series:

@@ -26,17 +26,25 @@ func TestOnlyRealMetricsAreNamed(t *testing.T) {
 	}
 }
 
-// The files in otlp/ are made from those here, by "make monitoring".
+// The files in the directories below are made from those here, by "make monitoring".
 func TestOTLPFilesAreCurrent(t *testing.T) {
-	// Names of their own let both sets be loaded side by side.
-	identity := strings.NewReplacer(
-		"for leakguard's metrics.", "for leakguard's metrics as they arrive by OTLP.\n# Made from ../alerts.yaml by \"make monitoring\".",
-		"- name: leakguard\n", "- name: leakguard-otlp\n",
-		`"uid": "leakguard"`, `"uid": "leakguard-otlp"`,
-		`"title": "leakguard"`, `"title": "leakguard (OTLP)"`,
-	)
-	for _, file := range []string{"alerts.yaml", "dashboard.json"} {
-		metrictest.Golden(t, "otlp/"+file, identity.Replace(metrictest.Translate(metrictest.ReadFile(t, file))))
+	for dir, store := range map[string]struct {
+		title, stores string
+		spellings     []metrictest.Spelling
+	}{
+		"otlp":            {"OTLP", "Prometheus or Mimir", []metrictest.Spelling{metrictest.Suffixed, metrictest.Plain}},
+		"victoriametrics": {"OTLP, VictoriaMetrics", "VictoriaMetrics", []metrictest.Spelling{metrictest.Dotted}},
+	} {
+		// Names of their own let the sets be loaded side by side.
+		identity := strings.NewReplacer(
+			"for leakguard's metrics.", "for leakguard's metrics as they arrive by OTLP in "+store.stores+".\n# Made from ../alerts.yaml by \"make monitoring\".",
+			"- name: leakguard\n", "- name: leakguard-"+dir+"\n",
+			`"uid": "leakguard"`, `"uid": "leakguard-`+dir+`"`,
+			`"title": "leakguard"`, `"title": "leakguard (`+store.title+`)"`,
+		)
+		for _, file := range []string{"alerts.yaml", "dashboard.json"} {
+			metrictest.Golden(t, dir+"/"+file, identity.Replace(metrictest.Translate(metrictest.ReadFile(t, file), store.spellings...)))
+		}
 	}
 }
 
@@ -44,8 +52,8 @@ func TestTheManualHasEachName(t *testing.T) {
 	manual := metrictest.ReadFile(t, "../../docs/metrics.md")
 	var want []string
 	for _, m := range metric.All() {
-		want = append(want, m.Prometheus, metrictest.TranslatedName(m))
-		if row := "| `" + m.Prometheus + "` | `" + metrictest.TranslatedName(m) + "` |"; m.Prometheus != metrictest.TranslatedName(m) && !strings.Contains(manual, row) {
+		want = append(want, m.Prometheus, metrictest.Suffixed.Name(m))
+		if row := "| `" + m.Prometheus + "` | `" + metrictest.Suffixed.Name(m) + "` |"; m.Prometheus != metrictest.Suffixed.Name(m) && !strings.Contains(manual, row) {
 			t.Errorf("docs/metrics.md lacks the row %s", row)
 		}
 		for _, l := range m.Labels {

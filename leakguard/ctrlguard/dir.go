@@ -15,7 +15,9 @@ import (
 const (
 	// volumePath is where the kustomize component mounts its volume.
 	volumePath = "/var/run/leakguard"
-	volumeYAML = `{containers: [{volumeMounts: [{name: leakguard, mountPath: ` + volumePath + `}]}], volumes: [{name: leakguard, emptyDir: {sizeLimit: 128Mi}}]}`
+	// volumeYAML is for the pod's template. Without the annotation, the volume keeps cluster-autoscaler from removing the node.
+	volumeYAML = `{metadata: {annotations: {cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: leakguard}}, ` +
+		`spec: {containers: [{volumeMounts: [{name: leakguard, mountPath: ` + volumePath + `}]}], volumes: [{name: leakguard, emptyDir: {sizeLimit: 128Mi}}]}}`
 
 	// temporaryEvidence is small because the temporary directory may be a volume that was
 	// sized for something else, and exceeding its sizeLimit evicts the pod.

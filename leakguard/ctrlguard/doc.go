@@ -10,8 +10,9 @@
 // the manager stops, and Run returns the cause.
 //
 // The directory kustomize is a component that gives a kubebuilder project the volume,
-// variables and RBAC for all of this. None of them is required: one that is missing
-// costs only the [Part] that needs it, and a log line gives the YAML to add.
+// variables and RBAC for all of this, and the directory helm has the same for a chart.
+// None of them is required: one that is missing costs only the [Part] that needs it,
+// and a log line gives the YAML to add.
 //
 // [Events] and [Turns] find the pod from POD_NAME, POD_NAMESPACE and POD_UID. Without
 // those they ask the API server whose token this is, and then take the host name.

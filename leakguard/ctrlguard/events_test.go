@@ -54,6 +54,43 @@ func TestFlushWaitsForTheRestartsEvent(t *testing.T) {
 	}
 }
 
+// tell hands over an event about a leak, waits until it is sent, and returns the Events that are stored.
+func tell(t *testing.T, events *podEvents, kind leakguard.EventKind, message string) []corev1.Event {
+	t.Helper()
+	events.handle(t.Context(), leakguard.Event{Kind: kind, Time: time.Now(), Message: message, Finding: leakguard.Finding{Resource: leakguard.FDs, Verdict: leakguard.Leak}})
+	events.sending.Wait()
+	var stored corev1.EventList
+	must(t, events.client.List(t.Context(), &stored))
+	return stored.Items
+}
+
+func TestASeriesOutlivesItsEvent(t *testing.T) {
+	events := newPodEvents(inPod(fake.NewClientBuilder().Build(), "a"))
+	first := tell(t, events, leakguard.EventVerdict, "first")[0]
+	must(t, events.client.Delete(t.Context(), &first))
+	tell(t, events, leakguard.EventReminder, "second")
+	stored := tell(t, events, leakguard.EventReminder, "third")
+	if e := stored[0]; len(stored) != 1 || e.Message != "third" || e.Series == nil || e.Series.Count != 3 || !e.EventTime.Equal(&first.EventTime) {
+		t.Errorf("the Events are %+v", stored)
+	}
+}
+
+func TestALeakThatFlapsIsFilteredButItsRestartIsNot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		events := newPodEvents(inPod(fake.NewClientBuilder().Build(), "a"))
+		for range 2 * eventBurst {
+			tell(t, events, leakguard.EventVerdict, "again")
+		}
+		if n := len(tell(t, events, leakguard.EventRestart, "restarting")); n != eventBurst+1 {
+			t.Errorf("%d Events, want %d and the restart's", n, eventBurst)
+		}
+		time.Sleep(6 * time.Minute)
+		if n := len(tell(t, events, leakguard.EventVerdict, "later")); n != eventBurst+2 {
+			t.Errorf("%d Events, want one more", n)
+		}
+	})
+}
+
 func TestEventReason(t *testing.T) {
 	leak := leakguard.Finding{Verdict: leakguard.Leak}
 	for _, tc := range []struct {
@@ -65,6 +102,9 @@ func TestEventReason(t *testing.T) {
 		{leakguard.Event{Kind: leakguard.EventVerdict, Finding: leakguard.Finding{Verdict: leakguard.Growing}}, ""},
 		{leakguard.Event{Kind: leakguard.EventEvidence, Finding: leak}, ""},
 		{leakguard.Event{Kind: leakguard.EventRestart, Finding: leak, SameCause: leakguard.FDs}, "LeakRestart"},
+		{leakguard.Event{Kind: leakguard.EventVerdict, Finding: leakguard.Finding{Verdict: leakguard.Spike}, SameCause: leakguard.FDs}, ""},
+		{leakguard.Event{Kind: leakguard.EventReminder, Finding: leak, SameCause: leakguard.FDs}, "LeakDetected"},
+		{leakguard.Event{Kind: leakguard.EventReminder, Finding: leak, Restart: new(leakguard.RestartDecision)}, "LeakRestartRefused"},
 		{leakguard.Event{Kind: "from a later release", Finding: leak}, ""},
 	} {
 		if got := eventReason(tc.event); got != tc.want {

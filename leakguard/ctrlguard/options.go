@@ -21,7 +21,8 @@ type Options struct {
 	// Report says where to serve the report page: a path on the manager's metrics
 	// server, such as "/debug/leakguard", or a loopback address, such as
 	// "127.0.0.1:8082". The page has no authentication of its own, so by default it
-	// is not served. Give a path only if the metrics server authenticates.
+	// is not served. Give a path only if the metrics server authenticates. Its readers
+	// then need a nonResourceURLs rule for it, as they do for /metrics.
 	Report string
 
 	// Without lists the parts to leave out.
@@ -59,7 +60,8 @@ const (
 	// Evidence finds a Dir: /var/run/leakguard, or else one in the temporary directory,
 	// where it keeps 8 MiB by default.
 	Evidence Part = "evidence"
-	// Events puts the guard's warnings on the pod.
+	// Events puts the guard's warnings on the pod. One that stands is renewed every
+	// 30 minutes, as a series. Without the right to patch, each renewal is a new Event.
 	Events Part = "events"
 	// Readiness fails the manager's readiness probe when a restart goes ahead.
 	Readiness Part = "readiness"

@@ -18,6 +18,8 @@ type permission struct {
 	group, resource string
 	// A part may create the resource. It may also get and update the object called name, if that is set.
 	name string
+	// patches says that it patches what it has created, if it may.
+	patches bool
 
 	reported sync.Once
 }
@@ -57,7 +59,11 @@ func (p *permission) report(c *cluster) {
 
 func (p *permission) yaml() string {
 	on := fmt.Sprintf("apiGroups: ['%s'], resources: [%s]", p.group, p.resource)
-	rules := []string{fmt.Sprintf("{%s, verbs: [create]}", on)}
+	verbs := "create"
+	if p.patches {
+		verbs += ", patch"
+	}
+	rules := []string{fmt.Sprintf("{%s, verbs: [%s]}", on, verbs)}
 	if p.name != "" {
 		rules = append(rules, fmt.Sprintf("{%s, resourceNames: ['%s'], verbs: [get, update]}", on, p.name))
 	}

@@ -59,14 +59,16 @@ func TestFindPod(t *testing.T) {
 }
 
 func TestTheYAMLToAddIsValid(t *testing.T) {
-	var pod corev1.PodSpec
+	var pod corev1.PodTemplateSpec
 	var container corev1.Container
 	var events, leases rbacv1.Role
 	must(t, yaml.UnmarshalStrict([]byte(volumeYAML), &pod))
 	must(t, yaml.UnmarshalStrict([]byte(variablesYAML), &container))
 	must(t, yaml.UnmarshalStrict([]byte(newPodEvents(nil).permission.yaml()), &events))
 	must(t, yaml.UnmarshalStrict([]byte(newTurns(nil, defaultLease, 1, nil).permission.yaml()), &leases))
-	if len(pod.Volumes) != 1 || len(container.Env) != 3 || len(events.Rules) != 1 || len(leases.Rules) != 2 {
+	if len(pod.Spec.Volumes) != 1 || len(container.Env) != 3 || len(events.Rules) != 1 || len(leases.Rules) != 2 {
 		t.Errorf("got %+v, %+v, %+v and %+v", pod, container, events, leases)
+	} else if listed := pod.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"]; listed != pod.Spec.Volumes[0].Name {
+		t.Errorf("the volumes that are safe to evict are %q", listed)
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/go-logr/logr"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
@@ -65,7 +64,7 @@ type run struct {
 func newRun(mgr manager.Manager, opts Options) *run {
 	r := &run{Options: opts, mgr: mgr, log: opts.Guard.Logger}
 	if r.log == nil {
-		r.log = slog.New(logr.ToSlogHandler(mgr.GetLogger().WithName("leakguard")))
+		r.log = guardLogger(mgr.GetLogger())
 	}
 	if r.Registry == nil {
 		r.Registry = metrics.Registry

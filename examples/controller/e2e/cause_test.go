@@ -156,8 +156,9 @@ func firstSuspect(e corev1.Event) (text string, weak bool) {
 // run reports whether the first suspect was right at the warning and at the end. All else must hold in every run.
 func (c trial) run(t *testing.T) (right bool) {
 	r := c.start(t)
+	asCreated := r.watchEvents()
 	last := c.end(r)
-	told := slices.Concat(r.events("LeakDetected"), r.events("LeakSuspect"))
+	told := asCreated(slices.Concat(r.events("LeakDetected"), r.events("LeakSuspect")))
 	slices.SortFunc(told, func(a, b corev1.Event) int { return a.EventTime.Compare(b.EventTime.Time) })
 	if len(told) == 0 {
 		t.Fatal("no warning came before", last.Message)

@@ -75,6 +75,11 @@ func deployProject(t *testing.T, edit func(config string)) *deployment {
 	return d
 }
 
+func addComponent(t *testing.T, config string) {
+	must(t, os.CopyFS(config+"/leakguard", os.DirFS("../../../leakguard/ctrlguard/kustomize")))
+	replaceIn(t, config+"/default/kustomization.yaml", "resources:", "components:\n  - ../leakguard\nresources:")
+}
+
 func replaceIn(t *testing.T, path, from, to string) {
 	t.Helper()
 	text, err := os.ReadFile(path)
@@ -107,10 +112,7 @@ func (r *replica) waitForGuard() {
 
 func TestAKubebuilderProjectGainsItAll(t *testing.T) {
 	t.Parallel()
-	d := deployProject(t, func(config string) {
-		must(t, os.CopyFS(config+"/leakguard", os.DirFS("../../../leakguard/ctrlguard/kustomize")))
-		replaceIn(t, config+"/default/kustomization.yaml", "resources:", "components:\n  - ../leakguard\nresources:")
-	})
+	d := deployProject(t, func(config string) { addComponent(t, config) })
 	pod := d.template.Spec
 	if mounts := pod.Containers[0].VolumeMounts; len(mounts) != 1 || mounts[0].MountPath != "/var/run/leakguard" || pod.Volumes[0].EmptyDir == nil {
 		t.Fatalf("the pod has the volumes %v, mounted as %v", pod.Volumes, mounts)
@@ -131,6 +133,8 @@ func TestAKubebuilderProjectGainsItAll(t *testing.T) {
 	r.start().waitFor("to free the turn", func() bool { return holder() == "" })
 	if log := r.read("log"); strings.Contains(log, `"add":`) || !strings.Contains(log, "reconciled") {
 		t.Error("want it to reconcile, and to ask for nothing")
+	} else if strings.Contains(log, "internal/notify") {
+		t.Error("the log has a stack trace of the guard")
 	}
 }
 
@@ -153,7 +157,7 @@ func TestWithoutRBAC(t *testing.T) {
 			if strings.Contains(log, "reconciled") != hasOwnRights {
 				t.Errorf("it reconciled: %t", !hasOwnRights)
 			}
-			for _, yaml := range []string{"resources: [events]", "resources: [leases], verbs: [create]", "emptyDir"} {
+			for _, yaml := range []string{"resources: [events]", "resources: [leases], verbs: [create]", "emptyDir", safeToEvict} {
 				if n := strings.Count(log, yaml); n != 1 {
 					t.Errorf("%d lines give %q, want 1", n, yaml)
 				}

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/leakguard/go-leakguard/internal/metric/metrictest"
 )
 
 const monitoring = "../../monitoring/"
@@ -92,7 +94,7 @@ func dashboardQueries(node any) (queries []string) {
 	return queries
 }
 
-// One replica is scraped by one Prometheus, and exports over OTLP to another.
+// One replica is scraped by one Prometheus, and exports over OTLP to one for each spelling.
 func TestPrometheus(t *testing.T) {
 	t.Parallel()
 	d, otlp := deploy(t), newReceiver()
@@ -104,7 +106,8 @@ func TestPrometheus(t *testing.T) {
 
 	for _, path := range []struct{ files, prometheus, resource, instance string }{
 		{monitoring, startPrometheus(t, monitoring, r.metrics), "resource", r.metrics},
-		{monitoring + "otlp/", startPrometheus(t, monitoring+"otlp/", otlp.serveTranslated(t)), "leakguard_resource", d.namespace + ".leader"},
+		{monitoring + "otlp/", startPrometheus(t, monitoring+"otlp/", otlp.serveTranslated(t, metrictest.Suffixed)), "leakguard_resource", d.namespace + ".leader"},
+		{monitoring + "otlp/", startPrometheus(t, monitoring+"otlp/", otlp.serveTranslated(t, metrictest.Plain)), "leakguard_resource", d.namespace + ".leader"},
 	} {
 		r.waitFor("to set off the leak alert of "+path.files, func() bool {
 			return len(query(t, path.prometheus, fmt.Sprintf(`ALERTS{alertname="LeakguardLeakNearLimit", alertstate="firing", %s="fds", instance=%q}`, path.resource, path.instance))) == 1

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -262,6 +263,34 @@ func (r *replica) events(reason string) []corev1.Event {
 		"involvedObject.name": r.pod.Name, "involvedObject.uid": string(r.pod.UID), "reason": reason,
 	}))
 	return events.Items
+}
+
+// watchEvents returns a function that gives Events as they were created, before a reminder replaced their messages.
+func (r *replica) watchEvents() (asCreated func([]corev1.Event) []corev1.Event) {
+	r.t.Helper()
+	watcher, err := admin.Watch(r.t.Context(), &corev1.EventList{}, client.InNamespace(r.namespace))
+	must(r.t, err)
+	var created sync.Map
+	go func() {
+		for change := range watcher.ResultChan() {
+			if e, ok := change.Object.(*corev1.Event); ok {
+				created.LoadOrStore(e.UID, *e)
+			}
+		}
+	}()
+	return func(events []corev1.Event) (first []corev1.Event) {
+		defer watcher.Stop()
+		for _, e := range events {
+			waitFor(r.t, "the watch to deliver "+e.Name, func() bool {
+				stored, ok := created.Load(e.UID)
+				if ok {
+					first = append(first, stored.(corev1.Event))
+				}
+				return ok
+			})
+		}
+		return first
+	}
 }
 
 // waitForEvent returns the earliest Event with this reason whose message has all these words.

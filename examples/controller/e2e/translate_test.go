@@ -15,13 +15,19 @@ import (
 	"github.com/prometheus/otlptranslator"
 )
 
-// translatedName is what Prometheus's OTLP receiver, by default, calls a metric. This is the library that it asks.
-func translatedName(t *testing.T, name, unit string, counter bool) string {
+// strategies are the defaults of Prometheus and Mimir, for the library that both ask.
+var strategies = map[metrictest.Spelling]otlptranslator.TranslationStrategyOption{
+	metrictest.Suffixed: otlptranslator.UnderscoreEscapingWithSuffixes,
+	metrictest.Plain:    otlptranslator.UnderscoreEscapingWithoutSuffixes,
+}
+
+// translatedName is what an OTLP receiver calls a metric.
+func translatedName(t *testing.T, spelling metrictest.Spelling, name, unit string, counter bool) string {
 	m := otlptranslator.Metric{Name: name, Unit: unit, Type: otlptranslator.MetricTypeGauge}
 	if counter {
 		m.Type = otlptranslator.MetricTypeMonotonicCounter
 	}
-	namer := otlptranslator.NewMetricNamer("", otlptranslator.UnderscoreEscapingWithSuffixes)
+	namer := otlptranslator.NewMetricNamer("", strategies[spelling])
 	translated, err := namer.Build(m)
 	if err != nil {
 		t.Error(err)
@@ -30,12 +36,12 @@ func translatedName(t *testing.T, name, unit string, counter bool) string {
 }
 
 // serveTranslated shows the latest export to a Prometheus that is too old to take OTLP, and returns the address.
-func (r *receiver) serveTranslated(t *testing.T) string {
+func (r *receiver) serveTranslated(t *testing.T, spelling metrictest.Spelling) string {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		for _, m := range r.latest {
-			name := translatedName(t, m.GetName(), m.GetUnit(), m.GetSum().GetIsMonotonic())
+			name := translatedName(t, spelling, m.GetName(), m.GetUnit(), m.GetSum().GetIsMonotonic())
 			for _, point := range slices.Concat(m.GetGauge().GetDataPoints(), m.GetSum().GetDataPoints()) {
 				labels := []string{fmt.Sprintf("job=%q,instance=%q", r.resource["service.name"], r.resource["service.instance.id"])}
 				values := attributes(point.GetAttributes())
@@ -56,8 +62,10 @@ func (r *receiver) serveTranslated(t *testing.T) string {
 
 func TestTheShippedFilesUsePrometheussNames(t *testing.T) {
 	for _, m := range metric.All() {
-		if got, want := metrictest.TranslatedName(m), translatedName(t, m.OTel, m.Unit, m.Counter); got != want {
-			t.Errorf("%s is translated as %s, want %s", m.OTel, got, want)
+		for spelling := range strategies {
+			if got, want := spelling.Name(m), translatedName(t, spelling, m.OTel, m.Unit, m.Counter); got != want {
+				t.Errorf("%s is translated as %s, want %s", m.OTel, got, want)
+			}
 		}
 	}
 }

@@ -11,6 +11,9 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: widget-controller
+      annotations:
+        # Without it, the emptyDir keeps the node from being scaled down.
+        cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: leakguard
     spec:
       serviceAccountName: widget-controller
       # The manager takes up to 30 s to stop; Events and telemetry are flushed after that.

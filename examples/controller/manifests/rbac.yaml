@@ -29,7 +29,7 @@ rules:
   # Leader election, and the Events on the pod.
   - apiGroups: [""]
     resources: [events]
-    verbs: [create]
+    verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -1,4 +1,4 @@
-# Alerting rules for leakguard's metrics as they arrive by OTLP.
+# Alerting rules for leakguard's metrics as they arrive by OTLP in Prometheus or Mimir.
 # Made from ../alerts.yaml by "make monitoring". Load the file with rule_files, or put
 # "groups" under the spec of a PrometheusRule.
 groups:
@@ -7,7 +7,7 @@ groups:
       # No "for": the guard has already waited before it says leak.
       - alert: LeakguardLeakNearLimit
         expr: |
-          leakguard_time_to_limit_seconds < 6 * 3600
+          (leakguard_time_to_limit_seconds or leakguard_time_to_limit) < 6 * 3600
           and ignoring (leakguard_verdict) leakguard_verdict{leakguard_verdict="leak"} == 1
         labels:
           severity: critical
@@ -17,6 +17,18 @@ groups:
             {{ $labels.leakguard_resource }} in {{ $labels.instance }} is leaking, and reaches
             its limit in about {{ $value | humanizeDuration }}.
           runbook_url: https://github.com/leakguard/go-leakguard/blob/main/docs/runbook.md#leakguardleaknearlimit
+
+      # It needs no limit, and so no forecast.
+      - alert: LeakguardLeaking
+        expr: leakguard_verdict{leakguard_verdict="leak"} == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A program is leaking.
+          description: >-
+            {{ $labels.leakguard_resource }} in {{ $labels.instance }} keeps growing.
+          runbook_url: https://github.com/leakguard/go-leakguard/blob/main/docs/runbook.md#leakguardleaking
 
       - alert: LeakguardLimitTooTight
         expr: leakguard_verdict{leakguard_verdict="tight"} == 1
@@ -46,7 +58,7 @@ groups:
       - alert: LeakguardBlind
         expr: |
           leakguard_blind == 1
-          or changes(leakguard_last_sample_time_seconds[10m]) == 0
+          or (changes(leakguard_last_sample_time_seconds[10m]) or changes(leakguard_last_sample_time[10m])) == 0
         for: 10m
         labels:
           severity: warning

@@ -12,3 +12,15 @@ patches:
     target:
       kind: Deployment
       name: controller-manager
+# An emptyDir keeps cluster-autoscaler from removing the node, unless this annotation
+# lists it. A patch would overwrite the volumes that the project has listed itself.
+replacements:
+  - source:
+      kind: Deployment
+      name: controller-manager
+      fieldPath: spec.template.spec.volumes.[name=leakguard].name
+    targets:
+      - select: {kind: Deployment, name: controller-manager}
+        fieldPaths:
+          - spec.template.metadata.annotations.[cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes]
+        options: {create: true, delimiter: ",", index: -1}

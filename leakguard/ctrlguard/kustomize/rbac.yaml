@@ -7,7 +7,7 @@ rules:
   # Events on the pod.
   - apiGroups: [""]
     resources: [events]
-    verbs: [create]
+    verbs: [create, patch]
   # Taking turns to restart. RBAC cannot limit create by name.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
