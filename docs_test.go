@@ -18,7 +18,7 @@ func files(t *testing.T, ending string) map[string]string {
 		switch {
 		case err != nil:
 			return err
-		case e.IsDir() && (e.Name() == "testdata" || e.Name() == ".git"):
+		case e.IsDir() && (e.Name() == "testdata" && ending == ".md" || e.Name() == ".git"):
 			return fs.SkipDir
 		case strings.HasSuffix(path, ending):
 			text, err := os.ReadFile(path)
