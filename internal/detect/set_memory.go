@@ -65,15 +65,18 @@ func (s *Set) meetPeak(now *Snapshot, i int, cycle model.Cycle, high, speed floa
 	memory, r, lead := &now.States[model.MemoryIndex].Reading, &now.States[i].Result, s.lead(now)
 	room := (1-dangerZone)*memory.Limit - max(high, cycle.Peak)
 	margin := (restartMargin - ownShare) * memory.Limit
-	// The margin gives a slow leak time for its turn. One that crosses it within minutes is timed by its pace instead, which shows if it stops.
-	if speed*climbTime/s.speedup > margin-dangerZone*memory.Limit && !s.endsWithin(cycle, 2*lead) {
+	// Allocation shows at once if a heap stops growing. It says less of stacks and other memory.
+	ofHeap := now.States[model.GoroutinesIndex].Result.Verdict != model.Leak && now.States[model.OffheapIndex].Result.Verdict != model.Leak
+	// The margin gives a slow leak time for its turn. One that crosses it within minutes goes on while it has twice its lead in hand.
+	inHand := !s.endsWithin(cycle, 2*lead) && memory.Limit-high > 2*paceError*lead*speed
+	if ofHeap && inHand && speed*climbTime/s.speedup > margin-dangerZone*memory.Limit {
 		margin = dangerZone * memory.Limit
 	}
 	left, byPace := approach{room, speed, lead}.timeToLeave(), max(0, min(cycle.Soonest, climbTime/s.speedup)-paceError*lead)
 	switch {
 	case cycle.Overruns:
 		left = min(left, byPace)
-	case room > 0 && memory.Limit-high > margin:
+	case ofHeap && room > 0 && memory.Limit-high > margin:
 		left = max(left, byPace) // a later collection will tell in time
 	}
 	if s.last.States[i].Result.Restart {
