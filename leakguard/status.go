@@ -98,8 +98,8 @@ type Suspect struct {
 	Share float64 `json:"share,omitempty"`
 
 	// Function, File and Line are the innermost frame in your own code, or else
-	// the innermost outside the standard library. For the heap this is where the
-	// memory was made, which need not be what holds it.
+	// the innermost outside the standard library. Generated code is passed over. For
+	// the heap this is where the memory was made, unless [Holder.AtCause] is set.
 	Function string `json:"function,omitempty"`
 	File     string `json:"file,omitempty"`
 	Line     int    `json:"line,omitempty"`
@@ -115,8 +115,8 @@ type Suspect struct {
 	Weak bool `json:"weak,omitempty"`
 }
 
-// A Holder is a container that keeps a growing part of the heap, or the calls of a
-// function that fill a goroutine's stack. It has names and types, and never a key or a value.
+// A Holder is a container that keeps a growing part of the heap, the runtime's timers or
+// finalizers, or the calls of a function that fill a goroutine's stack. It has names and types, and never a key or a value.
 type Holder struct {
 	// Name is what to search the code for: the last field or variable on Path that
 	// your code declares, or else the container itself, as "package.Type.field".
@@ -130,6 +130,11 @@ type Holder struct {
 	// Informer is set for the store of a client-go informer, and for its indexes.
 	// Those grow with the cluster, and a restart would only fill them again.
 	Informer bool `json:"informer,omitempty"`
+	// SharedWith names the other containers that gain the same objects. Their growth is counted with this one's.
+	SharedWith []string `json:"shared_with,omitempty"`
+	// AtCause is set if the suspect's line is not where the memory was made, but why it stays:
+	// where a backlog's consumer is blocked, a finalizer or a cleanup is set, or a call repeats.
+	AtCause bool `json:"at_cause,omitempty"`
 }
 
 // A Frame is one call in a stack.

@@ -108,10 +108,10 @@ func site(s model.Suspect) string {
 func Suspect(s model.Suspect) string {
 	text := s.What
 	if at := site(s); at != "" {
-		if s.Holder != nil && s.File != "" {
-			text += ", allocated at " + at
-		} else if s.Holder == nil {
+		if s.Holder == nil || s.Holder.AtCause {
 			text += ", at " + at
+		} else if s.File != "" {
+			text += ", allocated at " + at
 		}
 	}
 	if s.Weak {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -29,7 +30,7 @@ func processorTime(b *testing.B, f func()) time.Duration {
 func BenchmarkWalk(b *testing.B) {
 	skipIfUnsupported(b)
 	for _, mib := range []int{100, 1024, 4096} { // rising, since the address space of a larger heap stays
-		for _, shape := range heapShapes {
+		for _, shape := range slices.Concat(heapShapes, hugeShapes[1:]) {
 			b.Run(fmt.Sprintf("%s/%dMiB", shape.name, mib), func(b *testing.B) {
 				if mib > 100 && (!full() || (mib > 1024 && shape.name != "pods")) {
 					b.Skip("a large heap; LEAKGUARD_E2E_FULL=1 runs some")

@@ -11,24 +11,23 @@ const (
 	walkHeapBytes  = 1536 << 10 // at most, for tracks, names and holders
 	indexHeapBytes = 2 << 20    // at most, for the index of the binary, which the first walk makes
 	heapPerWalk    = 32 << 10
-	heapPerNode    = 12  // a key and a holder's number
 	heapPerTrack   = 400 // the track, and its keys
 )
 
 // What a walk is likely to touch outside the heap. A program with more package variables has more types and paths.
 const (
 	touchedPerWalk, touchedPerGlobalByte = 128 << 10, 3
-	spanBytesPerTouchedByte              = 200
+	spanBytesPerTouchedByte              = 400
 )
 
 // Cost returns what the next Walk is likely to allocate on the Go heap, an upper bound on that, and what it is
 // likely to touch of its own mapping. They are for the heap as it is now.
 func (f *Finder) Cost() (heapBytes, worstHeapBytes, otherBytes float64) {
 	e := readExtent()
-	heapBytes = float64(heapPerWalk + heapPerNode*f.last.nodes + heapPerTrack*len(f.history.tracks))
-	worstHeapBytes = float64(walkHeapBytes + heapPerNode*e.MaxNodes())
+	heapBytes = float64(heapPerWalk + heapPerTrack*len(f.history.tracks))
+	worstHeapBytes = walkHeapBytes
 	if f.index == nil {
-		heapBytes, worstHeapBytes = heapBytes+min(float64(e.Globals), indexHeapBytes), worstHeapBytes+indexHeapBytes+float64(e.Globals)/64
+		heapBytes, worstHeapBytes = heapBytes+min(float64(e.Globals), indexHeapBytes), worstHeapBytes+indexHeapBytes+float64(e.Globals)/32
 	}
 	return heapBytes, worstHeapBytes, float64(f.likelyTouched(e))
 }

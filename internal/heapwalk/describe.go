@@ -8,16 +8,19 @@ import (
 
 	"github.com/leakguard/go-leakguard/internal/heapwalk/mark"
 	"github.com/leakguard/go-leakguard/internal/heapwalk/rt"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 // A describer turns the nodes of one walk into holders.
 type describer struct {
 	mark.Result
-	rt      *rt.Runtime
-	index   *rt.Index
-	isUser  func(pkgPath string) bool
-	globals *variableNames
-	pause   rt.Pause
+	rt     *rt.Runtime
+	index  *rt.Index
+	isUser func(pkgPath string) bool
+	known  *lookups
+	pause  rt.Pause
+	// A goroutine that has waited since this time, on the runtime's clock, is stuck.
+	stuckSince uint64
 }
 
 // A holder pins arrays if those are most of its size, and it uses less than this share of them.
@@ -27,60 +30,100 @@ func (d *describer) holders(candidates []candidate, tracks []track) []Holder {
 	if len(candidates) == 0 {
 		return nil
 	}
-	owners := d.owners(candidates)
+	d.numberHolders(candidates)
 	holders := make([]Holder, 0, len(candidates))
 	for i, g := range candidates {
 		d.pause()
-		inside := func(id mark.NodeID) bool { return owners[id] == uint8(i+1) }
-		h := Holder{Growth: math.Round(g.share * g.growth()), Size: g.now.size, Stack: g.kind == mark.Frame, Refilling: !g.neverEmptied()}
-		h.Paused = g.now.entries == g.earlier[1].entries
-		if elapsed := (g.now.at - g.lowest.at).Seconds(); elapsed > 0 {
+		n, since := &d.Nodes[g.node], g.since()
+		inside := func(id mark.NodeID) bool { return d.Nodes[id].Holder == uint8(i+1) }
+		h := Holder{Growth: math.Round(g.share * g.growth()), Size: g.now.size, Stack: g.kind == mark.Frame}
+		h.Paused, h.Refilling = g.now.entries == g.earlier[1].entries, !g.neverEmptied()
+		if g.inBytes {
+			h.Paused = g.now.size == g.earlier[1].size
+		}
+		if elapsed := (g.now.at - since.at).Seconds(); elapsed > 0 {
 			h.Rate = h.Growth / elapsed
 		}
-		if n := &d.Nodes[g.node]; h.Stack {
+		if h.Stack {
 			h.FrameShare = min(1, float64(n.Used)/float64(n.Size))
 		}
-		if g.kind != mark.Bytes {
-			h.Entries = math.Round(g.share * (g.now.entries - g.lowest.entries))
+		if gain := g.now.entries - since.entries; g.kind != mark.Bytes && (!g.inBytes || gain > since.entries/2) {
+			h.Entries = math.Round(g.share * gain)
 		}
-		d.name(&h, g.node)
+		h.Holder = d.name(g.node, h.Entries)
+		for _, t := range g.sharers {
+			h.Size += t.now.size
+			if name := d.name(t.node, 0).Name; name != h.Name && !slices.Contains(h.SharedWith, name) {
+				h.SharedWith = append(h.SharedWith, name)
+			}
+		}
+		slices.Sort(h.SharedWith)
+		h.Sites, h.Slice = d.sites(inside), d.sliceReader(g.node)
+		if h.Root = n.Edge.Root(); n.Edge.Address(d.rt) != 0 && h.Root != 0 {
+			h.Callback, h.SetAt = d.funcName(n.Edge.Address(d.rt)), d.setAt(n, h.Sites)
+		}
 		h.Element, h.Total = d.element(g.node, tracks)
 		h.Informer = d.inInformer(g.node)
-		h.Pins, h.Closure = d.pins(g.node, inside), d.closure(g.node, inside)
-		h.Sites, h.Slice = d.sites(inside), d.sliceReader(g.node)
+		h.Pins, h.Closure = d.pins(g, inside), d.closure(g.node, inside)
+		if h.Queue = isQueue(n, h.Path); i < maxBacklogs && !h.Informer && !g.inBytes {
+			h.Referrers = d.referrers(n, h.Queue)
+		}
 		holders = append(holders, h)
 	}
 	return holders
 }
 
-// owners gives each node the number, from 1, of the candidate that it is in.
-func (d *describer) owners(candidates []candidate) []uint8 {
-	owners := make([]uint8, len(d.Nodes))
+// numberHolders gives each node the number, from 1, of the candidate that it is in.
+func (d *describer) numberHolders(candidates []candidate) {
 	for i, g := range candidates {
-		owners[g.node] = uint8(i + 1)
-	}
-	for id := range d.Nodes {
-		owners[id] = cmp.Or(owners[id], owners[d.Nodes[id].Parent])
-	}
-	return owners
-}
-
-func (d *describer) pins(holder mark.NodeID, inside func(mark.NodeID) bool) bool {
-	var pinned uint64
-	for id := holder + 1; int(id) < len(d.Nodes); id++ {
-		if n := &d.Nodes[id]; inside(id) && float64(n.Used) < pinnedShare*float64(n.Arrays) {
-			pinned += n.Arrays
+		d.Nodes[g.node].Holder = uint8(i + 1)
+		for _, t := range g.sharers {
+			d.Nodes[t.node].Holder = uint8(i + 1)
 		}
 	}
-	return pinned > d.Nodes[holder].Size/2
+	for id := range d.Nodes {
+		n := &d.Nodes[id]
+		n.Holder = cmp.Or(n.Holder, d.Nodes[n.Parent].Holder)
+	}
 }
 
-// closure names the user's closure that most of a holder's bytes are behind.
+func (d *describer) pins(g candidate, inside func(mark.NodeID) bool) bool {
+	first := g.node + 1
+	if g.inBytes { // it may be the pieces itself
+		first--
+	}
+	var pinned uint64
+	for id := first; int(id) < len(d.Nodes); id++ {
+		n := &d.Nodes[id]
+		if n.Arrays == 0 || !inside(id) {
+			continue
+		}
+		used, kept := n.Used, n.Arrays
+		if n.Kind == mark.Link { // pointers to single elements, which keep all that the others point to as well
+			used, kept = d.pointers(id)*d.rt.Size(n.Type), n.Size
+		}
+		if float64(used) < pinnedShare*float64(n.Arrays) {
+			pinned += kept
+		}
+	}
+	return pinned > d.Nodes[g.node].Size/2
+}
+
+// pointers is the most pointers that a link can stand for: one for each entry of what it is in.
+func (d *describer) pointers(link mark.NodeID) uint64 {
+	for link != mark.Root && d.Nodes[link].Kind == mark.Link {
+		link = d.Nodes[link].Parent
+	}
+	return d.Nodes[link].Entries
+}
+
+// closure names the user's function whose closures most of a holder's bytes are behind.
 func (d *describer) closure(holder mark.NodeID, inside func(mark.NodeID) bool) string {
 	for id := holder + 1; int(id) < len(d.Nodes); id++ {
 		if n := &d.Nodes[id]; inside(id) && n.Edge.Step() == mark.StepClosure && n.Size > d.Nodes[holder].Size/2 {
-			if name := d.rt.FuncName(n.Edge.Address(d.rt)); d.isUser(packageOf(name)) {
-				return shortName(name)
+			if code := n.Edge.Address(d.rt); d.isUser(rt.PackageOf(d.rt.FuncName(code))) {
+				name, _ := d.writtenIn(code)
+				return name
 			}
 		}
 	}
@@ -179,8 +222,8 @@ func (d *describer) containerType(n *mark.Node) string {
 		return "map[" + d.rt.Name(key) + "]" + d.rt.Name(value)
 	case mark.Chan:
 		return "chan " + elem
-	case mark.Slice, mark.Bytes:
-		if elem != "" {
+	case mark.Slice, mark.Bytes, mark.Records:
+		if elem != "" && (n.Kind != mark.Records || n.Edge.Root() == model.Timers) {
 			return "[]" + elem
 		}
 	}

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"runtime/debug"
+	"strings"
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/heapwalk/mark"
@@ -28,48 +30,7 @@ type Config struct {
 const defaultDuty = 0.1
 
 // A Holder is a container that has grown in each of the latest walks.
-type Holder struct {
-	// Name is the last field or variable on Path that the user's code declares, or else the container itself.
-	Name string
-	// Type is the container's type, or "" if it is not known.
-	Type string
-	// Path runs from the root to the container.
-	Path []string
-	// Entries is the growth in entries, or 0 if they cannot be counted.
-	Entries float64
-	// Element is the type of an entry, such as *v1.Pod, or "".
-	Element string
-	// Closure is the user's function whose closures retain most of Size, or "".
-	Closure string
-	// Growth and Rate are the growth of Size, in bytes and in bytes a second.
-	Growth, Rate float64
-	// Size is the bytes that it alone retains.
-	Size float64
-	// Total is how many of Element it holds now.
-	Total float64
-	// Informer says that it is the store of a client-go informer, or an index of one.
-	Informer bool
-	// Paused says that it gained nothing in the last two walks.
-	Paused bool
-	// Refilling says that it has been seen to empty.
-	Refilling bool
-	// Pins says that it holds small pieces of large arrays.
-	Pins bool
-	// Stack says that it is the frames of the function Name, on one goroutine's stack or many. Entries counts frames.
-	Stack bool
-	// FrameShare is the part of such a holder's Size that is the frames themselves.
-	FrameShare float64
-	// Slice reads its length and capacity now, if it is one large slice.
-	Slice model.SliceReader `json:"-"`
-	// Sites says where what it retains was allocated, largest first.
-	Sites []Site
-}
-
-// A Site is a stack of the heap profile, and an estimate of the bytes from it that a holder retains.
-type Site struct {
-	PCs   []uintptr // as in runtime.MemProfileRecord
-	Bytes float64
-}
+type Holder = model.GrowingHolder
 
 // A Finder finds holders. It keeps no pointer to the program's objects. It is not safe for concurrent use.
 type Finder struct {
@@ -79,7 +40,7 @@ type Finder struct {
 	index       *rt.Index
 	selfTestErr error
 	history     history
-	globals     variableNames
+	known       lookups
 	last        coverage
 	// touched is the memory outside the heap that the last walk took, when the heap had that extent.
 	touched uint64
@@ -88,7 +49,7 @@ type Finder struct {
 
 // coverage says how complete a walk was.
 type coverage struct {
-	bytes                  uint64 // of the heap and of stacks
+	bytes, stacks          uint64 // of the heap and of stacks, and of stacks alone
 	nodes, dropped, faults int
 }
 
@@ -101,6 +62,13 @@ func New(config Config) *Finder {
 		config.Duty = defaultDuty
 	}
 	return &Finder{config: config, locate: rt.Locate}
+}
+
+// isGuard reports whether a package is a part of the guard.
+func isGuard(pkgPath string) bool {
+	module := strings.TrimSuffix(reflect.TypeFor[Finder]().PkgPath(), "internal/heapwalk")
+	rest, ok := strings.CutPrefix(pkgPath+"/", module)
+	return ok && (strings.HasPrefix(rest, "internal/") || strings.HasPrefix(rest, "leakguard/"))
 }
 
 // Supported returns nil if the walk is tested on this Go version and platform, and otherwise the reason.
@@ -178,7 +146,7 @@ func (f *Finder) walk(p *pacer, ask func(bytes float64) error) ([]Holder, error)
 	}
 	extent := readExtent()
 	walker, err := mark.New(mark.Config{
-		Runtime: f.runtime, Index: f.index, Extent: extent, IsUser: f.config.IsUser,
+		Runtime: f.runtime, Index: f.index, Extent: extent, IsUser: f.config.IsUser, IsGuard: isGuard, Earlier: f.history.moments[0],
 		Watch: func(field rt.Leaf) bool { return refersToStore(f.runtime, field) },
 		Ranks: f.history.ranks(), Skip: rt.AddressOf(f), Pause: p.pause,
 		Granted: f.likelyTouched(extent), Ask: ask,
@@ -195,15 +163,17 @@ func (f *Finder) walk(p *pacer, ask func(bytes float64) error) ([]Holder, error)
 	if err != nil {
 		return nil, err
 	}
-	f.last = coverage{result.Nodes[mark.Root].Size, len(result.Nodes), result.Dropped, result.Faults}
+	f.last = coverage{result.Nodes[mark.Root].Size, result.Stacks, len(result.Nodes), result.Dropped, result.Faults}
 
 	d := describer{
-		Result: result, rt: f.runtime, index: f.index, isUser: f.config.IsUser, globals: &f.globals, pause: p.pauseOrPanic,
+		Result: result, rt: f.runtime, index: f.index, isUser: f.config.IsUser, known: &f.known, pause: p.pauseOrPanic,
+		stuckSince: f.history.moments[1].Wait,
 	}
 	var holders []Holder
 	if !rt.Try(func() {
 		next := f.history.extend(result.Nodes, began, &d)
-		holders = d.holders(next.growing(result.Nodes), next.tracks)
+		next.moments = [2]mark.Moment{result.Moment, f.history.moments[0]}
+		holders = d.holders(next.growing(result.Nodes, result.Shared), next.tracks)
 		f.history = next
 	}) {
 		return nil, errors.New("a load faulted while the holders were being named")

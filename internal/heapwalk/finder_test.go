@@ -1,6 +1,8 @@
 package heapwalk
 
 import (
+	"container/list"
+	"container/ring"
 	"context"
 	"errors"
 	"reflect"
@@ -136,8 +138,43 @@ func TestWalkReachesTheLiveHeapWithinItsCost(t *testing.T) {
 		}
 		return []any{m.Interface(), array.Addr().Interface()}
 	})}
+	finalized := heapShape{"kept by finalizers and cleanups", func(size int) (any, func()) {
+		var all []weak.Pointer[listNode]
+		var cleanups []runtime.Cleanup
+		for range size / 4200 {
+			ring, other := &listNode{value: &new([256]int64)[0]}, &listNode{value: &new([256]int64)[0]}
+			ring.next = &listNode{next: ring}
+			runtime.SetFinalizer(ring, func(*listNode) {})
+			all, cleanups = append(all, weak.Make(ring.next)), append(cleanups, runtime.AddCleanup(other, func([]*listNode) {}, []*listNode{other}))
+		}
+		return all, func() {
+			for i := range all {
+				runtime.SetFinalizer(all[i].Value().next, nil)
+				cleanups[i].Stop()
+			}
+		}
+	}}
+	deferred := heapShape{"kept by deferred calls", func(size int) (any, func()) {
+		ready, stop := make(chan struct{}), make(chan struct{})
+		wait := func() {
+			defer runtime.Gosched() // beside one in a loop, this has a record on the stack
+			for range 1 {
+				defer runtime.Gosched()
+			}
+			close(ready)
+			<-stop
+		}
+		go func() {
+			for i := range size / 1700 {
+				defer runtime.KeepAlive(newPod(i))
+			}
+			wait()
+		}()
+		<-ready
+		return nil, func() { close(stop) }
+	}}
 	// Stacks count towards the bytes reached, and would hide a miss.
-	shapes := append([]heapShape{wide, reflected}, heapShapes[:len(heapShapes)-1]...)
+	shapes := append([]heapShape{wide, reflected, finalized, deferred}, heapShapes[:len(heapShapes)-1]...)
 	for _, shape := range shapes {
 		t.Run(shape.name, func(t *testing.T) {
 			f := newFinder(t)
@@ -205,11 +242,55 @@ func TestSymbolNames(t *testing.T) {
 		{"example.com/a.Get[example.com/b.T]", "a.Get[example.com/b.T]", "example.com/a"},
 		{"", "", ""},
 	} {
-		if short, pkg := shortName(c.symbol), packageOf(c.symbol); short != c.short || pkg != c.pkg {
+		if short, pkg := rt.ShortName(c.symbol), rt.PackageOf(c.symbol); short != c.short || pkg != c.pkg {
 			t.Errorf("%q: got %q in %q", c.symbol, short, pkg)
 		}
 	}
 }
+
+func TestAClosureIsNamedByWhereItIsWritten(t *testing.T) {
+	for function, want := range map[string]string{
+		"main.watch.func2": "main.watch",
+		"example.com/a/b.(*T[go.shape.int]).Run.func1.2": "b.(*T).Run",
+		"main.(*client).close-fm":                        "main.(*client).close",
+		"main.restConfig.(*Config).Wrap.Wrappers.func2":  "Wrappers (transport/config.go:7)",
+		"main.run.(*Config).Wrap.func1":                  "(*Config).Wrap (transport/config.go:7)",
+	} {
+		if got, _ := writtenIn(rt.Call{Function: function, File: "/src/transport/config.go", Line: 7}); got != want {
+			t.Errorf("%s: got %q, want %q", function, got, want)
+		}
+	}
+}
+
+// A watcher stands for the guard, whose options lead to what the program gave it.
+type watcher struct{ config struct{ census any } }
+
+func TestAPathDoesNotRunThroughTheGuard(t *testing.T) {
+	skipIfUnsupported(t)
+	// Only package list is the user's, so this one is the guard's.
+	f := New(Config{Duty: 1, IsUser: func(path string) bool { return path == "container/list" }})
+	alone, shared := list.New(), list.New()
+	w := new(watcher)
+	w.config.census, forked = []*list.List{alone, shared}, w
+	beside = &ring.Ring{Value: &ring.Ring{Value: &ring.Ring{Value: shared}}} // the longer way
+	defer func() { forked, beside = nil, nil }()
+	var paths []string
+	for range 3 {
+		for range 500 {
+			w.config.census.([]*list.List)[0].PushBack(new([2048]byte))
+			w.config.census.([]*list.List)[1].PushBack(new([1024]byte))
+		}
+		paths = nil
+		for _, h := range mustWalk(t, f) {
+			paths = append(paths, strings.Join(h.Path, " "))
+		}
+	}
+	if len(paths) != 2 || !strings.HasPrefix(paths[0], "list.List.root") || !strings.Contains(paths[1], "ring.Ring.Value list.List.root") {
+		t.Errorf("got %q", paths)
+	}
+}
+
+var beside any
 
 // A fork has two paths to each thing below it, so nested ones have thousands.
 type fork[T any] struct{ left, right *T }

@@ -22,19 +22,41 @@ const (
 type candidate struct {
 	*track
 	share float64
+	// inBytes is set if it is its entries that have grown, and not their number.
+	inBytes bool
+	// sharers are the other containers that gain the same objects.
+	sharers []*track
 	// mirrors is set if it is a list that gains an entry for each that a map, or a container of the user's, gains.
 	mirrors bool
 }
 
+// since is the reading that its growth is measured from.
+func (g candidate) since() reading {
+	if g.inBytes {
+		return g.bytes.start
+	}
+	return g.lowest
+}
+
+func (g candidate) growth() float64 {
+	growth := g.now.size - g.since().size
+	for _, t := range g.sharers {
+		growth += t.growth()
+	}
+	return growth
+}
+
 // growing returns the first container on each path that grows, in the order of the report.
-func (h history) growing(nodes []mark.Node) []candidate {
+func (h history) growing(nodes []mark.Node, shared [][mark.MaxRanks + 1]float32) []candidate {
 	var candidates []candidate
 	for i := range h.tracks {
 		if t := &h.tracks[i]; t.grows() && !h.isChainNoise(t, nodes) {
 			candidates = append(candidates, candidate{track: t, share: 1})
+		} else if t.growsInBytes() {
+			candidates = append(candidates, candidate{track: t, share: 1, inBytes: true})
 		}
 	}
-	candidates = outermost(candidates, nodes)
+	candidates = h.joinSharers(outermost(withoutMereParents(candidates, nodes), nodes), nodes, shared)
 	for i := range candidates {
 		candidates[i].mirrors = candidates[i].kind == mark.Slice && slices.ContainsFunc(candidates, candidates[i].gainsAsManyAs)
 	}
@@ -91,13 +113,18 @@ func outermost(candidates []candidate, nodes []mark.Node) []candidate {
 	for _, g := range candidates {
 		inside := false
 		for id := nodes[g.node].Parent; id != mark.Root && !inside; id = nodes[id].Parent {
-			_, inside = slices.BinarySearchFunc(kept, id, func(k candidate, id mark.NodeID) int { return cmp.Compare(k.node, id) })
+			_, inside = indexOfNode(kept, id)
 		}
 		if !inside {
 			kept = append(kept, g)
 		}
 	}
 	return kept
+}
+
+// indexOfNode searches candidates that are in the order of their nodes.
+func indexOfNode(candidates []candidate, id mark.NodeID) (int, bool) {
+	return slices.BinarySearchFunc(candidates, id, func(g candidate, id mark.NodeID) int { return cmp.Compare(g.node, id) })
 }
 
 // A fall is what a container lost in each of the last two walks.
@@ -133,8 +160,8 @@ func (f *fall) offset(candidates []candidate) {
 	for i := range candidates {
 		g := &candidates[i]
 		switch gain, entries := g.change(), g.now.entries-g.earlier[1].entries; {
-		case entries <= 0: // it has paused, so nothing has moved to it
-		case g.element != 0 && g.element == f.element:
+		case entries <= 0 && !g.inBytes: // it has paused, so nothing has moved to it
+		case !g.inBytes && g.element != 0 && g.element == f.element:
 			moved := min(f.entries, g.share*entries)
 			g.share -= moved / entries
 			f.entries, f.bytes = f.entries-moved, [2]float64{}

@@ -1,6 +1,7 @@
 package heapwalk
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -15,7 +16,8 @@ type series struct {
 	element  rt.Type
 	entries  []uint64
 	replaced bool
-	list     bool // it is a slice, whose entries take twice as much
+	kib      []uint64 // in each walk, if not one for each entry
+	list     bool     // it is a slice, whose entries take twice as much
 }
 
 type elementTypes []mark.Node
@@ -42,6 +44,9 @@ func replayEach(all []series, walked func([]candidate, []mark.Node)) {
 		for i, s := range all {
 			n := mark.Node{Kind: mark.Map, Type: s.element, Slot: uint64(i), Instances: 1, Entries: s.entries[walk]}
 			n.Path, n.Identity, n.Size = mark.Hash(n.Slot, 1), mark.Hash(n.Slot, 2), n.Entries<<10
+			if s.kib != nil {
+				n.Size = s.kib[walk] << 10
+			}
 			if s.list {
 				n.Kind, n.Size = mark.Slice, 2*n.Size
 			}
@@ -53,7 +58,7 @@ func replayEach(all []series, walked func([]candidate, []mark.Node)) {
 			}
 		}
 		h = h.extend(nodes, time.Unix(int64(walk+1), 0), elementTypes(nodes))
-		walked(h.growing(nodes), nodes)
+		walked(h.growing(nodes, nil), nodes)
 	}
 }
 
@@ -94,6 +99,52 @@ func TestWhatGrows(t *testing.T) {
 		if reports := replay(c.series); !slices.Equal(reports[len(reports)-1], c.want) {
 			t.Errorf("%s: got %v, want %v last", name, reports, c.want)
 		}
+	}
+}
+
+func TestWhatGrowsInBytes(t *testing.T) {
+	of := func(mib ...uint64) (s series) {
+		for _, size := range mib {
+			s.entries, s.kib = append(s.entries, 300), append(s.kib, size<<10)
+		}
+		return s
+	}
+	for name, c := range map[string]struct {
+		series []series
+		want   []int
+	}{
+		"steadily":                  {[]series{of(15, 20, 25, 30, 35)}, []int{0}},
+		"with dips and pauses":      {[]series{of(40, 50, 49, 60, 60, 70, 68, 80)}, []int{0}},
+		"for too few walks":         {[]series{of(15, 25, 35, 45)}, nil},
+		"by little":                 {[]series{of(100, 101, 102, 103, 104)}, nil},
+		"in one step":               {[]series{of(100, 101, 102, 103, 300)}, nil},
+		"up to a plateau":           {[]series{of(15, 20, 25, 30, 35, 35, 35, 35)}, nil},
+		"back to where it has been": {[]series{of(50, 15, 20, 25, 30, 35, 40)}, nil},
+		"as another empties":        {[]series{of(15, 20, 25, 30, 35), {element: 1, entries: []uint64{25 << 10, 20 << 10, 15 << 10, 10 << 10, 5 << 10}}}, nil},
+		"in a few large entries":    {[]series{{entries: []uint64{1, 2, 3, 4, 5}, kib: []uint64{9000, 18000, 27000, 36000, 45000}}}, []int{0}},
+	} {
+		if reports := replay(c.series); !slices.Equal(reports[len(reports)-1], c.want) {
+			t.Errorf("%s: got %v, want %v last", name, reports, c.want)
+		}
+	}
+}
+
+// The sizes of a cache's entries are taken to be exponential, and all of them to change between walks.
+func TestChanceSeldomMakesAHolderInBytes(t *testing.T) {
+	const caches, walks = 1000, 30
+	random, blamed := rand.New(rand.NewPCG(1, 2)), 0
+	for cache := range caches {
+		var s series
+		entries := [...]float64{30, 300, 3000}[cache%3]
+		for range walks {
+			s.entries, s.kib = append(s.entries, uint64(entries)), append(s.kib, uint64(20_000*(1+random.NormFloat64()/math.Sqrt(entries))))
+		}
+		if len(slices.Concat(replay([]series{s})...)) > 0 {
+			blamed++
+		}
+	}
+	if t.Logf("%d of %d were blamed", blamed, caches); blamed > caches/500 {
+		t.Error("that is over 0.2%")
 	}
 }
 

@@ -13,7 +13,6 @@ const (
 	maxTracks  = 2048
 	maxMissing = 256 // of those, how many may be kept for containers that were not seen
 	maxMissed  = 8   // walks, after which such a one is forgotten
-	maxRanks   = 64
 
 	minTrackedBytes   = 2 << 10
 	minTrackedEntries = 16
@@ -22,8 +21,9 @@ const (
 
 // A history is what a Finder keeps of its walks. It holds numbers only.
 type history struct {
-	began  time.Time
-	tracks []track // those that the last walk saw come first, in the order of their nodes
+	began   time.Time
+	tracks  []track        // those that the last walk saw come first, in the order of their nodes
+	moments [2]mark.Moment // of the last walk, and of the one before
 }
 
 // A typeReader says what the history needs to know of a node's types.
@@ -38,25 +38,26 @@ func (h history) extend(nodes []mark.Node, at time.Time, types typeReader) histo
 	if h.began.IsZero() {
 		next.began = at
 	}
-	places, old := placesOf(nodes), h.keys()
-	chosen := chooseNodes(nodes, func(id mark.NodeID) bool { _, ok := old[places[id]]; return ok })
+	old := h.keys()
+	chosen := chooseNodes(nodes, func(id mark.NodeID) bool { _, ok := old[placeOf(nodes, id)]; return ok })
 	next.tracks = make([]track, 0, len(chosen)+min(len(h.tracks), maxMissing))
 	seen := make([]bool, len(h.tracks))
 	for _, id := range chosen {
-		n := &nodes[id]
+		n, place := &nodes[id], placeOf(nodes, id)
 		r := reading{float64(n.Entries), float64(n.Instances), float64(n.Size), at.Sub(next.began)}
 		var t track
-		if i, ok := match(old, places[id], identityKey(n.Kind, n.Identity), n.Path); ok {
+		if i, ok := match(old, place, identityKey(n.Kind, n.Identity), n.Path); ok {
 			t, seen[i] = h.tracks[i], true
-			grewAtItsHead := n.Kind == mark.Object && t.tail == n.Tail
+			grewAtItsHead := n.Kind == mark.Object && t.tail == n.Last
 			t.observe(r, t.identity != n.Identity && !grewAtItsHead)
 		} else {
 			t.begin(r)
+			t.bytes.begin(r)
 		}
-		t.place, t.path, t.identity, t.tail = places[id], n.Path, n.Identity, n.Tail
+		t.place, t.path, t.identity, t.tail = place, n.Path, n.Identity, n.Last
 		t.node, t.kind, t.recursive = id, n.Kind, n.Recursive
 		t.canHold = canHold(nodes, id)
-		if t.rises > 0 || t.falls > 0 {
+		if t.rises > 0 || t.falls > 0 || t.bytes.rises > 0 {
 			t.element, t.user = types.concreteElement(id), types.userDeclared(id)
 		}
 		next.tracks = append(next.tracks, t)
@@ -85,17 +86,16 @@ func canHold(nodes []mark.Node, id mark.NodeID) bool {
 	return true
 }
 
-// placesOf names each node by the nearest address on its path, since the rest of a path may differ between walks.
-func placesOf(nodes []mark.Node) []uint64 {
-	places := make([]uint64, len(nodes))
-	for id := 1; id < len(nodes); id++ {
-		if n := &nodes[id]; n.Instances == 1 {
-			places[id] = n.Place()
-		} else {
-			places[id] = mark.Hash(places[n.Parent], uint64(n.Edge))
-		}
+// placeOf names a node by the nearest address on its path, since the rest of a path may differ between walks.
+func placeOf(nodes []mark.Node, id mark.NodeID) uint64 {
+	switch n := &nodes[id]; {
+	case id == mark.Root:
+		return 0
+	case n.Instances == 1:
+		return n.Place()
+	default:
+		return mark.Hash(placeOf(nodes, n.Parent), uint64(n.Edge))
 	}
-	return places
 }
 
 // chooseNodes returns the nodes worth a track, in order. If there are too many it takes the largest.
@@ -155,25 +155,30 @@ func match(keys map[uint64]uint16, names ...uint64) (uint16, bool) {
 // ranks orders the containers that rose in the last walk, for the next to take last.
 //
 // The last of all is charged only what it alone retains. A library's container comes before the user's, so that an
-// index of an informer's store is not blamed for the store. A recursive container is left where it is, because its
-// entries depend on what else reaches it first.
-func (h history) ranks() map[uint64]uint8 {
+// index of an informer's store is not blamed for the store. Otherwise the larger comes first, and so keeps what it
+// shares from one walk to the next. A recursive container is left where it is, because its entries depend on what
+// else reaches it first, and so are the runtime's records, which come last anyway.
+func (h history) ranks() map[uint64]mark.Rank {
 	var rising []*track
 	for i := range h.tracks {
-		if t := &h.tracks[i]; t.rises > 0 && t.missed == 0 && t.kind.IsContainer() && !t.recursive {
+		if t := &h.tracks[i]; t.rises > 0 && t.missed == 0 && t.canHold && t.kind != mark.Frame {
 			rising = append(rising, t)
 		}
 	}
 	slices.SortFunc(rising, func(a, b *track) int {
 		return cmp.Or(cmp.Compare(b.growth(), a.growth()), cmp.Compare(b.now.size, a.now.size))
 	})
-	rising = rising[:min(len(rising), maxRanks)]
+	rising = rising[:min(len(rising), mark.MaxRanks)]
 	slices.SortFunc(rising, func(a, b *track) int {
-		return cmp.Or(falseFirst(a.roseMuch(), b.roseMuch()), falseFirst(a.user, b.user), cmp.Compare(a.place, b.place))
+		return cmp.Or(falseFirst(a.roseMuch(), b.roseMuch()), falseFirst(a.user, b.user), cmp.Compare(b.now.size, a.now.size), cmp.Compare(a.place, b.place))
 	})
-	ranks := make(map[uint64]uint8, 2*len(rising))
+	ranks := make(map[uint64]mark.Rank, 2*len(rising))
 	for i, t := range rising {
-		ranks[t.place], ranks[t.path] = uint8(i+1), uint8(i+1)
+		rank := mark.Rank(i + 1)
+		if t.recursive || t.kind == mark.Records {
+			rank |= mark.InPlace
+		}
+		ranks[t.place], ranks[t.path] = rank, rank
 	}
 	return ranks
 }

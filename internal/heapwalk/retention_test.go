@@ -7,13 +7,18 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
+
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 // A scenario is what a program of testdata/retention expects of its first holder.
 type scenario struct {
 	Name, Type, Element, Via, Site, Closure string
 	Entries, Pins, Stack, Others            bool
+	SharedWith, SetIn, Stuck                string
+	Total                                   float64
 }
 
 type report struct {
@@ -40,8 +45,16 @@ func (s scenario) judge(walks [][]report) error {
 		return fmt.Errorf("more than one holder: %+v", holders)
 	}
 	h := holders[0]
-	got := scenario{h.Name, h.Type, h.Element, s.Via, s.Site, h.Closure, h.Entries > 0, h.Pins, h.Stack, s.Others}
+	got := scenario{h.Name, h.Type, h.Element, s.Via, s.Site, h.Closure, h.Entries > 0, h.Pins, h.Stack, s.Others, strings.Join(h.SharedWith, " "), "", s.Stuck, s.Total}
+	if len(h.SetAt) > 0 {
+		got.SetIn = h.SetAt[0].Function
+	}
+	stuck := slices.IndexFunc(h.Referrers, func(r model.Referrer) bool { return r.Stuck })
 	switch {
+	case s.Total > 0 && h.Total != s.Total:
+		return fmt.Errorf("%v entries, want %v", h.Total, s.Total)
+	case s.Stuck != "" && (stuck < 0 || !slices.ContainsFunc(h.Referrers[stuck].Stack, func(f model.Frame) bool { return f.Function == s.Stuck })):
+		return fmt.Errorf("the referrers are %+v, want one that is stuck in %s", h.Referrers, s.Stuck)
 	case got != s:
 		return fmt.Errorf("got %+v\nwant %+v\npath %q", got, s, h.Path)
 	case s.Via != "" && !slices.Contains(h.Path, s.Via):
@@ -96,18 +109,21 @@ func TestRetention(t *testing.T) {
 
 func TestVariablesAreNamedBySymbol(t *testing.T) {
 	t.Parallel()
-	modes := []string{"exe"}
-	if full() {
-		modes = append(modes, "pie")
+	withDWARF := map[string]string{
+		"global map": "main.registry", "global sync.Map": "main.sessions", "global struct": "main.tracker.pods",
+		"global made by a constructor": "main.bus.pods", "global with nested fields": "main.shard.items",
 	}
-	for _, mode := range modes {
-		program := build(t, "retention", "-ldflags=-w", "-buildmode="+mode)
-		for name, want := range map[string]string{
-			"global map": "main.registry", "global struct": "main.tracker", "global sync.Map": "main.sessions", "global made by a constructor": "main.defaultBus",
-		} {
+	builds := map[string]map[string]string{"-ldflags=-w=0": withDWARF}
+	if full() {
+		builds["-ldflags=-w=0 -buildmode=pie"], builds["-ldflags=-compressdwarf=false"] = withDWARF, withDWARF
+		builds["-ldflags=-w"] = map[string]string{"global map": "main.registry", "global struct": "a field of main.tracker"}
+	}
+	for flags, names := range builds {
+		program := build(t, "retention", strings.Fields(flags)...)
+		for name, want := range names {
 			walks := runScenario(t, program, name, 1)
 			if got := walks[len(walks)-1]; len(got) == 0 || got[0].Name != want {
-				t.Errorf("%s, %s: got %+v, want %s", mode, name, got, want)
+				t.Errorf("%s, %s: got %+v, want %s", flags, name, got, want)
 			}
 		}
 	}

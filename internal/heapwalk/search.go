@@ -2,7 +2,6 @@ package heapwalk
 
 import (
 	"context"
-	"slices"
 
 	"github.com/leakguard/go-leakguard/internal/model"
 )
@@ -17,20 +16,8 @@ func (Search) NewFinder(isUser func(pkgPath string) bool, duty float64) (model.H
 
 type guardFinder struct{ *Finder }
 
-func (f guardFinder) Reached() float64 { return float64(f.last.bytes) }
+func (f guardFinder) Reached() float64 { return float64(f.last.bytes - f.last.stacks) }
 
-func (f guardFinder) Walk(ctx context.Context, duty float64, ask func(bytes float64) error) (found []model.GrowingHolder, err error) {
-	holders, err := f.walkWithin(ctx, min(duty, f.config.Duty), ask)
-	for _, h := range holders {
-		g := model.GrowingHolder{
-			Holder:  model.Holder{Name: h.Name, Type: h.Type, Path: slices.Clone(h.Path), Entries: h.Entries, Informer: h.Informer},
-			Element: h.Element, Closure: h.Closure, Total: h.Total, Growth: h.Growth, Rate: h.Rate,
-			Pins: h.Pins, Stack: h.Stack, FrameShare: h.FrameShare, Paused: h.Paused, Refilling: h.Refilling, Slice: h.Slice,
-		}
-		for _, site := range h.Sites {
-			g.Sites = append(g.Sites, model.AllocationSite(site))
-		}
-		found = append(found, g)
-	}
-	return found, err
+func (f guardFinder) Walk(ctx context.Context, duty float64, ask func(bytes float64) error) ([]model.GrowingHolder, error) {
+	return f.walkWithin(ctx, min(duty, f.config.Duty), ask)
 }

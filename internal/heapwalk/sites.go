@@ -8,6 +8,7 @@ import (
 
 	"github.com/leakguard/go-leakguard/internal/heapwalk/mark"
 	"github.com/leakguard/go-leakguard/internal/heapwalk/rt"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 const (
@@ -16,7 +17,7 @@ const (
 )
 
 // sites adds up the heap profile's samples among the objects of some nodes.
-func (d *describer) sites(inside func(mark.NodeID) bool) []Site {
+func (d *describer) sites(inside func(mark.NodeID) bool) []model.AllocationSite {
 	type total struct {
 		bucket rt.Bucket
 		bytes  float64
@@ -34,19 +35,19 @@ func (d *describer) sites(inside func(mark.NodeID) bool) []Site {
 	}
 	slices.SortFunc(totals, func(a, b total) int { return cmp.Compare(b.bytes, a.bytes) })
 
-	var sites []Site
+	var sites []model.AllocationSite
 	for _, t := range totals[:min(len(totals), 4*maxSites)] {
 		var pcs []uintptr
 		if rt.Try(func() { pcs = d.rt.Callers(t.bucket) }); len(pcs) == 0 {
 			continue
 		}
-		if i := slices.IndexFunc(sites, func(s Site) bool { return slices.Equal(s.PCs, pcs) }); i >= 0 {
+		if i := slices.IndexFunc(sites, func(s model.AllocationSite) bool { return slices.Equal(s.PCs, pcs) }); i >= 0 {
 			sites[i].Bytes += t.bytes
 		} else {
-			sites = append(sites, Site{pcs, t.bytes})
+			sites = append(sites, model.AllocationSite{PCs: pcs, Bytes: t.bytes})
 		}
 	}
-	slices.SortFunc(sites, func(a, b Site) int { return cmp.Compare(b.Bytes, a.Bytes) })
+	slices.SortFunc(sites, func(a, b model.AllocationSite) int { return cmp.Compare(b.Bytes, a.Bytes) })
 	return sites[:min(len(sites), maxSites)]
 }
 

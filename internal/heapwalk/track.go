@@ -60,6 +60,8 @@ type track struct {
 	jump float64 // the largest of the rises
 	peak float64 // the most entries before the rises
 	loss float64 // the deepest drop from the peak, if it was a large one
+
+	bytes byteTrend
 }
 
 func (t *track) begin(r reading) {
@@ -74,6 +76,9 @@ func (t *track) observe(r reading, replaced bool) {
 	temporary := t.missed > 0 && replaced
 	t.missed = 0
 	r.size = t.ownSize(r, replaced)
+	if t.bytes.observe(r, replaced); temporary {
+		t.bytes.begin(r)
+	}
 	switch {
 	case temporary:
 	case r.entries == was.entries && t.rises > 0: // it may grow in bursts that are rarer than the walks
@@ -163,4 +168,6 @@ func (t *track) roseMuch() bool {
 }
 
 // hasAddress reports whether a container of this kind stays where it is as it grows.
-func hasAddress(k mark.Kind) bool { return k == mark.Map || k == mark.SyncMap || k == mark.Chan }
+func hasAddress(k mark.Kind) bool {
+	return k == mark.Map || k == mark.SyncMap || k == mark.Chan || k == mark.Records
+}

@@ -14,11 +14,13 @@ type Layout struct {
 	Arch    string // as in GOARCH
 
 	Module  Module  `of:"runtime.moduledata"`
+	Func    Func    `of:"runtime._func"`
 	Heap    Heap    `of:"runtime.heapArena"`
 	Span    Span    `of:"runtime.mspan"`
 	Special Special `of:"runtime.specialprofile"`
-	Bucket  Bucket  `of:"runtime.bucket"`
-	G       G       `of:"runtime.g"`
+	Queues  Queues
+	Bucket  Bucket `of:"runtime.bucket"`
+	G       G      `of:"runtime.g"`
 	Status  Status
 	Labels  Labels  `of:"runtime/pprof.labelMap"`
 	Type    Type    `of:"internal/abi.Type"`
@@ -55,13 +57,46 @@ type Module struct {
 	DataMaskWords uint64 `offset:"gcdatamask.n" bytes:"4"`
 	BSSMask       uint64 `offset:"gcbssmask.bytedata"`
 	BSSMaskWords  uint64 `offset:"gcbssmask.n" bytes:"4"`
+	FuncNames     uint64 `offset:"funcnametab.array"`
+	PCValues      uint64 `offset:"pctab.array"`
+	FuncRecords   uint64 `offset:"pclntable.array"`
+	FuncEntries   uint64 `offset:"ftab.array"`
+	FuncCount     uint64 `offset:"ftab.len"`
+	FuncData      uint64 `offset:"gofunc"`
+}
+
+// Func is a function's record in the pclntab, its entry in the table that leads there, and its stack maps.
+// The record is followed by the offsets of its pc-value tables, and then by those of its data.
+type Func struct {
+	Name           uint64 `offset:"nameOff" bytes:"4"`
+	ArgBytes       uint64 `offset:"args" bytes:"4"`
+	SPTable        uint64 `offset:"pcsp" bytes:"4"`
+	TableCount     uint64 `offset:"npcdata" bytes:"4"`
+	DataCount      uint64 `offset:"nfuncdata" bytes:"1"`
+	Size           uint64 `size:"runtime._func"`
+	EntryPC        uint64 `of:"runtime.functab" offset:"entryoff" bytes:"4"`
+	EntryRecord    uint64 `of:"runtime.functab" offset:"funcoff" bytes:"4"`
+	EntrySize      uint64 `size:"runtime.functab"`
+	MapIndexTable  uint64 `const:"internal/abi.PCDATA_StackMapIndex"`
+	ArgsData       uint64 `const:"internal/abi.FUNCDATA_ArgsPointerMaps"`
+	LocalsData     uint64 `const:"internal/abi.FUNCDATA_LocalsPointerMaps"`
+	ObjectsData    uint64 `const:"internal/abi.FUNCDATA_StackObjects"`
+	MapCount       uint64 `of:"runtime.stackmap" offset:"n" bytes:"4"`
+	MapBits        uint64 `of:"runtime.stackmap" offset:"nbit" bytes:"4"`
+	Maps           uint64 `of:"runtime.stackmap" offset:"bytedata" bytes:"1"`
+	ObjectOffset   uint64 `of:"runtime.stackObjectRecord" offset:"off" bytes:"4"`
+	ObjectPtrBytes uint64 `of:"runtime.stackObjectRecord" offset:"ptrBytes" bytes:"4"`
+	ObjectSize     uint64 `size:"runtime.stackObjectRecord"`
 }
 
 // Heap leads from an address to its span.
 type Heap struct {
-	ArenaBase   uint64 `const:"runtime.arenaBaseOffsetUintptr"`
-	ArenaSpans  uint64 `offset:"spans" bytes:"65536"`
-	InlineMarks uint64 `size:"runtime.spanInlineMarkBits"`
+	ArenaBase     uint64 `const:"runtime.arenaBaseOffsetUintptr"`
+	ArenaSpans    uint64 `offset:"spans" bytes:"65536"`
+	ArenaSpecials uint64 `offset:"pageSpecials" bytes:"1024"`
+	Arenas        uint64 `of:"runtime.mheap" offset:"arenas"`
+	ArenaList     uint64 `of:"runtime.mheap" offset:"heapArenas.array"`
+	InlineMarks   uint64 `size:"runtime.spanInlineMarkBits"`
 }
 
 // Span is a run of pages.
@@ -81,11 +116,37 @@ type Span struct {
 
 // Special is a record that a span keeps of one object, such as its sample in the heap profile.
 type Special struct {
-	Next        uint64 `offset:"special.next"`
-	Offset      uint64 `offset:"special.offset"`
-	Kind        uint64 `offset:"special.kind" bytes:"1"`
-	Bucket      uint64 `offset:"b"`
-	KindProfile uint64 `const:"runtime._KindSpecialProfile"`
+	Next          uint64 `offset:"special.next"`
+	Offset        uint64 `offset:"special.offset"`
+	Kind          uint64 `offset:"special.kind" bytes:"1"`
+	Bucket        uint64 `offset:"b"`
+	Finalizer     uint64 `of:"runtime.specialfinalizer" offset:"fn"`
+	FinalizedType uint64 `of:"runtime.specialfinalizer" offset:"ot"`
+	Cleanup       uint64 `of:"runtime.specialCleanup" offset:"cleanup" bytes:"24"`
+	CleanupCall   uint64 `of:"runtime.cleanupFn" offset:"call"`
+	CleanupFunc   uint64 `of:"runtime.cleanupFn" offset:"fn"`
+	CleanupArg    uint64 `of:"runtime.cleanupFn" offset:"arg"`
+	WeakHandle    uint64 `of:"runtime.specialWeakHandle" offset:"handle"`
+	KindProfile   uint64 `const:"runtime._KindSpecialProfile"`
+	KindFinalizer uint64 `const:"runtime._KindSpecialFinalizer"`
+	KindCleanup   uint64 `const:"runtime._KindSpecialCleanup"`
+	KindWeak      uint64 `const:"runtime._KindSpecialWeakHandle"`
+}
+
+// Queues has the blocks in which finalizers and cleanups wait to be run.
+type Queues struct {
+	FinalizerLink  uint64 `of:"runtime.finBlock" offset:"alllink"`
+	FinalizerCount uint64 `of:"runtime.finBlock" offset:"cnt" bytes:"4"`
+	Finalizers     uint64 `of:"runtime.finBlock" offset:"fin" bytes:"4040"`
+	FinalizerBlock uint64 `size:"runtime.finBlock"`
+	FinalizerFunc  uint64 `of:"runtime.finalizer" offset:"fn"`
+	FinalizerArg   uint64 `of:"runtime.finalizer" offset:"arg"`
+	FinalizerSize  uint64 `size:"runtime.finalizer"`
+	CleanupLink    uint64 `of:"runtime.cleanupBlockHeader" offset:"alllink"`
+	CleanupCount   uint64 `of:"runtime.cleanupBlockHeader" offset:"n" bytes:"4"`
+	Cleanups       uint64 `of:"runtime.cleanupBlock" offset:"cleanups" bytes:"480"`
+	CleanupBlock   uint64 `size:"runtime.cleanupBlock"`
+	CleanupSize    uint64 `size:"runtime.cleanupFn"`
 }
 
 // Bucket is an allocation site of the heap profile. Its stack follows it.
@@ -108,6 +169,14 @@ type G struct {
 	Status    uint64 `offset:"atomicstatus" bytes:"4"`
 	StartPC   uint64 `offset:"startpc"`
 	Labels    uint64 `offset:"labels"`
+	ID        uint64 `offset:"goid"`
+	WaitSince uint64 `offset:"waitsince"`
+	Waiting   uint64 `offset:"waiting"`
+	SudogLink uint64 `of:"runtime.sudog" offset:"waitlink"`
+	SudogChan uint64 `of:"runtime.sudog" offset:"c.maybeTraceablePtr.vu"`
+	Defer     uint64 `offset:"_defer"`
+	DeferFunc uint64 `of:"runtime._defer" offset:"fn"`
+	DeferLink uint64 `of:"runtime._defer" offset:"link"`
 	Sudog     Shape  `shape:"runtime.sudog"`
 	SudogG    uint64 `of:"runtime.sudog" offset:"g"`
 }
@@ -191,6 +260,7 @@ type Map struct {
 	Shift       uint64 `offset:"globalShift" bytes:"1"`
 	Table       Shape  `shape:"internal/runtime/maps.table"`
 	TableGroups uint64 `of:"internal/runtime/maps.table" offset:"groups.data"`
+	TableSlots  uint64 `const:"internal/runtime/maps.maxTableCapacity"`
 	GroupSlots  uint64 `const:"internal/abi.MapGroupSlots"`
 }
 
@@ -202,6 +272,7 @@ type Chan struct {
 	Buffer   uint64 `offset:"buf"`
 	ElemSize uint64 `offset:"elemsize" bytes:"2"`
 	Elem     uint64 `offset:"elemtype"`
+	Senders  uint64 `offset:"sendq.first"`
 }
 
 // SyncMap is the two kinds of node in the hash trie of a sync.Map. Key and Value are the data words of interfaces.

@@ -14,17 +14,40 @@ func (w *Walker) queueFor(entries uint64) *queue {
 	return &w.ready
 }
 
-// followSlice takes the slice or string at slot at, whose array is o.
-func (w *Walker) followSlice(at uint64, o *object, s *slot, parent NodeID) {
+// followSlice takes the slice or string at slot at, whose pointer p leads into the array o.
+func (w *Walker) followSlice(at, p uint64, o *object, s *slot, parent NodeID) {
 	length := w.rt.Word(at + rt.WordSize)
 	if length > o.Size || length*uint64(s.length) > o.Size { // read while it was being replaced
 		length = o.Size / uint64(max(s.length, 1))
 	}
-	elem := noType
-	if !o.NoScan {
-		elem = w.elemOf(s)
+	elem, entries := noType, length
+	if !o.NoScan && s.content == slotSlice {
+		elem, entries = w.elemOf(s), w.occupied(p, o, length, w.rt.Word(at+2*rt.WordSize), uint64(s.length))
 	}
-	w.enterArray(o, &s.branch, elem, source{slot: at, node: parent}, length, length*uint64(s.length))
+	w.enterArray(o, &s.branch, elem, source{slot: at, node: parent}, entries, length*uint64(s.length))
+}
+
+// occupied is a slice's length, less its zero values if it may be a ring buffer or a hash table.
+// Those are as long as their capacity, whatever they hold.
+func (w *Walker) occupied(p uint64, o *object, length, capacity, size uint64) (count uint64) {
+	if o.NoScan || o.Size < largeArray || length != capacity || size < rt.WordSize || length*size > o.End()-p {
+		return length
+	}
+	cycle := w.heap.cycle
+	for value := p; value < p+length*size; value += size {
+		at := value
+		for at < value+size && w.rt.Word(at) == 0 {
+			at += rt.WordSize
+		}
+		if at < value+size {
+			count++
+		}
+		w.spend(1 + (at-value)/(8*rt.WordSize))
+	}
+	if cycle != w.heap.cycle && w.rt.IsFree(p) { // it was replaced meanwhile, and must not be scanned
+		o.NoScan = true
+	}
+	return count
 }
 
 func (w *Walker) enterArray(o *object, b *branch, elem typeID, from source, length, used uint64) {
@@ -65,9 +88,12 @@ func (w *Walker) followMap(o *object, b *branch, group typeID, from source) {
 // a directory of tables, each with an array of groups, and all of those are charged to the map's node.
 func (w *Walker) enterMap(m rt.Map, b *branch, group typeID, from source) NodeID {
 	header := w.rt.ReadMap(m)
+	if !w.rt.CanHold(header) {
+		header.Len = 0
+	}
 	node := w.enterContainer(from.node, b, from.slot, header.Len, uint64(m))
 	it := item{addr: uint64(m), typ: group, node: node, task: scanMap}
-	if header.Tables == 0 && w.nodes[node].rank <= w.rank {
+	if header.Tables == 0 && w.nodes[node].turn <= w.rank {
 		w.followGroups(header.Directory, &it)
 	} else {
 		w.push(w.queueFor(header.Len), it)
@@ -155,7 +181,11 @@ func (w *Walker) scanTrie(it *item) {
 	}
 	for _, offset := range [...]uint64{l.Key, l.Value} {
 		var o object
-		if at := it.addr + offset; w.findNew(w.rt.Word(at), &o) {
+		switch at := it.addr + offset; {
+		case !w.heap.find(w.rt.Word(at), &o):
+		case w.heap.marked(&o):
+			w.noteShared(&o, it.node)
+		default:
 			t := w.typeIDByWord(w.rt.Word(at-rt.WordSize), false)
 			w.followInterface(w.rt.Word(at), &o, t, source{slot: at, position: offset, node: it.node})
 		}

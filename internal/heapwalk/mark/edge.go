@@ -1,6 +1,9 @@
 package mark
 
-import "github.com/leakguard/go-leakguard/internal/heapwalk/rt"
+import (
+	"github.com/leakguard/go-leakguard/internal/heapwalk/rt"
+	"github.com/leakguard/go-leakguard/internal/model"
+)
 
 // An Edge says how a node is reached from its parent: a step, a subject of 32 bits and a position of 28.
 // It means the same in every walk of a process.
@@ -19,6 +22,7 @@ const (
 	StepClosure       // a closure; the subject is its code
 	StepShape         // an object of unknown type; the subject is a hash of its size and pointers
 	StepFound         // a container that was known by its shape; the subject is what it holds
+	StepRoot          // something that the runtime keeps for the program; the position is its model.RuntimeRoot, and the subject the code to call
 
 	// These are only keys of the table.
 	keyType
@@ -54,6 +58,14 @@ func (e Edge) Address(r *rt.Runtime) uint64 {
 
 // Offset is the offset of a StepField's pointer in its type.
 func (e Edge) Offset() uint64 { return uint64(e) & (1<<positionBits - 1) &^ (rt.WordSize - 1) }
+
+// Root is that of a StepRoot, and 0 for any other edge.
+func (e Edge) Root() model.RuntimeRoot {
+	if e.Step() != StepRoot {
+		return 0
+	}
+	return model.RuntimeRoot(e)
+}
 
 // repeats reports whether two edges are the same step of a recursive structure.
 func (e Edge) repeats(other Edge) bool {

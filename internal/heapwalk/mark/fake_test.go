@@ -58,7 +58,8 @@ func newFake(l layout.Layout) *fake {
 			{Range: rt.Range{Start: f.data, End: bss}, Mask: take(&f.offHeap, 64)},
 			{Range: rt.Range{Start: bss, End: bss + 64}, Mask: take(&f.offHeap, 64)},
 		},
-		Arenas: take(&f.offHeap, layout.Arenas*word), AllGs: bss, BitmapStart: rt.PageSize - layout.BitmapSize - l.Heap.InlineMarks,
+		Arenas: take(&f.offHeap, layout.Arenas*word), AllGs: bss, AllPs: bss + 3*word, ArenaList: take(&f.offHeap, 3*word),
+		BitmapStart: rt.PageSize - layout.BitmapSize - l.Heap.InlineMarks,
 	}
 	f.set(f.arenaSlot(), take(&f.offHeap, pagesPerArena*word+l.Heap.ArenaSpans))
 	return f
@@ -126,7 +127,9 @@ func (f *fake) function(name string) uint64 {
 	return textStart + uint64(slices.Index(f.functions, name))*funcSize
 }
 
-// Entry and Name implement rt.Functions.
+// Calls, Entry and Name implement rt.Functions.
+func (f *fake) Calls(pc uint64) []rt.Call { return []rt.Call{{Function: f.Name(pc)}} }
+
 func (f *fake) Entry(pc uint64) uint64 { return pc &^ (funcSize - 1) }
 
 func (f *fake) Name(pc uint64) string {

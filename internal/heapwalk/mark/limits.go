@@ -17,24 +17,20 @@ type Extent struct {
 
 // Sizes of the walker's tables. They are ample, since a page takes memory only once it is written.
 const (
-	baseNodes, spanBytesPerNode     = 24 << 10, 64 << 10
+	baseNodes, spanBytesPerNode     = 256 << 10, 16 << 10
 	baseItems, spanBytesPerItem     = 8 << 10, 64 << 10
 	baseMarks, spanBytesPerMark     = 1 << 20, 32 // a byte of marks covers 64 bytes of the smallest objects, and the heap may double
 	baseSamples, spanBytesPerSample = 2 << 10, 256 << 10
 	spareArenas                     = 3 // the heap may start in the middle of one, and grow during the walk
+	maxCallSites                    = 16 << 10
 	maxWatched                      = 1 << 10
 	sideItems                       = 4 << 10
-	maxTypes, maxSlots              = 6 << 10, 20 << 10
+	maxTypes, maxSlots              = 32 << 10, 256 << 10
 	maxNodes, maxItems              = 1 << 22, 1 << 22
 )
 
 // stepBudget bounds a walk's work. A step is about one word read, and the heap may grow meanwhile.
 func (e Extent) stepBudget() uint64 { return 1<<24 + e.Spans + e.Stacks + e.Globals }
-
-// MaxNodes is the most nodes that a walk returns.
-func (e Extent) MaxNodes() int {
-	return int(min(baseNodes+e.Spans/spanBytesPerNode, maxNodes))
-}
 
 // scratchSize is the size of the mapping that a walk uses.
 func scratchSize(e Extent) int {
@@ -44,9 +40,13 @@ func scratchSize(e Extent) int {
 }
 
 func (w *Walker) reserve(r *scratch.Region, e Extent) {
-	nodes, types := e.MaxNodes(), maxTypes
+	nodes, types := int(min(baseNodes+e.Spans/spanBytesPerNode, maxNodes)), maxTypes
 	w.nodes = scratch.Take[Node](r, nodes)[:0]
-	w.table.buckets = scratch.Take[int32](r, tableBuckets)
+	w.table.buckets = scratch.Take[int32](r, mostBuckets)[:0]
+	w.calls = scratch.Take[callSite](r, maxCallSites)[:0]
+	w.helpers, w.newcomers = scratch.Take[uint64](r, sideItems)[:0], scratch.Take[uint64](r, sideItems)[:0]
+	w.sharing.sample = scratch.Take[sharedSample](r, sharedSamples)
+	w.sharing.counts = scratch.Take[[MaxRanks + 1]float32](r, MaxRanks+1)
 	w.table.entries = scratch.Take[tableEntry](r, nodes*3/2+types)[:0]
 	w.types = scratch.Take[typeInfo](r, types)[:0]
 	w.slots = scratch.Take[slot](r, maxSlots)[:0]
@@ -63,14 +63,14 @@ func (w *Walker) reserve(r *scratch.Region, e Extent) {
 	}
 }
 
-func (w *Walker) sideQueues() [6]*queue {
-	return [...]*queue{&w.untyped, &w.large, &w.ranked, &w.chains, &w.locals, &w.unowned}
+func (w *Walker) sideQueues() [7]*queue {
+	return [...]*queue{&w.untyped, &w.large, &w.ranked, &w.chains, &w.locals, &w.guards, &w.unowned}
 }
 
 // Touched is how much of the mapping has been written, and so takes memory.
 func (w *Walker) Touched() uint64 {
 	total := written(w.nodes) + written(w.table.buckets) + written(w.table.entries) + written(w.types) + written(w.slots) +
-		written(w.watched) + written(w.samples) + written(w.heap.marks[:w.heap.usedMarks]) + written(w.ready.items[:w.ready.used])
+		written(w.calls) + written(w.helpers) + written(w.newcomers) + written(w.sharing.sample) + written(w.sharing.counts) + written(w.watched) + written(w.samples) + written(w.heap.marks[:w.heap.usedMarks]) + written(w.ready.items[:w.ready.used])
 	for _, q := range w.sideQueues() {
 		total += written(q.items[:q.used])
 	}

@@ -22,37 +22,41 @@ type frameArray struct {
 	size, identity uint64
 }
 
-// scanFrame takes every word that could be a pointer, since it does not know which are live.
-// The collector does the same for a frame that a signal has preempted, and like it this skips free objects.
-func (w *Walker) scanFrame(frame, stack rt.Range, node NodeID) {
-	if node != Root {
-		w.chargeStack(node, frame.Size())
+// scanFrame takes the words that the stack maps call live. Where there is no map it takes every word that could be a
+// pointer, as the collector does for a frame that a signal has preempted, and like it skips free objects.
+func (w *Walker) scanFrame(s *rt.Stack, frame, callee rt.MappedFrame, site *callSite) {
+	if site.node != Root {
+		w.chargeStack(site.node, frame.Size())
 	}
 	var last frameArray
-	for at := frame.Start &^ (rt.WordSize - 1); at < frame.End; at += rt.WordSize {
+	w.spend(1)
+	w.rt.FramePointers(s, frame, callee, func(at uint64, mapped bool) {
 		w.spend(1)
 		p := w.rt.Word(at)
-		if p == 0 || stack.Has(p) || w.rt.Text.Has(p) { // most words are these, which need no search
-			continue
+		if p == 0 || s.Has(p) || w.rt.Text.Has(p) { // most words are these, which need no search
+			return
 		}
 		var o object
 		if !w.findNew(p, &o) || w.rt.IsFree(o.Base) {
-			continue
+			return
 		}
 		position := min(frame.End-at, maxDistinctBytes) &^ (rt.WordSize - 1)
-		pointer := source{at, position, node}.item(p, noType)
-		switch w.classify(p, &o, at) {
-		case localStruct:
-			w.followUntyped(p, &o, pointer.source(), w.rt.MapAround(at))
-		case localContainer:
-			w.deferLocal(pointer)
-		case localArray:
-			last = w.dropStaleCopy(last, frameArray{pointer, o.Size, w.identityOf(&o)})
-		default:
+		pointer := source{at, position, site.node}.item(p, noType)
+		switch kind := w.classify(p, &o, at); {
+		case kind == localOther:
 			w.push(&w.unowned, pointer)
+		case site.owner == guards:
+			pointer.task = readLocal
+			w.push(&w.guards, pointer)
+		case kind == localArray:
+			last = w.dropStaleCopy(last, frameArray{pointer, o.Size, w.identityOf(&o)})
+		case kind == localStruct && mapped:
+			w.followUntyped(p, &o, pointer.source(), w.rt.MapAround(at))
+		default:
+			w.deferLocal(pointer)
 		}
 		w.drainIfHalfFull()
-	}
+	})
 	if last.size > 0 {
 		w.deferLocal(last.pointer)
 	}

@@ -9,7 +9,7 @@ import (
 // push adds work to q. Work in a ranked container waits for its turn, and work that finds its queue full is done early.
 func (w *Walker) push(q *queue, it item) {
 	it.cycle = w.heap.cycle
-	if w.nodes[it.node].rank > w.rank {
+	if w.nodes[it.node].turn > w.rank {
 		q = &w.ranked
 	}
 	if q.full() {
@@ -107,6 +107,14 @@ func (w *Walker) drainQueue(q *queue) {
 	}
 }
 
+// finish walks all that the work so far leads to, and then all that a queue does.
+func (w *Walker) finish(q *queue) {
+	w.drain()
+	for w.drainContainers(); q.size > 0; w.drainContainers() {
+		w.drainQueue(q)
+	}
+}
+
 // drainContainers walks large containers, then ranked ones, then chains.
 // Chains are last so that the map of an LRU cache, whose length is exact, owns the entries and its list does not.
 func (w *Walker) drainContainers() {
@@ -143,11 +151,11 @@ func (w *Walker) drainNextRank() {
 	q := &w.ranked
 	w.rank = math.MaxUint8
 	for i := range q.size {
-		w.rank = min(w.rank, w.nodes[q.items[q.index(i)].node].rank)
+		w.rank = min(w.rank, w.nodes[q.items[q.index(i)].node].turn)
 	}
 	w.spend(uint64(q.size))
 	for range q.size {
-		if w.nodes[q.items[q.head].node].rank <= w.rank {
+		if w.nodes[q.items[q.head].node].turn <= w.rank {
 			w.drainFirst(q)
 		} else {
 			it := q.takeFirst()

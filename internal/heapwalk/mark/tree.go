@@ -1,6 +1,11 @@
 package mark
 
-import "github.com/leakguard/go-leakguard/internal/heapwalk/rt"
+import (
+	"cmp"
+	"math"
+
+	"github.com/leakguard/go-leakguard/internal/heapwalk/rt"
+)
 
 // A NodeID is an index of the tree's nodes. A parent comes before its children.
 type NodeID int32
@@ -20,7 +25,8 @@ const (
 	SyncMap
 	Chan
 	Slice
-	Bytes // the bytes of a string or a buffer, or values of unknown size
+	Bytes   // the bytes of a string or a buffer, or values of unknown size
+	Records // the runtime's timers, finalizers or cleanups
 )
 
 // IsContainer reports whether the kind holds entries that have no path of their own.
@@ -28,23 +34,28 @@ func (k Kind) IsContainer() bool { return k >= Map }
 
 // A Node is everything that was first reached by one path. Recursion is folded into the node where it began.
 type Node struct {
-	Edge      Edge
-	Type      rt.Type // of an object, an element or a map's group; 0 if unknown
-	Path      uint64  // a hash of the edges from the root
-	Slot      uint64  // the address of the first pointer that led here
-	Identity  uint64  // changes when one of the containers, or the head of a chain, is replaced
-	Tail      uint64  // the address of the last link that was reached
-	Instances uint64  // objects or containers that came from the parent
+	Edge     Edge
+	Type     rt.Type // of an object, an element or a map's group; 0 if unknown
+	Path     uint64  // a hash of the edges from the root
+	Slot     uint64  // the address of the first pointer that led here
+	Identity uint64  // changes when one of the containers, or the head of a chain, is replaced
+	// Last is the address of the last link of a chain, of the pointer to the longest of some containers,
+	// or of the function value that Records call.
+	Last      uint64
+	Instances uint64 // objects or containers that came from the parent
 	Entries   uint64
 	Size      uint64 // bytes, with those of all descendants once the walk has ended
-	Arrays    uint64 // bytes of large arrays that were charged here
+	Arrays    uint64 // bytes of large arrays that were charged here; a Link has those that it points into
 	Used      uint64 // bytes of large arrays that slices and strings cover; in a Frame, of the frames themselves
 	Parent    NodeID
+	longest   uint32 // the entries of the container at Last
 	Kind      Kind
 	Recursive bool
-	User      bool // its edge is a field that the user's code declares
+	User      bool  // its edge is a field that the user's code declares
+	Holder    uint8 // is left to the caller
+	Rank      uint8 // the number of the outermost ranked container that it is in, or 0
+	turn      uint8 // the same, of those that wait for their turn
 	depth     uint8
-	rank      uint8 // of the ranked container that it is in, or 0
 }
 
 // Hash combines two keys.
@@ -101,7 +112,10 @@ func (w *Walker) enterContainer(parent NodeID, b *branch, slot, entries, identit
 		w.nodes[id].Entries += entries
 	}
 	if how == descended {
-		w.nodes[id].Identity += Hash(identity, 0)
+		n := &w.nodes[id]
+		if n.Identity += Hash(identity, 0); entries >= uint64(n.longest) {
+			n.Last, n.longest = slot, uint32(min(entries, math.MaxUint32))
+		}
 	}
 	return id
 }
@@ -135,10 +149,13 @@ func (w *Walker) addNode(parent NodeID, b *branch, slot uint64) NodeID {
 	p := &w.nodes[parent]
 	n := Node{
 		Edge: b.edge, Type: b.typ, Path: Hash(p.Path, uint64(b.edge)), Slot: slot,
-		Parent: parent, Kind: b.kind, User: b.user, depth: p.depth + 1, rank: p.rank,
+		Parent: parent, Kind: b.kind, User: b.user, depth: p.depth + 1, Rank: p.Rank, turn: p.turn,
 	}
-	if n.rank == 0 && n.Kind.IsContainer() {
-		n.rank = max(w.config.Ranks[n.Place()], w.config.Ranks[n.Path])
+	if n.turn == 0 && (n.Kind.IsContainer() || n.Kind == Object) {
+		rank := cmp.Or(w.config.Ranks[n.Place()], w.config.Ranks[n.Path])
+		if n.Rank = cmp.Or(n.Rank, uint8(rank&^InPlace)); rank&InPlace == 0 {
+			n.turn = uint8(rank)
+		}
 	}
 	w.nodes = append(w.nodes, n)
 	return NodeID(len(w.nodes) - 1)

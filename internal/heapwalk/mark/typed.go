@@ -21,7 +21,7 @@ func (w *Walker) enqueue(q *queue, o *object, t task, l typeID, node NodeID) {
 	if o.Size > rt.MaxSmall {
 		t = scanLarge
 	}
-	if q.full() || w.nodes[node].rank > w.rank {
+	if q.full() || w.nodes[node].turn > w.rank {
 		w.push(q, item{addr: o.Base, count: uint32(o.Size), typ: l, node: node, task: t})
 		return
 	}
@@ -83,7 +83,7 @@ func (w *Walker) scanMasked(within rt.Range, mask uint64, node NodeID) {
 			continue
 		}
 		if isChain && o.Size == within.Size() && !o.NoScan && w.rt.Mask(o.Base, o.Size) == mask { // the next link
-			n.Entries, n.Tail = n.Entries+1, o.Base
+			n.Entries, n.Last = n.Entries+1, o.Base
 			w.enqueue(&w.ready, &o, scanSmall, noType, node)
 			continue
 		}
@@ -152,6 +152,7 @@ func (w *Walker) scanValue(addr uint64, l *typeInfo, node NodeID) {
 		}
 		switch {
 		case w.heap.marked(&o):
+			w.noteShared(&o, node)
 			if o.Size >= largeArray && (s.content == slotSlice || s.content == slotString) {
 				w.noteSubslice(at, s, node)
 			}
@@ -169,7 +170,7 @@ func (w *Walker) follow(at, p uint64, o *object, s *slot, node NodeID) {
 	case slotPointer:
 		w.followPointer(p, o, &s.branch, w.elemOf(s), source{slot: at, node: node})
 	case slotString, slotSlice:
-		w.followSlice(at, o, s, node)
+		w.followSlice(at, p, o, s, node)
 	case slotMap:
 		w.followMap(o, &s.branch, w.elemOf(s), source{slot: at, node: node})
 	case slotChan:
@@ -197,13 +198,13 @@ func (w *Walker) followArray(at uint64, s *slot, node NodeID) {
 
 // followPointer takes p, which points to a value of type l in o.
 func (w *Walker) followPointer(p uint64, o *object, b *branch, l typeID, from source) {
-	if o.NoScan {
+	if o.NoScan && !w.isElement(o, l) {
 		w.claim(o, from.node)
 		return
 	}
 	if !isWhole(p, o, w.types[l].size) {
 		// The edge differs from that of a whole object, which would count as a link of a chain.
-		link, _ := w.enter(from.node, &branch{edge: b.edge | 1, user: b.user}, from.slot)
+		link, _ := w.enter(from.node, &branch{edge: b.edge | 1, typ: b.typ, user: b.user}, from.slot)
 		w.postpone(p, o, l, source{slot: from.slot, node: link})
 		return
 	}
@@ -215,13 +216,20 @@ func (w *Walker) enterObject(o *object, b *branch, t task, l typeID, from source
 	if n := &w.nodes[node]; how == descended {
 		n.Identity += o.Base
 	} else if how == folded {
-		n.Tail = o.Base
+		n.Last = o.Base
 	}
 	q := &w.ready
-	if how == folded && w.nearRoots {
+	if w.types[l].owner == guards && !w.guardsTurn {
+		q = &w.guards
+	} else if how == folded && w.nearRoots {
 		q = &w.chains
 	}
 	w.enqueue(q, o, t, l, node)
+}
+
+// isElement reports whether a value of type l is a small part of the large object o.
+func (w *Walker) isElement(o *object, l typeID) bool {
+	return o.Size >= largeArray && l != noType && w.types[l].size <= o.Size/2
 }
 
 // isWhole reports whether a value of so many bytes at p is all of o, and not a field or an element of it.
@@ -253,8 +261,8 @@ func (w *Walker) followInterface(p uint64, o *object, id typeID, from source) {
 		}
 		id = l.elem
 	}
-	b.kind, b.typ, b.userType = Object, w.types[id].typ, w.types[id].user
-	if o.NoScan { // it gets a node all the same, to name the container's elements
+	b.kind, b.typ, b.userType = Object, w.types[id].typ, w.types[id].owner == users
+	if o.NoScan && !w.isElement(o, id) { // it gets a node all the same, to name the container's elements
 		w.enterObject(o, &b, scanSmall, id, from)
 		return
 	}

@@ -24,7 +24,7 @@ type typeInfo struct {
 	elem        typeID
 	direct      bool // it is one pointer, which an interface holds in its second word; any other value is copied to the heap
 	isPointer   bool
-	user        bool // the user's code declares it
+	owner       codeOwner // whose code declares it
 }
 
 // A slot is one pointer of a type, or one long array.
@@ -81,7 +81,7 @@ func (w *Walker) addType(t rt.Type) typeID {
 	if l.size == 0 || len(w.types) == cap(w.types) {
 		return noType
 	}
-	l.direct, l.user = w.rt.Direct(t) && l.size == rt.WordSize, w.isUser(t)
+	l.direct, l.owner = w.rt.Direct(t) && l.size == rt.WordSize, w.declarer(t)
 	l.isPointer = l.direct && w.rt.Kind(t) == reflect.Pointer
 	complete := w.rt.Leaves(t, func(leaf rt.Leaf) bool {
 		w.spend(typeCost)
@@ -107,11 +107,11 @@ func (w *Walker) addType(t rt.Type) typeID {
 func (w *Walker) newSlot(l *typeInfo, leaf rt.Leaf) slot {
 	s := slot{offset: uint32(leaf.Offset), elem: unresolved}
 	s.edge, s.typ = w.addressEdge(StepField, uint64(l.typ), leaf.First), w.rt.Elem(leaf.Type)
-	s.user = l.user || w.isUser(leaf.Owner)
+	s.user = l.owner == users || w.declarer(leaf.Owner) == users
 	s.watched = w.config.Watch != nil && w.config.Watch(leaf)
 	switch leaf.Kind {
 	case reflect.Pointer:
-		s.content, s.kind, s.userType = slotPointer, Object, w.isUser(s.typ)
+		s.content, s.kind, s.userType = slotPointer, Object, w.declarer(s.typ) == users
 		if w.rt.IsTrieType(s.typ) {
 			s.content, s.kind, s.typ = slotTrie, SyncMap, 0
 		}
@@ -145,18 +145,35 @@ func (w *Walker) elemOf(s *slot) typeID {
 	return s.elem
 }
 
-func (w *Walker) isUser(t rt.Type) bool {
+// A codeOwner says whose a package is.
+type codeOwner uint8
+
+const (
+	others codeOwner = iota
+	users
+	guards
+)
+
+func (w *Walker) ownerOf(pkgPath string) codeOwner {
+	switch {
+	case w.config.IsUser(pkgPath):
+		return users
+	case w.config.IsGuard != nil && w.config.IsGuard(pkgPath):
+		return guards
+	}
+	return others
+}
+
+func (w *Walker) declarer(t rt.Type) codeOwner {
 	id := w.rt.PackageID(t)
 	if id == 0 {
-		return false
+		return others
 	}
 	key := w.addressEdge(keyPackage, id, 0)
 	value, ok := w.table.get(Root, key)
 	if !ok && !w.table.full() {
-		if w.config.IsUser(w.rt.Package(t)) {
-			value = 1
-		}
+		value = int32(w.ownerOf(w.rt.Package(t)))
 		w.table.put(Root, key, value)
 	}
-	return value == 1
+	return codeOwner(value)
 }

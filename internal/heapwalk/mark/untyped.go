@@ -103,7 +103,7 @@ func (w *Walker) followUntypedSlice(p uint64, o *object, from source, within rt.
 		length = w.estimateLength(p, room, size)
 	}
 	b := w.found(kind, elem, from)
-	w.enterArray(o, &b, noType, from, length, length*size)
+	w.enterArray(o, &b, noType, from, w.occupied(p, o, length, capacity, size), length*size)
 	return true
 }
 
@@ -150,6 +150,9 @@ func (w *Walker) identify(it *item) {
 	if !w.findNew(it.addr, &o) {
 		return
 	}
+	if _, isArray := w.arrayOf(&o); isArray && w.isElement(&o, it.typ) {
+		w.nodes[it.node].Arrays += o.Size
+	}
 	from := it.source()
 	switch elem := w.rt.ChanElem(o.Object); {
 	case elem != 0:
@@ -175,7 +178,7 @@ func (w *Walker) identify(it *item) {
 
 func (w *Walker) enterValue(o *object, id typeID, from source) {
 	l := &w.types[id]
-	b := branch{edge: w.addressEdge(StepValue, uint64(l.typ), from.position), kind: Object, typ: l.typ, userType: l.user}
+	b := branch{edge: w.addressEdge(StepValue, uint64(l.typ), from.position), kind: Object, typ: l.typ, userType: l.owner == users}
 	w.enterObject(o, &b, scanGuessed, id, from)
 }
 

@@ -11,7 +11,8 @@ const wordsPerPause = 512
 
 // scanVariables takes the data and bss segments. The linker gives each a bitmap of its pointers, but no types, and
 // does not say where one variable ends; the index tells that from the addresses that the code uses.
-func (w *Walker) scanVariables() {
+// It takes either the variables of packages runtime and sync, or the others.
+func (w *Walker) scanVariables(internal bool) {
 	var variable rt.Range
 	for _, segment := range w.rt.Globals {
 		visit := func(addr, p uint64) {
@@ -21,6 +22,9 @@ func (w *Walker) scanVariables() {
 			}
 			if !variable.Has(addr) {
 				variable = w.config.Index.Variable(addr)
+			}
+			if w.config.Index.IsInternal(variable) != internal {
+				return
 			}
 			from := source{slot: addr}
 			from.node, _ = w.enter(Root, &branch{edge: w.addressEdge(StepVariable, variable.Start, 0)}, variable.Start)

@@ -14,10 +14,14 @@ type Config struct {
 	Index   *rt.Index
 	Extent  Extent
 	IsUser  func(pkgPath string) bool
+	// IsGuard, if set, tells the packages whose objects and frames refer to the program's only to watch them.
+	IsGuard func(pkgPath string) bool
 
-	// Ranks gives containers, by their Place or Path, a rank from 1 up. They are walked after the rest, in that
-	// order, so that each is charged only what nothing before it retains.
-	Ranks map[uint64]uint8
+	// Earlier is the Moment of the walk before this one, if there was one.
+	Earlier Moment
+
+	// Ranks gives containers, by their Place or Path, a rank.
+	Ranks map[uint64]Rank
 
 	// Watch, if set, chooses the fields whose pointers are wanted, whoever claims what they point to.
 	Watch func(rt.Leaf) bool
@@ -39,8 +43,18 @@ type Result struct {
 	Samples []Sample
 	Dropped int // objects that were not scanned because a queue was full
 	Faults  int
+	Stacks  uint64 // the part of the root's size that is stacks
+	Moment  Moment
+	// Shared estimates, for the numbers of two ranks, how many of the objects that the first refers to are charged to the second.
+	Shared [][MaxRanks + 1]float32
 	// Watched are the addresses in the fields that Config.Watch chose.
 	Watched []uint64
+}
+
+// A Moment is when a walk took place, as the goroutines show it.
+type Moment struct {
+	Goroutine uint64 // the highest of their IDs
+	Wait      uint64 // the latest of the times since which they wait
 }
 
 // A Sample is an object that the heap profile sampled.
@@ -63,6 +77,9 @@ type Walker struct {
 	slots   []slot
 	samples []Sample
 	watched []uint64
+	calls   []callSite
+	sharing sharing
+	moment  Moment
 
 	ready   queue // objects of known type
 	untyped queue // they wait, since a typed pointer to them may yet be found
@@ -70,18 +87,23 @@ type Walker struct {
 	ranked  queue // the contents of containers that have a rank
 	chains  queue // the rest of lists and trees that start near a root
 	locals  queue // slots of stacks that hold containers
+	guards  queue // the guard's own objects and frames
 	unowned queue // other pointers from stacks, and the runtime's own
 
-	nearRoots bool  // no large container has been entered yet
-	rank      uint8 // containers of up to this rank are being walked
+	helpers, newcomers []uint64 // goroutines that wait for their turn: a library's, and new ones
+
+	nearRoots  bool  // no large container has been entered yet
+	guardsTurn bool  // what is the guard's waits no longer
+	rank       uint8 // containers of up to this rank are being walked
 
 	batch      [batchSize]item
 	pending    []item // the rest of the batch
 	prefetched uint64 // keeps the compiler from dropping the loads of prefetch
 	frames     [frameBatch]rt.Frame
+	frameSites [frameBatch]*callSite
 
-	steps, nextPause         uint64
-	dropped, faults, lookups int
+	steps, nextPause, stacks uint64
+	dropped, faults          int
 }
 
 const (
@@ -105,6 +127,8 @@ func New(config Config) (*Walker, error) {
 	w.heap.rt = w.rt
 	w.nodes = append(w.nodes, Node{})
 	w.types = append(w.types, typeInfo{})
+	w.calls = append(w.calls, callSite{})
+	w.table.buckets = w.table.buckets[:leastBuckets]
 	return w, nil
 }
 
@@ -117,11 +141,12 @@ func (w *Walker) Close() {
 
 // Run walks the heap, except the stack of its own goroutine, which must have called debug.SetPanicOnFault.
 //
-// Its roots are the collector's, but for finalizers and cleanups. It has no write barrier, so it misses an object
-// whose only pointer moves to a place that it has already read.
+// Its roots are the collector's. It has no write barrier, so it misses an object whose only pointer moves to a place
+// that it has already read.
 //
 // What is likely to last claims an object before what is likely to pass: variables, then structs on stacks, then the
-// contents of containers, then local containers, and last any other word of a stack.
+// contents of containers, then local containers. After them come those that refer to much and own little: timers, the
+// guard, the runtime's own lists and the other words of stacks. Finalizers and cleanups get what nothing else reaches.
 func (w *Walker) Run() (result Result, err error) {
 	defer func() {
 		if r := recover(); r != nil {
@@ -135,19 +160,25 @@ func (w *Walker) Run() (result Result, err error) {
 	w.pause()
 	w.nearRoots = true
 	w.markNonOwners()
-	w.scanVariables()
+	w.scanVariables(false)
 	w.scanStacks()
 	w.nearRoots = false
 	w.drainContainers()
-	w.drainQueue(&w.locals)
-	w.drainContainers()
+	w.finish(&w.locals)
+	w.scanTimers()
+	w.guardsTurn = true
+	w.finish(&w.guards)
 	w.scanGoroutines()
-	for w.unowned.size > 0 {
-		w.drainQueue(&w.unowned)
-		w.drainContainers()
-	}
+	w.scanProcessors()
+	w.scanVariables(true)
+	w.finish(&w.unowned)
+	w.scanSpecials()
+	w.finish(&w.unowned)
 	w.sumSizes()
-	return Result{w.nodes, w.samples, w.dropped, w.faults, w.watched}, nil
+	return Result{
+		Nodes: w.nodes, Samples: w.samples, Watched: w.watched, Shared: w.sharing.counts,
+		Dropped: w.dropped, Faults: w.faults, Stacks: w.stacks, Moment: w.moment,
+	}, nil
 }
 
 // spend must be called by every loop whose bound was read from memory.
@@ -184,7 +215,10 @@ func (w *Walker) try(f func()) bool {
 // claim marks an object and charges it to a node.
 func (w *Walker) claim(o *object, node NodeID) {
 	w.heap.mark(o)
-	w.nodes[node].Size += o.Size
+	n := &w.nodes[node]
+	if n.Size += o.Size; n.Rank != 0 {
+		w.sharing.claimed(o.Base, n.Rank)
+	}
 	if o.flags&pageHasSpecials != 0 {
 		w.noteSample(o, node)
 	}

@@ -71,7 +71,7 @@ func walk(config Config) (walked, error) {
 	}
 	defer w.Close()
 	r, err := w.Run()
-	r.Nodes, r.Samples, r.Watched = slices.Clone(r.Nodes), slices.Clone(r.Samples), slices.Clone(r.Watched)
+	r.Nodes, r.Samples, r.Watched, r.Shared = slices.Clone(r.Nodes), slices.Clone(r.Samples), slices.Clone(r.Watched), slices.Clone(r.Shared)
 	return walked{r, config.Runtime}, err
 }
 
@@ -172,7 +172,7 @@ func TestARingFoldsIntoOneNode(t *testing.T) {
 		f.set(last, head)
 		variable[link](f, head)
 		w := mustWalk(t, f.config())
-		if n := w.expect(t, "var0 > mark.link", total{Object, links, links * (16 + 800)}); !n.Recursive || n.Tail != last || len(w.Nodes) != 3 {
+		if n := w.expect(t, "var0 > mark.link", total{Object, links, links * (16 + 800)}); !n.Recursive || n.Last != last || len(w.Nodes) != 3 {
 			t.Errorf("got %+v, among %d nodes", n, len(w.Nodes))
 		}
 	})
@@ -187,7 +187,7 @@ func TestARankedContainerIsChargedOnlyWhatItAloneRetains(t *testing.T) {
 		first := w.expect(t, "var0 > mark.pair > First", total{Slice, 6, 6 * (word + 800)})
 		w.expect(t, "var0 > mark.pair > Second", total{Slice, 4, 4 * word})
 
-		config.Ranks = map[uint64]uint8{first.Place(): 1}
+		config.Ranks = map[uint64]Rank{first.Place(): 1}
 		w = mustWalk(t, config)
 		w.expect(t, "var0 > mark.pair > First", total{Slice, 6, 6*word + 2*800})
 		w.expect(t, "var0 > mark.pair > Second", total{Slice, 4, 4 * (word + 800)})
@@ -200,6 +200,20 @@ func TestAStalePointersTypeIsNotBelieved(t *testing.T) {
 		variable[link](f, f.set(f.shaped(layout.Shape{Size: 16, Mask: 0b10}), value[link](f), value[leaf](f)))
 		if got := mustWalk(t, f.config()).Nodes[Root].Size; got != 16+800 {
 			t.Errorf("reached %d bytes, want the object and its leaf", got)
+		}
+	})
+}
+
+func TestAMapIsNotLongerThanItsTablesAllow(t *testing.T) {
+	eachLayout(t, func(t *testing.T, f *fake) {
+		small, large := f.newMap(f.leaves(3)...), f.newMap(f.leaves(16)...)
+		f.set(small+f.l.Map.Used, 9)
+		f.set(large+f.l.Map.Used, heapStart) // its memory now holds a pointer
+		variable[containers](f, value[containers](f, small, large))
+		for _, n := range mustWalk(t, f.config()).Nodes {
+			if n.Kind == Map && n.Entries > 0 {
+				t.Errorf("got %+v", n)
+			}
 		}
 	})
 }
@@ -228,6 +242,31 @@ func TestFramesAreChargedToTheirFunctions(t *testing.T) {
 	}
 }
 
+func TestWhichGoroutineOwnsWhatSeveralUse(t *testing.T) {
+	eachLayout(t, func(t *testing.T, f *fake) {
+		first, second := value[leaf](f), value[leaf](f)
+		for _, g := range []struct {
+			id    uint64
+			calls []call
+		}{
+			{9, []call{{"main.passing", []uint64{first, second}}}},
+			{1, []call{{"example.com/queue.loop", []uint64{first, second}}, {"main.handler", []uint64{first, second}}}},
+			{2, []call{{"k8s.io/apimachinery/pkg/util/wait.Until", []uint64{0, 0}}, {"main.worker", []uint64{first, 0}}}},
+		} {
+			f.set(f.goroutine(f.l.Status.Runnable, g.calls...)+f.l.G.ID, g.id)
+		}
+		config := f.config()
+		config.Earlier.Goroutine = 5
+		w := mustWalk(t, config)
+		for function, want := range map[string]uint64{"main.worker": 800, "example.com/queue.loop": 800, "main.handler": 0, "main.passing": 0} {
+			i := slices.IndexFunc(w.Nodes, func(n Node) bool { return n.Kind == Frame && w.rt.FuncName(n.Edge.Address(w.rt)) == function })
+			if got := w.Nodes[i].Size - w.Nodes[i].Used; got != want {
+				t.Errorf("%s owns %d bytes, want %d", function, got, want)
+			}
+		}
+	})
+}
+
 func TestAFaultLosesOnlyOneObject(t *testing.T) {
 	eachLayout(t, func(t *testing.T, f *fake) {
 		lost := array[*box](f, 100)
@@ -248,7 +287,8 @@ func (f *fake) addBoxes(n int) uint64 {
 	for range n {
 		all = append(all, value[box](f))
 	}
-	words := slice[box](f, all...)
+	words := slice[box](f, append(all, 0)...)
+	words[1]-- // a slice that is full has its values counted first
 	variable[boxes](f, value[boxes](f, words...))
 	return words[0]
 }

@@ -22,7 +22,19 @@ type MapHeader struct {
 // ReadMap reads a map's header.
 func (r *Runtime) ReadMap(m Map) MapHeader {
 	l, at := &r.Layout.Map, uint64(m)
-	return MapHeader{r.Word(at+l.Used) % maxEntries, r.Word(at + l.Directory), min(r.Word(at+l.Tables), 1<<maxMapDepth)}
+	// A map that grows sets these in the opposite order, so what is read here has room for what was read before it.
+	length := r.Word(at+l.Used) % maxEntries
+	tables := min(r.Word(at+l.Tables), 1<<maxMapDepth)
+	return MapHeader{length, r.Word(at + l.Directory), tables}
+}
+
+// CanHold reports whether a map's tables have room for its length. If not, its memory has been put to another use.
+func (r *Runtime) CanHold(h MapHeader) bool {
+	if h.Tables == 0 {
+		return h.Len <= r.Layout.Map.GroupSlots
+	}
+	directory, ok := r.ObjectAt(h.Directory)
+	return ok && !directory.NoScan && h.Tables&(h.Tables-1) == 0 && h.Tables*WordSize <= directory.Size && h.Len <= h.Tables*r.Layout.Map.TableSlots
 }
 
 // HasDirectory reports whether m looks like the header of a map that has outgrown one group.

@@ -44,6 +44,10 @@ func (r *Runtime) locate(objects *knownObjects, pause Pause) error {
 		return errors.New("the pointer masks of package variables were not found")
 	}
 	r.Globals = [2]Segment{data, bss}
+	r.Funcs = FuncTable{
+		Names: r.Word(module + l.FuncNames), PCValues: r.Word(module + l.PCValues), Records: r.Word(module + l.FuncRecords),
+		Entries: r.Word(module + l.FuncEntries), Count: r.Word(module+l.FuncCount) - 1, Data: r.Word(module + l.FuncData),
+	}
 	small := AddressOf(objects.small)
 	if !r.findArenas(r.rangeIn(module, l.NoPtrBSS, l.NoPtrBSSEnd), small, pause) && !r.findArenas(bss.Range, small, pause) {
 		return errors.New("the heap's arenas were not found")
@@ -51,8 +55,11 @@ func (r *Runtime) locate(objects *knownObjects, pause Pause) error {
 	if !r.findBitmaps(small) {
 		return errors.New("the heap's pointer bitmaps were not found")
 	}
-	if !r.findGoroutines(pause) {
+	if r.AllGs = r.findList(pause, r.isMainGoroutine); r.AllGs == 0 {
 		return errors.New("the list of goroutines was not found")
+	}
+	if r.AllPs = r.findList(pause, r.isProcessor); r.AllPs == 0 {
+		return errors.New("the list of processors was not found")
 	}
 	return r.selfTest(objects)
 }
@@ -100,6 +107,7 @@ func (r *Runtime) findArenas(within Range, object uint64, pause Pause) bool {
 		var span Span
 		Try(func() { span, _ = r.SpanOf(object) })
 		if span.Start == object&^(PageSize-1) && span.ObjectSize == knownSmallSize {
+			r.ArenaList = p - r.Layout.Heap.Arenas + r.Layout.Heap.ArenaList
 			return true
 		}
 	}
@@ -117,24 +125,30 @@ func (r *Runtime) findBitmaps(object uint64) bool {
 	return false
 }
 
-// findGoroutines looks for a slice whose first element is the main goroutine.
-func (r *Runtime) findGoroutines(pause Pause) bool {
+// findList returns the address of the package variable that is a slice whose first element passes a test, or 0.
+func (r *Runtime) findList(pause Pause, isFirst func(uint64) bool) uint64 {
 	bss := r.Globals[1]
 	for p := bss.Start; p+3*WordSize <= bss.End; p += WordSize {
 		if p%osPage == 0 {
 			pause()
 		}
 		array, length, capacity := r.Word(p), r.Word(p+WordSize), r.Word(p+2*WordSize)
-		if length < 2 || length > capacity {
+		if length == 0 || length > capacity || array%WordSize != 0 {
 			continue
 		}
-		if _, ok := r.SpanOf(array); !ok || array%WordSize != 0 {
-			continue
-		}
-		if g := r.Word(array); r.isGoroutine(g) && r.FuncName(r.Word(g+r.Layout.G.StartPC)) == "runtime.main" {
-			r.AllGs = p
-			return true
+		if _, ok := r.SpanOf(array); ok && isFirst(r.Word(array)) {
+			return p
 		}
 	}
-	return false
+	return 0
+}
+
+func (r *Runtime) isMainGoroutine(g uint64) bool {
+	return r.IsGoroutine(g) && r.FuncName(r.Word(g+r.Layout.G.StartPC)) == "runtime.main"
+}
+
+func (r *Runtime) isProcessor(p uint64) bool {
+	o, _ := r.ObjectAt(p)
+	t, _ := r.Header(o)
+	return r.Name(t) == "runtime.p"
 }

@@ -28,15 +28,25 @@ type Functions interface {
 	Entry(pc uint64) uint64
 	// Name is that of the function at pc, which may be an inlined one, or "".
 	Name(pc uint64) string
+	// Calls are those that the instruction at pc is in: the inlined ones, innermost first, and then the function's own.
+	Calls(pc uint64) []Call
+}
+
+// A Call is a line of a function.
+type Call struct {
+	Function, File string
+	Line           int
 }
 
 // Tables says where a process keeps what the walk starts from.
 type Tables struct {
-	Text, Types Range
-	Globals     [2]Segment // data and bss
-	Arenas      uint64     // mheap.arenas[0]
-	AllGs       uint64     // the address of the slice allgs
-	BitmapStart uint64     // where a page's pointer bitmap starts, for objects of 16 bytes or more
+	Text, Types  Range
+	Globals      [2]Segment // data and bss
+	Arenas       uint64     // mheap.arenas[0]
+	ArenaList    uint64     // the address of the slice mheap.heapArenas
+	AllGs, AllPs uint64     // the addresses of the slices allgs and allp
+	Funcs        FuncTable
+	BitmapStart  uint64 // where a page's pointer bitmap starts, for objects of 16 bytes or more
 }
 
 // A Runtime reads the runtime of one process. It does not change once it is made.
@@ -82,4 +92,12 @@ func (r *Runtime) FuncName(pc uint64) string {
 		return ""
 	}
 	return r.Functions.Name(pc)
+}
+
+// Calls returns the calls that the instruction at pc is in, innermost first.
+func (r *Runtime) Calls(pc uint64) []Call {
+	if !r.Text.Has(pc) {
+		return nil
+	}
+	return r.Functions.Calls(pc)
 }

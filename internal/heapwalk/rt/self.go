@@ -29,6 +29,15 @@ func (ownFunctions) Entry(pc uint64) uint64 {
 
 func (ownFunctions) Name(pc uint64) string { return runtime.FuncForPC(uintptr(pc)).Name() }
 
+func (ownFunctions) Calls(pc uint64) (calls []Call) {
+	// The runtime inserts inlined calls only before another counter, and skips one that is in no function.
+	frames := runtime.CallersFrames([]uintptr{uintptr(pc + 1), 0})
+	for f, _ := frames.Next(); f.Function != ""; f, _ = frames.Next() {
+		calls = append(calls, Call{f.Function, f.File, f.Line})
+	}
+	return calls
+}
+
 // AddressOf returns p as a number, which does not keep its object alive.
 func AddressOf[T any](p *T) uint64 { return uint64(uintptr(unsafe.Pointer(p))) }
 

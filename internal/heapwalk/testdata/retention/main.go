@@ -14,6 +14,7 @@ import (
 	"strconv"
 
 	"github.com/leakguard/go-leakguard/internal/heapwalk"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 // A scenario's exported fields describe the first holder of its last walk. A healthy one has no Name.
@@ -24,7 +25,11 @@ type scenario struct {
 	Pins, Stack         bool
 	Site                string // is on the stack of the largest site
 	Closure             string
-	Others              bool // may follow it
+	Others              bool    // may follow it
+	SharedWith          string  // has the same objects
+	SetIn               string  // sets the finalizer or the cleanup
+	Stuck               string  // is where the nearest goroutine that refers to it, and is stuck, has stopped
+	Total               float64 // entries, if that is known
 
 	walks int // 3 if unset
 	start func() (step func())
@@ -70,7 +75,7 @@ func main() {
 	check(out.Encode(walks))
 }
 
-func functions(sites []heapwalk.Site) (names []string) {
+func functions(sites []model.AllocationSite) (names []string) {
 	if len(sites) == 0 {
 		return nil
 	}

@@ -3,13 +3,18 @@ package main
 
 import (
 	"context"
+	"runtime"
 	"runtime/pprof"
 	"sync"
+	"weak"
 )
 
 var m sync.Map
 
 func main() {
-	m.Store(0, 0)
+	p := new(*int)
+	m.Store(0, weak.Make(p))
+	runtime.SetFinalizer(p, func(**int) {})
+	runtime.AddCleanup(p, func(int) {}, 0)
 	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels("key", "value")))
 }
