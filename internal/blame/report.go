@@ -116,7 +116,7 @@ func (v *Investigator) obstacles(resource model.Resource, ranking source.Ranking
 		}
 	}
 	if ranking.Unexplained > 0 {
-		limits, delays = append(limits, ranking.Unreached), append(delays, waiting)
+		delays = append(delays, waiting)
 		for _, s := range v.sources {
 			if s.Explains(resource) && s.note != "" {
 				limits = append(limits, s.note)

@@ -27,8 +27,10 @@ func decode(n int) *pod { return &pod{name: "secret-" + strconv.Itoa(n)} }
 
 var index *groupIndex
 
+func remember(p *pod) { index.members[p.name] = p }
+
 // leakUntil keeps what a decoder allocates, until the guard's status passes a test.
-func leakUntil(t *testing.T, dir string, done func(leakguard.Status) bool) *leakguard.Guard {
+func leakUntil(t *testing.T, dir string, keep func(*pod), done func(leakguard.Status) bool) *leakguard.Guard {
 	t.Helper()
 	if err := heapwalk.Supported(); err != nil {
 		t.Skip(err)
@@ -43,11 +45,10 @@ func leakUntil(t *testing.T, dir string, done func(leakguard.Status) bool) *leak
 		t.Fatal(err)
 	}
 	t.Cleanup(g.Stop)
-	for began := time.Now(); !done(g.Status()); time.Sleep(20 * time.Millisecond) {
+	for began, n := time.Now(), 0; !done(g.Status()); time.Sleep(20 * time.Millisecond) {
 		const perSecond = 1000
-		for n := len(index.members); n < int(perSecond*time.Since(began).Seconds()); n++ {
-			p := decode(n)
-			index.members[p.name] = p
+		for ; n < int(perSecond*time.Since(began).Seconds()); n++ {
+			keep(decode(n))
 		}
 		if runtime.GC(); time.Since(began) > 2*time.Minute {
 			t.Fatal(g.Status().Markdown())
@@ -65,7 +66,7 @@ func heapSuspect(s leakguard.Status) (first leakguard.Suspect) {
 
 func TestTheHolderIsInTheStatusAndTheBundle(t *testing.T) {
 	var s leakguard.Suspect
-	g := leakUntil(t, t.TempDir(), func(status leakguard.Status) bool {
+	g := leakUntil(t, t.TempDir(), remember, func(status leakguard.Status) bool {
 		s = heapSuspect(status)
 		f, _ := status.Finding(leakguard.Heap)
 		return f.Verdict == leakguard.Leak && s.Holder != nil && s.Function != ""
@@ -84,9 +85,37 @@ func TestTheHolderIsInTheStatusAndTheBundle(t *testing.T) {
 	}
 }
 
+type relay struct{ in, out chan *pod }
+
+func (r *relay) forward() {
+	defer close(r.out)
+	for p := range r.in {
+		r.out <- p
+	}
+}
+
+func TestABacklogsLineIsWhereItsConsumerIsBlocked(t *testing.T) {
+	r := &relay{make(chan *pod, 1<<18), make(chan *pod)}
+	go r.forward()
+	defer func() {
+		for open := true; open; {
+			_, open = <-r.out
+		}
+	}()
+	defer close(r.in)
+	var s leakguard.Suspect
+	leakUntil(t, "", func(p *pod) { r.in <- p }, func(status leakguard.Status) bool {
+		s = heapSuspect(status)
+		return s.Holder != nil && s.Holder.AtCause
+	})
+	if !strings.HasSuffix(s.Function, "(*relay).forward") || !strings.Contains(s.What, "backlog of") || !strings.Contains(s.What, "blocked on a channel send") {
+		t.Errorf("%v: %+v", s, s.Holder)
+	}
+}
+
 func TestAnOperatorCanSwitchItOff(t *testing.T) {
 	t.Setenv("LEAKGUARD_HOLDERS", "false")
-	g := leakUntil(t, "", func(s leakguard.Status) bool {
+	g := leakUntil(t, "", remember, func(s leakguard.Status) bool {
 		if heapSuspect(s).Holder != nil {
 			t.Fatal("a holder was found")
 		}

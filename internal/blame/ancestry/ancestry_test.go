@@ -177,3 +177,53 @@ func TestWhoKeepsAPoolsConnections(t *testing.T) {
 		}
 	}
 }
+
+func TestWhichCallsIntoCAreNotMatched(t *testing.T) {
+	// Each call is a C function and the user's functions that made it, innermost first.
+	for name, c := range map[string]struct {
+		calls     []string
+		want      string
+		allocates bool
+	}{
+		"one of two callers of a wrapper frees": {[]string{
+			"dom_lookup lookup good loop", "dom_stats good loop", "dom_free free good loop", "dom_lookup lookup bad loop", "dom_stats bad loop", "get_time bad loop",
+		}, "dom_lookup lookup bad loop", true},
+		"nobody frees, beside a busier pair": {[]string{
+			"get_time tick", "SSL_new dial serve", "malloc hash serve", "free hash serve", "malloc hash serve", "free hash serve",
+		}, "SSL_new dial serve", true},
+		"an error path does not": {[]string{
+			"version query", "stmt_prepare query", "stmt_step query", "stmt_step query", "stmt_finalize query", "version query", "stmt_prepare query", "stmt_step query",
+		}, "stmt_prepare query", true},
+		"another goroutine frees": {[]string{"msg_create produce", "msg_destroy consume", "query poll"}, "", false},
+		"no name gives it away":   {[]string{"compute work", "getFreeMemory work"}, "compute work", false},
+	} {
+		var all cCalls
+		owners := code.NewMap(self.Binary{}, nil)
+		for _, text := range c.calls {
+			frames := []code.Frame{{Function: "runtime.cgocall"}}
+			for i, function := range strings.Fields(text) {
+				// A function calls each other one from a line of its own.
+				f := code.Frame{Function: "main." + function, Line: int(code.Hash(frames[i].Function) % 1000)}
+				if i == 0 {
+					f = code.Frame{Function: "main._Cfunc_" + function, File: "_cgo_gotypes.go"}
+				}
+				frames = append(frames, f)
+			}
+			stack := owners.Stack(frames)
+			for range 100 {
+				all.note(classify(stack).cFunction, stack)
+			}
+		}
+		var got string
+		found := all.unmatched()
+		if len(found) > 0 {
+			got = found[0].CFunction
+			for _, f := range found[0].Stack.Callers {
+				got += " " + strings.TrimPrefix(f.Function, "main.")
+			}
+		}
+		if got != c.want || (got != "" && found[0].Allocates != c.allocates) {
+			t.Errorf("%s: got %q, of %+v", name, got, found)
+		}
+	}
+}

@@ -32,6 +32,7 @@ type balances struct {
 	nearest  map[accountKey][]*account
 	clock    uint64
 	pools    pools
+	inC      cCalls
 }
 
 type accountKey struct {
@@ -51,6 +52,8 @@ func (b *balances) note(g *goroutine, at *stack, syscall bool, reason string) {
 	}
 	g.opening = nil
 	switch c := at.call; {
+	case c.cFunction != "":
+		b.inC.note(c.cFunction, at.Stack)
 	case c.tentative:
 		g.opening = at
 	case c.confirms && opening != nil && opening.call.tentative:
@@ -199,5 +202,5 @@ func (b *balances) unreleased(kinds Kind) []Candidate {
 func (b *balances) prune() {
 	kept := slices.DeleteFunc(b.accounts, func(a *account) bool { return a.balance == 0 })
 	slices.SortFunc(kept, func(x, y *account) int { return cmp.Compare(y.balance, x.balance) })
-	*b = balances{accounts: slices.Clone(kept[:min(len(kept), maxCarriedAccounts)]), clock: b.clock, pools: b.pools}
+	*b = balances{accounts: slices.Clone(kept[:min(len(kept), maxCarriedAccounts)]), clock: b.clock, pools: b.pools, inC: b.inC.pruned()}
 }

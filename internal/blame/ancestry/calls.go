@@ -19,7 +19,7 @@ const (
 	Bound         // a listener, or a UDP socket
 	Accepted      // an inbound socket
 	Child         // a process
-	Mapping       // mmap, or C's malloc
+	Mapping       // from mmap
 
 	osFile = File | Pipe | Inotify | Eventfd
 	socket = Dialled | Bound | Accepted
@@ -35,12 +35,17 @@ type call struct {
 	tentative, confirms bool
 	// sends marks a write to a connection, and pooled a dial by a pool.
 	sends, pooled bool
+	// cFunction is the name of the C function, if it is a call of one.
+	cFunction string
 }
 
 func classify(s *code.Stack) call {
 	inner := s.Inner()
 	if len(inner) == 0 {
 		return call{}
+	}
+	if name := cFunctionOf(inner); name != "" {
+		return call{cFunction: name}
 	}
 	through := func(prefixes ...string) bool {
 		for _, f := range inner {
@@ -57,9 +62,9 @@ func classify(s *code.Stack) call {
 		return call{acquires: Child, weight: 1}
 	case name == "wait4", name == "waitid" && through("os.(*Process).pidfdWait"):
 		return call{releases: Child}
-	case name == "mmap", name == "cmalloc", name == "malloc", name == "calloc":
+	case name == "mmap":
 		return call{acquires: Mapping, weight: 1}
-	case name == "munmap", name == "free":
+	case name == "munmap":
 		return call{releases: Mapping}
 	case name == "write" && through("net.(*conn).Write"):
 		return call{sends: !fromPool(s)}
@@ -104,17 +109,12 @@ func descriptorCall(name string, through func(...string) bool) call {
 	return call{}
 }
 
-// callName returns the lower-case name of the system call or C function.
+// callName returns the lower-case name of the system call.
 func callName(inner []code.Frame) string {
 	for _, f := range inner {
 		pkg := code.Package(f.Function)
 		name := strings.ToLower(strings.TrimPrefix(f.Function, pkg+"."))
-		if c, ok := strings.CutPrefix(name, "_cfunc_"); ok {
-			return strings.TrimPrefix(c, "_")
-		}
 		switch {
-		case name == "_cgo_cmalloc":
-			return "cmalloc"
 		case pkg == "runtime", strings.HasPrefix(name, "syscall"):
 			continue
 		case pkg == "syscall", pkg == "golang.org/x/sys/unix", pkg == "internal/syscall/unix":

@@ -59,6 +59,9 @@ type Candidate struct {
 	Served, Dialled bool
 	// Pooled marks connections that were taken from a pool, and not given back.
 	Pooled bool
+	// CFunction is set for calls into C. Allocates says that its name, or what other callers do, shows that it needs a release.
+	CFunction string
+	Allocates bool
 }
 
 // A Tally is what was left behind in the time that was watched, most first.
@@ -217,3 +220,6 @@ func (e *Evidence) Unreleased(kind Kind) Tally {
 	_, whole := e.watched()
 	return Tally{sorted(e.balances.unreleased(kind)), whole}
 }
+
+// UnmatchedInC returns the calls into C that no release matches, those that allocate first.
+func (e *Evidence) UnmatchedInC() []Candidate { return e.balances.inC.unmatched() }

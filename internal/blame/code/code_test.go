@@ -2,6 +2,8 @@ package code
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/leakguard/go-leakguard/internal/target/self"
@@ -97,5 +99,31 @@ func TestADeepSiteIsKept(t *testing.T) {
 func TestTheModuleUnderTestIsKnown(t *testing.T) {
 	if m := NewMap(self.Binary{}, nil); m.main != guardModule || m.self != guardModule {
 		t.Errorf("the main module is %q and the guard's %q", m.main, m.self)
+	}
+}
+
+func TestGeneratedCodeIsPassedOver(t *testing.T) {
+	const library, reconcile = "k8s.io/client-go/tools/cache.decode decode.go", "example.com/op/ctl.Reconcile /src/generated/ctl/r.go"
+	const deepCopy, unmarshal = "example.com/op/v1.DeepCopyInto /src/v1/zz_generated.deepcopy.go", "k8s.io/client-go/v1.Unmarshal generated.pb.go"
+	for _, c := range []struct {
+		calls []string
+		want  string
+	}{
+		{[]string{deepCopy, library, reconcile}, reconcile},
+		{[]string{"example.com/op/pb.Get api_grpc.pb.go", "example.com/op/client/listers/v1.List set.go", reconcile}, reconcile},
+		{[]string{unmarshal, deepCopy, library, "k8s.io/client-go/tools/cache.Run run.go"}, library},
+		{[]string{deepCopy, unmarshal}, deepCopy},
+	} {
+		var frames []Frame
+		for _, call := range c.calls {
+			function, file, _ := strings.Cut(call, " ")
+			frames = append(frames, Frame{Function: function, File: file})
+		}
+		site := testMap().Stack(frames).Site()
+		key, _ := testMap().Key(frames)
+		fromSite, _ := testMap().Key(frames[slices.Index(frames, site):])
+		if site.Function+" "+site.File != c.want || key != fromSite {
+			t.Errorf("%q: the site is %v, and the keys %x and %x", c.calls, site, key, fromSite)
+		}
 	}
 }

@@ -22,8 +22,10 @@ type Stack struct {
 	Frames []Frame
 	// Owner says whose code Site is.
 	Owner Owner
-	// Entry is the outermost function: what the goroutine was started to run.
+	// Entry is what the goroutine was started to run: the outermost function, or the one that a group's Go was given.
 	Entry string
+	// Grouped says that a sync.WaitGroup or an errgroup started it.
+	Grouped bool
 	// Rest is the innermost frame outside the machinery of waiting. Profiles
 	// and traces cut a stack at different depths, but agree on this frame.
 	Rest Frame
@@ -34,7 +36,7 @@ type Stack struct {
 }
 
 // Site returns the innermost frame in the user's code, or else the innermost
-// outside the standard library. It is the zero Frame if there is neither.
+// outside the standard library that a person wrote. It is the zero Frame if there is no library's either.
 func (s *Stack) Site() Frame {
 	if s == nil || s.Owner == Standard || s.Owner == Guard {
 		return Frame{}
@@ -66,13 +68,15 @@ func (m *Map) Stack(frames []Frame) *Stack {
 		owner := m.Owner(f)
 		// Whichever of the user and the guard is innermost has the stack: a
 		// hook's work is the user's, and the work of Start is the guard's.
-		if owner > s.Owner && s.Owner < User {
+		if s.Owner < User && (owner > s.Owner || (owner == Library && isWrittenBehind(kept[s.site], f))) {
 			s.Owner, s.site = owner, len(kept)
 		}
 		if owner == User && len(s.Callers) < maxFrames/2 {
 			s.Callers = append(s.Callers, f)
 		}
-		s.Entry = f.Function
+		if s.Grouped = startsForGroup(f.Function); !s.Grouped || s.Entry == "" {
+			s.Entry = f.Function
+		}
 		kept = append(kept, f)
 	}
 	// A site too deep to keep takes the place of calls in the middle.
@@ -95,7 +99,7 @@ func (m *Map) Key(frames []Frame) (key uint64, owner Owner) {
 		switch o := m.Owner(f); {
 		case o == Guard && owner < User:
 			return 0, Guard
-		case o > owner && o != Guard:
+		case (o > owner && o != Guard) || (o == Library && owner == Library && isWrittenBehind(chain[0], f)):
 			owner, chain = o, append(chain[:0], f)
 		case o == owner && len(chain) < len(space) && Package(f.Function) != "runtime":
 			chain = append(chain, f)
@@ -115,6 +119,11 @@ func Rest(frames []Frame) Frame {
 		}
 	}
 	return Frame{}
+}
+
+// startsForGroup reports whether a function is the one in which a sync.WaitGroup or an errgroup runs another.
+func startsForGroup(function string) bool {
+	return strings.HasPrefix(function, "sync.(*WaitGroup).Go.") || strings.Contains(function, "errgroup.(*Group).") && Enclosing(function) != function
 }
 
 // waits reports whether pkg holds only the means of blocking, not a reason to.

@@ -15,6 +15,7 @@ const (
 	adviseHungRequest    = "requests wait for an answer that does not come: set the client's Timeout, or give each request's context a deadline"
 	adviseHungRPC        = "gRPC calls wait for an answer that does not come: give each call's context a deadline"
 	adviseHungChild      = "the children are waited for but do not finish: use exec.CommandContext with a timeout, and set WaitDelay"
+	adviseInformers      = "informers are started and not stopped: close each one's stop channel or cancel its context"
 	adviseContext        = "cancel the context when its work is done: defer cancel()"
 	adviseTimer          = "a timer keeps its function until it fires: stop it when it is no longer needed"
 	adviseWatcher        = "close the inotify watcher on every path, the error paths too"
@@ -30,7 +31,10 @@ const (
 	adviseSeries         = "a label has unbounded values (label cardinality): drop the label"
 	adviseRecursion      = "if it calls itself to repeat, make that a loop"
 	advisePool           = "connections are taken from a pool and not given back: close the rows, end the transaction or release the connection, on every path"
-	adviseAllocation     = "this is where the memory was made, not what holds it: look for a map, slice or cache that keeps it"
+	adviseAllocation     = "this is where the memory was made, not what holds it: look for what still refers to it"
+	adviseWatch          = "stop the watch when it is no longer read: defer w.Stop()"
+	adviseStuckCall      = "the call does not return, and no context can interrupt it: look at what it waits for, such as a mount or a device, and start no other while one is under way"
+	adviseForeign        = "free what the C library returns, on every path; no Go profile will show this memory"
 )
 
 // A pattern is a known leak, told by a part of a function's name.
@@ -40,11 +44,13 @@ type pattern struct{ function, advice string }
 // an informer has a watch, and a watch has a response body.
 func libraryPatterns() []pattern {
 	return []pattern{
-		{"k8s.io/client-go/tools/cache.(*Reflector).", "informers are started and not stopped: close each one's stop channel or cancel its context"},
+		{"k8s.io/client-go/tools/cache.(*Reflector).", adviseInformers},
 		{"k8s.io/client-go/tools/cache.(*processorListener).", "event handlers are added to an informer and not removed: add each once, or call RemoveEventHandler"},
 		{"k8s.io/client-go/tools/record.", "call Shutdown on the event broadcaster, or share one"},
-		{"k8s.io/apimachinery/pkg/watch.", "stop the watch when it is no longer read: defer w.Stop()"},
-		{"k8s.io/client-go/tools/watch.", "stop the watch when it is no longer read: defer w.Stop()"},
+		{"k8s.io/apimachinery/pkg/watch.(*Broadcaster).loop", "call Shutdown on the broadcaster, or share one"},
+		{"k8s.io/apimachinery/pkg/watch.(*StreamWatcher).", adviseWatch},
+		{"k8s.io/apimachinery/pkg/watch.(*filteredWatch).", adviseWatch},
+		{"k8s.io/client-go/tools/watch.", adviseWatch},
 		{"k8s.io/client-go/util/workqueue.", "call ShutDown on the work queue when it is no longer used"},
 		{"/priorityqueue.", "call ShutDown on the work queue when it is no longer used"},
 		{"google.golang.org/grpc.newClientStream", "cancel the gRPC stream's context, or read the stream to its end"},
@@ -117,15 +123,12 @@ func goroutineAdvice(s *Candidate, all []Candidate) string {
 		}
 	}
 	calls := func(part string) bool { return s.runs(func(g *code.Stack) bool { return g.Calls(part) }) }
-	for _, p := range libraryPatterns() {
-		// A library that merely called the user's function is not what leaks.
-		if s.runs(func(g *code.Stack) bool { return callsInside(g, p.function) && !serves(g) }) {
-			return p.advice
-		}
+	if advice := libraryAdvice(s); advice != "" {
+		return advice
 	}
 	switch {
 	case s.runs(holdsBody):
-		return adviseBody
+		return responseAdvice(s, all)
 	case calls("(*persistConn).readLoop"), calls("ClientConn).readLoop"):
 		return adviseTransport
 	case !s.runs(func(g *code.Stack) bool { return g.Owner == code.User }) && s.runs(awaitsRequest):
@@ -135,6 +138,45 @@ func goroutineAdvice(s *Candidate, all []Candidate) string {
 		return wait.advice
 	}
 	return ""
+}
+
+func libraryAdvice(s *Candidate) string {
+	for _, p := range libraryPatterns() {
+		// A library that merely called the user's function is not what leaks.
+		if s.runs(func(g *code.Stack) bool { return callsInside(g, p.function) && !serves(g) }) {
+			return p.advice
+		}
+	}
+	return ""
+}
+
+// responseAdvice is for responses that stay open. Only a caller that was given the body can close it.
+func responseAdvice(s *Candidate, all []Candidate) string {
+	through := func(part string) bool {
+		return slices.ContainsFunc(s.Stack, func(f model.Frame) bool { return strings.Contains(f.Function, part) })
+	}
+	switch {
+	case through("client-go/tools/cache.(*Reflector)."):
+		return adviseInformers
+	case through("client-go/rest.(*Request).Watch"), through("client-go/rest.(*Request).watch"):
+		return adviseWatch
+	case through("client-go/rest.(*Request).Stream"):
+		return "close the stream when it is no longer read: defer stream.Close()"
+	case through("client-go/rest."):
+		return adviseHungRequest // it reads and closes any other body itself
+	case s.traced():
+		return adviseBody
+	}
+	// With no line to tell, watches that pile up at the same pace are what these responses are for.
+	for i := range all {
+		if other := &all[i]; other.similarityTo(s.goroutines[0].Rate) >= sameRate && other.runs(func(g *code.Stack) bool { return g.Calls("watch.(*StreamWatcher).") }) {
+			return libraryAdvice(other)
+		}
+	}
+	if s.runs(holdsHTTP1Body) {
+		return adviseBody
+	}
+	return "HTTP/2 streams stay open: close each response body, and stop each watch or stream that a client returns"
 }
 
 func callsInside(g *code.Stack, part string) bool {
@@ -174,7 +216,13 @@ func waitOf(g *code.Stack) *wait {
 			return &w
 		}
 	}
-	return nil
+	switch {
+	case !inSystemCall(g):
+		return nil
+	case g.Calls("runtime.cgocall"):
+		return &wait{state: "blocked in C", advice: adviseStuckCall}
+	}
+	return &wait{state: "blocked in a system call", advice: adviseStuckCall}
 }
 
 // stateOf says how a goroutine is blocked.
@@ -216,6 +264,11 @@ func makesSeries(s *code.Stack) bool {
 		"prometheus.(*MetricVec)", "prometheus.(*metricMap)", "otel/sdk/metric.(*int64Inst)", "otel/sdk/metric.(*float64Inst)",
 		"VictoriaMetrics/metrics.", "expvar.(*Map)",
 	}, s.Calls)
+}
+
+// gathersSeries reports whether a library allocates to export series, and not the user's collector that it calls.
+func gathersSeries(s *code.Stack) bool {
+	return callsInside(s, "otel/sdk/metric.(*pipeline).produce") || callsInside(s, "prometheus.(*Registry).Gather")
 }
 
 func seriesAdvice(s *code.Stack) string { return adviseSeries + deleteSeriesAdvice(s.Frames) }

@@ -194,3 +194,19 @@ func (t *Attribution) locate(s *Candidate, g growth.Growth, kind ancestry.Kind) 
 		}
 	}
 }
+
+// locateInC gives a candidate the call into C that no release matches. One with a line keeps it, unless that call is sure.
+func (t *Attribution) locateInC(s *Candidate, g growth.Growth) {
+	g.Key ^= code.Hash("C")
+	found := t.remember(g, func() ([]lineShare, bool) { return matchInC(t.evidence.UnmatchedInC()) })
+	if len(found.lines) == 0 || (found.weak && s.Function != "") {
+		return
+	}
+	call := found.lines[0]
+	s.setSite(call.Stack)
+	s.What, s.Advice = "memory outside the Go runtime, from calls of C."+call.CFunction+" that no release matches", adviseForeign
+	if !call.Allocates {
+		s.What, s.Advice = "memory outside the Go runtime, which grows while C."+call.CFunction+" is called", "see whether this call allocates, and what frees that; no Go profile will show this memory"
+	}
+	s.NeedsTrace, s.Weak = found.needsTrace, found.weak
+}

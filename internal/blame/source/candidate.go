@@ -37,6 +37,8 @@ type Candidate struct {
 	old bool
 	// symptom is set if it says where the growth is and not what causes it, so that the growth is still unexplained.
 	symptom bool
+	// gathered is set if its memory is an exporter's copy of metric series.
+	gathered bool
 	// repeated is set if its share of the growth is another's too.
 	repeated bool
 	// explains is the part of the resource's rate that the ranking allots to it.

@@ -34,7 +34,8 @@ type holderSource struct {
 
 	// walks counts those that are being compared.
 	walks int
-	// unreached says how little of the heap the last one found, if it was little.
+	// short counts the latest ones that missed much of the heap, and unreached says how much the last of them found.
+	short     int
 	unreached string
 	// found is what the last walk found, and earlier what the last one before it that found anything did.
 	found, earlier []Candidate
@@ -59,7 +60,7 @@ func (s *holderSource) Refocus(r model.Resource) {
 	}
 }
 
-func (s *holderSource) Reset() { s.walks, s.unreached, s.found, s.earlier = 0, "", nil, nil }
+func (s *holderSource) Reset() { s.walks, s.short, s.found, s.earlier = 0, 0, nil, nil }
 
 // wanted reports whether the heap grows, or else memory that the runtime holds, such as a stack.
 func (s *holderSource) wanted(round Round) bool {
@@ -91,7 +92,7 @@ func (s *holderSource) Plan(round Round) *Census {
 		Record: func(err error) bool {
 			if err == nil {
 				s.record(round, holders)
-				s.noteReach(reached, float64(round.Runtime.LiveHeap+round.Runtime.Stacks))
+				s.noteReach(reached, float64(round.Runtime.LiveHeap))
 			} else if errors.Is(err, model.ErrSelfTest) {
 				s.unsupported = err
 			}
@@ -133,9 +134,13 @@ func (s *holderSource) record(round Round, holders []model.GrowingHolder) {
 }
 
 func (s *holderSource) noteReach(reached, live float64) {
-	if s.unreached = ""; reached < (1-errorShare)*live {
-		s.unreached = fmt.Sprintf("the last walk of the heap reached %s of %s", human.Bytes(reached), human.Bytes(live))
+	// The live heap counts what was allocated during the last collection, and what has been dropped since.
+	const leastShare, leastMissed = 0.75, 2 << 20
+	if reached >= leastShare*live || live-reached < leastMissed {
+		s.short = 0
+		return
 	}
+	s.short, s.unreached = s.short+1, fmt.Sprintf("the last walk of the heap reached %s of %s, and cannot say what holds the rest", human.Bytes(reached), human.Bytes(live))
 }
 
 func (s *holderSource) walk(ctx context.Context, round Round) (holders []model.GrowingHolder, reached float64, err error) {
@@ -172,6 +177,9 @@ func (s *holderSource) Offer(o *Offers) bool {
 		o.Notes = append(o.Notes, "the search for holders is off: "+s.unsupported.Error())
 		return false
 	}
-	o.holders, o.pausedHolders, o.unreached = o.dated(s.found), o.dated(s.earlier), s.unreached
+	if s.short > 1 {
+		o.Notes = append(o.Notes, s.unreached)
+	}
+	o.holders, o.pausedHolders = o.dated(s.found), o.dated(s.earlier)
 	return s.isOpening()
 }

@@ -18,7 +18,7 @@ func (s *holderSource) candidate(h model.GrowingHolder, seen float64) Candidate 
 	var sites []Candidate
 	for _, site := range h.Sites {
 		stack := s.env.Code.Stack(s.env.Binary.Symbols().Stack(site.PCs).Frames(nil))
-		at := Candidate{Score: site.Bytes}
+		at := Candidate{Score: site.Bytes, gathered: gathersSeries(stack)}
 		if at.setSite(stack); makesSeries(stack) {
 			at.kind, at.Advice = seriesAllocation, seriesAdvice(stack)
 		}
@@ -32,11 +32,25 @@ func (s *holderSource) candidate(h model.GrowingHolder, seen float64) Candidate 
 	if sites = mergeByLine(sites); len(sites) > 0 {
 		at := s.mainSite(&c, sites)
 		c.Function, c.File, c.Line, c.Stack, c.chain = at.Function, at.File, at.Line, at.Stack, at.chain
+		c.gathered = at.gathered
 	}
 	if i := slices.IndexFunc(sites, func(at Candidate) bool { return at.Advice != "" }); i >= 0 {
 		c.kind, c.Advice = seriesAllocation, sites[i].Advice
 	}
+	if len(h.SetAt) > 0 {
+		c.moveToCause(s.env.Code.Stack(h.SetAt))
+	}
+	s.blameConsumer(&c, h)
 	return c
+}
+
+// moveToCause puts a holder at the line that keeps its memory from being freed, if that is the user's.
+// Otherwise it stays at the user's call that made the memory.
+func (c *Candidate) moveToCause(stack *code.Stack) {
+	if stack.Owner == code.User {
+		c.setSite(stack)
+		c.chain, c.Holder.AtCause = nil, true
+	}
 }
 
 // mainSite returns the largest of a holder's sites, or the one that it had before unless that is now far smaller. Their sizes come from a few samples.
@@ -61,24 +75,50 @@ func runtimeEntries() map[string]runtimeEntry {
 }
 
 func holderWhat(h model.GrowingHolder) string {
-	switch {
-	case h.Informer && strings.HasSuffix(h.Path[len(h.Path)-1], ".items"):
-		return fmt.Sprintf("an informer's cache holds %s %s, %s more than before",
-			human.Amount(h.Total, false), h.Element, human.Amount(min(h.Entries, h.Total), false))
+	more, total := human.Amount(h.Entries, false), human.Amount(h.Total, false)
+	entries := cmp.Or(h.Element, "entries")
+	var what string
+	switch plain, isRuntimes := runtimeEntries()[h.Element]; {
+	case h.Root == model.FinalizerCycles:
+		return fmt.Sprintf("%s more %s are kept by a finalizer on a cycle, %s", more, cmp.Or(h.Element, "objects"), h.Callback)
+	case h.Root == model.CleanupCycles:
+		return fmt.Sprintf("%s more objects are kept by their own cleanup, %s", more, h.Callback)
+	case h.Root == model.RepeatedCleanups:
+		return fmt.Sprintf("objects that live on have %s more cleanups, each %s", more, h.Callback)
+	case h.Root == model.QueuedFinalizers:
+		return total + " finalizers or cleanups wait to be run"
+	case h.Informer && h.Entries > 0 && strings.HasSuffix(h.Path[len(h.Path)-1], ".items"):
+		return fmt.Sprintf("an informer's cache holds %s %s, %s more than before", total, h.Element, human.Amount(min(h.Entries, h.Total), false))
+	case h.Entries <= 0 && h.Element == "":
+		what = fmt.Sprintf("%s holds %s more", h.Name, human.Bytes(h.Growth))
 	case h.Entries <= 0:
-		return fmt.Sprintf("%s holds %s more", h.Name, human.Bytes(h.Growth))
-	}
-	what := fmt.Sprintf("%s holds %s more %s", h.Name, human.Amount(h.Entries, false), cmp.Or(h.Element, "entries"))
-	if plain, ok := runtimeEntries()[h.Element]; ok {
-		what = fmt.Sprintf("the runtime holds %s more %s", human.Amount(h.Entries, false), plain.name)
+		what = fmt.Sprintf("%s holds %s more in its %s %s", h.Name, human.Bytes(h.Growth), total, entries)
+	case isRuntimes:
+		what = fmt.Sprintf("the runtime holds %s more %s", more, plain.name)
+	case h.Queue:
+		what = fmt.Sprintf("%s has a backlog of %s %s", h.Name, total, entries)
+	default:
+		what = fmt.Sprintf("%s holds %s more %s", h.Name, more, entries)
 	}
 	if h.Closure != "" {
-		what += ", with closures from " + code.Enclosing(h.Closure)
+		what += ", with closures from " + h.Closure
 	}
 	if h.Pins {
 		what += ", small pieces that pin large arrays"
 	}
+	if len(h.SharedWith) > 0 {
+		what += ", together with " + strings.Join(h.SharedWith, " and ")
+	}
 	return what
+}
+
+func rootAdvice(root model.RuntimeRoot) string {
+	return map[model.RuntimeRoot]string{
+		model.FinalizerCycles:  "an object with a finalizer is never freed while it can reach itself: break the cycle, clear the finalizer when it is closed, or use runtime.AddCleanup",
+		model.CleanupCycles:    "a cleanup never runs while its function or its argument leads to the object: give it only what it must release",
+		model.RepeatedCleanups: "a cleanup is kept for as long as its object lives: add it once, or Stop it when it is no longer needed",
+		model.QueuedFinalizers: "finalizers run one at a time, and cleanups a few at a time: look for one that is blocked or slow",
+	}[root]
 }
 
 // holderAdvice follows from what the container is, and not from what merely leads to it.
@@ -88,13 +128,22 @@ func holderAdvice(h model.GrowingHolder) string {
 	if plain, ok := runtimeEntries()[h.Element]; ok {
 		return plain.advice
 	}
+	inBytes := h.Entries <= 0 && h.Element != ""
 	switch {
-	case h.Informer && !strings.HasPrefix(h.Path[len(h.Path)-1], "cache."):
+	case rootAdvice(h.Root) != "":
+		return rootAdvice(h.Root)
+	case h.Informer && (inBytes || !strings.HasPrefix(h.Path[len(h.Path)-1], "cache.")):
 		return "the objects in an informer's store grow: see whether they grow in the cluster too, or the program changes the cached copies"
 	case h.Informer:
 		return "it grows with the cluster, and a restart would only refill it: delete objects that are done with, narrow the watch with a selector, or raise the limit"
+	case h.Pins && inBytes:
+		return "each entry keeps the whole array that it points into: store a copy, as with DeepCopy or bytes.Clone"
 	case h.Pins:
 		return "each piece keeps its whole array: copy what is kept, as with bytes.Clone, and see what removes entries"
+	case inBytes:
+		return "it gains no entries, but they keep more and more: look at what is added to an entry, and at what a new one keeps of the old"
+	case h.Element == "" && (h.Type == "string" || h.Type == "[]uint8"):
+		return "it gets longer: look at what is added to it, and at what should cut it back"
 	case is("cancelCtx.children"):
 		return adviseContext
 	case is("RateLimiter.failures"):
@@ -107,6 +156,8 @@ func holderAdvice(h model.GrowingHolder) string {
 		return "event handlers are added to an informer and not removed: add each once, or call RemoveEventHandler"
 	case strings.HasPrefix(strings.TrimPrefix(h.Type, "<-"), "chan"):
 		return "more is sent than received: look for a receiver that is slow, blocked or gone"
+	case len(h.SharedWith) > 0:
+		return "an object stays until it has left all of these: look at what adds them, and at what should remove them from each"
 	}
 	return "more entries are added than removed: look at what adds them, and at what should remove them"
 }

@@ -20,7 +20,7 @@ func (o *Offers) joined(r model.Resource, whole bounds) []Candidate {
 	if r != model.Heap && r != model.Memory {
 		return slices.Clone(o.Of(r))
 	}
-	all := o.joinHolders(slices.Clone(o.Of(model.Heap)), whole)
+	all := joinGathered(o.joinHolders(slices.Clone(o.Of(model.Heap)), whole))
 	for i := range all {
 		o.chargeToAllocator(&all[i])
 	}
@@ -61,7 +61,8 @@ func (o *Offers) stacks() []Candidate {
 	all := slices.Clone(o.Of(stacks))
 	for _, h := range o.holders {
 		if len(all) > 0 && all[0].Holder == nil && h.isFramesOf(all[0].Stack) {
-			all[0].Holder = h.Holder
+			all[0].Holder = new(*h.Holder)
+			all[0].Holder.AtCause = true
 		}
 	}
 	each := float64(o.Runtime.Stacks) / float64(max(o.Runtime.Goroutines, 1))
@@ -126,6 +127,25 @@ func (o *Offers) joinHolders(sites []Candidate, whole bounds) []Candidate {
 		holders = append(holders, site)
 	}
 	return holders
+}
+
+// joinGathered charges an exporter's copies to the series that grow. A copy can be the larger, and is no cause of its own.
+func joinGathered(all []Candidate) []Candidate {
+	const largestCopy = 8 // times the series
+	i := slices.IndexFunc(all, func(c Candidate) bool { return c.kind == seriesAllocation && !c.gathered })
+	if i < 0 {
+		return all
+	}
+	series := all[i]
+	isCopy := func(c Candidate) bool {
+		return c.gathered && (c.kind == heapHolder || c.kind.isAllocation()) && c.Rate <= largestCopy*series.Rate
+	}
+	for _, c := range all {
+		if isCopy(c) {
+			all[i].Growth, all[i].Score, all[i].Rate = all[i].Growth+c.Growth, all[i].Score+c.Score, all[i].Rate+c.Rate
+		}
+	}
+	return slices.DeleteFunc(all, isCopy)
 }
 
 // chargeHolder turns frames into heap that leaked goroutines or a recursion

@@ -68,6 +68,9 @@ func byLine(sorted []ancestry.Candidate) []ancestry.Candidate {
 	return lines
 }
 
+// Releases are subtracted, so a rival with so many times fewer is work in flight.
+const dwarfed = 4
+
 // matchAlone is for growth in bytes, where no count can be expected: a line is
 // named only if it has no rival.
 func matchAlone(all []ancestry.Candidate) (lines []lineShare, sure bool) {
@@ -75,10 +78,27 @@ func matchAlone(all []ancestry.Candidate) (lines []lineShare, sure bool) {
 	if len(all) == 0 || all[0].Count < enoughSightings {
 		return nil, false
 	}
-	// Releases are subtracted, so a small rival is work in flight.
-	const dwarfed = 4
 	if len(all) > 1 && all[1].Count*dwarfed > all[0].Count {
 		return nil, false
 	}
 	return []lineShare{{all[0], 1}}, all[0].Count >= 2*enoughSightings
+}
+
+// matchInC takes calls that are in order of likelihood. The first is sure if it is known to allocate, and has no rival in another function of the user's.
+func matchInC(all []ancestry.Candidate) (lines []lineShare, sure bool) {
+	all = slices.DeleteFunc(all, func(c ancestry.Candidate) bool { return c.Count < enoughSightings })
+	if len(all) == 0 {
+		return nil, false
+	}
+	first, same := all[0], all[:0:0]
+	for _, c := range all {
+		if c.Allocates == first.Allocates && c.Stack.Site() == first.Stack.Site() {
+			same = append(same, c)
+		}
+	}
+	rival := slices.ContainsFunc(all, func(c ancestry.Candidate) bool {
+		return c.Allocates && c.Count*dwarfed > first.Count && c.Stack.Site() != first.Stack.Site() &&
+			!slices.ContainsFunc(first.Stack.Chain(), func(f code.Frame) bool { return code.Enclosing(f.Function) == code.Enclosing(c.Stack.Site().Function) })
+	})
+	return []lineShare{{byLine(same)[0], 1}}, first.Allocates && !rival && first.Count >= manySightings
 }

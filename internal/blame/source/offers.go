@@ -27,8 +27,6 @@ type Offers struct {
 	totals    totals
 	// holders are those of the last walk, and pausedHolders what an earlier one found if the last found none.
 	holders, pausedHolders []Candidate
-	// unreached is for [Ranking.Unreached].
-	unreached string
 	// counted has the groups of the user's censuses.
 	counted []userCount
 }

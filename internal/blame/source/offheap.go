@@ -72,6 +72,10 @@ func (c *offheapSource) Offer(o *Offers) bool {
 				const stackSize = 1 << 20
 				causes = slices.DeleteFunc(slices.Clone(o.Of(model.Threads)), func(t Candidate) bool { return t.Rate*stackSize < g.Rate })
 			}
+			// A steady leak of threads or a mapping says more than a call into C that may allocate nothing.
+			if (s.Function == "" || s.Weak) && !slices.ContainsFunc(causes, func(t Candidate) bool { return t.Steady }) {
+				c.env.Traces.locateInC(&s, g.Growth)
+			}
 		}
 		o.Add(model.Offheap, divide(s, causes, largest)...)
 	}

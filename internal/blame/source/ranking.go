@@ -33,8 +33,6 @@ type Ranking struct {
 	Candidates []Candidate
 	// Unexplained is the part of the growth that they leave, or 0 if that is within the error.
 	Unexplained float64
-	// Unreached, if set, says that the walks miss enough of the heap to account for that.
-	Unreached string
 	// Lead is the first of the measured candidates if it is firm, for the next ranking.
 	Lead *Candidate
 }
@@ -71,9 +69,6 @@ func (o *Offers) Rank(r model.Resource, lead *Candidate) Ranking {
 		o.nameCallers(&ranking.Candidates[i])
 	}
 	ranking.Unexplained = unexplained(list)
-	if r == model.Heap || r == model.Memory {
-		ranking.Unreached = o.unreached
-	}
 	return ranking
 }
 
@@ -210,9 +205,9 @@ func (o *Offers) nameCallers(c *Candidate) {
 	}
 	callers := o.Code.CallersOfShared(c.chain)
 	for i := range callers {
-		callers[i] = code.Short(callers[i])
+		callers[i] = code.Short(code.Enclosing(callers[i]))
 	}
-	if len(callers) > 0 {
+	if callers = slices.Compact(callers); len(callers) > 0 {
 		c.What += ", for calls from " + strings.Join(callers, ", from ")
 	}
 }

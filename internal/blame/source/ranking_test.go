@@ -252,7 +252,7 @@ func TestWhatTheRuntimeHoldsIsNamedByTheUsersClosure(t *testing.T) {
 		"*runtime._defer":   {"the runtime holds 900 more deferred calls, with closures from main.watch", "loop"},
 	} {
 		got := new(holderSource).candidate(model.GrowingHolder{
-			Holder: model.Holder{Name: "the runtime", Entries: 900}, Element: element, Closure: "main.watch.func2",
+			Holder: model.Holder{Name: "the runtime", Entries: 900}, Element: element, Closure: "main.watch",
 		}, 0)
 		if got.What != want.what || !strings.Contains(got.Advice, want.advice) {
 			t.Errorf("%s: got %q, and the advice %q", element, got.What, got.Advice)

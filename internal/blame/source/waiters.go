@@ -86,21 +86,40 @@ func receiver(function string) string {
 
 func waitsForLock(g *code.Stack) bool { return callsInside(g, "Mutex).") }
 
-// waitsBehind reports whether the goroutines of one group stay only because those of another, in the user's code, do.
-func waitsBehind(waiting, blocked grownGroup[*code.Stack]) bool {
+func waitsForGroup(g *code.Stack) bool {
+	return callsInside(g, "sync.(*WaitGroup).Wait") || callsInside(g, "errgroup.(*Group).")
+}
+
+// certain is the strength of a link that the stacks themselves show. One that rests on rates alone is at most 1.
+const certain = 2
+
+// linkBehind is how strongly the goroutines of one group seem to stay only because those of another, in the user's code, do.
+// It is 0 if they do not.
+func linkBehind(waiting, blocked grownGroup[*code.Stack]) float64 {
 	w, b := waiting.group, blocked.group
 	if b.Owner != code.User || waiting.Key == blocked.Key || waitsForLock(w) {
-		return false
-	}
-	if w.Owner != code.User && serves(w) && serves(b) {
-		return siblings(waiting, blocked)
+		return 0
 	}
 	// One call may start several goroutines, and wait for all of them.
 	const fewest = 0.1
-	starter := code.Enclosing(b.Entry)
+	starter, pace := code.Enclosing(b.Entry), similarity(waiting.Rate, blocked.Rate)
 	inStarter := starter != b.Entry && slices.ContainsFunc(w.Frames, func(f model.Frame) bool { return code.Enclosing(f.Function) == starter })
-	waits := w.Owner != code.User || waitsForLock(b) || w.Calls("sync.(*WaitGroup).Wait")
-	return inStarter && waits && !b.Calls("sync.(*WaitGroup).Wait") && similarity(waiting.Rate, blocked.Rate) >= fewest
+	switch {
+	case w.Owner != code.User && serves(w) && serves(b):
+		if siblings(waiting, blocked) {
+			return certain
+		}
+	case waitsForGroup(b) || pace < fewest:
+	case inStarter && (w.Owner != code.User || waitsForLock(b) || waitsForGroup(w)):
+		return certain
+	case !waitsForGroup(w) || serves(b):
+	// A named function does not say who started it. But each waiter has at least one goroutine that has not finished.
+	case b.Grouped && blocked.Rate >= sameRate*waiting.Rate:
+		return (1 + pace) / 2
+	case pace >= sameRate:
+		return pace / 2
+	}
+	return 0
 }
 
 // sharesStuckLock reports whether two groups wait for a lock in methods of one type, and its owner is known only from the second.
@@ -113,21 +132,32 @@ func (b *blockedStacks) sharesStuckLock(waiting, other *code.Stack) bool {
 
 // joinWaiters merges each candidate into the one that it waits behind, if any.
 func (b *blockedStacks) joinWaiters(all []Candidate) (joined []Candidate) {
-	behind := func(s, cause Candidate) bool {
-		return slices.ContainsFunc(s.goroutines, func(g goroutineGroup) bool {
-			return waitsBehind(g.grownGroup, cause.goroutines[0].grownGroup) || b.sharesStuckLock(g.group, cause.goroutines[0].group)
-		})
+	// cause returns the index of the one that s is most likely to wait behind, or -1.
+	cause := func(s Candidate, among []Candidate) int {
+		best, strongest := -1, 0.0
+		for i, other := range among {
+			for _, g := range s.goroutines {
+				link := linkBehind(g.grownGroup, other.goroutines[0].grownGroup)
+				if b.sharesStuckLock(g.group, other.goroutines[0].group) {
+					link = certain
+				}
+				if link > strongest {
+					best, strongest = i, link
+				}
+			}
+		}
+		return best
 	}
 	var waiters []Candidate
 	for _, s := range all {
-		if slices.ContainsFunc(all, func(cause Candidate) bool { return behind(s, cause) }) {
+		if cause(s, all) >= 0 {
 			waiters = append(waiters, s)
 		} else {
 			joined = append(joined, s)
 		}
 	}
 	for _, s := range waiters {
-		if i := slices.IndexFunc(joined, func(cause Candidate) bool { return behind(s, cause) }); i >= 0 {
+		if i := cause(s, joined); i >= 0 {
 			joined[i].merge(&s)
 			joined[i].serverSide, joined[i].waiters = false, joined[i].waiters+len(s.goroutines)
 		} else {
