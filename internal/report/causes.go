@@ -47,7 +47,7 @@ func (b *causeList) mention(s model.Suspect) *causeMention {
 	}
 	if function := shortFunction(s.Function); !strings.Contains(s.What, function) {
 		m.Link, m.Function = "from", function
-		if s.Holder != nil {
+		if s.Holder != nil && !s.Holder.AtCause {
 			m.Link = "allocated in"
 		}
 	}
