@@ -8,12 +8,12 @@ import (
 	"github.com/leakguard/go-leakguard/internal/heapwalk/mark"
 )
 
-// A container's bytes vary far more than its length does, and depend on what else reaches its entries. So they
-// must rise more often than its entries would have to, and by more.
+// A container's bytes vary far more than its length does. An index of a busy cache is charged what was replaced since
+// the cache was walked, and so more in a slower walk. So bytes must rise more often than entries have to, and by more.
 const (
-	minByteRises, minByteRisesOfCopy = 4, 6
-	minByteGrowth                    = 256 << 10
-	// byteWobble is the share of its bytes that a container may gain or lose with no meaning.
+	minByteRises, minByteRisesOfCopy = 5, 7
+	minByteGrowth                    = 4 << 20
+	// byteWobble is the share of its bytes, and of the heap, that a container may gain or lose with no meaning.
 	byteWobble = 0.05
 	// givenBackShare is the part of its growth whose loss starts the trend afresh.
 	givenBackShare = 0.25
@@ -50,7 +50,7 @@ func (b *byteTrend) observe(r reading, replaced bool) {
 }
 
 // growsInBytes reports whether a container's bytes have risen for long enough, and by more than chance would explain.
-func (t *track) growsInBytes() bool {
+func (t *track) growsInBytes(heap float64) bool {
 	b, needed := &t.bytes, uint8(minByteRises)
 	if b.replaced {
 		needed = minByteRisesOfCopy
@@ -69,7 +69,7 @@ func (t *track) growsInBytes() bool {
 	}
 	base := max(b.start.size*more, b.peak)
 	spread := min(maxNoiseShare, lengthSpread*noiseSigmas/math.Sqrt(max(t.now.entries, 1)))
-	noise := max(minByteGrowth, base*max(byteWobble, spread*longRun/float64(b.rises)))
+	noise := max(minByteGrowth, byteWobble*heap, base*max(byteWobble, spread*longRun/float64(b.rises)))
 	return t.now.size-base > noise && t.now.size-b.start.size-b.jump > noise/2
 }
 

@@ -5,6 +5,7 @@ import (
 	"math"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/leakguard/go-leakguard/internal/heapwalk/mark"
 	"github.com/leakguard/go-leakguard/internal/heapwalk/rt"
@@ -63,6 +64,9 @@ func (d *describer) holders(candidates []candidate, tracks []track) []Holder {
 			h.Callback, h.SetAt = d.funcName(n.Edge.Address(d.rt)), d.setAt(n, h.Sites)
 		}
 		h.Element, h.Total = d.element(g.node, tracks)
+		if isPool(h) {
+			continue
+		}
 		h.Informer = d.inInformer(g.node)
 		h.Pins, h.Closure = d.pins(g, inside), d.closure(g.node, inside)
 		if h.Queue = isQueue(n, h.Path); i < maxBacklogs && !h.Informer && !g.inBytes {
@@ -71,6 +75,12 @@ func (d *describer) holders(candidates []candidate, tracks []track) []Holder {
 		holders = append(holders, h)
 	}
 	return holders
+}
+
+// isPool reports whether a holder is one of a sync.Pool's own lists, which the collector empties.
+func isPool(h Holder) bool {
+	element := strings.TrimPrefix(h.Element, "*")
+	return element == "sync.eface" || strings.HasPrefix(element, "sync.pool")
 }
 
 // numberHolders gives each node the number, from 1, of the candidate that it is in.

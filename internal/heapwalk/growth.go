@@ -52,7 +52,7 @@ func (h history) growing(nodes []mark.Node, shared [][mark.MaxRanks + 1]float32)
 	for i := range h.tracks {
 		if t := &h.tracks[i]; t.grows() && !h.isChainNoise(t, nodes) {
 			candidates = append(candidates, candidate{track: t, share: 1})
-		} else if t.growsInBytes() {
+		} else if t.growsInBytes(float64(nodes[mark.Root].Size)) {
 			candidates = append(candidates, candidate{track: t, share: 1, inBytes: true})
 		}
 	}

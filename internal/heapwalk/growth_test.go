@@ -113,15 +113,15 @@ func TestWhatGrowsInBytes(t *testing.T) {
 		series []series
 		want   []int
 	}{
-		"steadily":                  {[]series{of(15, 20, 25, 30, 35)}, []int{0}},
-		"with dips and pauses":      {[]series{of(40, 50, 49, 60, 60, 70, 68, 80)}, []int{0}},
-		"for too few walks":         {[]series{of(15, 25, 35, 45)}, nil},
-		"by little":                 {[]series{of(100, 101, 102, 103, 104)}, nil},
-		"in one step":               {[]series{of(100, 101, 102, 103, 300)}, nil},
-		"up to a plateau":           {[]series{of(15, 20, 25, 30, 35, 35, 35, 35)}, nil},
-		"back to where it has been": {[]series{of(50, 15, 20, 25, 30, 35, 40)}, nil},
-		"as another empties":        {[]series{of(15, 20, 25, 30, 35), {element: 1, entries: []uint64{25 << 10, 20 << 10, 15 << 10, 10 << 10, 5 << 10}}}, nil},
-		"in a few large entries":    {[]series{{entries: []uint64{1, 2, 3, 4, 5}, kib: []uint64{9000, 18000, 27000, 36000, 45000}}}, []int{0}},
+		"steadily":                  {[]series{of(15, 20, 25, 30, 35, 40)}, []int{0}},
+		"with dips and pauses":      {[]series{of(40, 50, 49, 60, 60, 70, 68, 80, 90)}, []int{0}},
+		"for too few walks":         {[]series{of(15, 25, 35, 45, 55)}, nil},
+		"by little":                 {[]series{of(100, 101, 102, 103, 104, 105)}, nil},
+		"in one step":               {[]series{of(100, 101, 102, 103, 104, 300)}, nil},
+		"up to a plateau":           {[]series{of(15, 20, 25, 30, 35, 40, 40, 40, 40)}, nil},
+		"back to where it has been": {[]series{of(50, 15, 20, 25, 30, 35, 40, 45)}, nil},
+		"as another empties":        {[]series{of(15, 20, 25, 30, 35, 40), {element: 1, entries: []uint64{30 << 10, 25 << 10, 20 << 10, 15 << 10, 10 << 10, 5 << 10}}}, nil},
+		"in a few large entries":    {[]series{{entries: []uint64{1, 2, 3, 4, 5, 6}, kib: []uint64{9000, 18000, 27000, 36000, 45000, 54000}}}, []int{0}},
 	} {
 		if reports := replay(c.series); !slices.Equal(reports[len(reports)-1], c.want) {
 			t.Errorf("%s: got %v, want %v last", name, reports, c.want)

@@ -116,7 +116,7 @@ func (*server) Run() {}
 
 func (s scenario) sharing(other string) scenario    { s.SharedWith = other; return s }
 func (s scenario) stuckIn(function string) scenario { s.Stuck = function; return s }
-func (s scenario) inBytes() scenario                { s.Entries, s.walks = false, 6; return s }
+func (s scenario) inBytes() scenario                { s.Entries, s.walks = false, 7; return s }
 
 // step replaces what a scenario of a field does between walks.
 func (s scenario) step(start func(*Reconciler) (step func())) scenario {
@@ -174,7 +174,7 @@ func init() {
 				r.frames = append(r.frames, first[:8])
 			}
 			return func() {
-				for range 4 {
+				for range 6 {
 					replaced++
 					r.frames[replaced] = make([]byte, 256<<10)[:8]
 				}
