@@ -35,6 +35,8 @@ type Candidate struct {
 	serverSide bool
 	// old is set if the last census of its kind was missed, or is out of date.
 	old bool
+	// fleeting is set for an allocation site of which nearly all has been freed.
+	fleeting bool
 	// symptom is set if it says where the growth is and not what causes it, so that the growth is still unexplained.
 	symptom bool
 	// gathered is set if its memory is an exporter's copy of metric series.
@@ -140,6 +142,7 @@ func (c *Candidate) merge(other *Candidate) {
 	c.Growth += other.Growth
 	c.Score += other.Score
 	c.Rate += other.Rate
+	c.fleeting = c.fleeting && other.fleeting
 	c.Steady, c.Rising = c.Steady || other.Steady, c.Rising || other.Rising
 	c.NeedsTrace, c.Weak = c.NeedsTrace && other.NeedsTrace, c.Weak && other.Weak
 	c.Advice, c.Holder = cmp.Or(c.Advice, other.Advice), cmp.Or(c.Holder, other.Holder)

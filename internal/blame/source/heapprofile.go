@@ -2,7 +2,6 @@ package source
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"strings"
 
@@ -33,13 +32,8 @@ func isFleeting(live, freed float64) bool {
 	return freed > nearlyAll*live
 }
 
-// scaled undoes the sampling as pprof does: an object of a given size is
-// sampled with probability 1-exp(-size/rate).
 func scaled(r target.HeapRecord, rate float64) heapRecord {
-	scale, size := 1.0, float64(r.AllocatedBytes)/float64(max(r.AllocatedObjects, 1))
-	if rate > 1 && size > 0 {
-		scale = 1 / -math.Expm1(-size/rate)
-	}
+	size, scale := r.Scale(rate)
 	const many = 8
 	live, freed := float64(r.LiveBytes), float64(r.AllocatedBytes-r.LiveBytes)
 	return heapRecord{r.Stack, r.Cut, live * scale, freed * scale, size, live >= many*size && freed <= live/(2*many)}

@@ -22,6 +22,7 @@ func (c *heapSource) Offer(o *Offers) bool {
 		stack := g.group.stack
 		s := newCandidate(g.Growth, heapWhat(stack), model.Bytes)
 		s.setSite(stack)
+		s.fleeting = g.group.fleeting
 		s.Advice, s.entry, s.gathered = heapAdvice(stack), stack.Entry, gathersSeries(stack)
 		switch owner := heapOwner(stack, g.Amount, o.Of(model.Goroutines)); {
 		case owner != nil:

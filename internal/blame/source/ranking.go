@@ -43,6 +43,7 @@ func (o *Offers) Rank(r model.Resource, lead *Candidate) Ranking {
 	whole := o.toExplain(r)
 	all := o.keepLead(r, o.joined(r, whole), lead)
 	all, whole = o.withoutPassing(r, all, whole)
+	doubtGarbage(all, lead)
 	allot(all, whole.high)
 	weight := func(c *Candidate) float64 {
 		w := min(c.Weight(), c.explains)
@@ -89,6 +90,16 @@ func (o *Offers) keepLead(r model.Resource, all []Candidate, lead *Candidate) []
 	stillCounted := slices.ContainsFunc(o.counted, func(u userCount) bool { return u.groups[0].Steady && u.groups[0].group == lead.group })
 	kept.Weak = goesOn[r] && !o.anyMissed && !stillCounted && !slices.ContainsFunc(all, same)
 	return append(slices.DeleteFunc(all, same), kept)
+}
+
+// doubtGarbage keeps a site whose objects nearly all die from displacing the cause that was found. What is allocated
+// while the collector marks counts as live, and that grows steadily as a leak makes collections longer.
+func doubtGarbage(all []Candidate, lead *Candidate) {
+	for i := range all {
+		if c := &all[i]; lead != nil && c.fleeting && c.kind.isAllocation() && c.Holder == nil && !c.SameCause(lead.Suspect) {
+			c.Steady, c.Score = false, min(c.Score, minorWeakShare*lead.Score)
+		}
+	}
 }
 
 // withoutPassing leaves out the growth that is no leak of its own: that of groups which have been seen

@@ -225,6 +225,20 @@ func TestACauseStaysUntilBetterEvidenceContradictsIt(t *testing.T) {
 	}
 }
 
+func TestGarbageThatIsLiveAtCollectionsDisplacesNoCause(t *testing.T) {
+	v, garbage := newFixture(), site(180, "main.decode")
+	v.rises[heap] = Rise{Leak: true, Rate: site(100, "main.main").Rate}
+	v.heap.grown = []grownGroup[heapSite]{site(95, "main.keep")}
+	lead := v.offers().Rank(heap, nil).Lead
+	for fleeting, want := range map[bool]string{true: "main.keep", false: "main.decode"} {
+		garbage.group.fleeting = fleeting
+		v.heap.grown = []grownGroup[heapSite]{garbage, site(95, "main.keep")}
+		if first := v.offers().Rank(heap, lead).Candidates[0]; first.Function != want {
+			t.Errorf("fleeting %t: the first is %q", fleeting, first.What)
+		}
+	}
+}
+
 func TestACauseThatIsStillCountedStaysFirm(t *testing.T) {
 	for group, weak := range map[string]bool{"requests": false, "another": true} {
 		lead := Candidate{Suspect: model.Suspect{What: "requests", Unit: model.Count}, Score: 1, Rate: 1, Steady: true, group: "requests"}
