@@ -43,7 +43,7 @@ func (o *Offers) Rank(r model.Resource, lead *Candidate) Ranking {
 	whole := o.toExplain(r)
 	all := o.keepLead(r, o.joined(r, whole), lead)
 	all, whole = o.withoutPassing(r, all, whole)
-	doubtGarbage(all, lead)
+	o.doubtGarbage(all, lead)
 	allot(all, whole.high)
 	weight := func(c *Candidate) float64 {
 		w := min(c.Weight(), c.explains)
@@ -92,11 +92,17 @@ func (o *Offers) keepLead(r model.Resource, all []Candidate, lead *Candidate) []
 	return append(slices.DeleteFunc(all, same), kept)
 }
 
-// doubtGarbage keeps a site whose objects nearly all die from displacing the cause that was found. What is allocated
-// while the collector marks counts as live, and that grows steadily as a leak makes collections longer.
-func doubtGarbage(all []Candidate, lead *Candidate) {
+// doubtGarbage keeps a site whose objects nearly all die from taking the place of a cause that was found, or that leaked goroutines
+// or a missed census may hide.
+//
+// What is allocated while the collector marks counts as live, and that grows steadily as a leak makes collections longer.
+func (o *Offers) doubtGarbage(all []Candidate, lead *Candidate) {
 	for i := range all {
-		if c := &all[i]; lead != nil && c.fleeting && c.kind.isAllocation() && c.Holder == nil && !c.SameCause(lead.Suspect) {
+		switch c := &all[i]; {
+		case !c.fleeting || !c.kind.isAllocation() || c.Holder != nil:
+		case lead == nil:
+			c.Steady = c.Steady && !o.anyMissed && !o.Rises[model.Goroutines].Leak
+		case !c.SameCause(lead.Suspect):
 			c.Steady, c.Score = false, min(c.Score, minorWeakShare*lead.Score)
 		}
 	}

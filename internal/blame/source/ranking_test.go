@@ -239,6 +239,18 @@ func TestGarbageThatIsLiveAtCollectionsDisplacesNoCause(t *testing.T) {
 	}
 }
 
+func TestGarbageIsWeakWhileGoroutinesLeak(t *testing.T) {
+	v, garbage := newFixture(), site(100, "main.decode")
+	garbage.group.fleeting = true
+	v.rises[heap], v.heap.grown = Rise{Leak: true, Rate: garbage.Rate}, []grownGroup[heapSite]{garbage}
+	if v.offers().Rank(heap, nil).Candidates[0].Weak {
+		t.Error("it is weak though nothing else leaks")
+	}
+	if v.rises[model.Goroutines] = (Rise{Leak: true}); !v.offers().Rank(heap, nil).Candidates[0].Weak {
+		t.Error("it is firm beside a leak of goroutines")
+	}
+}
+
 func TestACauseThatIsStillCountedStaysFirm(t *testing.T) {
 	for group, weak := range map[string]bool{"requests": false, "another": true} {
 		lead := Candidate{Suspect: model.Suspect{What: "requests", Unit: model.Count}, Score: 1, Rate: 1, Steady: true, group: "requests"}
