@@ -16,8 +16,8 @@ const (
 	keptPace = 0.7
 	// soonest is the share of the shortest expected wait after which a step may come.
 	soonest = 0.75
-	// usable is the share of the memory limit that can be counted on at a step.
-	usable = 0.96
+	// usable is the share of the memory limit that can be counted on at a step. Its other figures are all taken at their worst.
+	usable = 0.99
 	// retained is the share of its heap goal that the runtime keeps in free pages.
 	retained = 0.1
 	// forcedCollection is the seconds, before Speedup, after which the runtime collects at the latest.
