@@ -3,6 +3,7 @@ package target
 import (
 	"context"
 	"io"
+	"math"
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
@@ -28,6 +29,19 @@ type HeapRecord struct {
 	LiveBytes, AllocatedBytes, AllocatedObjects int64
 }
 
+// Scaled estimates the whole heap's figures from the sampled ones, to the byte as pprof does.
+func (r HeapRecord) Scaled(sampleRate float64) HeapRecord {
+	if sampleRate <= 1 || r.AllocatedObjects <= 0 || r.AllocatedBytes <= 0 {
+		return r
+	}
+	size := float64(r.AllocatedBytes) / float64(r.AllocatedObjects)
+	scale := 1 / (1 - math.Exp(-size/sampleRate))
+	for _, figure := range []*int64{&r.LiveBytes, &r.AllocatedBytes, &r.AllocatedObjects} {
+		*figure = int64(float64(*figure) * scale)
+	}
+	return r
+}
+
 // A GoroutineProfiler counts goroutines by stack.
 type GoroutineProfiler interface {
 	Take(context.Context) (*GoroutineCensus, error)
@@ -51,6 +65,8 @@ type GoroutineGroup struct {
 	Stack     Stack
 	LabelKeys []string
 	Count     int
+	// Creator is the go statement that started them, where that is known.
+	Creator Stack
 }
 
 // MaxTracePause is the longest that a [Trace] should go unread.
