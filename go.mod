@@ -5,6 +5,7 @@ go 1.26.0
 // These are forced on every user, so they are those of Kubernetes 1.31.
 // The exception is x/exp, whose trace reader must know the Go version.
 require (
+	github.com/google/pprof v0.0.0-20240525223248-4bfdf5a9a2af
 	github.com/prometheus/client_golang v1.19.1
 	github.com/prometheus/client_model v0.6.1
 	github.com/prometheus/common v0.55.0

@@ -2,6 +2,7 @@
 // is a leak, and turns a guard's evidence into a report.
 //
 //	leakguard analyze [flags] [FILE|-]...
+//	leakguard inspect [flags] OLD [NEW] | URL
 //	leakguard report [flags] BUNDLE
 //	leakguard version
 //	leakguard help [COMMAND]
@@ -50,6 +51,7 @@ const usage = `leakguard finds leaks of memory, descriptors and goroutines.
 
 Usage:
   leakguard analyze [flags] [FILE|-]...   is this graph a leak, and how long is left?
+  leakguard inspect [flags] OLD NEW       what grew between two profiles, or at a pprof URL?
   leakguard report [flags] BUNDLE         a guard's evidence, as Markdown or HTML
   leakguard version                       this build's version
   leakguard help [COMMAND]                flags and examples
@@ -95,6 +97,8 @@ func dispatch(command string, args []string, c console) error {
 	switch command {
 	case "analyze", "analyse":
 		return runAnalyze(args, c)
+	case "inspect":
+		return runInspect(args, c)
 	case "report":
 		return runReport(args, c)
 	case "version", "-version", "--version":
@@ -106,7 +110,7 @@ func dispatch(command string, args []string, c console) error {
 		_, err := fmt.Fprint(c.out, usage)
 		return err
 	}
-	return fmt.Errorf("unknown command %q; the commands are analyze, report, version and help", command)
+	return fmt.Errorf("unknown command %q; the commands are analyze, inspect, report, version and help", command)
 }
 
 // parse reads flags wherever they stand, and returns the other arguments.

@@ -153,6 +153,7 @@ func TestEveryFlagIsDocumented(t *testing.T) {
 func TestFlagsAreAsRecorded(t *testing.T) {
 	var lines []string
 	new(request).flags(nil).VisitAll(func(f *flag.Flag) { lines = append(lines, "analyze --"+f.Name) })
+	new(inspection).flags().VisitAll(func(f *flag.Flag) { lines = append(lines, "inspect --"+f.Name) })
 	apitest.Check(t, "../../api/flags.txt", lines)
 }
 

@@ -43,7 +43,7 @@ func runReport(args []string, c console) error {
 	}
 	page, summary, err := report.Load(rest[0])
 	if err != nil {
-		return err
+		return pointToInspect(rest[0], err)
 	}
 	if *html != "" {
 		if err := writePage(page, *html, c.out); err != nil || *html == "-" {
