@@ -7,9 +7,10 @@ import (
 	"syscall"
 )
 
+// open does not wait, since another process may have put a FIFO among its cgroup's files.
 func open(path string) (int, error) {
 	for {
-		fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+		fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 		if !errors.Is(err, syscall.EINTR) {
 			return fd, err
 		}
