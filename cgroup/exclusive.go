@@ -2,8 +2,10 @@ package cgroup
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -21,11 +23,11 @@ func (g *Group) Exclusive() (bool, error) {
 	if g.memory.err != nil {
 		return false, g.memory.err
 	}
-	self, _, err := g.lineage("self")
+	pid, _, err := g.lineage(g.process)
 	if err != nil {
 		return false, fmt.Errorf("cgroup: %w", err)
 	}
-	ours, err := g.onlyOurs(g.memory.levels[0].dir, map[string]bool{self: true})
+	ours, err := g.onlyOurs(g.memory.levels[0].dir, map[string]bool{pid: true})
 	if err != nil {
 		return false, fmt.Errorf("cgroup: %w", err)
 	}
@@ -34,7 +36,7 @@ func (g *Group) Exclusive() (bool, error) {
 
 // onlyOurs checks dir and the cgroups below it, which are charged to it too.
 func (g *Group) onlyOurs(dir string, family map[string]bool) (bool, error) {
-	procs, err := os.ReadFile(filepath.Join(dir, "cgroup.procs"))
+	procs, err := readProcs(dir)
 	if err != nil {
 		return false, err
 	}
@@ -56,6 +58,20 @@ func (g *Group) onlyOurs(dir string, family map[string]bool) (bool, error) {
 		}
 	}
 	return true, nil
+}
+
+// readProcs is bounded, and does not wait, since another process may have mounted anything there.
+func readProcs(dir string) ([]byte, error) {
+	const most = 1 << 20
+	f, err := os.OpenFile(filepath.Join(dir, "cgroup.procs"), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil, cmp.Or(err, fs.ErrInvalid)
+	}
+	return io.ReadAll(io.LimitReader(f, most))
 }
 
 // inFamily follows parents up from pid, and remembers the answers in family.

@@ -7,16 +7,18 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"sync"
 
 	"github.com/leakguard/go-leakguard/internal/kernfile"
 )
 
-// A Group reads the calling process's cgroup and its visible ancestors. It holds
+// A Group reads one process's cgroup and its visible ancestors. It holds
 // about seven descriptors for each level until it is closed. Its methods may be
 // called from any goroutine.
 type Group struct {
-	proc string // where /proc is
+	proc    string // where /proc is
+	process string // the name of the process's directory in it
 
 	// mu keeps Close from freeing a descriptor's number during a read.
 	mu     sync.Mutex
@@ -49,27 +51,45 @@ type level struct {
 // Open finds the calling process's cgroups. It fails if neither the memory nor
 // the pids controller can be read. If only one can, the other's methods return
 // the reason. On systems other than Linux the error is [errors.ErrUnsupported].
-func Open() (*Group, error) {
+func Open() (*Group, error) { return openLive(self) }
+
+// OpenPID is like [Open], for another process. If the caller's mounts do not show its cgroup, as from another
+// container, it is read through that process's own, which needs the same user or CAP_SYS_PTRACE.
+func OpenPID(pid int) (*Group, error) { return openLive(strconv.Itoa(pid)) }
+
+const self = "self"
+
+func openLive(process string) (*Group, error) {
 	if runtime.GOOS != "linux" && runtime.GOOS != "android" {
 		return nil, fmt.Errorf("cgroup: %s has no cgroups: %w", runtime.GOOS, errors.ErrUnsupported)
 	}
-	return OpenRoot("/")
+	return open("/", process)
 }
 
 // OpenRoot is like [Open], but finds proc/self/cgroup, proc/self/mountinfo and
 // the mounts that it names under root. A test can put files of its own there,
 // and change them in place between readings.
-func OpenRoot(root string) (*Group, error) {
-	g := &Group{proc: filepath.Join(root, "proc")}
-	membership, err := os.ReadFile(filepath.Join(g.proc, "self", "cgroup"))
+func OpenRoot(root string) (*Group, error) { return open(root, self) }
+
+func open(root, process string) (*Group, error) {
+	g := &Group{proc: filepath.Join(root, "proc"), process: process}
+	membership, err := os.ReadFile(filepath.Join(g.proc, process, "cgroup"))
 	if err != nil {
 		return nil, fmt.Errorf("cgroup: %w", err)
 	}
-	mountinfo, err := os.ReadFile(filepath.Join(g.proc, "self", "mountinfo"))
+	mountinfo, err := os.ReadFile(filepath.Join(g.proc, self, "mountinfo"))
 	if err != nil {
 		return nil, fmt.Errorf("cgroup: %w", err)
 	}
 	l := layout{root: root, membership: string(membership), mounts: parseMounts(string(mountinfo))}
+	if process != self {
+		// The kernel gives both the cgroup and the mounts' roots as the reader's namespace sees them.
+		theirs, _ := os.ReadFile(filepath.Join(g.proc, process, "mountinfo")) // without them, locate says what is missing
+		for _, m := range parseMounts(string(theirs)) {
+			m.point = filepath.Join("/proc", process, "root", m.point)
+			l.mounts = append(l.mounts, m)
+		}
+	}
 	g.memory = openController(l, "memory", g.openMemory)
 	g.pids = openController(l, "pids", g.openPIDs)
 	if g.memory.err != nil && g.pids.err != nil {

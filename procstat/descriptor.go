@@ -4,6 +4,7 @@ import (
 	"iter"
 	"net/netip"
 	"strings"
+	"unique"
 )
 
 // A Kind says what a descriptor refers to. Besides the constants it can be the
@@ -46,6 +47,10 @@ const (
 )
 
 // A Socket describes a socket's ends.
+//
+// Another process's are read from the kernel's tables, which drop a connection about a minute after it has
+// ended. It is then [Unconnected], unless an earlier listing saw it. Ephemeral ports are left out, and so is the
+// path that a Unix socket dialled.
 type Socket struct {
 	// Protocol is "tcp", "udp", "unix", "netlink", "packet" or "other".
 	Protocol  string
@@ -61,6 +66,9 @@ type Socket struct {
 	PeerClosed bool
 }
 
+// A socketTable has sockets by inode. Those that leak are mostly alike, and share their description.
+type socketTable map[uint64]unique.Handle[Socket]
+
 // CountDescriptors returns the number of open descriptors, the Process's own
 // included. It does not allocate.
 func (p *Process) CountDescriptors() (int, error) { return p.countDescriptors() }
@@ -71,7 +79,7 @@ func (p *Process) CountIsCheap() bool { return p.sized }
 
 // DescriptorLimit returns the soft RLIMIT_NOFILE as it is now. It does not
 // allocate. The count can exceed a limit that was lowered.
-func (p *Process) DescriptorLimit() (int, error) { return descriptorLimit() }
+func (p *Process) DescriptorLimit() (int, error) { return p.descriptorLimit() }
 
 // CountInotify returns how many descriptors are inotify instances. It takes two
 // short system calls for each open descriptor, and does not allocate.

@@ -20,5 +20,7 @@
 // Looking changes nothing: no descriptor is read, polled or duplicated, no flag
 // is set, no socket error is cleared, and no child is reaped.
 //
+// [OpenPID] reads another process in the same way, with fewer guarantees of cost.
+//
 // [Process] needs Linux. [RuntimeReader] works on every system.
 package procstat

@@ -6,17 +6,19 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"sync"
 
 	"github.com/leakguard/go-leakguard/internal/kernfile"
 )
 
-// A Process reads the calling process's figures from /proc. It holds five
+// A Process reads one process's figures from /proc. It holds five or six
 // descriptors until it is closed. Its methods may be called from any goroutine,
 // and a long listing does not hold up the counts.
 type Process struct {
 	proc  string // where /proc is
-	live  bool   // proc is the kernel's, so descriptor numbers in it are ours
+	name  string // of the process's directory in it
+	live  bool   // that is the kernel's, and the caller's own, so descriptor numbers in it are ours
 	sized bool   // the size of the fd directory is the count
 	pid   int    // as proc numbers it
 
@@ -28,6 +30,11 @@ type Process struct {
 	statm  *kernfile.File
 	status *kernfile.File
 	spare  *kernfile.File // given up to open a file when the table is full
+	// limits is set for another process. Its fds is nil if it could not be opened, and fdsErr says why.
+	limits *kernfile.File
+	fdsErr error
+	// sockets are another process's at the last listing, by inode.
+	sockets socketTable
 	// inotifyLimit is nil if it could not be opened, and inotifyErr says why.
 	inotifyLimit *kernfile.File
 	inotifyErr   error
@@ -43,15 +50,25 @@ func Open() (*Process, error) { return OpenRoot("/") }
 // OpenRoot is like [Open], but finds proc/self under root. A test can put
 // files of its own there: stat, statm, status and a directory fd of links.
 // The descriptor limit is always the real one.
-func OpenRoot(root string) (*Process, error) {
-	p := &Process{proc: filepath.Join(root, "proc")}
+func OpenRoot(root string) (*Process, error) { return openProcess(root, self) }
+
+// OpenPID prepares to read another process. Once that has ended, reads fail, whoever has its PID then.
+//
+// Anyone may read its memory, threads and children. Its descriptors need the same user, or CAP_SYS_PTRACE,
+// and less is known of its sockets: see [Socket].
+func OpenPID(pid int) (*Process, error) { return openProcess("/", strconv.Itoa(pid)) }
+
+const self = "self"
+
+func openProcess(root, name string) (*Process, error) {
+	p := &Process{proc: filepath.Join(root, "proc"), name: name}
 	if err := p.open(); err != nil {
 		return nil, fmt.Errorf("procstat: %w", errors.Join(err, p.Close()))
 	}
 	return p, nil
 }
 
-func (p *Process) self(name string) string { return filepath.Join(p.proc, "self", name) }
+func (p *Process) path(file string) string { return filepath.Join(p.proc, p.name, file) }
 
 // Close releases the descriptors. Later reads fail with [fs.ErrClosed]. It may
 // be called more than once, and during a read.
@@ -59,7 +76,7 @@ func (p *Process) Close() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.closed = true
-	return errors.Join(p.fds.Close(), p.statm.Close(), p.status.Close(), p.spare.Close(), p.inotifyLimit.Close())
+	return errors.Join(p.fds.Close(), p.statm.Close(), p.status.Close(), p.spare.Close(), p.limits.Close(), p.inotifyLimit.Close())
 }
 
 func (p *Process) checkOpen() error {

@@ -17,4 +17,4 @@ func (*Process) countDescriptors() (int, error)          { return 0, unsupported
 func (*Process) countInotify() (int, error)              { return 0, unsupported() }
 func (*Process) describeAll(func(Descriptor) bool) error { return unsupported() }
 func (*Process) children() ([]Child, error)              { return nil, unsupported() }
-func descriptorLimit() (int, error)                      { return 0, unsupported() }
+func (*Process) descriptorLimit() (int, error)           { return 0, unsupported() }

@@ -19,7 +19,13 @@ import (
 // next descriptor is cheaper than trying more numbers.
 const longGap = 32
 
-func descriptorLimit() (int, error) {
+func (p *Process) descriptorLimit() (int, error) {
+	if p.name != self {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		n, err := p.limits.Field(&p.buf, "Max open files")
+		return int(min(n, math.MaxInt32)), err
+	}
 	var limit syscall.Rlimit
 	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
 		return 0, os.NewSyscallError("getrlimit", err)
@@ -108,16 +114,33 @@ func (p *Process) nextOpen(from int) (int, error) {
 	}
 }
 
-// eachListed is eachNumber for a root that is not the kernel's.
+// eachListed is eachNumber for another process, or a root that is not the kernel's.
 func (p *Process) eachListed(yield func(int) bool) error {
-	entries, err := os.ReadDir(p.self("fd"))
+	if p.fds == nil {
+		return p.fdsErr
+	}
+	dir, err := os.Open(p.path("fd"))
 	if err != nil {
 		return err
 	}
+	defer dir.Close()
 	var numbers []int
-	for _, e := range entries {
-		if n, err := strconv.Atoi(e.Name()); err == nil {
-			numbers = append(numbers, n)
+	for !errors.Is(err, io.EOF) {
+		const batch = 1024
+		var names []string
+		if names, err = dir.Readdirnames(batch); err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		for _, name := range names {
+			if n, err := strconv.Atoi(name); err == nil {
+				numbers = append(numbers, n)
+			}
+		}
+	}
+	// The path may lead to a later process with the same PID, but a file that was kept open does not.
+	if p.name != self {
+		if _, err := p.Threads(); err != nil {
+			return err
 		}
 	}
 	slices.Sort(numbers)
@@ -126,6 +149,13 @@ func (p *Process) eachListed(yield func(int) bool) error {
 }
 
 func (p *Process) describeAll(yield func(Descriptor) bool) error {
+	if p.name != self {
+		return p.describeOthers(yield)
+	}
+	return p.describeEach(yield)
+}
+
+func (p *Process) describeEach(yield func(Descriptor) bool) error {
 	// Only the listeners tell an accepted connection from a dialled one, and a
 	// listener can have the higher number.
 	var listening listeners
