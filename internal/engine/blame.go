@@ -46,7 +46,7 @@ func (e *Engine) runBlame(ctx context.Context) {
 		}
 		report := investigator.Step(ctx, situation)
 		relearns, wait = snap.Relearns, report.Next
-		if ctx.Err() == nil {
+		if ctx.Err() == nil && !e.config.Target.Ended() {
 			e.inLoop(func() { e.onBlame(report) })
 		}
 		if look != nil {

@@ -71,6 +71,7 @@ type Engine struct {
 	sampling  *sampling
 	wakeBlame wake.Signal
 	lastLook  atomic.Pointer[lastLook]
+	lastKills *uint64 // the writer's
 	writer    *evidence.Writer
 	restarter *restart.Restarter
 	// The Dispatcher is embedded, since its methods are what the parts and the guard log and report through.
@@ -123,7 +124,11 @@ func assemble(ctx context.Context, config Config) *Engine {
 	e.Dispatcher = notify.NewDispatcher(ctx, config.Logger)
 	e.Subscribe(config.OnEvent)
 	e.sampling = newSampling(&config, e.started)
-	e.allowance = allowance.New(e.sampling.sampler.Outlook)
+	outlook := config.Target.Outlook
+	if outlook == nil {
+		outlook = e.sampling.sampler.Outlook
+	}
+	e.allowance = allowance.New(outlook)
 	if config.Dir != "" {
 		e.writer = evidence.NewWriter(e.writerConfig(), e)
 	}

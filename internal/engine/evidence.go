@@ -8,6 +8,7 @@ import (
 	"github.com/leakguard/go-leakguard/internal/blame/source"
 	"github.com/leakguard/go-leakguard/internal/evidence"
 	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/target"
 )
 
 // recordedSites is how many of the heap's largest sites the flight record holds.
@@ -50,18 +51,26 @@ func (e *Engine) heapSites() (sites []evidence.Site, err error) {
 		for _, s := range source.LargestHeapSites(e.config.Target, e.config.OwnPackages, recordedSites) {
 			sites = append(sites, evidence.Site{Frame: s.Site(), Bytes: s.Growth})
 		}
+		if e.config.Target.Ended() {
+			return target.ErrNoProfile
+		}
 		return nil
 	})
 	return sites, err
 }
 
+// oomKills leaves out a kill that ended the process, which the next life is to find.
 func (e *Engine) oomKills() *uint64 {
+	var kills *uint64
 	if group := e.config.Target.Group; group != nil {
 		if n, err := group.OOMKills(); err == nil {
-			return &n
+			kills = &n
 		}
 	}
-	return nil
+	if !e.config.Target.Ended() {
+		e.lastKills = kills
+	}
+	return e.lastKills
 }
 
 // SetPast implements [evidence.Engine].

@@ -83,6 +83,9 @@ func (s *sampling) take(now time.Time, late time.Duration) (sampled, time.Durati
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.config.Target.Ended() { // the findings stay as they were while it lived
+		return sampled{snapshot: s.detectors.Last()}, s.config.Interval
+	}
 	return sampled{s.detectors.Observe(o), delay > 0}, s.cadence.Next(o.Time, &o.Sample)
 }
 

@@ -23,7 +23,7 @@ func (e *Engine) Status() model.Status {
 		}
 	}
 	// A census that fails has a note as a failure, and as a limit on blame.
-	for _, note := range slices.Concat(e.Notes(), st.past.Notes, st.skipped, st.blame.Notes) {
+	for _, note := range slices.Concat(e.config.Target.Notes, e.Notes(), st.past.Notes, st.skipped, st.blame.Notes) {
 		if !slices.Contains(s.Notes, note) {
 			s.Notes = append(s.Notes, note)
 		}

@@ -2,12 +2,16 @@ package target
 
 import (
 	"context"
+	"errors"
 	"io"
 	"math"
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
 )
+
+// ErrNoProfile is in the error of a profiler whose process has none that can be read.
+var ErrNoProfile = errors.New("there is no profile")
 
 // A HeapProfiler reads the heap profile.
 type HeapProfiler interface {
