@@ -14,6 +14,7 @@ import (
 	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/detect"
 	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/target"
 	"github.com/leakguard/go-leakguard/internal/wake"
 )
 
@@ -301,7 +302,11 @@ func (w *Writer) finish() {
 	}
 	if d := w.engine.Status().Restart; d == nil || d.State != model.RestartLeaving || !w.leavingSaved {
 		w.leaving = nil
-		_ = w.withStore(func() error { return w.store.SaveRecord(w.record(model.EndingStopped)) })
+		ending := model.EndingStopped
+		if fate := w.config.Target.Fate; fate != nil && fate.Abrupt() {
+			ending = "" // as a guard that died with its process would have left it
+		}
+		_ = w.withStore(func() error { return w.store.SaveRecord(w.record(ending)) })
 	}
 	_ = w.withStore(w.store.Close)
 }
@@ -370,7 +375,7 @@ func (w *Writer) withStore(work func() error) error {
 	if errors.Is(err, ErrVanished) {
 		w.due.Or(uint32(TaskEarlyHeap | TaskEarlyGoroutines))
 	}
-	if errors.Is(err, allowance.ErrNoRoom) {
+	if errors.Is(err, allowance.ErrNoRoom) || errors.Is(err, target.ErrNoProfile) {
 		w.engine.Log(slog.LevelDebug, "profile skipped", slog.String("reason", err.Error()))
 	} else {
 		w.engine.SetFailure(failure, err)
