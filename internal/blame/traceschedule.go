@@ -75,6 +75,9 @@ func (v *Investigator) postponeTrace() {
 
 // traceNote says what limits a trace that is needed.
 func (v *Investigator) traceNote() string {
+	if v.tracer.Tracer == nil {
+		return "a process cannot be traced from outside, so descriptors, and goroutines whose stacks are a library's, have no line of the program's own"
+	}
 	if v.config.NoTrace {
 		return "tracing is switched off, so a suspect whose stacks are a library's has no line of yours"
 	}
