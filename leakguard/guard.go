@@ -42,7 +42,7 @@ func Start(ctx context.Context, opts Options) (*Guard, error) {
 		engine.LogSwitchedOff(ctx, s.Logger, envDisable)
 		return &Guard{}, nil
 	}
-	g := &Guard{engine.Start(ctx, s.engineConfig())}
+	g := &Guard{engine.Start(ctx, s.engineConfigIn(ctx))}
 	for i, mistake := range s.mistakes {
 		g.engine.SetFailure(fmt.Sprint("variable ", i), mistake)
 	}
