@@ -33,7 +33,7 @@ linters:
             - github.com/leakguard/go-leakguard/internal/model
         target: # the process that is guarded
           list-mode: lax
-          files: ["**/internal/target/*.go", "**/internal/target/*/*.go", "!$test"]
+          files: ["**/internal/target/*.go", "**/internal/target/self/*.go", "!$test"]
           deny: [{pkg: github.com/leakguard/go-leakguard}]
           allow:
             - github.com/leakguard/go-leakguard/cgroup
@@ -41,6 +41,20 @@ linters:
             - github.com/leakguard/go-leakguard/internal/allowance
             - github.com/leakguard/go-leakguard/internal/model
             - github.com/leakguard/go-leakguard/internal/target$
+        remote: # another process, which knows none of the parts
+          list-mode: lax
+          files: ["**/internal/target/remote/**", "!$test"]
+          deny: [{pkg: github.com/leakguard/go-leakguard}]
+          allow:
+            - github.com/leakguard/go-leakguard/cgroup
+            - github.com/leakguard/go-leakguard/procstat
+            - github.com/leakguard/go-leakguard/internal/allowance
+            - github.com/leakguard/go-leakguard/internal/blame/code
+            - github.com/leakguard/go-leakguard/internal/heapwalk
+            - github.com/leakguard/go-leakguard/internal/kernfile
+            - github.com/leakguard/go-leakguard/internal/model
+            - github.com/leakguard/go-leakguard/internal/target
+            - github.com/leakguard/go-leakguard/internal/wake
         any-process: # the parts know the process only through its target
           list-mode: lax
           files: ["**/internal/sample/*.go", "**/internal/blame/*.go", "**/internal/blame/*/*.go", "**/internal/evidence/*.go", "**/internal/restart/*.go", "**/internal/engine/*.go", "!$test"]

@@ -79,13 +79,13 @@ func writeFile(name string, content func(io.Writer) error) error {
 	return os.WriteFile(name, b.Bytes(), 0o666)
 }
 
-// An inspection is the flags of inspect.
-type inspection struct {
+// An inspectRequest is the flags of inspect.
+type inspectRequest struct {
 	output
 	length time.Duration
 }
 
-func (r *inspection) flags() *flag.FlagSet {
+func (r *inspectRequest) flags() *flag.FlagSet {
 	f := flag.NewFlagSet("inspect", flag.ContinueOnError)
 	r.output.flags(f)
 	f.Func("for", "", func(s string) (err error) {
@@ -98,7 +98,7 @@ func (r *inspection) flags() *flag.FlagSet {
 }
 
 func runInspect(args []string, c console) error {
-	r := inspection{length: defaultLook}
+	r := inspectRequest{length: defaultLook}
 	subjects, err := parse(r.flags(), args, inspectHelp, c)
 	if err != nil {
 		return err
@@ -117,7 +117,7 @@ func runInspect(args []string, c console) error {
 	return writeReport(r.output, c.out, report, report.WriteText, report.WriteHTML)
 }
 
-func (r *inspection) look(ctx context.Context, subjects []string) (*inspect.Report, error) {
+func (r *inspectRequest) look(ctx context.Context, subjects []string) (*inspect.Report, error) {
 	switch {
 	case len(subjects) == 0 || len(subjects) > 2:
 		return nil, errors.New("inspect takes one or two profiles, or a URL; see leakguard help inspect")

@@ -1,14 +1,15 @@
 // Command leakguard says whether recorded memory, descriptor or goroutine use
-// is a leak, and turns a guard's evidence into a report.
+// is a leak, inspects and guards other processes, and turns a guard's evidence into a report.
 //
 //	leakguard analyze [flags] [FILE|-]...
 //	leakguard inspect [flags] OLD [NEW] | URL
+//	leakguard watch [flags] [PID] | -- PROGRAM [ARGUMENT]...
 //	leakguard report [flags] BUNDLE
 //	leakguard version
 //	leakguard help [COMMAND]
 //
 // It exits 0 when it has done its work, whatever the verdicts; 1 when analyze
-// --fail-on-leak finds a leak; and 2 on any error.
+// --fail-on-leak finds a leak; and 2 on any error. watch passes on the status of a program that it started.
 //
 // # What analyze assumes
 //
@@ -52,6 +53,8 @@ const usage = `leakguard finds leaks of memory, descriptors and goroutines.
 Usage:
   leakguard analyze [flags] [FILE|-]...   is this graph a leak, and how long is left?
   leakguard inspect [flags] OLD NEW       what grew between two profiles, or at a pprof URL?
+  leakguard watch [flags] PID             guard a running process, from outside
+  leakguard watch [flags] -- PROGRAM      start a program, and guard it
   leakguard report [flags] BUNDLE         a guard's evidence, as Markdown or HTML
   leakguard version                       this build's version
   leakguard help [COMMAND]                flags and examples
@@ -83,15 +86,19 @@ func run(args []string, c console) int {
 		return exitError
 	}
 	err := dispatch(args[0], args[1:], c)
-	switch {
+	switch status, ofProgram := errors.AsType[exitStatus](err); {
+	case ofProgram:
+		return int(status)
 	case err == nil || errors.Is(err, flag.ErrHelp):
 		return exitOK
 	case errors.Is(err, errLeak):
 		return exitLeak
 	}
-	fmt.Fprintln(c.err, "leakguard:", human.Text(err.Error()))
+	warn(c, err)
 	return exitError
 }
+
+func warn(c console, err error) { fmt.Fprintln(c.err, "leakguard:", human.Text(err.Error())) }
 
 func dispatch(command string, args []string, c console) error {
 	switch command {
@@ -99,6 +106,8 @@ func dispatch(command string, args []string, c console) error {
 		return runAnalyze(args, c)
 	case "inspect":
 		return runInspect(args, c)
+	case "watch":
+		return runWatch(args, c)
 	case "report":
 		return runReport(args, c)
 	case "version", "-version", "--version":
@@ -110,7 +119,7 @@ func dispatch(command string, args []string, c console) error {
 		_, err := fmt.Fprint(c.out, usage)
 		return err
 	}
-	return fmt.Errorf("unknown command %q; the commands are analyze, inspect, report, version and help", command)
+	return fmt.Errorf("unknown command %q; the commands are analyze, inspect, watch, report, version and help", command)
 }
 
 // parse reads flags wherever they stand, and returns the other arguments.

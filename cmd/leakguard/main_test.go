@@ -153,7 +153,8 @@ func TestEveryFlagIsDocumented(t *testing.T) {
 func TestFlagsAreAsRecorded(t *testing.T) {
 	var lines []string
 	new(request).flags(nil).VisitAll(func(f *flag.Flag) { lines = append(lines, "analyze --"+f.Name) })
-	new(inspection).flags().VisitAll(func(f *flag.Flag) { lines = append(lines, "inspect --"+f.Name) })
+	new(inspectRequest).flags().VisitAll(func(f *flag.Flag) { lines = append(lines, "inspect --"+f.Name) })
+	new(watchRequest).flags().VisitAll(func(f *flag.Flag) { lines = append(lines, "watch --"+f.Name) })
 	apitest.Check(t, "../../api/flags.txt", lines)
 }
 
