@@ -15,6 +15,8 @@ import (
 type Config struct {
 	// Program is the path of a static linux/amd64 binary, as made by [Build].
 	Program string
+	// Files has the host's path for each further file of the guest's. All may be run.
+	Files map[string]string
 	// Args follow the program's name.
 	Args []string
 	// Env is the program's whole environment, as "KEY=value", but for [EnvLife]

@@ -5,6 +5,7 @@ import (
 	"context"
 	"debug/elf"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -79,13 +80,8 @@ func appendCPIO(archive *bytes.Buffer, name string, data []byte) {
 
 // writeDisk makes the container's file system. The program lives there, not in
 // RAM, so that its text is page cache that the kernel can reclaim.
-func (t tools) writeDisk(ctx context.Context, scratch, program string, size int64) error {
+func (t tools) writeDisk(ctx context.Context, scratch, program string, files map[string]string, size int64) error {
 	root := filepath.Join(scratch, "root")
-	binary, err := os.ReadFile(program)
-	if err != nil {
-		return err
-	}
-	installed := filepath.Join(root, "app", filepath.Base(program))
 	const shared = 0o777 | fs.ModeSticky
 	modes := map[string]fs.FileMode{".": 0o755, "app": 0o755, "out": shared, "tmp": shared, "readonly": shared}
 	for name, mode := range modes {
@@ -97,14 +93,23 @@ func (t tools) writeDisk(ctx context.Context, scratch, program string, size int6
 			return err
 		}
 	}
-	if err := os.WriteFile(installed, binary, 0o600); err != nil {
-		return err
+	err := install(program, filepath.Join(root, "app", filepath.Base(program)))
+	for name, source := range files {
+		err = errors.Join(err, install(source, filepath.Join(root, name)))
 	}
-	if err := os.Chmod(installed, 0o755); err != nil {
+	if err != nil {
 		return err
 	}
 	return runTool(exec.CommandContext(ctx, t.mke2fs, "-q", "-t", "ext4", "-b", "4096", "-O", "^has_journal",
 		"-d", root, filepath.Join(scratch, diskFile), fmt.Sprint(size>>10, "k")))
+}
+
+func install(source, path string) error {
+	data, err := os.ReadFile(source)
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, data, 0o600), os.Chmod(path, 0o755))
 }
 
 // copyOut copies the guest's /out into dst.

@@ -62,7 +62,7 @@ func run(ctx context.Context, c Config) (Result, error) {
 	if err := writeInitrd(ctx, scratch, spec); err != nil {
 		return Result{}, err
 	}
-	if err := t.writeDisk(ctx, scratch, c.Program, cmp.Or(c.Disk, defaultDisk)); err != nil {
+	if err := t.writeDisk(ctx, scratch, c.Program, c.Files, cmp.Or(c.Disk, defaultDisk)); err != nil {
 		return Result{}, err
 	}
 	result, err := t.boot(ctx, scratch, c)
