@@ -23,7 +23,7 @@ const (
 // Cost returns what the next Walk is likely to allocate on the Go heap, an upper bound on that, and what it is
 // likely to touch of its own mapping. They are for the heap as it is now.
 func (f *Finder) Cost() (heapBytes, worstHeapBytes, otherBytes float64) {
-	e := readExtent()
+	e := f.process.Extent()
 	heapBytes = float64(heapPerWalk + heapPerTrack*len(f.history.tracks))
 	worstHeapBytes = walkHeapBytes
 	if f.index == nil {

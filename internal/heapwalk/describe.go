@@ -15,11 +15,12 @@ import (
 // A describer turns the nodes of one walk into holders.
 type describer struct {
 	mark.Result
-	rt     *rt.Runtime
-	index  *rt.Index
-	isUser func(pkgPath string) bool
-	known  *lookups
-	pause  rt.Pause
+	process Process
+	rt      *rt.Runtime
+	index   *rt.Index
+	isUser  func(pkgPath string) bool
+	known   *lookups
+	pause   rt.Pause
 	// A goroutine that has waited since this time, on the runtime's clock, is stuck.
 	stuckSince uint64
 }

@@ -35,6 +35,7 @@ type Holder = model.GrowingHolder
 // A Finder finds holders. It keeps no pointer to the program's objects. It is not safe for concurrent use.
 type Finder struct {
 	config      Config
+	process     Process
 	locate      func(rt.Memory, rt.Pause) (*rt.Runtime, error)
 	runtime     *rt.Runtime
 	index       *rt.Index
@@ -61,7 +62,7 @@ func New(config Config) *Finder {
 	if !(config.Duty > 0) { // also if it is NaN
 		config.Duty = defaultDuty
 	}
-	return &Finder{config: config, locate: rt.Locate}
+	return &Finder{config: config, process: &ownProcess{memory: config.Memory}, locate: rt.Locate}
 }
 
 // isGuard reports whether a package is a part of the guard.
@@ -88,7 +89,7 @@ func (f *Finder) Walk(ctx context.Context) ([]Holder, error) {
 
 func (f *Finder) walkWithin(ctx context.Context, duty float64, ask func(bytes float64) error) (holders []Holder, err error) {
 	err = f.readMemory(func() (err error) {
-		holders, err = f.walk(newPacer(ctx, duty), ask)
+		holders, err = f.walk(newPacer(ctx, duty), ask, f.compare)
 		return err
 	})
 	return holders, err
@@ -96,10 +97,7 @@ func (f *Finder) walkWithin(ctx context.Context, duty float64, ask func(bytes fl
 
 // readMemory runs read where a bad load is only a panic. On a goroutine of its own, it can read the caller's stack and leave out its own.
 func (f *Finder) readMemory(read func() error) (err error) {
-	if err := cmp.Or(Supported(), f.selfTestErr); err != nil {
-		return err
-	}
-	if err := rt.CanRecoverFaults(); err != nil {
+	if err := f.canRead(); err != nil {
 		return err
 	}
 	done := make(chan struct{})
@@ -122,6 +120,21 @@ func (f *Finder) readMemory(read func() error) (err error) {
 	return err
 }
 
+func (f *Finder) isOwn() bool {
+	_, own := f.process.(*ownProcess)
+	return own
+}
+
+func (f *Finder) canRead() error {
+	if !f.isOwn() {
+		return f.selfTestErr
+	}
+	if err := cmp.Or(Supported(), f.selfTestErr); err != nil {
+		return err
+	}
+	return rt.CanRecoverFaults()
+}
+
 // findRuntime finds the runtime's tables, once.
 func (f *Finder) findRuntime(p *pacer) (err error) {
 	if f.runtime == nil {
@@ -140,15 +153,20 @@ func (f *Finder) prepare(p *pacer) error {
 	return f.selfTestErr
 }
 
-func (f *Finder) walk(p *pacer, ask func(bytes float64) error) ([]Holder, error) {
+// walk calls read with the tree, which is valid only until that returns.
+func (f *Finder) walk(p *pacer, ask func(bytes float64) error, read func(d describer, began time.Time) ([]Holder, error)) ([]Holder, error) {
 	if err := f.prepare(p); err != nil {
 		return nil, err
 	}
-	extent := readExtent()
+	p.follow(f.process)
+	extent, skip := f.process.Extent(), uint64(0)
+	if f.isOwn() {
+		skip = rt.AddressOf(f)
+	}
 	walker, err := mark.New(mark.Config{
 		Runtime: f.runtime, Index: f.index, Extent: extent, IsUser: f.config.IsUser, IsGuard: isGuard, Earlier: f.history.moments[0],
 		Watch: func(field rt.Leaf) bool { return refersToStore(f.runtime, field) },
-		Ranks: f.history.ranks(), Skip: rt.AddressOf(f), Pause: p.pause,
+		Ranks: f.history.ranks(), Skip: skip, Pause: p.pause,
 		Granted: f.likelyTouched(extent), Ask: ask,
 	})
 	if err != nil {
@@ -167,8 +185,14 @@ func (f *Finder) walk(p *pacer, ask func(bytes float64) error) ([]Holder, error)
 
 	d := describer{
 		Result: result, rt: f.runtime, index: f.index, isUser: f.config.IsUser, known: &f.known, pause: p.pauseOrPanic,
-		stuckSince: f.history.moments[1].Wait,
+		process: f.process, stuckSince: f.history.moments[1].Wait,
 	}
+	return read(d, began)
+}
+
+// compare adds a walk to the history, and returns the holders that have grown.
+func (f *Finder) compare(d describer, began time.Time) ([]Holder, error) {
+	result := d.Result
 	var holders []Holder
 	if !rt.Try(func() {
 		next := f.history.extend(result.Nodes, began, &d)

@@ -1,8 +1,8 @@
 package heapwalk
 
 import (
+	"cmp"
 	"context"
-	"runtime/metrics"
 	"time"
 )
 
@@ -18,17 +18,23 @@ type pacer struct {
 	duty        float64
 	sliceBegan  time.Time
 	timer       *time.Timer
-	collections [1]metrics.Sample
+	process     Process
+	collections uint64
+	ended       error
 }
 
 // canceled is the panic that ends work which returns no error.
 type canceled struct{ err error }
 
 func newPacer(ctx context.Context, duty float64) *pacer {
-	p := &pacer{ctx: ctx, duty: duty, sliceBegan: time.Now()}
-	p.collections[0].Name = "/gc/cycles/total:gc-cycles"
-	metrics.Read(p.collections[:])
-	return p
+	return &pacer{ctx: ctx, duty: duty, sliceBegan: time.Now()}
+}
+
+// follow has the pacer count a process's collections, and notice its end.
+func (p *pacer) follow(process Process) {
+	if p.process = process; process != nil {
+		p.collections, p.ended = process.Collections()
+	}
 }
 
 // pause sleeps if a slice has ended, and returns the number of collections as of the start of the current one.
@@ -38,9 +44,9 @@ func (p *pacer) pause() (collections uint64, err error) {
 			p.sleep(time.Duration(float64(min(worked, longestSlice)) * (1/p.duty - 1)))
 		}
 		p.sliceBegan = time.Now()
-		metrics.Read(p.collections[:])
+		p.follow(p.process)
 	}
-	return counter(p.collections[0]), p.ctx.Err()
+	return p.collections, cmp.Or(p.ctx.Err(), p.ended)
 }
 
 func (p *pacer) pauseOrPanic() {

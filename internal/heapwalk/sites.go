@@ -3,7 +3,6 @@ package heapwalk
 import (
 	"cmp"
 	"math"
-	"runtime"
 	"slices"
 
 	"github.com/leakguard/go-leakguard/internal/heapwalk/mark"
@@ -22,15 +21,15 @@ func (d *describer) sites(inside func(mark.NodeID) bool) []model.AllocationSite 
 		bucket rt.Bucket
 		bytes  float64
 	}
-	totals := make([]total, 0, maxBuckets)
+	totals, rate := make([]total, 0, maxBuckets), d.process.SampleRate()
 	for _, s := range d.Samples {
 		if !inside(s.Node) {
 			continue
 		}
 		if i := slices.IndexFunc(totals, func(t total) bool { return t.bucket == s.Bucket }); i >= 0 {
-			totals[i].bytes += unsample(s.Size)
+			totals[i].bytes += unsample(s.Size, rate)
 		} else if len(totals) < maxBuckets {
-			totals = append(totals, total{s.Bucket, unsample(s.Size)})
+			totals = append(totals, total{s.Bucket, unsample(s.Size, rate)})
 		}
 	}
 	slices.SortFunc(totals, func(a, b total) int { return cmp.Compare(b.bytes, a.bytes) })
@@ -52,9 +51,9 @@ func (d *describer) sites(inside func(mark.NodeID) bool) []model.AllocationSite 
 }
 
 // unsample returns the bytes that one sampled object stands for, as pprof does.
-func unsample(size uint64) float64 {
-	if rate := runtime.MemProfileRate; rate > 1 {
-		return float64(size) / -math.Expm1(-float64(size)/float64(rate))
+func unsample(size uint64, rate float64) float64 {
+	if rate > 1 {
+		return float64(size) / -math.Expm1(-float64(size)/rate)
 	}
 	return float64(size)
 }

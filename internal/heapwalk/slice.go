@@ -2,10 +2,8 @@ package heapwalk
 
 import (
 	"math"
-	"runtime/debug"
 
 	"github.com/leakguard/go-leakguard/internal/heapwalk/mark"
-	"github.com/leakguard/go-leakguard/internal/heapwalk/rt"
 	"github.com/leakguard/go-leakguard/internal/model"
 )
 
@@ -16,22 +14,12 @@ func (d *describer) sliceReader(id mark.NodeID) model.SliceReader {
 	if (n.Kind != mark.Slice && n.Kind != mark.Bytes) || n.Instances != 1 || n.Arrays == 0 || d.Nodes[n.Parent].Kind == mark.Frame {
 		return nil
 	}
-	memory, header, element := d.rt.Memory, n.Slot, float64(d.rt.Size(n.Type))
-	if _, capacity := readHeader(memory, header); element == 0 && capacity > 0 {
+	process, header, element := d.process, n.Slot, float64(d.rt.Size(n.Type))
+	if _, capacity := process.SliceHeader(header); element == 0 && capacity > 0 {
 		element = math.Round(float64(n.Arrays) / capacity)
 	}
 	return func() (length, capacity float64) {
-		length, capacity = readHeader(memory, header)
+		length, capacity = process.SliceHeader(header)
 		return element * length, element * capacity
 	}
-}
-
-// readHeader returns zeros if the memory is no longer mapped.
-func readHeader(memory rt.Memory, header uint64) (length, capacity float64) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	memory.Expire()
-	rt.Try(func() {
-		length, capacity = float64(memory.Word(header+rt.WordSize)), float64(memory.Word(header+2*rt.WordSize))
-	})
-	return length, capacity
 }

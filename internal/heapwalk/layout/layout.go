@@ -9,6 +9,10 @@ package layout
 //	size    the size of a struct
 //	shape   the Shape of an object that holds a struct
 //	const   the value of a constant
+//	value   the value itself
+//	before  the first release that lacks the field, or the group; it is 0 from then on
+//
+// The generator has the tags that differed in earlier releases.
 type Layout struct {
 	Release string // such as go1.26
 	Arch    string // as in GOARCH
@@ -28,6 +32,7 @@ type Layout struct {
 	Field   Field   `of:"internal/abi.StructField"`
 	Itab    Itab    `of:"internal/abi.ITab"`
 	Map     Map     `of:"internal/runtime/maps.Map"`
+	Buckets Buckets `of:"runtime.hmap" before:"go1.24"`
 	Chan    Chan    `of:"runtime.hchan"`
 	SyncMap SyncMap `of:"internal/sync.entry[go.shape.interface {},go.shape.interface {}]"`
 }
@@ -118,6 +123,7 @@ type Span struct {
 type Special struct {
 	Next          uint64 `offset:"special.next"`
 	Offset        uint64 `offset:"special.offset"`
+	NarrowOffset  uint64 `value:"1" before:"go1.24"`
 	Kind          uint64 `offset:"special.kind" bytes:"1"`
 	Bucket        uint64 `offset:"b"`
 	Finalizer     uint64 `of:"runtime.specialfinalizer" offset:"fn"`
@@ -222,6 +228,8 @@ type Type struct {
 	FlagExtraStar uint64 `const:"internal/abi.TFlagExtraStar"`
 	FlagNamed     uint64 `const:"internal/abi.TFlagNamed"`
 	FlagDirect    uint64 `const:"internal/abi.TFlagDirectIface"`
+	KindFlags     uint64 `value:"0xe0" before:"go1.26"`
+	KindDirect    uint64 `value:"0x20" before:"go1.26"`
 }
 
 // Struct is the descriptor of a struct type. That of a named one is followed by an UncommonType, and then by its fields.
@@ -262,6 +270,16 @@ type Map struct {
 	TableGroups uint64 `of:"internal/runtime/maps.table" offset:"groups.data"`
 	TableSlots  uint64 `const:"internal/runtime/maps.maxTableCapacity"`
 	GroupSlots  uint64 `const:"internal/abi.MapGroupSlots"`
+}
+
+// Buckets is the rest of the header of a map that is an array of buckets. Map.Directory is the array.
+type Buckets struct {
+	Flags      uint64 `offset:"flags" bytes:"1"`
+	Old        uint64 `offset:"oldbuckets"`
+	Moved      uint64 `offset:"nevacuate"`
+	Extra      uint64 `offset:"extra"`
+	Chained    uint64 `of:"runtime.mapextra" offset:"overflow"`
+	OldChained uint64 `of:"runtime.mapextra" offset:"oldoverflow"`
 }
 
 // Chan is a channel.

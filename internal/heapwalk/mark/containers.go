@@ -104,6 +104,10 @@ func (w *Walker) enterMap(m rt.Map, b *branch, group typeID, from source) NodeID
 // scanMap takes one table. It reads the header each time, since the directory may have been replaced.
 // A table that has not split yet fills several places of the directory, and its mark keeps it from counting twice.
 func (w *Walker) scanMap(it item) {
+	if w.rt.HasBuckets() {
+		w.scanBuckets(it)
+		return
+	}
 	header := w.rt.ReadMap(rt.Map(it.addr))
 	directory, tables := header.Directory, header.Tables
 	if tables == 0 {

@@ -99,6 +99,9 @@ func (w *Walker) classify(p uint64, o *object, slot uint64) local {
 	if _, ok := w.mapAt(slot, w.rt.MapAround(slot)); ok || w.rt.IsMap(o.Object) || w.rt.ChanElem(o.Object) != 0 {
 		return localContainer
 	}
+	if w.rt.IsMapExtra(slot) {
+		return localOther
+	}
 	if _, ok := w.arrayOf(o); ok {
 		return localArray
 	}

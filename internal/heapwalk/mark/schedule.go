@@ -85,6 +85,10 @@ func (w *Walker) survived(it *item) bool {
 
 // prefetch loads from each object of the batch, so that their cache misses overlap.
 func (w *Walker) prefetch() {
+	if w.rt.Batches() {
+		w.announce()
+		return
+	}
 	var sum uint64
 	for i := range w.pending {
 		addr := w.pending[i].addr &^ (rt.WordSize - 1)

@@ -177,6 +177,15 @@ func (w *Walker) follow(at, p uint64, o *object, s *slot, node NodeID) {
 		w.followChan(o, &s.branch, w.elemOf(s), source{slot: at, node: node})
 	case slotTrie:
 		w.followTrie(o, &s.branch, source{slot: at, node: node})
+	case slotBucket:
+		w.enqueue(&w.ready, o, scanSmallArray, w.elemOf(s), node)
+	case slotSplitMap:
+		// While it is too small to be recognized it is an object, so the container has an edge of its own.
+		if from := (source{slot: at, node: node}); !w.followSplitMap(o, branch{edge: s.edge | 1, user: s.user}, from) {
+			w.followPointer(p, o, &s.branch, w.elemOf(s), from)
+		}
+	case slotSplitEntry:
+		w.followSplitEntry(o, node)
 	case slotAny, slotInterface:
 		link, _ := w.enter(node, &s.branch, at)
 		l := w.typeIDByWord(w.rt.Word(at-rt.WordSize), s.content == slotInterface)

@@ -50,6 +50,9 @@ const (
 	slotInterface
 	slotTrie
 	slotArray
+	slotBucket     // the next of a chain, in a map of before Go 1.24
+	slotSplitMap   // a sync.Map of before Go 1.24
+	slotSplitEntry // one of its values
 )
 
 // typeIDOf returns noType for a type that is unknown or malformed, or if there is no more room.
@@ -114,6 +117,14 @@ func (w *Walker) newSlot(l *typeInfo, leaf rt.Leaf) slot {
 		s.content, s.kind, s.userType = slotPointer, Object, w.declarer(s.typ) == users
 		if w.rt.IsTrieType(s.typ) {
 			s.content, s.kind, s.typ = slotTrie, SyncMap, 0
+		} else if w.rt.IsSplitMapType(s.typ) {
+			s.content = slotSplitMap
+		} else if w.rt.IsSplitEntryType(s.typ) {
+			s.content = slotSplitEntry
+		}
+	case reflect.UnsafePointer:
+		if w.rt.IsBucketLink(l.typ, leaf.Offset) {
+			s.content, s.typ = slotBucket, l.typ
 		}
 	case reflect.String:
 		s.content, s.kind, s.length = slotString, Bytes, 1

@@ -45,7 +45,7 @@ func (w *Walker) followUntyped(p uint64, o *object, from source, within rt.Range
 	} else if m, ok := w.mapAt(from.slot, within); ok {
 		b, group := w.foundMap(m, from)
 		w.enterMap(m, &b, group, from)
-	} else if !w.followUntypedSlice(p, o, from, within) {
+	} else if !w.followUntypedSlice(p, o, from, within) && !w.followUntypedSplitMap(o, from, within) {
 		w.postpone(p, o, noType, from)
 	}
 }

@@ -198,7 +198,9 @@ func (w *Walker) pause() {
 	}
 	w.rt.Expire()
 	w.heap.setCycle(collections)
-	w.nextPause = w.steps + stepsPerPause
+	if w.nextPause = w.steps + stepsPerPause; w.rt.Batches() {
+		w.nextPause = w.steps + stepsPerPause/4 // its steps take longer, and its copies of memory grow old meanwhile
+	}
 }
 
 // try runs f, and reports whether it ended without a fault.

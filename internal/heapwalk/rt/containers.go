@@ -16,11 +16,14 @@ type Map uint64
 type MapHeader struct {
 	Len       uint64
 	Directory uint64 // points to the map's tables or, if it has none, to its only group
-	Tables    uint64 // the length of the directory
+	Tables    uint64 // the length of the directory, or the number of buckets if there are several
 }
 
 // ReadMap reads a map's header.
 func (r *Runtime) ReadMap(m Map) MapHeader {
+	if r.HasBuckets() {
+		return r.readBuckets(m)
+	}
 	l, at := &r.Layout.Map, uint64(m)
 	// A map that grows sets these in the opposite order, so what is read here has room for what was read before it.
 	length := r.Word(at+l.Used) % maxEntries
@@ -33,12 +36,18 @@ func (r *Runtime) CanHold(h MapHeader) bool {
 	if h.Tables == 0 {
 		return h.Len <= r.Layout.Map.GroupSlots
 	}
+	if r.HasBuckets() {
+		return r.bucketsHold(h)
+	}
 	directory, ok := r.ObjectAt(h.Directory)
 	return ok && !directory.NoScan && h.Tables&(h.Tables-1) == 0 && h.Tables*WordSize <= directory.Size && h.Len <= h.Tables*r.Layout.Map.TableSlots
 }
 
 // HasDirectory reports whether m looks like the header of a map that has outgrown one group.
 func (r *Runtime) HasDirectory(m Map) bool {
+	if r.HasBuckets() {
+		return r.hasManyBuckets(m)
+	}
 	l, at := &r.Layout.Map, uint64(m)
 	depth := r.Uint8(at + l.Depth)
 	return depth <= maxMapDepth && r.Word(at+l.Tables) == 1<<depth && r.Uint8(at+l.Shift) == 64-depth
@@ -59,6 +68,9 @@ func (r *Runtime) IsMap(o Object) bool {
 		return false
 	}
 	h, hasSeed := r.ReadMap(Map(o.Base)), r.Word(o.Base+r.Layout.Map.Seed)>>32 != 0
+	if r.HasBuckets() {
+		hasSeed = r.looksLikeBuckets(Map(o.Base))
+	}
 	return r.HasDirectory(Map(o.Base)) || (h.Tables == 0 && h.Len <= r.Layout.Map.GroupSlots && hasSeed)
 }
 
@@ -72,7 +84,7 @@ func (r *Runtime) Groups(table Object) uint64 { return r.Word(table.Base + r.Lay
 func (r *Runtime) GroupOf(m Map) Type {
 	h := r.ReadMap(m)
 	groups := h.Directory
-	if h.Tables > 0 {
+	if h.Tables > 0 && !r.HasBuckets() {
 		if _, ok := r.ObjectAt(groups); !ok {
 			return 0
 		}
@@ -91,7 +103,9 @@ func (r *Runtime) GroupOf(m Map) Type {
 }
 
 // IsGroup reports whether t is the struct that holds a map's keys and values.
-func (r *Runtime) IsGroup(t Type) bool { return r.NameHasPrefix(t, groupPrefix) }
+func (r *Runtime) IsGroup(t Type) bool {
+	return r.NameHasPrefix(t, groupPrefix) || r.NameHasPrefix(t, bucketPrefix)
+}
 
 // GroupTypes returns the types of a group's keys and values, whether they are in one array or two.
 func (r *Runtime) GroupTypes(group Type) (key, elem Type) {

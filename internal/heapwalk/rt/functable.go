@@ -11,36 +11,44 @@ type FuncTable struct {
 	Data           uint64
 }
 
-// A function is some code, and the address of its record. The zero function stands for none.
-type function struct {
+// A Function is some code, and the address of its record. The zero Function stands for none.
+type Function struct {
 	Range
-	record uint64
+	Record uint64
 }
 
-func (r *Runtime) functionAt(pc uint64) function {
+// Function returns the i-th in the order of their code.
+func (r *Runtime) Function(i uint64) Function {
 	l := &r.Layout.Func
-	entry := func(i int) uint64 { return r.Funcs.Entries + uint64(i)*l.EntrySize }
-	start := func(i int) uint64 { return r.Text.Start + r.Uint32(entry(i)+l.EntryPC) }
-	i := sort.Search(int(r.Funcs.Count), func(i int) bool { return start(i+1) > pc })
-	if i == int(r.Funcs.Count) || pc < start(i) {
-		return function{}
-	}
-	return function{Range{start(i), start(i + 1)}, r.Funcs.Records + r.Uint32(entry(i)+l.EntryRecord)}
+	return Function{Range{r.functionStart(i), r.functionStart(i + 1)}, r.Funcs.Records + r.Uint32(r.Funcs.Entries+i*l.EntrySize+l.EntryRecord)}
 }
 
-func (r *Runtime) nameStarts(f function, prefix string) bool {
-	if f.record == 0 {
+func (r *Runtime) functionStart(i uint64) uint64 {
+	return r.Text.Start + r.Uint32(r.Funcs.Entries+i*r.Layout.Func.EntrySize+r.Layout.Func.EntryPC)
+}
+
+// FunctionAt returns the function whose code holds pc.
+func (r *Runtime) FunctionAt(pc uint64) Function {
+	i := uint64(sort.Search(int(r.Funcs.Count), func(i int) bool { return r.functionStart(uint64(i)+1) > pc }))
+	if i == r.Funcs.Count || pc < r.functionStart(i) {
+		return Function{}
+	}
+	return r.Function(i)
+}
+
+func (r *Runtime) nameStarts(f Function, prefix string) bool {
+	if f.Record == 0 {
 		return false
 	}
-	start := r.Funcs.Names + r.Uint32(f.record+r.Layout.Func.Name)
+	start := r.Funcs.Names + r.Uint32(f.Record+r.Layout.Func.Name)
 	return r.hasPrefix(name{start, start + maxName}, prefix)
 }
 
-func (r *Runtime) isNamed(f function, name string) bool { return r.nameStarts(f, name+"\x00") }
+func (r *Runtime) isNamed(f Function, name string) bool { return r.nameStarts(f, name+"\x00") }
 
-// pcValue returns what a table of a function says of pc, or -1. A table is pairs of varints: a change
+// PCValue returns what a table of a function says of pc, or -1. A table is pairs of varints: a change
 // of the value, in zig-zag form, and how far the new value holds.
-func (r *Runtime) pcValue(f function, table, pc uint64) int64 {
+func (r *Runtime) PCValue(f Function, table, pc uint64) int64 {
 	cursor := r.Funcs.PCValues + table
 	next := func() (v uint64) {
 		for shift, more := 0, true; more && shift < 35; shift += 7 {
@@ -69,23 +77,23 @@ func (r *Runtime) pcValue(f function, table, pc uint64) int64 {
 // offsetSize is the width of the offsets that follow a function's record.
 const offsetSize = 4
 
-// pcTable returns the offset of one of a function's numbered tables, or 0.
-func (r *Runtime) pcTable(f function, n uint64) uint64 {
+// PCTable returns the offset of one of a function's numbered tables, or 0.
+func (r *Runtime) PCTable(f Function, n uint64) uint64 {
 	l := &r.Layout.Func
-	if n >= r.Uint32(f.record+l.TableCount) {
+	if n >= r.Uint32(f.Record+l.TableCount) {
 		return 0
 	}
-	return r.Uint32(f.record + l.Size + n*offsetSize)
+	return r.Uint32(f.Record + l.Size + n*offsetSize)
 }
 
-// funcData returns the address of one of a function's numbered pieces of data, or 0.
-func (r *Runtime) funcData(f function, n uint64) uint64 {
+// FuncData returns the address of one of a function's numbered pieces of data, or 0.
+func (r *Runtime) FuncData(f Function, n uint64) uint64 {
 	const absent = 1<<32 - 1
 	l := &r.Layout.Func
-	if n >= r.Uint8(f.record+l.DataCount) {
+	if n >= r.Uint8(f.Record+l.DataCount) {
 		return 0
 	}
-	offset := r.Uint32(f.record + l.Size + (r.Uint32(f.record+l.TableCount)+n)*offsetSize)
+	offset := r.Uint32(f.Record + l.Size + (r.Uint32(f.Record+l.TableCount)+n)*offsetSize)
 	if offset == absent {
 		return 0
 	}

@@ -60,7 +60,9 @@ func (r *Runtime) Processors(yield func(p uint64) bool) {
 }
 
 // IsTimerEntry reports whether t is the type of the entries in a p's heap of timers.
-func (r *Runtime) IsTimerEntry(t Type) bool { return r.NameHasPrefix(t, "runtime.timerWhen") }
+func (r *Runtime) IsTimerEntry(t Type) bool {
+	return r.NameHasPrefix(t, "runtime.timerWhen") || r.NameHasPrefix(t, "*runtime.timer") // the latter in Go 1.22
+}
 
 // DeferredPointers calls visit with the pointers in the records of deferred calls that are on a goroutine's stack.
 // No stack map has them. step is called for each record.
@@ -90,7 +92,7 @@ func (r *Runtime) IsSudog(o Object) bool {
 // LabelKeys appends the keys of a goroutine's pprof labels, up to the capacity of keys. It takes only
 // those that are constants of the program, so a list that is freed meanwhile gives away nothing of the heap.
 func (r *Runtime) LabelKeys(g uint64, keys []string) []string {
-	if g == 0 {
+	if g == 0 || r.Layout.Labels.Size == 0 { // they were a map before Go 1.24
 		return keys
 	}
 	set, l := r.Word(g+r.Layout.G.Labels), &r.Layout.Labels

@@ -37,19 +37,12 @@ func (r *Runtime) locate(objects *knownObjects, pause Pause) error {
 	if module == 0 {
 		return errors.New("the module's data was not found")
 	}
-	r.Text, r.Types = r.rangeIn(module, l.Text, l.TextEnd), r.rangeIn(module, l.Types, l.TypesEnd)
-	data := Segment{r.rangeIn(module, l.Data, l.DataEnd), r.Word(module + l.DataMask)}
-	bss := Segment{r.rangeIn(module, l.BSS, l.BSSEnd), r.Word(module + l.BSSMask)}
-	if r.Uint32(module+l.DataMaskWords) != data.Size()/WordSize || r.Uint32(module+l.BSSMaskWords) != bss.Size()/WordSize {
-		return errors.New("the pointer masks of package variables were not found")
+	if err := r.ReadModule(module); err != nil {
+		return err
 	}
-	r.Globals = [2]Segment{data, bss}
-	r.Funcs = FuncTable{
-		Names: r.Word(module + l.FuncNames), PCValues: r.Word(module + l.PCValues), Records: r.Word(module + l.FuncRecords),
-		Entries: r.Word(module + l.FuncEntries), Count: r.Word(module+l.FuncCount) - 1, Data: r.Word(module + l.FuncData),
-	}
+
 	small := AddressOf(objects.small)
-	if !r.findArenas(r.rangeIn(module, l.NoPtrBSS, l.NoPtrBSSEnd), small, pause) && !r.findArenas(bss.Range, small, pause) {
+	if !r.findArenas(r.rangeIn(module, l.NoPtrBSS, l.NoPtrBSSEnd), small, pause) && !r.findArenas(r.Globals[1].Range, small, pause) {
 		return errors.New("the heap's arenas were not found")
 	}
 	if !r.findBitmaps(small) {
@@ -62,6 +55,23 @@ func (r *Runtime) locate(objects *knownObjects, pause Pause) error {
 		return errors.New("the list of processors was not found")
 	}
 	return r.selfTest(objects)
+}
+
+// ReadModule sets the tables that the linker's record of the binary has.
+func (r *Runtime) ReadModule(module uint64) error {
+	l := &r.Layout.Module
+	r.Text, r.Types = r.rangeIn(module, l.Text, l.TextEnd), r.rangeIn(module, l.Types, l.TypesEnd)
+	data := Segment{r.rangeIn(module, l.Data, l.DataEnd), r.Word(module + l.DataMask)}
+	bss := Segment{r.rangeIn(module, l.BSS, l.BSSEnd), r.Word(module + l.BSSMask)}
+	if r.Uint32(module+l.DataMaskWords) != data.Size()/WordSize || r.Uint32(module+l.BSSMaskWords) != bss.Size()/WordSize {
+		return errors.New("the pointer masks of package variables were not found")
+	}
+	r.Globals = [2]Segment{data, bss}
+	r.Funcs = FuncTable{
+		Names: r.Word(module + l.FuncNames), PCValues: r.Word(module + l.PCValues), Records: r.Word(module + l.FuncRecords),
+		Entries: r.Word(module + l.FuncEntries), Count: r.Word(module+l.FuncCount) - 1, Data: r.Word(module + l.FuncData),
+	}
+	return nil
 }
 
 // findModule searches outwards from inNoPtrData, a page at a time, until each direction meets unmapped memory.

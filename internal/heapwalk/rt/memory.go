@@ -21,15 +21,31 @@ type Source interface {
 	Expire()
 }
 
+// A Batcher is a Source for which many places cost less together than one by one.
+type Batcher interface {
+	// Want notes that some bytes will soon be loaded.
+	Want(addr, size uint64)
+}
+
 // A window is the last answer of a Source.
 type window struct {
-	source Source
-	start  uint64
-	data   []byte
+	source  Source
+	batcher Batcher // the source, if it is one
+	start   uint64
+	data    []byte
 }
 
 // NewMemory returns the Memory that a source supplies.
-func NewMemory(source Source) Memory { return Memory{&window{source: source}} }
+func NewMemory(source Source) Memory {
+	batcher, _ := source.(Batcher)
+	return Memory{&window{source: source, batcher: batcher}}
+}
+
+// Batches reports whether Want may be called.
+func (m Memory) Batches() bool { return m.window != nil && m.window.batcher != nil }
+
+// Want is [Batcher.Want].
+func (m Memory) Want(addr, size uint64) { m.window.batcher.Want(addr, size) }
 
 // Word loads the eight bytes at addr. It and the narrower loads are just small enough to be inlined.
 //

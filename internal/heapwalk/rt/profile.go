@@ -20,7 +20,7 @@ func (r *Runtime) BucketOf(o Object) Bucket {
 		if special == 0 {
 			break
 		}
-		offset := r.Word(special + l.Offset)
+		offset := r.specialOffset(special)
 		if offset >= start+o.Size { // the list is sorted
 			break
 		}

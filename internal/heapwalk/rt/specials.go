@@ -62,7 +62,7 @@ func (r *Runtime) Specials(s Span, visit func(Special)) {
 	// A record that is freed meanwhile leads into a list of free ones, which is not sorted and may close a loop.
 	var last, seen uint64
 	for at, steps := r.Word(s.mspan+r.Layout.Span.Specials), 1; at != 0 && at != seen; steps++ {
-		offset := r.Word(at + l.Offset)
+		offset := r.specialOffset(at)
 		if offset < last || offset >= s.Objects*s.ObjectSize {
 			return
 		}
@@ -83,9 +83,36 @@ func (r *Runtime) Specials(s Span, visit func(Special)) {
 	}
 }
 
+// specialOffset is where a record's object is in its span.
+func (r *Runtime) specialOffset(record uint64) uint64 {
+	if r.Layout.Special.NarrowOffset != 0 {
+		return r.Uint16(record + r.Layout.Special.Offset)
+	}
+	return r.Word(record + r.Layout.Special.Offset)
+}
+
 func (r *Runtime) cleanupAt(addr uint64) Special {
 	l := &r.Layout.Special
+	if l.CleanupArg == 0 { // before Go 1.26 there is only the caller, which has captured the function and its argument
+		s := Special{Kind: Cleanup, Caller: r.Word(addr)}
+		if r.CodeOf(s.Caller) != 0 {
+			s.Func = r.capturedFunc(s.Caller)
+		}
+		return s
+	}
 	return Special{Kind: Cleanup, Func: r.Word(addr + l.CleanupFunc), Caller: r.Word(addr + l.CleanupCall), Arg: r.Word(addr + l.CleanupArg)}
+}
+
+// capturedFunc returns the function value that a closure has captured first, by value or by reference, or else the closure.
+func (r *Runtime) capturedFunc(closure uint64) uint64 {
+	value := r.Word(closure + WordSize)
+	if r.CodeOf(value) != 0 {
+		return value
+	}
+	if _, inHeap := r.SpanOf(value); inHeap && r.CodeOf(r.Word(value)) != 0 {
+		return r.Word(value)
+	}
+	return closure
 }
 
 // CodeOf returns the entry of the function that a function value calls, or 0 if it is not one.
@@ -98,8 +125,8 @@ func (r *Runtime) CodeOf(value uint64) uint64 {
 
 // RunsFinalizers reports whether pc is in the runtime's loop that runs queued finalizers, or the one for cleanups.
 func (r *Runtime) RunsFinalizers(pc uint64) bool {
-	f := r.functionAt(pc)
-	return r.isNamed(f, "runtime.runFinalizers") || r.isNamed(f, "runtime.runCleanups")
+	f := r.FunctionAt(pc)
+	return r.isNamed(f, "runtime.runFinalizers") || r.isNamed(f, "runtime.runfinq") || r.isNamed(f, "runtime.runCleanups")
 }
 
 // A blockList is the layout of the blocks in which finalizers or cleanups wait to be run.
@@ -130,7 +157,7 @@ func (r *Runtime) readBlocks(block uint64, l *blockList, visit func(Special)) {
 	const maxIdle = 1 << 12
 	for idle := 0; idle < maxIdle && r.mayBeOffHeap(block); block = r.Word(block + l.link) {
 		count := r.Uint32(block + l.count)
-		if l.first+count*l.each > l.size {
+		if l.each == 0 || l.first+count*l.each > l.size {
 			return
 		}
 		idle++

@@ -35,11 +35,22 @@ func (r *Runtime) StackOf(g uint64) (Stack, bool) {
 	}
 	if status == is.Syscall {
 		s.sp, s.bp, s.pc = r.Word(g+l.SyscallSP), r.Word(g+l.SyscallBP), r.Word(g+l.SyscallPC)
+		if l.SyscallBP == 0 { // Go 1.22 does not save it
+			s.bp = r.framePointer(s.sp, s.pc)
+		}
 	}
 	if s.Running = status == is.Running || !s.Has(s.sp); s.Running {
 		s.sp, s.bp, s.pc = s.End-min(s.Size(), runningDepth), 0, r.Word(g+l.StartPC)+1
 	}
 	return s, true
+}
+
+// framePointer is that of the frame which starts at sp, and has made a call that returns to pc.
+func (r *Runtime) framePointer(sp, pc uint64) uint64 {
+	if f := r.FunctionAt(pc - 1); f.Record != 0 && !r.isARM64() {
+		sp += uint64(r.PCValue(f, r.Uint32(f.Record+r.Layout.Func.SPTable), pc-1))
+	}
+	return sp - WordSize
 }
 
 // Unused is the number of bytes below the innermost frame.

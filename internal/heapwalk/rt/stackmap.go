@@ -23,24 +23,24 @@ const (
 
 // StackMapAt returns the map for a return address.
 func (r *Runtime) StackMapAt(pc uint64) StackMap {
-	f, l := r.functionAt(pc-1), &r.Layout.Func
-	if f.record == 0 {
+	f, l := r.FunctionAt(pc-1), &r.Layout.Func
+	if f.Record == 0 {
 		return StackMap{}
 	}
 	if r.isNamed(f, "runtime.asyncPreempt") || r.isNamed(f, "runtime.sigpanic") {
 		return StackMap{interrupts: true}
 	}
-	index := uint64(max(0, r.pcValue(f, r.pcTable(f, l.MapIndexTable), pc-1)))
-	locals, hasLocals := r.bitmapAt(r.funcData(f, l.LocalsData), index)
-	args, hasArgs := r.bitmapAt(r.funcData(f, l.ArgsData), index)
-	size := r.pcValue(f, r.Uint32(f.record+l.SPTable), pc-1)
-	if size <= 0 || !hasLocals || locals.words*WordSize >= uint64(size) || (!hasArgs && r.Uint32(f.record+l.ArgBytes) != 0) {
+	index := uint64(max(0, r.PCValue(f, r.PCTable(f, l.MapIndexTable), pc-1)))
+	locals, hasLocals := r.bitmapAt(r.FuncData(f, l.LocalsData), index)
+	args, hasArgs := r.bitmapAt(r.FuncData(f, l.ArgsData), index)
+	size := r.PCValue(f, r.Uint32(f.Record+l.SPTable), pc-1)
+	if size <= 0 || !hasLocals || locals.words*WordSize >= uint64(size) || (!hasArgs && r.Uint32(f.Record+l.ArgBytes) != 0) {
 		return StackMap{}
 	}
 	if !r.isARM64() {
 		size += WordSize // the return address
 	}
-	return StackMap{locals: locals, args: args, objects: r.funcData(f, l.ObjectsData), frameSize: uint32(size)}
+	return StackMap{locals: locals, args: args, objects: r.FuncData(f, l.ObjectsData), frameSize: uint32(size)}
 }
 
 func (r *Runtime) bitmapAt(maps, index uint64) (bitmap, bool) {

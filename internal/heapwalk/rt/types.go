@@ -17,7 +17,7 @@ func (r *Runtime) TypeAt(addr uint64) Type {
 	if addr < r.Types.Start || addr > r.Types.End-l.End || addr%WordSize != 0 {
 		return 0
 	}
-	if kind := reflect.Kind(r.Uint8(addr + l.Kind)); kind == reflect.Invalid || kind > reflect.UnsafePointer {
+	if kind := reflect.Kind(r.Uint8(addr+l.Kind) &^ l.KindFlags); kind == reflect.Invalid || kind > reflect.UnsafePointer {
 		return 0
 	}
 	size, align, name := r.Word(addr+l.Size), r.Uint8(addr+l.Align), r.Uint32(addr+l.Name)
@@ -65,7 +65,7 @@ func (r *Runtime) Kind(t Type) reflect.Kind {
 	if t == 0 {
 		return reflect.Invalid
 	}
-	return reflect.Kind(r.Uint8(uint64(t) + r.Layout.Type.Kind))
+	return reflect.Kind(r.Uint8(uint64(t)+r.Layout.Type.Kind) &^ r.Layout.Type.KindFlags)
 }
 
 // Size is the size of a value in bytes.
@@ -82,7 +82,10 @@ func (r *Runtime) HasPointers(t Type) bool {
 }
 
 // Direct reports whether an interface holds the value itself, and not a pointer to a copy.
-func (r *Runtime) Direct(t Type) bool { return r.hasFlag(t, r.Layout.Type.FlagDirect) }
+func (r *Runtime) Direct(t Type) bool {
+	l := &r.Layout.Type
+	return r.hasFlag(t, l.FlagDirect) || (t != 0 && r.Uint8(uint64(t)+l.Kind)&l.KindDirect != 0)
+}
 
 // Named reports whether the type was declared with a name.
 func (r *Runtime) Named(t Type) bool { return r.hasFlag(t, r.Layout.Type.FlagNamed) }

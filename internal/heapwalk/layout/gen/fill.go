@@ -8,14 +8,17 @@ import (
 	"strconv"
 
 	"github.com/leakguard/go-leakguard/internal/heapwalk/layout"
+	"github.com/leakguard/go-leakguard/internal/heapwalk/layout/outside"
 )
+
+const pageShift = "internal/runtime/gc.PageShift"
 
 // assumed are the runtime's constants that are constants in the walker too.
 var assumed = []struct {
 	name  string
 	value uint64
 }{
-	{"internal/runtime/gc.PageShift", layout.PageShift},
+	{pageShift, layout.PageShift},
 	{"runtime.logHeapArenaBytes", layout.ArenaShift},
 	{"runtime.heapAddrBits", layout.AddressBits},
 	{"runtime.arenaL1Bits", 0},
@@ -32,31 +35,62 @@ func (p *probe) layout() (layout.Layout, error) {
 	l := layout.Layout{Release: p.release, Arch: p.arch}
 	var errs []error
 	for _, c := range assumed {
+		if c.name == pageShift && p.isBefore("go1.25") {
+			c.name = "runtime._PageShift"
+		}
 		value, err := p.constant(c.name)
 		if err == nil && value != c.value {
 			err = fmt.Errorf("%s is %d, and the walker assumes %d", c.name, value, c.value)
 		}
 		errs = append(errs, err)
 	}
-	for group, fields := range reflect.ValueOf(&l).Elem().Fields() {
-		if fields.Kind() != reflect.Struct {
+	return l, p.refuse(append(errs, p.fillGroups(&l)))
+}
+
+// outside looks up the rest, for a reader of another process.
+func (p *probe) outside() (outside.Layout, error) {
+	l := outside.Layout{Release: p.release, Arch: p.arch}
+	errs := []error{p.fillGroups(&l)}
+	for i, name := range outside.Globals {
+		witnesses, err := p.code.witnesses(name, p.arch)
+		l.Witnesses[i], errs = witnesses, append(errs, err)
+	}
+	return l, p.refuse(errs)
+}
+
+func (p *probe) refuse(errs []error) error {
+	if err := errors.Join(errs...); err != nil {
+		return fmt.Errorf("the walker must change before it can read %s on %s:\n%w", p.release, p.arch, err)
+	}
+	return nil
+}
+
+// fillGroups takes a pointer to a layout of either kind.
+func (p *probe) fillGroups(l any) error {
+	var errs []error
+	for group, fields := range reflect.ValueOf(l).Elem().Fields() {
+		groupTag := p.tagOf(group.Name, group.Tag)
+		if fields.Kind() != reflect.Struct || groupTag == absent {
 			continue
 		}
 		for field, value := range fields.Fields() {
-			if err := p.fill(value, field.Tag, cmp.Or(field.Tag.Get("of"), group.Tag.Get("of"))); err != nil {
-				errs = append(errs, fmt.Errorf("%s.%s: %w", group.Name, field.Name, err))
+			name := group.Name + "." + field.Name
+			tag := p.tagOf(name, field.Tag)
+			if err := p.fill(value, tag, cmp.Or(tag.Get("of"), groupTag.Get("of"))); err != nil {
+				errs = append(errs, fmt.Errorf("%s: %w", name, err))
 			}
 		}
 	}
-	if err := errors.Join(errs...); err != nil {
-		return layout.Layout{}, fmt.Errorf("the walker must change before it can read %s on %s:\n%w", p.release, p.arch, err)
-	}
-	return l, nil
+	return errors.Join(errs...)
 }
 
 func (p *probe) fill(field reflect.Value, tag reflect.StructTag, of string) (err error) {
 	var value uint64
 	switch {
+	case tag == absent:
+		return nil
+	case tag.Get("value") != "":
+		value, err = strconv.ParseUint(tag.Get("value"), 0, 64)
 	case tag.Get("shape") != "":
 		shape, err := p.shape(tag.Get("shape"))
 		field.Set(reflect.ValueOf(shape))

@@ -2,12 +2,14 @@ package main
 
 import (
 	"bytes"
+	"go/format"
 	"os"
 	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/leakguard/go-leakguard/internal/heapwalk/layout"
+	"github.com/leakguard/go-leakguard/internal/heapwalk/layout/outside"
 )
 
 // mustBuildProbe uses the toolchain that runs the test, which go test puts first on PATH.
@@ -34,13 +36,15 @@ func TestTheLayoutsAreThoseOfThisToolchain(t *testing.T) {
 	}
 }
 
-func TestTheGeneratedFileIsAsItWasWritten(t *testing.T) {
-	want, err := source(layout.All())
-	if err != nil {
-		t.Fatal(err)
-	}
-	if got, err := os.ReadFile("../generated.go"); err != nil || !bytes.Equal(got, want) {
-		t.Errorf("%v; generated.go is not what the generator writes:\n%s", err, want)
+func TestTheGeneratedFilesAreAsTheyWereWritten(t *testing.T) {
+	for name, text := range sources(append(outside.Earlier(), layout.All()...), outside.All()) {
+		want, err := format.Source(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := os.ReadFile("../" + name); err != nil || !bytes.Equal(got, want) {
+			t.Errorf("%v; %s is not what the generator writes:\n%s", err, name, want)
+		}
 	}
 }
 

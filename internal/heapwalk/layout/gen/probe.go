@@ -15,12 +15,13 @@ import (
 	"github.com/leakguard/go-leakguard/internal/heapwalk/layout"
 )
 
-const probeSource = "testdata/probe/main.go"
+const probeSource = "testdata/probe"
 
 // A probe is the DWARF of the tiny program, as one toolchain builds it for one architecture.
 type probe struct {
 	release, arch string
 	data          *dwarf.Data
+	code          *code
 	constants     map[string]uint64
 	structs       map[string]dwarf.Offset
 }
@@ -33,14 +34,13 @@ func buildProbe(source, toolchain, arch string) (*probe, error) {
 	}
 	defer os.RemoveAll(dir)
 	// Outside the module, a release that is older than go.mod asks for builds it too.
-	text, err := os.ReadFile(source)
-	if err != nil {
+	if err := os.CopyFS(dir, os.DirFS(source)); err != nil {
 		return nil, err
 	}
-	if err := os.WriteFile(filepath.Join(dir, "probe.go"), text, 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, "go.mod"), []byte("module probe\n\ngo 1.22\n"), 0o600); err != nil {
 		return nil, err
 	}
-	build := exec.Command("go", "build", "-trimpath", "-o", "probe", "probe.go")
+	build := exec.Command("go", "build", "-trimpath", "-o", "probe")
 	build.Dir = dir
 	build.Env = append(os.Environ(), "GOTOOLCHAIN="+toolchain, "GOOS=linux", "GOARCH="+arch, "CGO_ENABLED=0", "GOWORK=off", "GOFLAGS=", "GOEXPERIMENT=")
 	if out, err := build.CombinedOutput(); err != nil {
@@ -60,6 +60,9 @@ func readProbe(path, arch string) (*probe, error) {
 	}
 	defer file.Close()
 	p := &probe{release: version.Lang(info.GoVersion), arch: arch, constants: map[string]uint64{}, structs: map[string]dwarf.Offset{}}
+	if p.code, err = readCode(file); err != nil {
+		return nil, err
+	}
 	if p.data, err = file.DWARF(); err != nil {
 		return nil, err
 	}

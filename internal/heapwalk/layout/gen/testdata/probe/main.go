@@ -6,15 +6,14 @@ import (
 	"runtime"
 	"runtime/pprof"
 	"sync"
-	"weak"
 )
 
 var m sync.Map
 
 func main() {
 	p := new(*int)
-	m.Store(0, weak.Make(p))
+	m.Store(0, p)
 	runtime.SetFinalizer(p, func(**int) {})
-	runtime.AddCleanup(p, func(int) {}, 0)
 	pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels("key", "value")))
+	runtime.MemProfile(nil, true)
 }
