@@ -14,16 +14,23 @@ import (
 	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/analyze"
 	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/inspect"
 	"github.com/leakguard/go-leakguard/cmd/leakguard/internal/profiles"
+	"github.com/leakguard/go-leakguard/internal/target/remote"
 )
 
-const inspectHelp = `Usage: leakguard inspect [flags] OLD [NEW]
+const inspectHelp = `Usage: leakguard inspect [flags] [PID]
+       leakguard inspect [flags] OLD [NEW]
        leakguard inspect [flags] URL
 
-Compares two heap or goroutine profiles, and says what grew at which line of the
+Looks at a running Go process without stopping it, and says what holds its heap,
+where that was allocated, what its goroutines and descriptors are, and what grew
+meanwhile. With no PID it takes the one other Go process that it can see.
+
+Given two heap or goroutine profiles, it says what grew at which line of the
 program's own code. They may be in pprof's format, or text (debug=1, debug=2, or
 what SIGQUIT prints). A pprof URL is fetched twice.
 
 Examples:
+  leakguard inspect 4101 --pprof holders.pprof
   leakguard inspect monday.pprof friday.pprof
   leakguard inspect --for 5m http://localhost:6060
 
@@ -31,6 +38,7 @@ Flags:
   --for DURATION  how long to look for growth (default 10s); 0 takes one look
   --json          print one JSON object, with every row of each list
   --html FILE     also write a page; - prints it instead
+  --pprof FILE    also write a process's holders, for go tool pprof's flame graph
 ` + exitCodes
 
 const defaultLook = 10 * time.Second
@@ -83,11 +91,13 @@ func writeFile(name string, content func(io.Writer) error) error {
 type inspectRequest struct {
 	output
 	length time.Duration
+	pprof  string
 }
 
 func (r *inspectRequest) flags() *flag.FlagSet {
 	f := flag.NewFlagSet("inspect", flag.ContinueOnError)
 	r.output.flags(f)
+	f.StringVar(&r.pprof, "pprof", "", "")
 	f.Func("for", "", func(s string) (err error) {
 		if r.length, err = time.ParseDuration(s); err != nil || r.length != 0 {
 			r.length, err = parseDuration(s)
@@ -110,21 +120,52 @@ func runInspect(args []string, c console) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
 	context.AfterFunc(ctx, stop)
-	report, err := r.look(ctx, subjects)
+	report, err := r.look(ctx, subjects, c)
 	if err != nil {
 		return err
 	}
-	return writeReport(r.output, c.out, report, report.WriteText, report.WriteHTML)
+	err = writeReport(r.output, c.out, report, report.WriteText, report.WriteHTML)
+	if r.pprof != "" {
+		err = errors.Join(err, writeFile(r.pprof, report.WriteProfile))
+	}
+	return err
 }
 
-func (r *inspectRequest) look(ctx context.Context, subjects []string) (*inspect.Report, error) {
-	switch {
-	case len(subjects) == 0 || len(subjects) > 2:
-		return nil, errors.New("inspect takes one or two profiles, or a URL; see leakguard help inspect")
+func (r *inspectRequest) look(ctx context.Context, subjects []string, c console) (*inspect.Report, error) {
+	if len(subjects) == 0 {
+		pid, err := remote.Find()
+		if err != nil {
+			return nil, err
+		}
+		return r.lookAtProcess(ctx, pid, c)
+	}
+	switch pid, isPID := parsePID(subjects[0]); {
+	case len(subjects) > 2:
+		return nil, errors.New("inspect takes a PID, one or two profiles, or a URL; see leakguard help inspect")
+	case len(subjects) == 1 && isPID:
+		return r.lookAtProcess(ctx, pid, c)
+	case r.pprof != "":
+		return nil, errors.New("--pprof writes the holders of a process, which no profile has; give a PID")
 	case len(subjects) == 1 && profiles.IsURL(subjects[0]):
+		defer showOnTerminal(c, func() string { return "waiting to fetch the profiles again" })()
 		return inspect.Endpoint(ctx, subjects[0], r.length)
 	}
 	return inspect.Profiles(ctx, subjects)
+}
+
+func (r *inspectRequest) lookAtProcess(ctx context.Context, pid int, c console) (*inspect.Report, error) {
+	staySmall()
+	var progress inspect.Progress
+	defer showOnTerminal(c, progress.String)()
+	return inspect.Process(ctx, pid, r.length, &progress)
+}
+
+// showOnTerminal keeps a line up to date until stop, if errors go to a terminal.
+func showOnTerminal(c console, line func() string) (stop func()) {
+	if f, ok := c.err.(*os.File); ok && isTerminal(f) {
+		return showProgress(f, line)
+	}
+	return func() {}
 }
 
 // pointToInspect replaces the error of a command that was given a profile.

@@ -2,7 +2,7 @@
 // is a leak, inspects and guards other processes, and turns a guard's evidence into a report.
 //
 //	leakguard analyze [flags] [FILE|-]...
-//	leakguard inspect [flags] OLD [NEW] | URL
+//	leakguard inspect [flags] [PID] | OLD [NEW] | URL
 //	leakguard watch [flags] [PID] | -- PROGRAM [ARGUMENT]...
 //	leakguard report [flags] BUNDLE
 //	leakguard version
@@ -52,6 +52,7 @@ const usage = `leakguard finds leaks of memory, descriptors and goroutines.
 
 Usage:
   leakguard analyze [flags] [FILE|-]...   is this graph a leak, and how long is left?
+  leakguard inspect [flags] PID           what holds this process's memory, and what grows?
   leakguard inspect [flags] OLD NEW       what grew between two profiles, or at a pprof URL?
   leakguard watch [flags] PID             guard a running process, from outside
   leakguard watch [flags] -- PROGRAM      start a program, and guard it

@@ -36,8 +36,10 @@ func (p *progress) String() string {
 	return fmt.Sprintf("analysing: %d%%", min(100*replayed/max(read, 1), 100))
 }
 
-// show keeps one line of w up to date until stop, which wipes it and may be called twice.
-func (p *progress) show(w io.Writer) (stop func()) {
+func (p *progress) show(w io.Writer) (stop func()) { return showProgress(w, p.String) }
+
+// showProgress keeps one line of w up to date until stop, which wipes it and may be called twice.
+func showProgress(w io.Writer, text func() string) (stop func()) {
 	done := make(chan struct{})
 	var painter sync.WaitGroup
 	painter.Go(func() {
@@ -45,7 +47,7 @@ func (p *progress) show(w io.Writer) (stop func()) {
 		for wait := progressAfter; ; wait = progressEvery {
 			select {
 			case <-time.After(wait):
-				fmt.Fprintf(w, line, p)
+				fmt.Fprintf(w, line, text())
 			case <-done:
 				if wait == progressEvery {
 					fmt.Fprintf(w, line, "")

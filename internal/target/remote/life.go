@@ -90,6 +90,17 @@ func (l *life) hasMemory() bool {
 	return err == nil && pages > 0
 }
 
+// mostInUse bounds the heap that the process can have in use, part of which may be swapped out or never touched.
+func (l *life) mostInUse() uint64 {
+	const factor, spare = 4, 1 << 30
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	text, _ := l.statm.Read(&l.buffer) // Ended reports a failure
+	_, text, _ = kernfile.CutNumber(text)
+	resident, _, _ := kernfile.CutNumber(text)
+	return factor*resident*uint64(os.Getpagesize()) + spare
+}
+
 func (l *life) lostMemory() bool {
 	if l.maps == nil {
 		return false

@@ -17,8 +17,8 @@ func (p *Process) sharesLimit() bool {
 	return err == nil && m.Limited
 }
 
-// ownOutlook is where the command's memory is heading. Its heap is small, and reaches its goal in each cycle.
-func (p *Process) ownOutlook() allowance.Outlook {
+// OwnOutlook is where the command's memory is heading. Its heap is small, and reaches its goal in each cycle.
+func (p *Process) OwnOutlook() allowance.Outlook {
 	if p.ownGroup == nil {
 		return allowance.Outlook{}
 	}

@@ -81,6 +81,9 @@ func (p *Process) path(file string) string { return procPath(p.PID, file) }
 
 // Close releases its files. A target has files of its own.
 func (p *Process) Close() error {
+	if p.goRuntime != nil {
+		p.goRuntime.close()
+	}
 	p.binary.close()
 	if p.ownGroup != nil {
 		_ = p.ownGroup.Close()
@@ -91,14 +94,15 @@ func (p *Process) Close() error {
 // Target returns the process as the engine reads it. The caller closes it.
 func (p *Process) Target() target.Target {
 	t := target.Target{Kernel: p.openKernel(), Binary: p.binary, Ending: p.life, Fate: p.life}
-	if p.goRuntime != nil {
-		p.goRuntime.fill(&t)
+	if g := p.goRuntime; g != nil {
+		t.Runtime, t.Binary, t.Holders = figures{g, noRuntime{t.Process}}, goBinary{p.binary, g}, g
+		t.Heap, t.Goroutines = &heapProfiler{goRuntime: g}, &goroutineProfiler{goRuntime: g}
 	} else {
 		t.Runtime, t.Heap, t.Goroutines = noRuntime{t.Process}, noProfile{}, noProfile{}
 		t.Notes = []string{"only what /proc shows is known, with no heap or goroutines, because " + p.unreadable.Error()}
 	}
 	if !p.sharesLimit() {
-		t.Outlook = p.ownOutlook
+		t.Outlook = p.OwnOutlook
 	}
 	return t
 }

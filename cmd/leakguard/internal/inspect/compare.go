@@ -16,9 +16,9 @@ import (
 const (
 	// leastGrowth, in goroutines, descriptors or samples of the heap, is more than one that comes and goes.
 	leastGrowth = 2
-	// Growth within firmSigmas deviations of what chance would give is weak evidence.
-	firmSigmas = 2
-	maxGrew    = 20
+	// Growth within firmSigmas deviations of what chance would give is weak evidence, and so is that of a handful.
+	firmSigmas, leastFirm = 2, 10
+	maxGrew               = 20
 	// Only the first maxStacks of a list have their stacks.
 	maxStacks = 50
 )
@@ -79,7 +79,7 @@ func (c *counter) suspect(stack target.Stack, creator model.Frame) model.Suspect
 
 func (c *counter) add(stack, createdBy target.Stack, before, now float64) {
 	var creator model.Frame
-	if frames := createdBy.Frames(nil); len(frames) > 0 {
+	if frames := createdBy.Frames(nil); !code.IsRuntimes(frames) {
 		creator = frames[0]
 	}
 	s := c.suspect(stack, creator)
@@ -155,7 +155,7 @@ func (r *Report) list(c *counter, grain float64) []Group {
 	for _, p := range grew[:min(len(grew), maxGrew)] {
 		s := c.described(p, func(c *caller) float64 { return c.now - c.before })
 		s.Growth = p.now - p.before
-		s.Weak = s.Growth < firmSigmas*math.Sqrt(grain*(p.now+p.before))
+		s.Weak = s.Growth < max(leastFirm, firmSigmas*math.Sqrt(grain*(p.now+p.before)))
 		r.Grew = append(r.Grew, s)
 	}
 	return groups

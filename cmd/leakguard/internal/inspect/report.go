@@ -24,6 +24,8 @@ type Report struct {
 
 	// compared is set if there were two looks.
 	compared bool
+	// walked is how much of the heap the last walk found.
+	walked float64
 }
 
 // A Holder is a container that retains much of the heap. Its Entries are all that it has.

@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/leakguard/go-leakguard/internal/human"
+	"github.com/leakguard/go-leakguard/internal/model"
+	"github.com/leakguard/go-leakguard/internal/target/remote"
 )
 
 // How many rows of each list are shown.
@@ -37,6 +40,27 @@ func (r *Report) WriteText(w io.Writer) error {
 		fmt.Fprintf(&b, "\nnote: %s\n", human.Text(note))
 	}
 	_, err := io.WriteString(w, b.String())
+	return err
+}
+
+// WriteProfile writes the holders in pprof's format, each with its path as its stack.
+func (r *Report) WriteProfile(w io.Writer) error {
+	p, rest := remote.NewSpaceProfile(1), r.walked
+	for _, h := range r.Holders {
+		var frames []model.Frame
+		for _, step := range slices.Backward(h.Path) {
+			frames = append(frames, model.Frame{Function: human.Text(step)})
+		}
+		p.Add(frames, int64(h.Entries), int64(h.Bytes))
+		rest -= h.Bytes
+	}
+	if rest > 0 {
+		p.Add([]model.Frame{{Function: "smaller holders"}}, 0, int64(rest))
+	}
+	data, err := p.Encode()
+	if err == nil {
+		_, err = w.Write(data)
+	}
 	return err
 }
 

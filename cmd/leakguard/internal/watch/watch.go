@@ -133,6 +133,7 @@ func (w *Watcher) guard(ctx context.Context, p *remote.Process, reaped func() sy
 		options.Restart.TerminationLog = os.DevNull // the one here is another container's
 	}
 	t := p.Target()
+	options.Holders = t.Holders
 	for _, note := range t.Notes {
 		w.log(slog.LevelWarn, "limited view", "pid", p.PID, "reason", note)
 	}

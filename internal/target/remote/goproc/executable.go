@@ -34,8 +34,6 @@ type Executable struct {
 	BuildID string
 
 	segments []elf.Prog64 // those that are loaded
-	// buildInfoAt is an address, before any relocation.
-	buildInfoAt uint64
 }
 
 // ReadExecutable reads a file's headers and build information.
@@ -70,7 +68,6 @@ func ReadExecutable(file io.ReaderAt) (*Executable, error) {
 	for _, p := range slices.Backward(e.segments) {
 		if size := min(p.Filesz, budget); isWritable(p) {
 			if at, found := searchBuildInfo(file, p.Off, size); found {
-				e.buildInfoAt = p.Vaddr + at - p.Off
 				return e, e.readBuildInfo(readAt(file, at, min(p.Off+size-at, maxBuildInfoBytes)))
 			}
 			budget -= size
