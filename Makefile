@@ -16,7 +16,7 @@ ARM64_SHARE := SelfTest|Faults|FaultHandler|RuntimesTables|ComeAndGo|Stress/muta
 ARM64_TESTS = $(if $(LEAKGUARD_E2E_FULL),.,$(ARM64_SHARE))
 each-target = set -e; for t in $(TARGETS); do GOOS=$${t%/*} GOARCH=$${t\#*/} $(1); done
 
-.PHONY: test test-oldest test-newest build e2e e2e-arm64 e2e-full lint api monitoring scoreboard bench
+.PHONY: test test-oldest test-newest build demo e2e e2e-arm64 e2e-full lint api monitoring scoreboard bench
 
 # Needs nothing but Go. TESTFLAGS=-race adds the race detector.
 test:
@@ -34,6 +34,11 @@ test-newest:
 
 build:
 	go build -o bin/ ./cmd/leakguard
+
+# Makes a released kube-apiserver grow, and inspects it. It needs Linux and micromamba.
+demo:
+	scripts/install-tools apiserver
+	LEAKGUARD_E2E_FULL=1 LEAKGUARD_E2E_RUNS=1 $(E2ETEST) -v -run 'Released/kube-apiserver' ./e2e/outside
 
 # Against a real kernel, API server, Prometheus and browser, each case once.
 # The zoo goes first and alone, since its sped-up programs must not be starved.
@@ -53,6 +58,7 @@ e2e-arm64:
 # The whole matrix, the unguarded controls and the repeat counts.
 e2e-full: export LEAKGUARD_E2E_FULL := 1
 e2e-full:
+	scripts/install-tools e2e full
 	$(call each-target,go vet ./...)
 	$(GOTEST) -count=1 -timeout 2h ./...
 	$(MAKE) test-newest TESTFLAGS=-race
