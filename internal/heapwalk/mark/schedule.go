@@ -65,6 +65,7 @@ func (w *Walker) runBatches() {
 // survived reports whether an item's object seems to have outlived the collections since it was queued.
 // A queue keeps nothing alive, so the object may have been swept and its memory given to another.
 func (w *Walker) survived(it *item) bool {
+	w.lastStale = w.steps
 	if it.task == scanMap { // it reads the header afresh, which may be on a stack
 		return true
 	}

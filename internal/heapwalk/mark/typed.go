@@ -33,7 +33,12 @@ func (w *Walker) enqueue(q *queue, o *object, t task, l typeID, node NodeID) {
 // It uses the type of the pointer that led here as far as that bitmap agrees with it, and the bitmap for the rest.
 func (w *Walker) scanSmall(it *item) {
 	size, l := uint64(it.count), &w.types[it.typ]
-	rest, end := w.rt.Mask(it.addr, size), uint64(0)
+	var rest, end uint64
+	if w.rt.Batches() {
+		rest = w.likelyMask(it)
+	} else {
+		rest = w.rt.Mask(it.addr, size)
+	}
 	for l.mask != 0 && end+l.size <= size && (end == 0 || it.task == scanSmallArray) {
 		want := l.mask << (end / rt.WordSize)
 		if rest&want != want {

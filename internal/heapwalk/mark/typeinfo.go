@@ -24,6 +24,7 @@ type typeInfo struct {
 	elem        typeID
 	direct      bool // it is one pointer, which an interface holds in its second word; any other value is copied to the heap
 	isPointer   bool
+	matches     int8      // objects whose bitmap was mask, up to trustedAfter, or -1 once one was not
 	owner       codeOwner // whose code declares it
 }
 

@@ -103,6 +103,7 @@ type Walker struct {
 	frameSites [frameBatch]*callSite
 
 	steps, nextPause, stacks uint64
+	lastStale                uint64 // the step at which an item from before a collection was last taken
 	dropped, faults          int
 }
 
