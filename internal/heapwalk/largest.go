@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/leakguard/go-leakguard/internal/heapwalk/mark"
+	"github.com/leakguard/go-leakguard/internal/heapwalk/rt"
+	"github.com/leakguard/go-leakguard/internal/model"
 )
 
 const (
@@ -45,6 +47,18 @@ func (d *describer) largest(tracks []track) []Holder {
 		h.Sites = d.sites(func(id mark.NodeID) bool { return d.Nodes[id].Holder == uint8(i+1) })
 	}
 	return holders
+}
+
+// allSites adds up all of the walk's samples.
+func (d *describer) allSites() (sites []model.AllocationSite) {
+	totals, rate := map[rt.Bucket]float64{}, d.process.SampleRate()
+	for _, s := range d.Samples {
+		totals[s.Bucket] += unsample(s.Size, rate)
+	}
+	for bucket, bytes := range totals {
+		rt.Try(func() { sites = append(sites, model.AllocationSite{PCs: d.rt.Callers(bucket), Bytes: bytes}) })
+	}
+	return sites
 }
 
 // largeNodes is the part of a walk's tree whose nodes are large.

@@ -34,19 +34,26 @@ func NewFor(p Process, r *rt.Runtime, config Config) *Finder {
 // ForGuard returns f as the guard sees it.
 func (f *Finder) ForGuard() model.HolderFinder { return guardFinder{f} }
 
-// Inspect is Walk, and also returns the containers that retain most. ask is called before it takes more memory than Cost said.
-func (f *Finder) Inspect(ctx context.Context, ask func(bytes float64) error) (growing, largest []Holder, err error) {
+// An Inspection is all that one walk can say.
+type Inspection struct {
+	Growing, Largest []Holder
+	// Sites is the heap profile of what the walk reached. The runtime's own is up to two collections old.
+	Sites []model.AllocationSite
+}
+
+// Inspect is Walk with a longer answer. ask is called before it takes more memory than Cost said.
+func (f *Finder) Inspect(ctx context.Context, ask func(bytes float64) error) (in Inspection, err error) {
 	err = f.readMemory(func() (err error) {
-		growing, err = f.walk(newPacer(ctx, f.config.Duty), ask, func(d describer, began time.Time) ([]Holder, error) {
+		in.Growing, err = f.walk(newPacer(ctx, f.config.Duty), ask, func(d describer, began time.Time) ([]Holder, error) {
 			holders, err := f.compare(d, began)
 			if err == nil {
-				largest = d.largest(f.history.tracks)
+				in.Largest, in.Sites = d.largest(f.history.tracks), d.allSites()
 			}
 			return holders, err
 		})
 		return err
 	})
-	return growing, largest, err
+	return in, err
 }
 
 // ownProcess is this one.

@@ -120,7 +120,7 @@ func (binary) Symbols() *target.Symbols {
 // OwnPackages lists the modules that the build took from its own source tree, as Kubernetes does its staging modules.
 func (p *Process) OwnPackages() (modules []string) {
 	for _, dep := range p.binary.info.Deps {
-		if dep.Path != "" && dep.Replace != nil && strings.HasPrefix(dep.Replace.Path, ".") {
+		if dep.Path != "" && (dep.Version == "(devel)" || (dep.Replace != nil && strings.HasPrefix(dep.Replace.Path, "."))) {
 			modules = append(modules, dep.Path)
 		}
 	}

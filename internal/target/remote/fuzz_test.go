@@ -124,7 +124,7 @@ func FuzzDamagedMemory(f *testing.F) {
 			}
 		}
 		var asked float64
-		_, _, err := g.newFinder(nil, 1).Inspect(ctx, func(bytes float64) error { asked += bytes; return nil })
+		_, err := g.newFinder(nil, 1).Inspect(ctx, func(bytes float64) error { asked += bytes; return nil })
 
 		runtime.ReadMemStats(&after)
 		if taken := asked + float64(after.TotalAlloc-before.TotalAlloc); ctx.Err() != nil || taken > mostBytes || (err != nil && strings.Contains(err.Error(), "runtime error")) {

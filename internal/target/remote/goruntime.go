@@ -19,7 +19,7 @@ const (
 	// startTime is how long a program may take to set its runtime up.
 	startTime = 2 * time.Second
 	// The sizes of a reader's caches: one that is kept for single figures and names, and those of a census and a walk.
-	smallCache, censusCache, walkCache = 64 << 10, 256 << 10, 2 << 20
+	smallCache, censusCache, walkCache = 16 << 10, 128 << 10, 1 << 20
 )
 
 var errUnreadable = errors.New("a part of the process's memory cannot be read")

@@ -41,7 +41,7 @@ func (g *goRuntime) newFinder(isUser func(pkgPath string) bool, duty float64) *F
 // Cost implements [model.HolderFinder]. None of it is on the process's heap.
 func (f *Finder) Cost() (heapBytes, worstHeapBytes, otherBytes float64) {
 	heap, _, other := f.HolderFinder.Cost()
-	return 0, 0, heap + other + 2*walkCache
+	return 0, 0, heap + other + walkCache + float64(min(constantsPerByte*walkCache, f.walked.found.Constants.Size()))
 }
 
 // Walk implements [model.HolderFinder].
@@ -51,9 +51,9 @@ func (f *Finder) Walk(ctx context.Context, duty float64, ask func(bytes float64)
 }
 
 // Inspect is [heapwalk.Finder.Inspect].
-func (f *Finder) Inspect(ctx context.Context, ask func(bytes float64) error) (growing, largest []model.GrowingHolder, err error) {
-	growing, largest, err = f.finder.Inspect(ctx, ask)
-	return growing, largest, f.finish(err)
+func (f *Finder) Inspect(ctx context.Context, ask func(bytes float64) error) (heapwalk.Inspection, error) {
+	in, err := f.finder.Inspect(ctx, ask)
+	return in, f.finish(err)
 }
 
 // finish gives a walk's memory back, and returns its error.

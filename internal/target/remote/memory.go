@@ -10,7 +10,9 @@ import (
 // The kernel's work is in finding each page, and not in copying from it. So a block is just large enough for a
 // small object, and many are read in one call.
 const (
-	blockShift, constantBlockShift = 9, 12
+	blockShift, constantBlockShift = 9, 10
+	// constantsPerByte is how much larger the cache of constants is. A walk of Kubernetes reads several MiB of types again and again.
+	constantsPerByte = 8
 	// maxRuns is the most blocks that one system call reads.
 	maxRuns = 128
 	// blocksPerPage is the furthest that reading ahead goes: to the end of a page of the heap.
@@ -61,7 +63,7 @@ func (c *cache) run(block uint64) run {
 // A source is an [rt.Source] for one goroutine. Its caches are outside the heap, and exist from the first load until release.
 type source struct {
 	space *addressSpace
-	size  int // of each cache
+	size  int // of the cache of what changes
 
 	region             *scratch.Region
 	changing, constant cache
@@ -84,7 +86,7 @@ func (s *source) release() {
 
 func (s *source) reserve() (ok bool) {
 	take := func(region *scratch.Region) {
-		s.changing, s.constant = newCache(region, s.size, blockShift), newCache(region, s.size, constantBlockShift)
+		s.changing, s.constant = newCache(region, s.size, blockShift), newCache(region, constantsPerByte*s.size, constantBlockShift)
 	}
 	var counter scratch.Region
 	take(&counter)

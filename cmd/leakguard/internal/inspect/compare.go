@@ -134,6 +134,10 @@ func (all piles) sorted() []*pile {
 func (r *Report) list(c *counter, grain float64) []Group {
 	groups := []Group{}
 	var grew []*pile
+	var net float64
+	for _, p := range c.piles {
+		net += p.now - p.before
+	}
 	for i, p := range c.sorted() {
 		s := p.Suspect
 		if i < maxStacks {
@@ -156,6 +160,8 @@ func (r *Report) list(c *counter, grain float64) []Group {
 		s := c.described(p, func(c *caller) float64 { return c.now - c.before })
 		s.Growth = p.now - p.before
 		s.Weak = s.Growth < max(leastFirm, firmSigmas*math.Sqrt(grain*(p.now+p.before)))
+		// Goroutines move from line to line, and descriptors from state to state.
+		s.Weak = s.Weak || (s.Unit == model.Count && net < s.Growth/2)
 		r.Grew = append(r.Grew, s)
 	}
 	return groups

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -27,6 +28,8 @@ const (
 	duty = 0.5
 	// A walk that finds less than this share of the live heap gets a note.
 	leastReach = 0.7
+	// A holder with this share of what a line has gained explains it.
+	fairPart = 0.25
 )
 
 // Progress is how far an inspection has come. It may be read from any goroutine.
@@ -47,6 +50,8 @@ type inspection struct {
 	growing, largest []model.GrowingHolder
 	walks            int
 	walked           float64
+	// These have only the heap, as two walks sampled it.
+	firstWalk, lastWalk *look
 }
 
 // Process looks at a process, and again after about length unless that is 0. If ctx ends, it reports what it has.
@@ -149,11 +154,18 @@ func (in *inspection) walkOnce(ctx context.Context, finder *remote.Finder) error
 	if err := ask(cost); err != nil {
 		return err
 	}
-	growing, largest, err := finder.Inspect(ctx, ask)
-	if err == nil {
-		in.growing, in.largest, in.walks, in.walked = growing, largest, in.walks+1, finder.Reached()
+	found, err := finder.Inspect(ctx, ask)
+	if err != nil {
+		return err
 	}
-	return err
+	in.growing, in.largest, in.walks, in.walked = found.Growing, found.Largest, in.walks+1, finder.Reached()
+	in.lastWalk = &look{sampleRate: in.Heap.SampleRate()}
+	symbols := in.Binary.Symbols()
+	for _, site := range found.Sites {
+		in.lastWalk.heap = append(in.lastWalk.heap, target.HeapRecord{Stack: symbols.Stack(site.PCs), LiveBytes: int64(site.Bytes)})
+	}
+	in.firstWalk = cmp.Or(in.firstWalk, in.lastWalk)
+	return nil
 }
 
 func (in *inspection) title() string {
@@ -172,6 +184,9 @@ func (in *inspection) title() string {
 
 func (in *inspection) addHolders(r *Report) {
 	r.walked = in.walked
+	if in.walks > 1 { // the profile lags by up to two collections, which may be minutes
+		r.Grew = append(slices.DeleteFunc(r.Grew, isBareSite), newReport("", in.owners, in.firstWalk, in.lastWalk).Grew...)
+	}
 	for _, h := range in.largest {
 		s := source.HolderSuspect(in.Binary, in.owners, h)
 		if h.Stack {
@@ -181,20 +196,46 @@ func (in *inspection) addHolders(r *Report) {
 	}
 	// A holder says more than the line that allocated what it holds, and goroutines more than their frames.
 	goroutinesGrew := slices.ContainsFunc(r.Goroutines, func(g Group) bool { return g.Growth != nil && *g.Growth >= leastFirm })
-	var grew []model.Suspect
 	for _, h := range in.growing {
 		if s := source.HolderSuspect(in.Binary, in.owners, h); !h.Stack || !goroutinesGrew {
 			s.Growth, s.Weak = h.Growth, s.Weak || h.Refilling
-			r.Grew = slices.DeleteFunc(r.Grew, func(site model.Suspect) bool { return site.Unit == model.Bytes && site.Site() == s.Site() })
-			grew = append(grew, s)
+			r.Grew = append(slices.DeleteFunc(r.Grew, func(site model.Suspect) bool { return isBareSite(site) && explains(site, s.Site(), s.Growth) }), s)
 		}
 	}
-	counts := slices.IndexFunc(r.Grew, func(s model.Suspect) bool { return s.Unit == model.Bytes || s.Weak })
-	if counts < 0 {
-		counts = len(r.Grew)
+	// What several containers share may be charged to another in each walk, so that none is seen to grow.
+	for i := range r.Grew {
+		site := &r.Grew[i]
+		j := slices.IndexFunc(r.Holders, func(h Holder) bool {
+			return isBareSite(*site) && h.Element != "frames" && explains(*site, model.Frame{Function: h.Function, File: h.File, Line: h.Line}, h.Bytes)
+		})
+		if j >= 0 {
+			holder := r.Holders[j].Holder
+			holder.Entries = 0
+			site.What, site.Holder, site.Advice = holder.Name+" is the largest holder of "+site.What, &holder, ""
+		}
 	}
-	r.Grew = slices.Insert(r.Grew, counts, grew...)
+	slices.SortStableFunc(r.Grew, func(a, b model.Suspect) int { return cmp.Compare(weight(b), weight(a)) })
 	r.rankGrowth()
+}
+
+func isBareSite(s model.Suspect) bool { return s.Unit == model.Bytes && s.Holder == nil }
+
+// explains reports whether some bytes from a line are a fair part of what a site has gained.
+func explains(site model.Suspect, line model.Frame, bytes float64) bool {
+	return site.Site() == line && bytes >= fairPart*site.Growth
+}
+
+// weight puts firm counts first, and a holder before a line that has not gained much more.
+func weight(s model.Suspect) float64 {
+	switch {
+	case s.Unit != model.Bytes && s.Weak:
+		return 0
+	case s.Unit != model.Bytes:
+		return math.Inf(1)
+	case s.Holder == nil:
+		return s.Growth * fairPart
+	}
+	return s.Growth
 }
 
 func (in *inspection) addNotes(r *Report) {
@@ -205,7 +246,7 @@ func (in *inspection) addNotes(r *Report) {
 		in.note("no allocation site is known, because runtime.MemProfileRate is 0, as it is in a program that does not link pprof")
 	}
 	r.Notes = in.notes
-	if len(in.growing) == 0 {
+	if in.walks <= 1 {
 		r.noteUnchangedHeap("a slow leak needs a longer --for")
 	}
 }
