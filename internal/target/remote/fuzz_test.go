@@ -76,7 +76,7 @@ func startSubject(t testing.TB) *Process {
 }
 
 // damaged returns memory in which one word in so many is wrong, and the same at each read.
-func damaged(real *addressSpace, seed, oneIn uint64) *addressSpace {
+func damaged(sound *addressSpace, seed, oneIn uint64) *addressSpace {
 	damage := func(r run) {
 		for at := 0; at < len(r.data); at += rt.WordSize {
 			addr, word := r.addr+uint64(at), r.data[at:]
@@ -87,8 +87,8 @@ func damaged(real *addressSpace, seed, oneIn uint64) *addressSpace {
 			}
 		}
 	}
-	return &addressSpace{constants: real.constants, readFile: func(run) bool { return false }, read: func(runs []run) int {
-		n := real.read(runs)
+	return &addressSpace{constants: sound.constants, readFile: func(run) bool { return false }, read: func(runs []run) int {
+		n := sound.read(runs)
 		for _, r := range runs {
 			damage(r)
 		}
@@ -96,7 +96,7 @@ func damaged(real *addressSpace, seed, oneIn uint64) *addressSpace {
 	}}
 }
 
-// FuzzDamagedMemory reads a real process through memory that lies. Each reader must end by itself, in bounded memory, and with no panic.
+// FuzzDamagedMemory reads a sound process through memory that lies. Each reader must end by itself, in bounded memory, and with no panic.
 func FuzzDamagedMemory(f *testing.F) {
 	for rarity := range uint8(12) {
 		f.Add(uint64(rarity), rarity)

@@ -88,7 +88,7 @@ func (p *Process) Close() error {
 	if p.ownGroup != nil {
 		_ = p.ownGroup.Close()
 	}
-	return p.life.close()
+	return p.close()
 }
 
 // Target returns the process as the engine reads it. The caller closes it.
