@@ -131,9 +131,9 @@ func EncodeHeap(records []HeapRecord, rate float64, comment string) []byte {
 		valueType{"alloc_objects", "count"}, valueType{"alloc_space", "bytes"}, valueType{"inuse_objects", "count"}, valueType{"inuse_space", "bytes"})
 	b.skipsRuntime = true
 	for _, r := range records {
-		size, scale := r.Scale(rate)
-		allocated, live := scale*float64(r.AllocatedBytes), scale*float64(r.LiveBytes)
-		b.addSample(r.Stack, nil, allocated/max(1, size), allocated, live/max(1, size), live)
+		r = r.Scaled(rate)
+		objects, allocated, live := float64(r.AllocatedObjects), float64(r.AllocatedBytes), float64(r.LiveBytes)
+		b.addSample(r.Stack, nil, objects, allocated, math.Round(objects*live/max(1, allocated)), live)
 	}
 	return storedGzip(b.message)
 }

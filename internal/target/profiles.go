@@ -2,12 +2,16 @@ package target
 
 import (
 	"context"
+	"errors"
 	"io"
 	"math"
 	"time"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
 )
+
+// ErrNoProfile is in the error of a profiler whose process has none that can be read.
+var ErrNoProfile = errors.New("there is no profile")
 
 // A HeapProfiler reads the heap profile.
 type HeapProfiler interface {
@@ -32,13 +36,17 @@ type HeapRecord struct {
 	LiveBytes, AllocatedBytes, AllocatedObjects int64
 }
 
-// Scale returns the size of the record's objects, and what undoes the sampling at a rate, as pprof does.
-// An object of a given size is sampled with probability 1 - exp(-size/rate).
-func (r HeapRecord) Scale(rate float64) (size, scale float64) {
-	if size = float64(r.AllocatedBytes) / float64(max(r.AllocatedObjects, 1)); rate <= 1 || size == 0 {
-		return size, 1
+// Scaled estimates the whole heap's figures from the sampled ones, to the byte as pprof does.
+func (r HeapRecord) Scaled(sampleRate float64) HeapRecord {
+	if sampleRate <= 1 || r.AllocatedObjects <= 0 || r.AllocatedBytes <= 0 {
+		return r
 	}
-	return size, 1 / -math.Expm1(-size/rate)
+	size := float64(r.AllocatedBytes) / float64(r.AllocatedObjects)
+	scale := 1 / (1 - math.Exp(-size/sampleRate))
+	for _, figure := range []*int64{&r.LiveBytes, &r.AllocatedBytes, &r.AllocatedObjects} {
+		*figure = int64(float64(*figure) * scale)
+	}
+	return r
 }
 
 // A GoroutineProfiler counts goroutines by stack.
@@ -64,6 +72,8 @@ type GoroutineGroup struct {
 	Stack     Stack
 	LabelKeys []string
 	Count     int
+	// Creator is the go statement that started them, where that is known.
+	Creator Stack
 }
 
 // MaxTracePause is the longest that a [Trace] should go unread.

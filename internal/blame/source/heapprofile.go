@@ -33,10 +33,10 @@ func isFleeting(live, freed float64) bool {
 }
 
 func scaled(r target.HeapRecord, rate float64) heapRecord {
-	size, scale := r.Scale(rate)
+	size, whole := float64(r.AllocatedBytes)/float64(max(r.AllocatedObjects, 1)), r.Scaled(rate)
 	const many = 8
 	live, freed := float64(r.LiveBytes), float64(r.AllocatedBytes-r.LiveBytes)
-	return heapRecord{r.Stack, r.Cut, live * scale, freed * scale, size, live >= many*size && freed <= live/(2*many)}
+	return heapRecord{r.Stack, r.Cut, float64(whole.LiveBytes), float64(whole.AllocatedBytes - whole.LiveBytes), size, live >= many*size && freed <= live/(2*many)}
 }
 
 // groupHeap sums records by the place to blame. A group's sample has the stack

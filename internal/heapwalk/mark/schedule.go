@@ -65,6 +65,7 @@ func (w *Walker) runBatches() {
 // survived reports whether an item's object seems to have outlived the collections since it was queued.
 // A queue keeps nothing alive, so the object may have been swept and its memory given to another.
 func (w *Walker) survived(it *item) bool {
+	w.lastStale = w.steps
 	if it.task == scanMap { // it reads the header afresh, which may be on a stack
 		return true
 	}
@@ -85,6 +86,10 @@ func (w *Walker) survived(it *item) bool {
 
 // prefetch loads from each object of the batch, so that their cache misses overlap.
 func (w *Walker) prefetch() {
+	if w.rt.Batches() {
+		w.announce()
+		return
+	}
 	var sum uint64
 	for i := range w.pending {
 		addr := w.pending[i].addr &^ (rt.WordSize - 1)

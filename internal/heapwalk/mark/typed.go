@@ -33,7 +33,12 @@ func (w *Walker) enqueue(q *queue, o *object, t task, l typeID, node NodeID) {
 // It uses the type of the pointer that led here as far as that bitmap agrees with it, and the bitmap for the rest.
 func (w *Walker) scanSmall(it *item) {
 	size, l := uint64(it.count), &w.types[it.typ]
-	rest, end := w.rt.Mask(it.addr, size), uint64(0)
+	var rest, end uint64
+	if w.rt.Batches() {
+		rest = w.likelyMask(it)
+	} else {
+		rest = w.rt.Mask(it.addr, size)
+	}
 	for l.mask != 0 && end+l.size <= size && (end == 0 || it.task == scanSmallArray) {
 		want := l.mask << (end / rt.WordSize)
 		if rest&want != want {
@@ -177,6 +182,15 @@ func (w *Walker) follow(at, p uint64, o *object, s *slot, node NodeID) {
 		w.followChan(o, &s.branch, w.elemOf(s), source{slot: at, node: node})
 	case slotTrie:
 		w.followTrie(o, &s.branch, source{slot: at, node: node})
+	case slotBucket:
+		w.enqueue(&w.ready, o, scanSmallArray, w.elemOf(s), node)
+	case slotSplitMap:
+		// While it is too small to be recognized it is an object, so the container has an edge of its own.
+		if from := (source{slot: at, node: node}); !w.followSplitMap(o, branch{edge: s.edge | 1, user: s.user}, from) {
+			w.followPointer(p, o, &s.branch, w.elemOf(s), from)
+		}
+	case slotSplitEntry:
+		w.followSplitEntry(o, node)
 	case slotAny, slotInterface:
 		link, _ := w.enter(node, &s.branch, at)
 		l := w.typeIDByWord(w.rt.Word(at-rt.WordSize), s.content == slotInterface)
