@@ -117,5 +117,5 @@ func (f *mapFinder) stepUpTo(top int) int {
 // and one that spans two collections may have taken no time at all.
 func (f *mapFinder) duration(bottom, top int) float64 {
 	quarter := (top - bottom + 1) / 4
-	return max(0, f.passed[top-quarter]-f.passed[bottom+quarter]-f.gap/2)
+	return max(0, f.passed[top-quarter]-f.passed[bottom+quarter]-f.gap)
 }
