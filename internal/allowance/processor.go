@@ -4,15 +4,15 @@ import "time"
 
 const (
 	// The guard earns busyShare of the processor time that the host uses.
-	busyShare = 0.005
+	busyShare = 0.01
 	// leastLoad, in cores, keeps the search going in a host that does nothing.
-	leastLoad = 0.2
+	leastLoad = 0.1
 	// A host that uses less than idleLoad of a core, and is not starved, does not
 	// miss the rest. The guard earns idleShare of that.
 	idleLoad, idleShare = 0.25, 0.4
 
 	// Work may run ahead by what is earned in advanceTime, and by mostAdvance for each core. A host that
-	// is saturated then loses under 1% of its worst minute, and the piece of work that overdraws.
+	// is saturated then loses under 2% of its worst minute, and the piece of work that overdraws.
 	advanceTime, mostAdvance = 40 * time.Second, 1500 * time.Millisecond
 	// An account may always run ahead by ownAdvance of that, so that costly work starves no other.
 	ownAdvance = 0.25

@@ -16,6 +16,9 @@ import (
 // leastHistory is the least real time after which what was learnt may be out of date.
 const leastHistory = 10 * time.Second
 
+// assumedTimeLeft is that of a leak with no forecast. Its limit may only be hidden, and a starved host must still get its answer.
+const assumedTimeLeft = time.Hour
+
 // An Investigator looks for the causes of growth. It is for one goroutine.
 type Investigator struct {
 	config  Config
@@ -92,16 +95,18 @@ func (v *Investigator) Step(ctx context.Context, s Situation) (r Report) {
 
 // setUrgency gives the search more of the processor while a cause is not known. A leak comes before other growth.
 func (v *Investigator) setUrgency(rankings rankings, offers offered) {
-	var least time.Duration
+	var least, unlimited time.Duration
 	for resource, rise := range v.round.Rises {
 		list := rankings[resource].Candidates
 		known := len(list) > 0 && !list[0].Weak && (list[0].Function != "" || !list[0].NeedsTrace || !v.canTrace()) && v.settled(resource, list, offers.inconclusive)
 		if rise.Leak == v.leak && rise.TimeLeft > 0 && !known {
 			least = min(cmp.Or(least, rise.TimeLeft), rise.TimeLeft)
+		} else if rise.Leak && !known {
+			unlimited = v.pace.scaled(assumedTimeLeft)
 		}
 	}
 	v.pace.timeLeft = least
-	v.config.Allowance.Hurry(least)
+	v.config.Allowance.Hurry(cmp.Or(least, unlimited))
 }
 
 func (v *Investigator) clock() time.Duration { return time.Since(v.began) }

@@ -66,7 +66,7 @@ func (s *Store) planHeapProfile(last bool) (allowance.Price, func() ([]byte, err
 		return negligible, func() ([]byte, error) { return p.data, nil }
 	}
 	whole, brief := heap.ProfilePrice(), heap.RecordsPrice(false)
-	brief.Garbage += brief.Heap * target.EncodingBytes / target.RecordBytes
+	brief.Garbage += (1 + brief.Heap/target.RecordBytes) * target.EncodingBytes
 	if whole.Essential = last; brief.Heap+brief.Garbage < whole.Heap && s.config.Allowance.Check(whole) != nil {
 		return brief, func() ([]byte, error) {
 			records, err := heap.Records(context.Background(), false)

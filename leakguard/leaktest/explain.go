@@ -51,7 +51,14 @@ func (s *soak) explain(leaks []leak, modules []string) blame.Report {
 	// Blame would name the exempt holders, so if those grow much the survey names the others.
 	from, to := s.points[len(s.points)-1-judgedSteps], s.points[len(s.points)-1]
 	if to.exempt-from.exempt < otherSuspectShare*last.perCall*float64(to.calls-from.calls) {
-		return s.investigate(leaks, modules)
+		report := s.investigate(leaks, modules)
+		// On a slow machine blame's rounds end before its walks. The survey has made its own already.
+		if found := report.Found[model.Heap].Suspects; len(leaks) == 1 && len(found) > 0 && found[0].Holder == nil {
+			if holders := s.growingHolders(last); len(holders) > 0 && holders[0].Function != "" {
+				report.Found[model.Heap] = model.Explanation{Suspects: holders}
+			}
+		}
+		return report
 	}
 	holders := s.growingHolders(last)
 	if len(leaks) == 1 && len(holders) == 0 {
