@@ -43,7 +43,7 @@ func newController() *controller {
 	return c
 }
 
-var running *controller
+var running *controller //nolint:unused // It is the root that the walks must find.
 
 func idleWorker(jobs chan int) { <-jobs }
 
@@ -91,7 +91,7 @@ var kinds = map[string]func(*controller){
 		c.sockets = append(c.sockets, conn)
 	},
 	"bodies": func(*controller) {
-		_, err := http.Get("http://" + os.Getenv("PEER")) //nolint:bodyclose // It is the leak.
+		_, err := http.Get("http://" + os.Getenv("PEER")) // The body is the leak.
 		check(err)
 	},
 }
