@@ -35,6 +35,8 @@ type cycleMeter struct {
 	took, pace, garbage float64
 	// filled is the share of the way to its goal that garbage took the heap, in each of the last two cycles.
 	filled [2]float64
+	// periodic is set once a collection has come on the clock. Speedup does not hurry the runtime's, though a simulation may.
+	periodic bool
 
 	// window is where the present paceWindow began, and recent the last ones, newest first.
 	window step
@@ -65,6 +67,9 @@ func (m *cycleMeter) observe(t float64, rt *procstat.Runtime, used, array float6
 		garbage := max(0, made-max(0, live-m.live))
 		m.took, m.pace, m.garbage = took/cycles, made/took, garbage/made
 		m.filled = [2]float64{m.filled[1], garbage / cycles / max(1, m.runway)}
+		if early := made/cycles < goalReached*m.runway; early && math.Abs(m.took*m.speedup-forcedCollection) < forcedCollection/2 {
+			m.periodic = true
+		}
 		m.cycles, m.began, m.live, m.runway = rt.GCCycles, collected, live, float64(rt.HeapGoal)-live
 	}
 }
@@ -107,7 +112,11 @@ type allocator struct{ garbage, kept, splits, quickening, outside float64 }
 func (m *cycleMeter) follow(t float64, rt *procstat.Runtime, a allocator, room float64) (seconds float64, overruns bool) {
 	objects, goal := float64(rt.HeapObjects), m.live+m.runway
 	live := m.live + max(0, objects-m.live)*(a.kept+a.splits/2)/max(1, a.garbage+a.kept+a.splits)
-	lasts, dt := max(m.took, forcedCollection/m.speedup), horizonStep/m.speedup
+	period := float64(forcedCollection)
+	if m.periodic {
+		period /= m.speedup
+	}
+	lasts, dt := max(m.took, period), horizonStep/m.speedup
 	forced, factor := m.began.at+lasts-t, math.Exp(a.quickening*dt)
 	for overruns = true; seconds < horizon/m.speedup; seconds += dt {
 		objects, live = objects+dt*(a.garbage+a.kept+a.splits), live+dt*(a.kept+a.splits/2)
