@@ -62,7 +62,7 @@ func (s *Sampler) usage(t float64, descriptors int) (Usage, error) {
 	// The runtime's figure includes pages that were never touched, so the difference can be negative.
 	held := float64(s.figures.Mapped - s.figures.Released)
 	used := float64(own.Unreclaimable + swapped)
-	if own.Unreclaimable == own.Resident {
+	if own.Unreclaimable == own.Resident && own.Shared == 0 {
 		// Every program has mapped code, so this kernel, as gVisor does, counts that with the rest.
 		used = max(used-float64(s.kernel.ProgramBytes), min(used, held))
 	}
