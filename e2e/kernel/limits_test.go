@@ -97,3 +97,21 @@ func TestOtherLimits(t *testing.T) {
 		})
 	}
 }
+
+// TestAPodsLimitOfTasksNeedsABudget puts pids.max where podPidsLimit does, with the view of cgroups that Kubernetes gives.
+func TestAPodsLimitOfTasksNeedsABudget(t *testing.T) {
+	t.Parallel()
+	for _, version := range []vm.Version{vm.V1, vm.V2} {
+		t.Run(string(version), func(t *testing.T) {
+			t.Parallel()
+			s := scenario{zoo: "zombies", length: 2 * time.Minute, guest: vm.Config{Cgroup: version, Pod: vm.Limits{PIDs: 160}, SkipIdle: true}}
+			if f, _ := s.play(t, "-dir=")[0].Status.Finding(leakguard.PIDs); f.Value == nil || (f.Limit != nil && *f.Limit <= 160) {
+				t.Errorf("the manual says that the limit is hidden, but the finding is %+v", f)
+			}
+			if zootest.Full() {
+				s.length, s.guest.Env = 0, []string{"LEAKGUARD_LIMITS=pids=160"}
+				s.play(t, "-dir=")[0].wantRestart(t)
+			}
+		})
+	}
+}

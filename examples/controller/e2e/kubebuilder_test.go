@@ -28,11 +28,14 @@ var guardedProject = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	guarded := strings.NewReplacer(
-		"import (\n", "import (\n\t\"github.com/leakguard/go-leakguard/leakguard/ctrlguard\"\n",
+		"import (\n", "import (\n\t\"github.com/leakguard/go-leakguard/leakguard/ctrlguard\"\n\t\"github.com/leakguard/go-leakguard/examples/controller/e2e/testdata/flapping\"\n",
 		"mgr.Start(ctrl.SetupSignalHandler())", "ctrlguard.Run(ctrl.SetupSignalHandler(), mgr, forTest(ctrlguard.Options{Restart: true}))",
 	).Replace(string(source)) + `
 func forTest(o ctrlguard.Options) ctrlguard.Options {
 	o.Guard.Speedup, o.Guard.Restart.TerminationLog = 100, os.Getenv("TERMINATION_LOG")
+	if os.Getenv("FLAPPING") != "" {
+		flapping.AddGauges(&o.Guard)
+	}
 	return o
 }
 `

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -46,5 +47,26 @@ func TestALeakThatStandsStaysVisible(t *testing.T) {
 				t.Error("the log has a stack trace of the guard")
 			}
 		})
+	}
+}
+
+func TestAResourceThatFlapsHasOneEvent(t *testing.T) {
+	t.Parallel()
+	r := deployProject(t, func(config string) { addComponent(t, config) }).newManager()
+	r.env = append(r.env, "LEAKGUARD_LIMITS=goroutines=1M", "FLAPPING=1")
+	r.start().waitFor("to flap, and then to find forty resources tight", func() bool {
+		return len(regexp.MustCompile(`app:shard\d+ is tight`).FindAllString(r.read("log"), -1)) == 40
+	})
+	r.terminate() // which sends the Events that are on their way
+	log := r.read("log")
+	for _, flap := range []struct{ resource, verdict, reason string }{{"app:pool", "tight", "LimitTooTight"}, {"app:queue", "spike", "UsageSpike"}} {
+		events := slices.DeleteFunc(r.events(flap.reason), func(e corev1.Event) bool { return !strings.HasPrefix(e.Message, flap.resource) })
+		if times := strings.Count(log, flap.resource+" is "+flap.verdict); times < 2 || len(events) != 1 {
+			t.Errorf("%s was %s %d times, and has %d Events; want one for several times", flap.resource, flap.verdict, times, len(events))
+		}
+	}
+	// client-go's spam filter allows 25, and one more each five minutes.
+	if n := len(r.events("LimitTooTight")) + len(r.events("UsageSpike")) + len(r.events("LeakDetected")); n < 20 || n > 26 {
+		t.Errorf("the pod has %d Events, want about 25", n)
 	}
 }
