@@ -9,6 +9,7 @@ package allowance
 import (
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // Conditions are what the guard knows of the host, besides its memory.
@@ -24,6 +25,9 @@ type Conditions struct {
 // An Allowance is shared by all of one guard's work. It is safe for concurrent
 // use. A nil Allowance grants everything.
 type Allowance struct {
+	// HostTime, if set before any use, is the processor time of a host that is another process.
+	HostTime func() time.Duration
+
 	outlook func() Outlook
 
 	// conditions is not under mu, so that Update never waits for a reading of memory.

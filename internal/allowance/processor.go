@@ -194,6 +194,9 @@ func (a *Allowance) Rate() (rate, paced float64) {
 
 func (a *Allowance) earn() *processorBudget {
 	used, _ := processTime() // where it is unknown, the host counts as idle
+	if a.HostTime != nil {
+		used += a.HostTime()
+	}
 	a.processor.earn(time.Now(), used, *a.conditions.Load())
 	return &a.processor
 }

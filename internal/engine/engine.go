@@ -129,6 +129,7 @@ func assemble(ctx context.Context, config Config) *Engine {
 		outlook = e.sampling.sampler.Outlook
 	}
 	e.allowance = allowance.New(outlook)
+	e.allowance.HostTime = config.Target.ProcessorTime
 	if config.Dir != "" {
 		e.writer = evidence.NewWriter(e.writerConfig(), e)
 	}

@@ -30,7 +30,7 @@ func (e *Engine) Status() model.Status {
 	}
 	memory := snap.States[model.MemoryIndex].Reading
 	if memory.Known && memory.Limit == 0 {
-		s.Notes = append(s.Notes, "no memory limit is visible; if there is one, as on a parent cgroup, give it in Options.Limits")
+		s.Notes = append(s.Notes, "no memory limit is visible; if there is one, as on a parent cgroup, give it in LEAKGUARD_LIMITS or Options.Limits")
 	}
 	if memory.Bound == model.BoundKillLevel {
 		s.Notes = append(s.Notes, evidence.DescribeKillLevel(snap.KillLevel))

@@ -43,5 +43,5 @@ func (r *Record) killedAt() float64 {
 // DescribeKillLevel says what was learned, and what to do about it.
 func DescribeKillLevel(level model.KillLevel) string {
 	return "two lives ended abruptly while leaking, at about " + human.Bytes(level.Bytes) +
-		" of memory, so that is taken as the limit; if the pod or a parent cgroup has one, give this container its own, or a budget in Options.Limits"
+		" of memory, so that is taken as the limit; if the pod or a parent cgroup has one, give this container its own, or a budget in LEAKGUARD_LIMITS or Options.Limits"
 }

@@ -123,7 +123,7 @@ func (s *situation) countdownWords(e describe.Entry) (left, detail string) {
 	case !limited && s.Recording != nil:
 		return "Unknown.", "Give --limit for a forecast."
 	case !limited:
-		return "Unknown.", "No limit on " + name + " is known. Give one in Options.Limits for a forecast."
+		return "Unknown.", "No limit on " + name + " is known. Give one in LEAKGUARD_LIMITS or Options.Limits for a forecast."
 	case e.LimitAt.IsZero() || e.Seen.IsZero():
 		return "No countdown.", "The limit is not in sight."
 	case !e.LimitAt.After(e.Seen) && source != "":

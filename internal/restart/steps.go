@@ -109,11 +109,11 @@ func (r *Restarter) shutDown(cause error) {
 			overdue(patience, "see that Shutdown ends main, and set Options.Restart.ExitAfter to have the guard exit if it does not")
 		})
 	case exitAfter > patience:
-		time.AfterFunc(patience, func() { overdue(patience, "Options.Restart.ExitAfter will end it at "+human.Duration(exitAfter)) })
+		time.AfterFunc(patience, func() { overdue(patience, "the guard will end it at "+human.Duration(exitAfter)) })
 	}
 	if exitAfter > 0 {
 		time.AfterFunc(exitAfter, func() {
-			overdue(exitAfter, "Options.Restart.ExitAfter ends it now")
+			overdue(exitAfter, "the guard ends it now")
 			r.engine.Log(slog.LevelError, "exiting, as the shutdown has not finished", slog.String("after", human.Duration(exitAfter)))
 			r.engine.Flush(leastStep)
 			r.ending.Kill()

@@ -27,6 +27,8 @@ type Config struct {
 type Sampler struct {
 	budgets [model.BuiltinCount]float64
 	speedup float64
+	// threadLimit is the runtime's or the user's, or 0.
+	threadLimit float64
 
 	kernel      target.Kernel
 	groupWorked bool
@@ -55,6 +57,10 @@ type Sampler struct {
 func New(c Config) *Sampler {
 	s := &Sampler{budgets: c.Budgets, speedup: c.Speedup, fds: pacer{speedup: c.Speedup}, tasks: pacer{speedup: c.Speedup}}
 	s.kernel, s.runtime = c.Target.Kernel, c.Target.Runtime
+	s.threadLimit = c.Budgets[model.ThreadsIndex]
+	if !c.Target.NotGo {
+		s.threadLimit = tighter(maxThreads, s.threadLimit)
+	}
 	s.collector.window = max(1, collectorWindow/c.Speedup)
 	s.garbage.speedup, s.cycle.speedup = c.Speedup, c.Speedup
 	s.heap.window = floorWindow / c.Speedup
@@ -72,7 +78,7 @@ func (s *Sampler) Take(t float64, out *model.Sample) {
 	var missing error
 	s.figures, missing = s.runtime.Read()
 	r[model.GoroutinesIndex] = unless(missing, model.NewReading(float64(s.figures.Goroutines), s.budgets[model.GoroutinesIndex]), "Goroutines")
-	r[model.ThreadsIndex] = unless(missing, model.NewReading(float64(s.figures.Threads), tighter(maxThreads, s.budgets[model.ThreadsIndex])), "Threads")
+	r[model.ThreadsIndex] = unless(missing, model.NewReading(float64(s.figures.Threads), s.threadLimit), "Threads")
 	var freeSlots int
 	if r[model.FDsIndex], freeSlots = s.descriptors(t); r[model.FDsIndex].Known {
 		out.Inotify = s.inotify.read(t, s.kernel.Process, r[model.FDsIndex].Value, freeSlots)

@@ -7,6 +7,7 @@ package target
 import (
 	"context"
 	"runtime/debug"
+	"time"
 
 	"github.com/leakguard/go-leakguard/internal/allowance"
 	"github.com/leakguard/go-leakguard/internal/model"
@@ -31,6 +32,10 @@ type Target struct {
 	Fate Fate
 	// Outlook is that of the guard's own memory, if the process's limit does not cover it.
 	Outlook func() allowance.Outlook
+	// ProcessorTime is what the process has used so far.
+	ProcessorTime func() time.Duration
+	// NotGo is set unless it is known to be a Go program.
+	NotGo bool
 	// Notes say what cannot be seen of the process.
 	Notes []string
 }

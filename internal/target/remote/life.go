@@ -38,6 +38,7 @@ type life struct {
 	mu          sync.Mutex
 	buffer      kernfile.Buffer
 	stat, statm *kernfile.File
+	used        time.Duration // of the processor, as last read
 	// maps stays with the address space, and is empty after an exec. It is nil without the right to read it.
 	maps *os.File
 }
@@ -99,6 +100,15 @@ func (l *life) mostInUse() uint64 {
 	_, text, _ = kernfile.CutNumber(text)
 	resident, _, _ := kernfile.CutNumber(text)
 	return factor*resident*uint64(os.Getpagesize()) + spare
+}
+
+func (l *life) processorTime() time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if text, err := l.stat.Read(&l.buffer); err == nil {
+		l.used = time.Duration(parseStat(text).used) * time.Second / 100
+	}
+	return l.used
 }
 
 func (l *life) lostMemory() bool {

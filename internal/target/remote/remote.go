@@ -93,7 +93,7 @@ func (p *Process) Close() error {
 
 // Target returns the process as the engine reads it. The caller closes it.
 func (p *Process) Target() target.Target {
-	t := target.Target{Kernel: p.openKernel(), Binary: p.binary, Ending: p.life, Fate: p.life}
+	t := target.Target{Kernel: p.openKernel(), Binary: p.binary, Ending: p.life, Fate: p.life, ProcessorTime: p.processorTime, NotGo: p.binary.err != nil}
 	if g := p.goRuntime; g != nil {
 		t.Runtime, t.Binary, t.Holders = figures{g, noRuntime{t.Process}}, goBinary{p.binary, g}, g
 		t.Heap, t.Goroutines = &heapProfiler{goRuntime: g}, &goroutineProfiler{goRuntime: g}
