@@ -149,6 +149,13 @@ func runWatch(args []string, c console) error {
 		return err
 	}
 	staySmall()
+	running, end := context.WithCancel(context.Background())
+	defer end()
+	go watch.ReleaseCode(running)
+	if program != nil && os.Getpid() == 1 {
+		status, err := r.RunAsInit()
+		return cmp.Or(err, error(exitStatus(status)))
+	}
 	if r.listen != "" {
 		stop, err := r.Listen(r.listen)
 		switch {
@@ -160,7 +167,7 @@ func runWatch(args []string, c console) error {
 			warn(c, fmt.Errorf("--listen: %w; the program is started all the same", err))
 		}
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(r.length, model.Forever))
+	ctx, cancel := context.WithTimeout(running, cmp.Or(r.length, model.Forever))
 	defer cancel()
 	if program != nil {
 		return r.runProgram(ctx, program, c)

@@ -192,8 +192,33 @@ func TestAParentPassesEverythingOn(t *testing.T) {
 
 func TestAsPID1ItReapsOrphans(t *testing.T) {
 	// The orphan's PID can be signalled for as long as it is a zombie.
-	const script = `orphan=$(sh -c 'true & echo $!'); while kill -0 $orphan 2>/dev/null; do sleep 0.01; done; echo reaped by $PPID`
-	if out := run(t, append([]string{"unshare", "--pid", "--fork", "--mount-proc"}, leakguardCommand(t, "watch", "--for", "3m", "--", "sh", "-c", script)...)); !strings.HasPrefix(out, "reaped by 1\n") {
+	const script = `orphan=$(sh -c 'true & echo $!'); while kill -0 $orphan 2>/dev/null; do sleep 0.01; done; echo reaped`
+	if out := run(t, asPID1(t, script)); !strings.HasPrefix(out, "reaped\n") {
 		t.Errorf("got %q", out)
+	}
+}
+
+func asPID1(t *testing.T, script string) []string {
+	return append([]string{"unshare", "--pid", "--fork", "--kill-child", "--mount-proc"}, leakguardCommand(t, "watch", "--for", "3m", "--", "sh", "-c", script)...)
+}
+
+func TestAsPID1TheProgramOutlivesItsGuard(t *testing.T) {
+	for name, test := range map[string]struct {
+		script string
+		status int
+	}{
+		"with a guard":   {`trap 'exit 7' TERM; kill 1; while sleep 0.05; do :; done`, 7},
+		"after its loss": {`trap 'exit 8' TERM; read go; echo; kill -KILL $PPID; while kill -0 $PPID 2>/dev/null; do sleep 0.01; done; kill 1; while sleep 0.05; do :; done`, 8},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := start(t, asPID1(t, test.script))
+			if test.status == 8 {
+				p.awaitLog("msg=watching", 1)
+				p.ask("")
+			}
+			if _, status := p.finish(); status != test.status || strings.Contains(p.log.String(), "without a guard") != (status == 8) {
+				t.Errorf("exit %d\n%s", status, &p.log)
+			}
+		})
 	}
 }

@@ -7,7 +7,13 @@ import (
 	"errors"
 )
 
+var errNeedsLinux = errors.New("another process can be watched only on Linux")
+
 // Run needs Linux.
-func (*Watcher) Run(context.Context, []string) (status int, err error) {
-	return 0, errors.New("another process can be watched only on Linux")
-}
+func (*Watcher) Run(context.Context, []string) (status int, err error) { return 0, errNeedsLinux }
+
+// RunAsInit needs Linux.
+func (*Watcher) RunAsInit() (status int, err error) { return 0, errNeedsLinux }
+
+// ReleaseCode does nothing here.
+func ReleaseCode(context.Context) {}
