@@ -48,8 +48,12 @@ func TestHealthyHostsAreUnharmed(t *testing.T) {
 			continue
 		}
 		s := scenario{zoo: test.host, speedup: 300, length: 20 * time.Minute, size: test.size}
-		if test.host == "quiet-cache" {
+		switch test.host {
+		case "quiet-cache":
 			s.length = 36 * time.Minute
+		case "deep-goroutines":
+			// The collector starts early for four cycles after the host's start, so the host has its own peak only later.
+			s.length = 45 * time.Minute
 		}
 		s.guest = vm.Config{Cgroup: []vm.Version{vm.V2, vm.V1}[n%2], Sidecar: []string{"-serve", test.host}}
 		t.Run(fmt.Sprintf("%s/size-%g/%s", test.host, test.size, s.guest.Cgroup), func(t *testing.T) {
