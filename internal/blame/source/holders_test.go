@@ -97,3 +97,17 @@ func TestAnExportersCopyIsChargedToTheSeries(t *testing.T) {
 		}
 	}
 }
+
+func TestAHolderIsPutAtTheLineThatAddsToIt(t *testing.T) {
+	for want, grown := range map[string][]grownGroup[heapSite]{
+		"main.leak":    {site(90, "main.leak")},
+		"main.preload": {site(60, "main.leak"), site(40, "main.preload")},
+	} {
+		v, h := newFixture(), holder("entries", 100, "main.preload", "main.leak")
+		h.setSite(stackOf("main.preload"))
+		v.heap.grown, v.holders = grown, []Candidate{h}
+		if got := v.offers().Rank(heap, nil).Candidates; got[0].Holder == nil || got[0].Function != want {
+			t.Errorf("got %q, want the holder at %s", functionsOf(got), want)
+		}
+	}
+}

@@ -91,6 +91,7 @@ func (o *Offers) joinHolders(sites []Candidate, whole bounds) []Candidate {
 		if !o.chargeHolder(&h, sites) {
 			continue
 		}
+		h.moveToGrowth(sites)
 		for _, site := range sites {
 			// The profile is never refused, and has been watched for longer than the walks.
 			if h.retains(site) && similarity(site.Rate, h.Rate) >= sameRate/2 {
@@ -166,6 +167,17 @@ func (o *Offers) chargeHolder(h *Candidate, sites []Candidate) bool {
 		return !site.kind.isAllocation() && site.Steady && site.Rate > notableShare*h.Rate &&
 			(site.Site() == h.Site() || slices.Contains(site.sites, h.Site()))
 	})
+}
+
+// moveToGrowth puts a holder at the line that adds to it. A walk sees only which line made most of what it has.
+func (c *Candidate) moveToGrowth(sites []Candidate) {
+	if c.kind == otherKind || c.Holder.AtCause || slices.ContainsFunc(sites, func(site Candidate) bool { return site.Site() == c.Site() && site.Rate > notableShare*c.Rate }) {
+		return
+	}
+	if i := slices.IndexFunc(sites, func(site Candidate) bool { return c.retains(site) && site.Steady && site.Rate >= firmShare*c.Rate }); i >= 0 {
+		at := &sites[i]
+		c.Function, c.File, c.Line, c.Stack, c.chain = at.Function, at.File, at.Line, at.Stack, at.chain
+	}
 }
 
 // chargeToAllocator charges what leaked goroutines allocate in the user's code, and no container holds, to them.
