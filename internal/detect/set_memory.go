@@ -43,11 +43,14 @@ func (s *Set) judgeMemory(now *Snapshot, sample *model.Sample) {
 // The guard's own work lifts memory too, so a leak of heap must also have shown at the last collection.
 func (s *Set) stalls(now *Snapshot, cycle model.Cycle, leak int, speed float64) bool {
 	memory, heap := &now.States[model.MemoryIndex].Reading, &now.States[model.HeapIndex].Result
-	if speed*minute/s.speedup < visibleGain*memory.Limit || max(memory.Judged, cycle.Peak) >= (1-dangerZone)*memory.Limit || s.endsWithin(cycle, 2*s.lead(now)) {
+	if speed*minute/s.speedup < visibleGain*memory.Limit || s.endsWithin(cycle, 2*s.lead(now)) {
 		return false
 	}
-	return s.memory.speed(minute)*s.speedup < keptUp*speed ||
-		(leak == model.HeapIndex && s.heap.speed(longestDip+recentTime)*s.speedup < keptUp*heap.Rate)
+	left := 1 - max(memory.Judged, cycle.Peak)/memory.Limit
+	if leak == model.HeapIndex && s.heap.speed(longestDip+recentTime)*s.speedup < keptUp*heap.Rate {
+		return left > dangerZone-ownShare
+	}
+	return left > dangerZone && s.memory.speed(minute)*s.speedup < keptUp*speed
 }
 
 // yieldToMeasure withdraws the restart that a trend calls for, and reports whether it did. It stands if it is

@@ -8,8 +8,8 @@ import (
 )
 
 // restartOfQuietHeap returns the live heap at which a restart is asked for, or 0.
-// The heap grows by 7 MiB a minute up to a level, and is collected every two minutes.
-func restartOfQuietHeap(level float64) float64 {
+// The heap grows by 7 MiB a minute up to a level, and is collected every two minutes. Other memory gains late MiB in minute 40.
+func restartOfQuietHeap(level, late float64) float64 {
 	const mib, memoryLimit, heapLimit = 1 << 20, 300, 275
 	var all []Series
 	for _, r := range model.Builtin() {
@@ -25,12 +25,13 @@ func restartOfQuietHeap(level float64) float64 {
 		heap := model.NewReading(collected*mib, heapLimit*mib)
 		heap.Fresh, heap.BurstLimit = t%120 == 0, heapLimit/2*mib
 		o.Readings[model.HeapIndex] = heap
-		o.Readings[model.MemoryIndex] = model.NewReading((live+15)*mib, memoryLimit*mib)
-		o.Cycle = model.Cycle{Peak: (live + 15) * mib, Soonest: model.Forever.Seconds()}
+		used := (live + 15 + late*float64(min(1, t/2400))) * mib
+		o.Readings[model.MemoryIndex] = model.NewReading(used, memoryLimit*mib)
+		o.Cycle = model.Cycle{Peak: used, Soonest: model.Forever.Seconds()}
 		if live < level {
 			o.Cycle.Soonest = (memoryLimit - 15 - live) / 7 * 60
 		}
-		if set.Observe(&o).States[model.HeapIndex].Result.Restart {
+		if set.Observe(&o).States[model.HeapIndex].Result.Due() {
 			return live
 		}
 	}
@@ -38,11 +39,13 @@ func restartOfQuietHeap(level float64) float64 {
 }
 
 func TestAQuietHeapIsRestartedOnlyWhenMeasuredToBeNear(t *testing.T) {
-	if at := restartOfQuietHeap(270); at != 0 {
-		t.Errorf("a cache that levels off at 95%% of the memory limit is restarted at %.0f MiB", at)
+	for _, ownWork := range []float64{0, 4} {
+		if at := restartOfQuietHeap(270, ownWork); at != 0 {
+			t.Errorf("a cache that levels off at 95%% of the memory limit, beside %v MiB of the guard's, is restarted at %.0f MiB", ownWork, at)
+		}
 	}
 	// It dies at 285 MiB, so it must leave with twice its 30 s in hand.
-	if at := restartOfQuietHeap(1000); at < 250 || at > 285-7 {
+	if at := restartOfQuietHeap(1000, 0); at < 250 || at > 285-7 {
 		t.Errorf("a leak is restarted at %.0f MiB", at)
 	}
 }
