@@ -43,10 +43,8 @@ type page struct {
 	flags      uint8
 }
 
-const (
-	pageNoScan = 1 << iota
-	pageHasSpecials
-)
+// A page's other flags are those of [rt.Runtime.MaybeSampled], with the first joined to the second.
+const pageNoScan = 1
 
 // An object is an allocation and its mark.
 type object struct {
@@ -55,6 +53,8 @@ type object struct {
 	markBit  uint8
 	flags    uint8
 }
+
+func (o *object) maybeSampled() bool { return o.flags&max(o.markBit, pageNoScan<<1) != 0 }
 
 func (h *heap) setCycle(collections uint64) { h.cycle = uint16(collections%0xffff) + 1 }
 
@@ -126,7 +126,8 @@ func (h *heap) findInSpan(addr uint64, p *page, o *object) bool {
 		now.flags |= pageNoScan
 	}
 	if s.HasSpecials {
-		now.flags |= pageHasSpecials
+		sampled := h.rt.MaybeSampled(s)
+		now.flags |= sampled&^pageNoScan | sampled&pageNoScan<<1
 	}
 	if !s.Large {
 		now.size, now.reciprocal = uint16(s.ObjectSize), ^uint32(0)/uint32(s.ObjectSize)+1

@@ -19,6 +19,7 @@ type Extent struct {
 const (
 	baseNodes, spanBytesPerNode     = 256 << 10, 16 << 10
 	baseItems, spanBytesPerItem     = 8 << 10, 64 << 10
+	baseSorted, spanBytesPerSorted  = 64 << 10, 4 << 10
 	baseMarks, spanBytesPerMark     = 1 << 20, 32 // a byte of marks covers 64 bytes of the smallest objects, and the heap may double
 	baseSamples, spanBytesPerSample = 2 << 10, 256 << 10
 	spareArenas                     = 3 // the heap may start in the middle of one, and grow during the walk
@@ -58,6 +59,7 @@ func (w *Walker) reserve(r *scratch.Region, e Extent) {
 	w.heap.marks = scratch.Take[uint8](r, int(min(baseMarks+e.Spans/spanBytesPerMark, 1<<31-1)))
 
 	w.ready.items = scratch.Take[item](r, int(min(baseItems+e.Spans/spanBytesPerItem, maxItems)))
+	w.sorter.whole = scratch.Take[item](r, int(min(baseSorted+e.Spans/spanBytesPerSorted, maxItems)))
 	for _, q := range w.sideQueues() {
 		q.items = scratch.Take[item](r, sideItems)
 	}
@@ -67,7 +69,7 @@ func (w *Walker) sideQueues() [7]*queue {
 	return [...]*queue{&w.untyped, &w.large, &w.ranked, &w.chains, &w.locals, &w.guards, &w.unowned}
 }
 
-// Touched is how much of the mapping has been written, and so takes memory.
+// Touched is how much of the mapping has been written, and so takes memory. The sorter asks for its own.
 func (w *Walker) Touched() uint64 {
 	total := written(w.nodes) + written(w.table.buckets) + written(w.table.entries) + written(w.types) + written(w.slots) +
 		written(w.calls) + written(w.helpers) + written(w.newcomers) + written(w.sharing.sample) + written(w.sharing.counts) + written(w.watched) + written(w.samples) + written(w.heap.marks[:w.heap.usedMarks]) + written(w.ready.items[:w.ready.used])

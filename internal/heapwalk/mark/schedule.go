@@ -49,7 +49,9 @@ func (w *Walker) runBatches() {
 		}
 		switch {
 		case w.ready.size > 0:
-			w.pending = w.ready.takeBatch(w.batch[:])
+			if w.pending = w.ready.takeBatch(w.batch[:]); w.sorter.container != Root {
+				w.pending = w.sorter.collect(w.pending)
+			}
 		case w.untyped.size > 0:
 			w.pending = w.untyped.takeBatch(w.batch[:])
 		default:
@@ -126,7 +128,7 @@ func (w *Walker) drainContainers() {
 	for {
 		switch {
 		case w.large.size > 0:
-			w.drainFirst(&w.large)
+			w.drainLarge()
 		case w.ranked.size > 0:
 			w.drainNextRank()
 		case w.chains.size > 0:

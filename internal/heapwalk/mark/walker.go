@@ -79,6 +79,7 @@ type Walker struct {
 	watched []uint64
 	calls   []callSite
 	sharing sharing
+	sorter  sorter
 	moment  Moment
 
 	ready   queue // objects of known type
@@ -222,7 +223,7 @@ func (w *Walker) claim(o *object, node NodeID) {
 	if n.Size += o.Size; n.Rank != 0 {
 		w.sharing.claimed(o.Base, n.Rank)
 	}
-	if o.flags&pageHasSpecials != 0 {
+	if o.maybeSampled() {
 		w.noteSample(o, node)
 	}
 }

@@ -8,6 +8,19 @@ const (
 	maxFrames   = 32 // as in runtime.MemProfileRecord
 )
 
+// MaybeSampled has bit i%8 set if the span's i-th object may have been sampled by the heap profile.
+func (r *Runtime) MaybeSampled(s Span) (objects uint8) {
+	special := r.Word(s.mspan + r.Layout.Span.Specials)
+	for range 8 {
+		if special == 0 {
+			return objects
+		}
+		objects |= 1 << (r.specialOffset(special) / s.ObjectSize % 8)
+		special = r.Word(special + r.Layout.Special.Next)
+	}
+	return 0xff
+}
+
 // BucketOf returns the site that allocated o, or 0 if the heap profile did not sample it.
 func (r *Runtime) BucketOf(o Object) Bucket {
 	m := r.mspan(o.Base)

@@ -10,11 +10,11 @@ import (
 // The kernel's work is in finding each page, and not in copying from it. So a block is just large enough for a
 // small object, and many are read in one call.
 const (
-	blockShift, constantBlockShift = 9, 10
+	blockShift, constantBlockShift = 8, 10
 	// constantsPerByte is how much larger the cache of constants is. A walk of Kubernetes reads several MiB of types again and again.
 	constantsPerByte = 8
 	// maxRuns is the most blocks that one system call reads.
-	maxRuns = 128
+	maxRuns = 256
 	// blocksPerPage is the furthest that reading ahead goes: to the end of a page of the heap.
 	blocksPerPage = rt.PageSize >> blockShift
 )
