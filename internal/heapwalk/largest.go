@@ -13,6 +13,8 @@ const (
 	maxLargest = 30
 	// A holder with less than this share of the heap, or than minGrowth, is not among the largest.
 	leastLargeShare = 0.002
+	// Fewer frames than this, such as one for each controller, give way to any containers that have most of their bytes.
+	manyFrames = 256
 )
 
 // largest returns the containers that retain most, largest first. None is inside another, and Entries is all that each has.
@@ -74,7 +76,7 @@ func (t largeNodes) holdersBelow(parent mark.NodeID, longerThan float64) (holder
 	for _, id := range t.children[parent] {
 		n := &t.nodes[id]
 		holds, innerLonger := t.length(id) > longerThan, longerThan
-		if holds {
+		if holds && (n.Kind != mark.Frame || n.Entries >= manyFrames) {
 			innerLonger = float64(n.Entries)
 		}
 		inner, innerBytes := t.holdersBelow(id, innerLonger)
