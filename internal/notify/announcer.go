@@ -198,7 +198,9 @@ func (r *announced) recordSuspect(f *model.Finding) bool {
 	first := f.Suspects[0]
 	news := detail(f, first) > namesNothing && !slices.ContainsFunc(r.reported, func(reported model.Suspect) bool {
 		unplaced := reported.Function == "" && reported.Holder == nil
-		return detail(f, reported) >= detail(f, first) && (reported.SameCause(first) || (unplaced && detail(f, reported) == detail(f, first)))
+		// A census of cached objects and the walk of their informer see one thing.
+		alike := detail(f, reported) == detail(f, first) || (first.Holder != nil && first.Holder.Informer)
+		return detail(f, reported) >= detail(f, first) && (reported.SameCause(first) || (unplaced && alike))
 	})
 	// A holder's other lines are remembered too, in case the holder is lost for a while.
 	const most = 16

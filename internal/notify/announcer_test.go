@@ -108,6 +108,22 @@ func TestAMetricThatIsNamedLateAtTheSameLineIsAnnouncedOnce(t *testing.T) {
 	}
 }
 
+func TestCachedObjectsAndTheirInformerAreOneCause(t *testing.T) {
+	for isInformer, want := range map[bool]int{true: 0, false: 1} {
+		snap := snapshotWithLeaks(model.Heap)
+		snap.States[model.HeapIndex].Unit = model.Bytes
+		counted := model.Explanations{model.Heap: {Suspects: []model.Suspect{{What: "cached objects", Unit: model.Count}}}}
+		held := heldBy("items", at("decode"))
+		held.Suspects[0].Holder.Informer = isInformer
+		a := NewAnnouncer(snap, 1)
+		a.Changes(snap, counted)
+		a.Due(snap, counted, true, 1)
+		if notices, _ := a.Due(snap, model.Explanations{model.Heap: held}, true, 2); len(notices) != want {
+			t.Errorf("after a holder that is an informer (%t): %v", isInformer, notices)
+		}
+	}
+}
+
 func TestACauseIsAnnouncedOnceHoweverItsEvidenceFlips(t *testing.T) {
 	snap := snapshotWithLeaks(model.Heap)
 	a := NewAnnouncer(snap, 1)
