@@ -92,16 +92,16 @@ func (m *cycleMeter) read(t float64, rt *procstat.Runtime, memory *model.Reading
 	return c
 }
 
-// outsidePace is the middle one of the recent paces of the memory outside the heap. That also
-// jumps for a sample, when the runtime has counted pages that the kernel has not yet provided.
+// outsidePace is the middle one of the recent paces of the memory outside the heap, less any fall. That memory also
+// goes up and down as the kernel provides the heap with pages, later than the runtime counts them or, if they are huge, earlier.
 func (m *cycleMeter) outsidePace() float64 {
 	var paces [len(m.recent) - 1]float64
 	for i := range paces {
 		newer, older := m.recent[i], m.recent[i+1]
-		paces[i] = max(0, newer.outside-older.outside) / max(newer.at-older.at, paceWindow/m.speedup)
+		paces[i] = (newer.outside - older.outside) / max(newer.at-older.at, paceWindow/m.speedup)
 	}
 	slices.Sort(paces[:])
-	return paces[len(paces)/2]
+	return max(0, paces[len(paces)/2]+min(0, paces[0]))
 }
 
 // An allocator is what a process allocates, in bytes a second, on the heap and outside it. A table that splits leaves half
