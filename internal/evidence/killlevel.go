@@ -33,8 +33,9 @@ func killLevel(records []Record) model.KillLevel {
 }
 
 // killedAt is the memory at which a leaking life ended abruptly, short of the limit that it could see, or 0.
+// One that ended during a walk counts too: a fault there would not come at the level of another life's end.
 func (r *Record) killedAt() float64 {
-	if visible := r.KillLevel.VisibleLimit; r.Ending != "" || r.Walking || (visible > 0 && r.LeakedTo > metVisibleLimit*visible) {
+	if visible := r.KillLevel.VisibleLimit; r.Ending != "" || (visible > 0 && r.LeakedTo > metVisibleLimit*visible) {
 		return 0
 	}
 	return r.LeakedTo

@@ -19,6 +19,7 @@ func TestOnlyTwoLikeEndsOfLeakingLivesShowALimit(t *testing.T) {
 		"one":                             {[]Record{killed}, 0},
 		"two":                             {[]Record{killed, life("", 92, 0, 128)}, 92},
 		"two with no visible limit":       {[]Record{life("", 96, 0, 0), life("", 97, 0, 0)}, 96},
+		"one ended during a walk":         {[]Record{killed, {LeakedTo: 95, Walking: true, KillLevel: killed.KillLevel}}, 95},
 		"at different levels":             {[]Record{killed, life("", 70, 0, 128)}, 0},
 		"under different limits":          {[]Record{killed, life("", 96, 0, 256)}, 0},
 		"at the visible limit":            {[]Record{life("", 125, 0, 128), life("", 126, 0, 128)}, 0},
