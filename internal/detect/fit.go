@@ -155,13 +155,9 @@ func (f *fitter) fitPeaks(r *rise, window []trend.Bucket, earlierPeak float64) {
 	for i, b := range window {
 		y[i] = b.High - scale*shape(x[i])
 	}
-	recent := y
-	if speed < r.growth {
-		recent = y[n/3:]
-	}
-	_, second := twoHighest(recent)
-	peak := recent[second]
-	usual := median(recent)
+	_, second := twoHighest(y)
+	peak := y[second]
+	usual := median(y)
 
 	// The floor may lag its line, or have stopped. The peaks then stand on it by what they have always given back.
 	low := window[n-1].Low
@@ -174,9 +170,6 @@ func (f *fitter) fitPeaks(r *rise, window []trend.Bucket, earlierPeak float64) {
 	bursts[slices.Index(bursts, slices.Max(bursts))] = 0
 	r.top = min(peak, window[n-1].Low+slices.Max(bursts))
 	lag := scale * speed / float64(2*n) // a low is read half a bucket before its time
-	if r.byMeans {
-		lag = 0
-	}
 	peak = min(peak, r.top+lag)
 
 	for i, b := range window {
