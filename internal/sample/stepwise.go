@@ -76,7 +76,7 @@ type stepMeter struct {
 	// limit is the last memory limit that was seen.
 	limit float64
 
-	// beside is the most memory that was lately in use beside the array.
+	// beside is the most memory that was in use beside the array, over a whole cycle of the collector or two.
 	beside ceiling
 	// heapLimit is the highest of late, since a map's step makes a quiet host busy while it lasts.
 	heapLimit ceiling
@@ -172,7 +172,7 @@ func (m *stepMeter) forecastArray(t float64, rt *procstat.Runtime, s *model.Samp
 	if p.last.at != m.lastStep {
 		m.lastStep, m.allocated = p.last.at, rt.Allocated
 	}
-	beside := m.beside.add(t, max(0, m.inUse-held), floorWindow/m.speedup)
+	beside := m.beside.add(t, max(0, m.inUse-held), forcedCollection/m.speedup)
 
 	otherLive := max(0, float64(rt.LiveHeap)-held, m.arrays.liveBefore-p.last.size/p.ratio)
 	outsideHeap := s.Readings[model.OffheapIndex].Value + float64(rt.Mapped-rt.Released-rt.HeapObjects-rt.HeapFree)
