@@ -149,13 +149,16 @@ func runWatch(args []string, c console) error {
 		return err
 	}
 	staySmall()
-	running, end := context.WithCancel(context.Background())
-	defer end()
-	go watch.ReleaseCode(running)
+	ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(r.length, model.Forever))
+	defer cancel()
 	if program != nil && os.Getpid() == 1 {
-		status, err := r.RunAsInit()
-		return cmp.Or(err, error(exitStatus(status)))
+		status, err := r.RunAsInit(ctx)
+		if err == nil {
+			return exitStatus(status)
+		}
+		warn(c, fmt.Errorf("the guard cannot have a process of its own: %w; the program is started all the same", err))
 	}
+	go watch.KeepCodeReleased(ctx)
 	if r.listen != "" {
 		stop, err := r.Listen(r.listen)
 		switch {
@@ -167,8 +170,6 @@ func runWatch(args []string, c console) error {
 			warn(c, fmt.Errorf("--listen: %w; the program is started all the same", err))
 		}
 	}
-	ctx, cancel := context.WithTimeout(running, cmp.Or(r.length, model.Forever))
-	defer cancel()
 	if program != nil {
 		return r.runProgram(ctx, program, c)
 	}

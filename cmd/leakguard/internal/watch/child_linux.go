@@ -35,8 +35,7 @@ func startProgram(command []string) (*child, error) {
 	return startChild(path, command)
 }
 
-// startChild gives it the command's streams, and then the extra descriptors.
-func startChild(path string, command []string, extra ...uintptr) (*child, error) {
+func startChild(path string, command []string) (*child, error) {
 	foreground, err := unix.IoctlGetUint32(syscall.Stdin, unix.TIOCGPGRP)
 	c := &child{onTerminal: err == nil && int(foreground) == syscall.Getpgrp(), signals: make(chan os.Signal, 64), done: make(chan struct{})}
 	// One that is ignored, as under nohup, stays so for the child. A broken pipe is caught so that it ends nothing.
@@ -50,7 +49,7 @@ func startChild(path string, command []string, extra ...uintptr) (*child, error)
 	}
 	// In a group of its own, it does not get twice what is sent to the command's group. A second SIGTERM ends a controller at once.
 	c.pid, err = syscall.ForkExec(path, command, &syscall.ProcAttr{
-		Env: os.Environ(), Files: append([]uintptr{0, 1, 2}, extra...), Sys: &syscall.SysProcAttr{Setpgid: !c.onTerminal},
+		Env: os.Environ(), Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Setpgid: !c.onTerminal},
 	})
 	if err != nil {
 		signal.Stop(c.signals)

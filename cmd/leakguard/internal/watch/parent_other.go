@@ -13,7 +13,7 @@ var errNeedsLinux = errors.New("another process can be watched only on Linux")
 func (*Watcher) Run(context.Context, []string) (status int, err error) { return 0, errNeedsLinux }
 
 // RunAsInit needs Linux.
-func (*Watcher) RunAsInit() (status int, err error) { return 0, errNeedsLinux }
+func (*Watcher) RunAsInit(context.Context) (status int, err error) { return 0, errNeedsLinux }
 
-// ReleaseCode does nothing here.
-func ReleaseCode(context.Context) {}
+// KeepCodeReleased does nothing here.
+func KeepCodeReleased(context.Context) {}
