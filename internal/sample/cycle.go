@@ -92,7 +92,7 @@ func (m *cycleMeter) read(t float64, rt *procstat.Runtime, memory *model.Reading
 	return c
 }
 
-// outsidePace is the middle one of the recent paces of the memory outside the heap, less any fall. That memory also
+// outsidePace is the middle one of the recent paces of the memory outside the heap, or that of its floor if less. That memory also
 // goes up and down as the kernel provides the heap with pages, later than the runtime counts them or, if they are huge, earlier.
 func (m *cycleMeter) outsidePace() float64 {
 	var paces [len(m.recent) - 1]float64
@@ -101,7 +101,9 @@ func (m *cycleMeter) outsidePace() float64 {
 		paces[i] = (newer.outside - older.outside) / max(newer.at-older.at, paceWindow/m.speedup)
 	}
 	slices.Sort(paces[:])
-	return max(0, paces[len(paces)/2]+min(0, paces[0]))
+	r := &m.recent
+	ofFloor := (min(r[0].outside, r[1].outside) - min(r[2].outside, r[3].outside)) / max(r[1].at-r[3].at, paceWindow/m.speedup)
+	return max(0, min(paces[len(paces)/2], ofFloor))
 }
 
 // An allocator is what a process allocates, in bytes a second, on the heap and outside it. A table that splits leaves half

@@ -8,6 +8,7 @@ func TestMemoryThatGoesUpAndDownHasNoPace(t *testing.T) {
 		want        float64
 	}{
 		"steady growth":          {[4]float64{90, 80, 70, 60}, 1},
+		"growth with a fall":     {[4]float64{70, 80, 70, 60}, 0.5},
 		"one step":               {[4]float64{90, 90, 60, 60}, 0},
 		"huge pages of the heap": {[4]float64{74, 60, 74, 60}, 0},
 	} {
