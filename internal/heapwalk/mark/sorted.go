@@ -35,6 +35,7 @@ func (w *Walker) drainLarge() {
 	}
 	s.container = Root
 	slices.SortFunc(s.entries, func(a, b item) int { return cmp.Compare(a.addr, b.addr) })
+	w.pause() // a collection may have ended meanwhile
 	for part := range slices.Chunk(s.entries, batchSize) {
 		for _, it := range part {
 			*w.ready.add() = it
@@ -53,8 +54,9 @@ func (w *Walker) growSorter(entries uint64) bool {
 	s := &w.sorter
 	want := int(min(entries, uint64(len(s.whole))))
 	if want >= leastSorted && want > cap(s.entries) {
-		if w.config.Ask(float64(want-cap(s.entries))*float64(unsafe.Sizeof(item{}))) == nil {
-			s.entries = s.whole[:0:want]
+		// As much again is asked for the walk's own tables, which must not run short for it.
+		if size := uint64(want-cap(s.entries)) * uint64(unsafe.Sizeof(item{})); w.config.Ask(float64(2*size)) == nil {
+			s.entries, w.config.Granted = s.whole[:0:want], w.config.Granted+size
 		} else {
 			s.whole = s.whole[:cap(s.entries)]
 		}

@@ -29,7 +29,7 @@ type Config struct {
 	// Skip is the address of an object to keep out of.
 	Skip uint64
 
-	// Granted is how much of its mapping the walk may write. Ask is for more, and its error ends the walk.
+	// Granted is how much of its mapping the walk may write. Ask is for more, and its error ends the walk unless that was only to go faster.
 	Granted uint64
 	Ask     func(bytes float64) error
 
