@@ -24,6 +24,11 @@ func TestProbeLeak(t *testing.T) {
 	}
 }
 
+func TestALeakUnderALimitOfAFew(t *testing.T) {
+	s := life{length: hour, limit: constant(20), value: through(0, 2, hour, 20)}.play()
+	within(t, "the minute of the verdict", s.first(t, says(model.Leak)).time/minute, 10, 50)
+}
+
 func TestWeeksToTheKill(t *testing.T) {
 	s := life{cfg: inBytes, length: 30 * day, step: minute, limit: constant(128 * mib), value: garbage(through(0, 20*mib, 28*day, 164*mib))}.play()
 	end := s.last().time
