@@ -174,7 +174,10 @@ func (c *Candidate) moveToGrowth(sites []Candidate) {
 	if c.kind == otherKind || c.Holder.AtCause || slices.ContainsFunc(sites, func(site Candidate) bool { return site.Site() == c.Site() && site.Rate > notableShare*c.Rate }) {
 		return
 	}
-	if i := slices.IndexFunc(sites, func(site Candidate) bool { return c.retains(site) && site.Steady && similarity(site.Rate, c.Rate) >= firmShare }); i >= 0 {
+	adds := func(site Candidate) bool {
+		return c.retains(site) && site.Steady && similarity(site.Rate, c.Rate) >= firmShare
+	}
+	if i := slices.IndexFunc(sites, adds); i >= 0 {
 		at := &sites[i]
 		c.Function, c.File, c.Line, c.Stack, c.chain = at.Function, at.File, at.Line, at.Stack, at.chain
 		c.gathered = at.gathered
