@@ -115,6 +115,11 @@ func (c *Candidate) setSite(stack *code.Stack) {
 	}
 }
 
+// setAllocation puts a holder at one of the sites that made its contents.
+func (c *Candidate) setAllocation(at *Candidate) {
+	c.Function, c.File, c.Line, c.Stack, c.chain, c.gathered = at.Function, at.File, at.Line, at.Stack, at.chain, at.gathered
+}
+
 // setCause makes the candidate a consequence of another, whose line and advice it takes.
 func (c *Candidate) setCause(cause *Candidate) {
 	if cause.Function != "" {

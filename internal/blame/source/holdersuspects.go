@@ -30,9 +30,7 @@ func (s *holderSource) candidate(h model.GrowingHolder, seen float64) Candidate 
 		return c
 	}
 	if sites = mergeByLine(sites); len(sites) > 0 {
-		at := s.mainSite(&c, sites)
-		c.Function, c.File, c.Line, c.Stack, c.chain = at.Function, at.File, at.Line, at.Stack, at.chain
-		c.gathered = at.gathered
+		c.setAllocation(s.mainSite(&c, sites))
 	}
 	if i := slices.IndexFunc(sites, func(at Candidate) bool { return at.Advice != "" }); i >= 0 {
 		c.kind, c.Advice = seriesAllocation, sites[i].Advice

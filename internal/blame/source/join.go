@@ -178,9 +178,7 @@ func (c *Candidate) moveToGrowth(sites []Candidate) {
 		return c.retains(site) && site.Steady && similarity(site.Rate, c.Rate) >= firmShare
 	}
 	if i := slices.IndexFunc(sites, adds); i >= 0 {
-		at := &sites[i]
-		c.Function, c.File, c.Line, c.Stack, c.chain = at.Function, at.File, at.Line, at.Stack, at.chain
-		c.gathered = at.gathered
+		c.setAllocation(&sites[i])
 	}
 }
 

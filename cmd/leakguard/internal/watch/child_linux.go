@@ -94,9 +94,6 @@ func isChild(pid int) bool {
 	return pid > 0 && unix.Waitid(unix.P_PID, pid, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) == nil
 }
 
-// exitStatus is as a shell gives it.
-func (c *child) exitStatus() int { return shellStatus(c.status) }
-
 func shellStatus(s syscall.WaitStatus) int {
 	if s.Signaled() {
 		return 128 + int(s.Signal())

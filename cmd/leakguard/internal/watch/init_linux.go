@@ -35,7 +35,7 @@ func (w *Watcher) RunAsInit(ctx context.Context) (status int, err error) {
 	}
 	releaseCode()
 	c.serve()
-	return c.exitStatus(), nil
+	return shellStatus(c.status), nil
 }
 
 // initPipe returns a function that gives PID 1 the program's PID, if this is the second copy.

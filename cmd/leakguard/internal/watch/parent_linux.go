@@ -39,7 +39,7 @@ func (w *Watcher) Run(ctx context.Context, command []string) (status int, err er
 	if life := w.Latest(); life != nil && life.Err() != nil && c.status.ExitStatus() == 0 {
 		return 1, nil
 	}
-	return c.exitStatus(), nil
+	return shellStatus(c.status), nil
 }
 
 func (w *Watcher) guardChild(ctx context.Context, c *child) error {
