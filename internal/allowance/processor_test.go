@@ -101,3 +101,13 @@ func TestABusyHostDoesNotLookIdleWhileTheGuardWorks(t *testing.T) {
 		t.Errorf("the guard earns %.3f of a core after its own work, and %.3f before", g.rate, busy)
 	}
 }
+
+func TestAHostThatIsAnotherProcessIsNotTakenForIdle(t *testing.T) {
+	a, began := New(func() Outlook { return Outlook{} }), time.Now()
+	a.HostTime = func() time.Duration { return time.Since(began) } // a whole core
+	a.Rate()
+	a.processor.read, began = a.processor.read.Add(-time.Hour), began.Add(-time.Hour)
+	if rate, _ := a.Rate(); rate > 2*busyShare {
+		t.Errorf("the guard may use %.3f of a core", rate)
+	}
+}
