@@ -5,7 +5,7 @@ go 1.26.0
 require (
 	github.com/go-logr/logr v1.4.4
 	github.com/go-logr/zapr v1.3.0
-	github.com/leakguard/go-leakguard v0.0.0-20261231132602-7bdf15c745f3
+	github.com/leakguard/go-leakguard v0.0.0-20261231133538-9379e5bf15cb
 	github.com/leakguard/go-leakguard/leakguard/ctrlguard v0.0.0
 	github.com/onsi/ginkgo/v2 v2.27.4
 	github.com/onsi/gomega v1.39.0

@@ -5,7 +5,7 @@ go 1.26.0
 require (
 	github.com/go-logr/logr v1.4.2
 	github.com/go-logr/zapr v1.3.0
-	github.com/leakguard/go-leakguard v0.0.0-20261231132602-7bdf15c745f3
+	github.com/leakguard/go-leakguard v0.0.0-20261231133538-9379e5bf15cb
 	github.com/prometheus/client_golang v1.19.1
 	go.uber.org/zap v1.26.0
 	k8s.io/api v0.31.0
